@@ -1,0 +1,105 @@
+#include "proto/channel_reader.h"
+
+#include <string.h>
+
+#include "proto/macros.h"
+
+#define PATIENCE_NS NS_PER_S
+
+void channel_reader_init(struct channel_reader *reader, struct channel *channel)
+{
+	reader->channel = channel;
+	reader->tail = channel->tail;
+	reader->lost_reported = reader->loss_total = channel->lost_reported;
+	reader->loss_position = 0;
+	reader->stalled_since_ns = 0;
+}
+
+static bool report_loss(uint64_t count, int64_t now_ns, struct latt_event *ret)
+{
+	*ret = (struct latt_event){ .kind = LATT_EVENT_LOST, .time_ns = now_ns };
+	ret->lost.count = (int64_t)LESSER(count, INT64_MAX);
+	return true;
+}
+
+// Drops happen at the head, so they are reported once what came before them has been read.
+static uint64_t take_drops(struct channel_reader *reader, bool empty)
+{
+	struct channel *channel = reader->channel;
+	if (reader->loss_total == reader->lost_reported) {
+		reader->loss_total = channel->lost;
+		reader->loss_position = channel->head;
+	}
+	if (!empty && reader->tail < reader->loss_position)
+		return 0;
+	uint64_t count = reader->loss_total - reader->lost_reported;
+	channel->lost_reported = reader->lost_reported = reader->loss_total;
+	return count;
+}
+
+static bool patience_spent(struct channel_reader *reader, union mark mark, int64_t now_ns)
+{
+	if (reader->channel->head <= reader->tail + mark.cells)
+		return false;
+	if (!reader->stalled_since_ns)
+		reader->stalled_since_ns = now_ns;
+	return now_ns - reader->stalled_since_ns >= PATIENCE_NS;
+}
+
+// A producer that wakes after its claim was abandoned writes over newer records, hence the checksum.
+static bool copy_record(struct channel_reader *reader, union mark mark, struct latt_event *ret)
+{
+	struct record_space space = channel_space(reader->channel, reader->tail, mark.cells);
+	memcpy(reader->record, space.first, space.first_size);
+	memcpy(reader->record + space.first_size, space.second, space.second_size);
+	struct record_space copy = { reader->record, space.first_size + space.second_size, NULL, 0 };
+	return channel_checksum(&copy) == mark.checksum &&
+	       record_decode(reader->record, copy.first_size, reader->fields, ret);
+}
+
+static union mark mark_at_tail(const struct channel_reader *reader)
+{
+	return (union mark){ .word = reader->channel->marks[reader->tail % CHANNEL_CELLS] };
+}
+
+static bool is_sized(union mark mark)
+{
+	return mark.cells && mark.cells <= CHANNEL_MAX_RECORD_CELLS;
+}
+
+static void advance(struct channel_reader *reader, union mark mark)
+{
+	reader->stalled_since_ns = 0;
+	reader->tail += is_sized(mark) ? mark.cells : 1;
+	reader->channel->tail = reader->tail;
+}
+
+bool channel_reader_next(struct channel_reader *reader, int64_t now_ns, bool producers_gone,
+			 struct latt_event *ret)
+{
+	union mark mark = mark_at_tail(reader);
+	for (int skips = 0; mark.state == MARK_SKIPPED && channel_mark_is_for(mark, reader->tail);
+	     skips++, mark = mark_at_tail(reader)) {
+		if (skips == CHANNEL_CELLS)
+			return false;
+		advance(reader, mark);
+	}
+	bool empty = !channel_mark_is_for(mark, reader->tail);
+	uint64_t drops = take_drops(reader, empty);
+	if (drops)
+		return report_loss(drops, now_ns, ret);
+	if (empty)
+		return false;
+
+	if (mark.state == MARK_CLAIMED) {
+		if (!producers_gone && !patience_spent(reader, mark, now_ns))
+			return false;
+		union mark skipped = mark;
+		skipped.state = MARK_SKIPPED;
+		atomic_compare_exchange_strong(&reader->channel->marks[reader->tail % CHANNEL_CELLS],
+					       &mark.word, skipped.word);
+	}
+	bool whole = is_sized(mark) && mark.state == MARK_COMMITTED && copy_record(reader, mark, ret);
+	advance(reader, mark);
+	return whole || report_loss(1, now_ns, ret);
+}

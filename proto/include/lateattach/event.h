@@ -1,0 +1,114 @@
+/** @file
+ * Events, as tools see them inside a process and as clients read them outside it.
+ *
+ * Only lateattach allocates a struct latt_event. It grows at its end and new kinds are appended,
+ * so ignore kinds that you do not know.
+ */
+#ifndef LATEATTACH_EVENT_H
+#define LATEATTACH_EVENT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/** An int64_t member holds this when its value is not known. */
+#define LATT_UNKNOWN INT64_MIN
+
+enum latt_event_kind {
+	LATT_EVENT_NAMESPACE_CREATE = 1, /**< loader_namespace */
+	LATT_EVENT_NAMESPACE_DESTROY,	 /**< loader_namespace */
+	LATT_EVENT_LIBRARY_LOAD,	 /**< library: mapped, but perhaps not yet relocated */
+	LATT_EVENT_LIBRARY_UNLOAD,	 /**< library: already unmapped */
+	LATT_EVENT_TLS_MODULE,		 /**< tls: it ends with its library */
+	LATT_EVENT_KEY_CREATE,		 /**< key */
+	LATT_EVENT_KEY_DELETE,		 /**< key */
+	LATT_EVENT_THREAD_START,	 /**< thread */
+	LATT_EVENT_THREAD_EXIT,		 /**< thread */
+	LATT_EVENT_REPLAY_END,		 /**< replay_end */
+	LATT_EVENT_LOST,		 /**< lost */
+	/* The kinds below reach clients only. */
+	LATT_EVENT_LOG,		 /**< log: from latt_log() */
+	LATT_EVENT_RECORD,	 /**< record: from latt_emit() */
+	LATT_EVENT_PROCESS_EXEC, /**< process_exec: the last event of its attachment */
+	LATT_EVENT_PROCESS_EXIT, /**< process_exit: the last event of its attachment */
+};
+
+enum latt_field_type {
+	LATT_FIELD_INT = 1, /**< int64_t; LATT_UNKNOWN is shown as null */
+	LATT_FIELD_ADDRESS, /**< uint64_t, shown in hexadecimal */
+	LATT_FIELD_STRING,  /**< any bytes up to a NUL; NULL is shown as null */
+};
+
+/** One named value of a tool's own record. */
+struct latt_field {
+	const char *name;
+	enum latt_field_type type;
+	union {
+		int64_t integer;
+		uint64_t address;
+		const char *string;
+	};
+};
+
+/** The most fields that one record can have. */
+#define LATT_MAX_FIELDS 32
+
+struct latt_event {
+	enum latt_event_kind kind;
+	bool replayed;	  /**< The object was there before the subscription. */
+	bool ours;	  /**< The object belongs to lateattach, or is a tool's library. */
+	uint64_t id;	  /**< Names the object at birth and death. Never reused; 0 for none. */
+	int64_t time_ns;  /**< CLOCK_MONOTONIC, or LATT_UNKNOWN for what predates the agent. */
+	uint64_t seq;	  /**< Clients only: the position in the stream, from 1. */
+	const char *tool; /**< Clients only: the tool that sent it, or NULL. */
+	union {
+		struct {
+			int64_t id; /**< The loader's Lmid_t. */
+		} loader_namespace;
+		struct {
+			const char *path;
+			uint64_t bias;
+			int64_t namespace_id;
+			const char *build_id; /**< Hexadecimal, or NULL. */
+		} library;
+		struct {
+			int64_t module;
+			int64_t size;
+			int64_t library; /**< The id of the library that it belongs to. */
+		} tls;
+		struct {
+			int64_t key;
+			uint64_t destructor; /**< 0 for none. */
+		} key;
+		struct {
+			int64_t tid; /**< As the receiver sees it, or LATT_UNKNOWN. */
+			const char *role;
+			uint64_t pthread;
+			uint64_t start_routine; /**< 0 for the main thread. */
+		} thread;
+		struct {
+			/** Why the replay lacks something, or NULL if it is whole. */
+			const char *incomplete;
+		} replay_end;
+		struct {
+			int64_t count;
+		} lost;
+		struct {
+			const char *message;
+		} log;
+		struct {
+			const char *name;
+			const struct latt_field *fields;
+			size_t field_count;
+		} record;
+		struct {
+			const char *exe;
+		} process_exec;
+		struct {
+			int64_t status; /**< LATT_UNKNOWN if killed, or if the kernel forgot. */
+			int64_t signal; /**< LATT_UNKNOWN if not killed, or likewise. */
+		} process_exit;
+	};
+};
+
+#endif

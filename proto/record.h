@@ -1,0 +1,22 @@
+// An event as self-contained bytes: the form that it has in the channel and in the agent's queues.
+#pragma once
+
+#include <lateattach/event.h>
+
+// Where a record goes. It may be in two pieces, as at the end of a ring.
+struct record_space {
+	unsigned char *first;
+	size_t first_size;
+	unsigned char *second;
+	size_t second_size;
+};
+
+// Writes as much of the record as fits and returns its whole size. The kind must be in the schema.
+size_t record_encode(const struct latt_event *event, const struct record_space *space);
+
+size_t record_size(const struct latt_event *event);
+
+// Parses untrusted bytes; returns false if they are damaged. Strings in the result point into
+// `data`. `fields` has room for LATT_MAX_FIELDS, or is NULL where no LATT_EVENT_RECORD can come.
+bool record_decode(const void *data, size_t size, struct latt_field *fields,
+		   struct latt_event *ret);

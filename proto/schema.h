@@ -1,0 +1,30 @@
+// The event schema: one table, from which names, the binary records and JSON all follow.
+#pragma once
+
+#include <lateattach/event.h>
+
+#define SCHEMA_KIND_LIMIT (LATT_EVENT_PROCESS_EXIT + 1)
+#define SCHEMA_MAX_FIELDS 4
+
+struct schema_field {
+	const char *name; // NULL ends the list.
+	enum latt_field_type type;
+	size_t offset; // In struct latt_event.
+};
+
+struct schema_event {
+	const char *name;
+	struct schema_field fields[SCHEMA_MAX_FIELDS + 1];
+	enum latt_event_kind ended_by; // For the birth of an object: the event of its death.
+	bool for_tools;		       // Tools can subscribe to it.
+};
+
+// Returns NULL for an unknown kind.
+const struct schema_event *schema_find(uint32_t kind);
+
+// Whether the event brings an object into being, and so has a replay.
+bool schema_is_birth(enum latt_event_kind kind);
+
+struct latt_field schema_get(const struct schema_field *field, const struct latt_event *event);
+void schema_set(const struct schema_field *field, struct latt_event *event,
+		const struct latt_field *value);
