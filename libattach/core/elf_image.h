@@ -1,0 +1,50 @@
+// An ELF object as it is mapped in a process. Nothing here needs its file.
+#pragma once
+
+#include <elf.h>
+
+#include "libattach/core/reader.h"
+
+#define ELF_MAX_SEGMENTS 48
+#define BUILD_ID_TEXT_SIZE 129
+
+struct elf_segments {
+	uint64_t bias;
+	size_t count;
+	Elf64_Phdr headers[ELF_MAX_SEGMENTS];
+};
+
+bool elf_segments_read(const struct reader *reader, uint64_t bias, uint64_t phdr, size_t count,
+		       struct elf_segments *ret);
+// From the address of the ELF header.
+bool elf_segments_read_at(const struct reader *reader, uint64_t base, struct elf_segments *ret);
+const Elf64_Phdr *elf_segment_find(const struct elf_segments *segments, uint32_t type);
+// The loaded segment that holds `address`, or NULL.
+const Elf64_Phdr *elf_segment_holding(const struct elf_segments *segments, uint64_t address);
+void elf_segments_span(const struct elf_segments *segments, uint64_t *start_ret, uint64_t *end_ret);
+
+// Copies the start of a note's content and returns its whole size, or 0 if there is no such note.
+size_t elf_note_read(const struct reader *reader, const struct elf_segments *segments,
+		     const char *owner, uint32_t type, void *buffer, size_t size);
+bool elf_build_id(const struct reader *reader, const struct elf_segments *segments,
+		  char ret[BUILD_ID_TEXT_SIZE]);
+
+// The dynamic section, with addresses made absolute. What it lacks is 0.
+struct elf_dynamic {
+	uint64_t bias;
+	uint64_t strings, symbols, gnu_hash, sysv_hash, versions, version_definitions;
+	uint64_t soname, debug;
+	uint64_t relocations, relocations_size, relative_count;
+	uint64_t plt_relocations, plt_relocations_size;
+};
+
+bool elf_dynamic_read(const struct reader *reader, uint64_t bias, uint64_t address,
+		      struct elf_dynamic *ret);
+
+// The address of the default version of a symbol that the object defines, or 0. Indirect functions
+// and TLS have no plain address and are not found. `size_ret` may be NULL.
+uint64_t elf_symbol_find(const struct reader *reader, const struct elf_dynamic *dynamic,
+			 const char *name, uint64_t *size_ret);
+
+bool elf_defines_version(const struct reader *reader, const struct elf_dynamic *dynamic,
+			 const char *version);

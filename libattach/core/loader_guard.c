@@ -1,0 +1,88 @@
+#include "libattach/core/loader_guard.h"
+
+#include <limits.h>
+
+#include "libattach/core/sys.h"
+#include "proto/macros.h"
+
+#define GATE_CLOSED 1U
+#define GATE_ONE_FORK 2U
+
+// A constructor that we run may need something that the forking thread holds. Past this the fork
+// goes ahead: the loader's own lists are whole again by the time that constructors run.
+#define FORK_PATIENCE_NS (2 * NS_PER_S)
+// The forking thread may need the loader's lock, so we let go of it now and then.
+#define DRAIN_PATIENCE_NS (50 * NS_PER_MS)
+#define LOCK_SPINS 20000
+#define LOCK_PAUSE_NS (100 * NS_PER_US)
+
+void fork_gate_before_fork(struct fork_gate *gate)
+{
+	int64_t deadline_ns = 0;
+	uint32_t state = gate->state;
+	for (;;) {
+		bool wait = state & GATE_CLOSED && gate->closed_by != cpu_pthread_self();
+		if (wait && !deadline_ns)
+			deadline_ns = sys_now_ns() + FORK_PATIENCE_NS;
+		if (wait && sys_now_ns() < deadline_ns) {
+			sys_futex_wait(&gate->state, state, DRAIN_PATIENCE_NS);
+			state = gate->state;
+		} else if (atomic_compare_exchange_weak(&gate->state, &state, state + GATE_ONE_FORK)) {
+			return;
+		}
+	}
+}
+
+void fork_gate_after_fork_in_parent(struct fork_gate *gate)
+{
+	if (atomic_fetch_sub(&gate->state, GATE_ONE_FORK) & GATE_CLOSED)
+		sys_futex_wake(&gate->state, INT_MAX);
+}
+
+static bool close_gate(struct fork_gate *gate)
+{
+	gate->closed_by = cpu_pthread_self();
+	uint32_t state = atomic_fetch_or(&gate->state, GATE_CLOSED) | GATE_CLOSED;
+	int64_t deadline_ns = sys_now_ns() + DRAIN_PATIENCE_NS;
+	for (; state != GATE_CLOSED && sys_now_ns() < deadline_ns; state = gate->state)
+		sys_futex_wait(&gate->state, state, DRAIN_PATIENCE_NS);
+	return state == GATE_CLOSED;
+}
+
+// The lock is not fair. A thread that loads in a loop takes it back before a sleeping waiter can
+// wake, so we watch for the gap instead.
+static bool take_load_lock(const struct libc_calls *libc)
+{
+	const volatile int *word = &libc->load_lock->__data.__lock;
+	for (int spins = 0; spins < LOCK_SPINS; spins++) {
+		if (!*word && libc->pthread_mutex_trylock(libc->load_lock) == 0)
+			return true;
+		cpu_relax();
+	}
+	return false;
+}
+
+bool loader_guard_enter(const struct loader_guard *guard, int64_t timeout_ms)
+{
+	int64_t start_ns = sys_now_ns();
+	for (;;) {
+		// The loader's lock comes first, or a thread that forks while holding it would wait
+		// at the gate for us as we wait for it.
+		if (take_load_lock(guard->libc)) {
+			if (close_gate(guard->gate))
+				return true;
+			loader_guard_leave(guard);
+		}
+		int64_t waited_ns = sys_now_ns() - start_ns;
+		if (waited_ns >= timeout_ms * NS_PER_MS)
+			return false;
+		sys_sleep_ns(LOCK_PAUSE_NS + waited_ns / 256);
+	}
+}
+
+void loader_guard_leave(const struct loader_guard *guard)
+{
+	atomic_fetch_and(&guard->gate->state, ~GATE_CLOSED);
+	sys_futex_wake(&guard->gate->state, INT_MAX);
+	guard->libc->pthread_mutex_unlock(guard->libc->load_lock);
+}

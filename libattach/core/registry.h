@@ -1,0 +1,51 @@
+// The registry of live objects. It gives the ids, and turns each birth and death into an event.
+// The owner serialises all calls.
+#pragma once
+
+#include "proto/schema.h"
+
+#define REGISTRY_BUCKETS 1024
+
+struct object {
+	struct latt_event birth;
+	uint64_t identity; // What the process calls it: an address or a number, which gets reused.
+	uint64_t start, end; // A library's addresses.
+	uint64_t pass;	     // The merge that last saw it.
+	bool prepared;	     // For the owner: its own work on the object is done.
+	struct object *next, *previous; // Among its kind, by age.
+	struct object *next_in_bucket;
+	size_t size;
+	unsigned char record[]; // Holds the strings of `birth`.
+};
+
+struct registry_hooks {
+	void *(*allocate)(size_t size); // NULL if there is no memory.
+	void (*release)(void *memory, size_t size);
+	// Runs after the change. It may let others change objects of other kinds meanwhile.
+	void (*publish)(const struct latt_event *event);
+	uint64_t (*new_id)(void);
+};
+
+struct registry {
+	const struct registry_hooks *hooks;
+	uint64_t pass;
+	bool overflowed; // An object could not be stored, so replays are incomplete.
+	struct object *oldest[SCHEMA_KIND_LIMIT], *newest[SCHEMA_KIND_LIMIT]; // By birth kind.
+	struct object *buckets[REGISTRY_BUCKETS];
+};
+
+struct object *registry_find(const struct registry *registry, enum latt_event_kind birth_kind,
+			     uint64_t identity);
+
+// Stores an object without telling anyone yet. Returns NULL if there is no memory.
+struct object *registry_store(struct registry *registry, const struct latt_event *birth,
+			      uint64_t identity);
+void registry_announce(struct registry *registry, const struct object *object);
+// Both of the above.
+void registry_add(struct registry *registry, const struct latt_event *birth, uint64_t identity);
+
+void registry_remove(struct registry *registry, struct object *object, int64_t time_ns);
+
+// Visits every live object's birth, marked as replayed, each after those that it depends on.
+void registry_replay(const struct registry *registry,
+		     void (*visit)(void *context, const struct latt_event *event), void *context);
