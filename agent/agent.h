@@ -1,0 +1,67 @@
+// The agent's state, and the one lock over it.
+#pragma once
+
+#include "agent/arena.h"
+#include "agent/attachments.h"
+#include "agent/tools.h"
+#include "libattach/core/courier.h"
+#include "libattach/core/merge.h"
+#include "libattach/core/tls.h"
+
+// The kernel zeroes all of this in a child, however that was made. So a child finds the lock free,
+// the hooks inert and no tool running, and is ready to be attached afresh.
+struct agent {
+	struct agent_state published;
+	_Atomic uint32_t running; // A thread is in latt_agent_main().
+	struct courier courier;
+	uint64_t control_thread; // Its pthread handle.
+	int pid;
+	struct agent_setup setup;
+	bool uncounted;
+	bool patched; // Only the control thread looks at this.
+
+	_Atomic uint32_t lock;
+	uint64_t signal_mask; // The lock holder's own.
+	_Atomic bool armed; // Hooks act only while this is set.
+	bool by_queue;	      // Publish through the tools' queues, and so without unlocking.
+	_Atomic bool exiting;
+	_Atomic bool has_work; // For the control thread.
+	struct arena arena;
+	struct registry registry;
+	struct tool tools[MAX_TOOLS];
+	struct attachment attachments[MAX_ATTACHMENTS];
+
+	char *init_message; // Where latt_log() leaves a copy while latt_tool_init() runs.
+
+	bool in_loader_hook;
+	const char *replay_gap; // Why replays are incomplete, or NULL.
+	_Atomic uint32_t keys_being_created;
+	uint64_t key_sequences[GLIBC_KEYS];
+	struct unborn_thread *unborn_threads;
+};
+
+// Set before any hook is armed, and never changed.
+extern struct agent *agent;
+
+// Reads this process's own memory, which the caller knows to be mapped.
+extern const struct reader own_memory;
+
+// Signals are blocked while the lock is held: a handler could need it too, never return, or park
+// the thread for a garbage collector. It is never held while a tool's code runs.
+void agent_lock(void);
+void agent_unlock(void);
+
+// Takes the lock and returns true, or returns false without it if the hooks are to do nothing.
+bool agent_lock_if_armed(void);
+
+// These need the lock.
+void *agent_allocate(size_t size);
+void agent_release(void *memory, size_t size);
+
+void agent_wake_control_thread(void);
+bool agent_on_control_thread(void);
+
+// glibc ends the process when its count of threads reaches zero. The control thread leaves that
+// count while it serves, so the program's last thread ends the process as it would without us.
+void agent_stop_counting_as_thread(void);
+void agent_count_as_thread_again(void);

@@ -1,0 +1,22 @@
+// The agent's own allocator. A hook may run while the program's is locked, or is being replaced.
+#pragma once
+
+#include <stddef.h>
+
+#define ARENA_SIZE_CLASSES 18 // 32 bytes to 4 MiB.
+#define ARENA_LIMIT ((size_t)64 << 20)
+
+// All zeros is an empty arena. The owner serialises calls.
+struct arena {
+	struct arena_chunk *chunks;
+	char *fresh, *fresh_end;
+	size_t mapped;
+	void *free_blocks[ARENA_SIZE_CLASSES];
+};
+
+// Returns NULL past ARENA_LIMIT, or when the kernel has no more.
+void *arena_allocate(struct arena *arena, size_t size);
+void arena_release(struct arena *arena, void *memory, size_t size);
+
+// Returns all memory to the kernel, and leaves the arena empty.
+void arena_deinit(struct arena *arena);

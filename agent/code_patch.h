@@ -1,0 +1,18 @@
+// The code patcher: it turns one of glibc's empty functions, which exist for debuggers to break
+// on, into a jump to ours, while any number of threads run through it.
+#pragma once
+
+#include "agent/arch/arch.h"
+
+// All zeros at first. It describes the process's code, so it must be kept for good, and by a child.
+struct code_patch {
+	unsigned char *site;
+	unsigned char original[ARCH_JUMP_SIZE];
+	unsigned char jump[ARCH_JUMP_SIZE];
+};
+
+// Returns 0 or an errno value: EBUSY if the function is not empty, as under a breakpoint.
+int code_patch_apply(struct code_patch *patch, void *function, void (*hook)(void));
+
+// The hook may still be entered afterwards, so it must stay callable.
+void code_patch_revert(struct code_patch *patch);

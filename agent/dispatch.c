@@ -1,0 +1,241 @@
+#include "agent/dispatch.h"
+
+#include "agent/agent.h"
+#include "libattach/core/sys.h"
+#include "proto/macros.h"
+#include "proto/record.h"
+
+// So that a flood of events cannot keep the control thread from its mailbox.
+#define QUEUE_SHARE 256
+
+struct queued {
+	struct queued *next;
+	size_t size;
+	union {
+		uint64_t subscriptions; // An event: who gets `record`.
+		latt_deferred *function;
+	};
+	void *context;
+	unsigned char record[];
+};
+
+static struct queued *push(struct queue *queue, size_t record_size)
+{
+	struct queued *item = agent_allocate(sizeof(*item) + record_size);
+	if (!item)
+		return NULL;
+	*item = (struct queued){ .size = sizeof(*item) + record_size };
+	*(queue->first ? &queue->last->next : &queue->first) = item;
+	queue->last = item;
+	agent_wake_control_thread();
+	return item;
+}
+
+static struct queued *pop(struct queue *queue)
+{
+	struct queued *item = queue->first;
+	if (item)
+		queue->first = item->next;
+	return item;
+}
+
+static void count_loss(struct tool *tool, uint64_t count)
+{
+	tool->lost += count;
+	attachment_count_loss(tool->attachment, count);
+	agent_wake_control_thread();
+}
+
+static void queue_event(struct tool *tool, const struct latt_event *event, uint64_t subscriptions)
+{
+	size_t size = record_size(event);
+	struct queued *item = push(&tool->events, size);
+	tool->queueing = true;
+	if (!item) {
+		count_loss(tool, 1);
+		return;
+	}
+	item->subscriptions = subscriptions;
+	record_encode(event, &(struct record_space){ .first = item->record, .first_size = size });
+}
+
+static uint64_t subscribers_of(const struct tool *tool, const struct latt_event *event)
+{
+	return event->ours && !(tool->flags & LATT_TOOL_SEES_OURS) ? 0 : tool->subscribers[event->kind];
+}
+
+// The program must not notice: neither errno changes, nor does a pending cancellation act here.
+static void call(struct tool *tool, const struct latt_event *event, uint64_t subscriptions)
+{
+	const struct libc_calls *libc = agent->courier.guard.libc;
+	int saved_errno = *libc->errno_location(), cancel_state;
+	libc->pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	for (; subscriptions && agent->running; subscriptions &= subscriptions - 1) {
+		const struct subscription *each = &tool->subscriptions[__builtin_ctzll(subscriptions)];
+		each->callback(tool_handle(tool), event, each->context);
+	}
+	libc->pthread_setcancelstate(cancel_state, NULL);
+	*libc->errno_location() = saved_errno;
+}
+
+void dispatch_publish(const struct latt_event *event)
+{
+	if (event->kind == LATT_EVENT_LOST) {
+		dispatch_loss((uint64_t)event->lost.count);
+		return;
+	}
+	uint64_t direct[MAX_TOOLS] = { 0 };
+	bool any = false;
+	for (size_t i = 0; i < MAX_TOOLS; i++) {
+		struct tool *tool = &agent->tools[i];
+		uint64_t subscriptions = tool->state == TOOL_RUNNING ? subscribers_of(tool, event) : 0;
+		if (subscriptions && (tool->queueing || agent->by_queue)) {
+			queue_event(tool, event, subscriptions);
+		} else if (subscriptions) {
+			direct[i] = subscriptions;
+			tool->calls++;
+			any = true;
+		}
+	}
+	if (!any)
+		return;
+	agent_unlock();
+	for (size_t i = 0; i < MAX_TOOLS; i++)
+		if (direct[i] && agent->running)
+			call(&agent->tools[i], event, direct[i]);
+	agent_lock();
+	for (size_t i = 0; i < MAX_TOOLS; i++)
+		if (direct[i] && agent->running)
+			agent->tools[i].calls--;
+}
+
+void dispatch_loss(uint64_t count)
+{
+	FOR_EACH (tool, agent->tools, MAX_TOOLS)
+		if (tool->state == TOOL_RUNNING)
+			count_loss(tool, count);
+}
+
+struct replay {
+	struct tool *tool;
+	uint64_t subscriptions;
+};
+
+static void queue_replayed(void *context, const struct latt_event *event)
+{
+	const struct replay *replay = context;
+	uint64_t subscriptions = subscribers_of(replay->tool, event) & replay->subscriptions;
+	if (subscriptions)
+		queue_event(replay->tool, event, subscriptions);
+}
+
+struct latt_event dispatch_replay_end(void)
+{
+	const char *gap = agent->registry.overflowed ? "the agent ran out of memory" : agent->replay_gap;
+	return (struct latt_event){ .kind = LATT_EVENT_REPLAY_END,
+				    .time_ns = sys_now_ns(),
+				    .replay_end.incomplete = gap };
+}
+
+void dispatch_queue_replay(struct tool *tool, uint64_t subscriptions)
+{
+	registry_replay(&agent->registry, queue_replayed, &(struct replay){ tool, subscriptions });
+	struct latt_event end = dispatch_replay_end();
+	queue_event(tool, &end, tool->subscribers[LATT_EVENT_REPLAY_END]);
+}
+
+bool dispatch_defer(struct tool *tool, latt_deferred *function, void *context)
+{
+	struct queued *item = push(&tool->deferred, 0);
+	if (item) {
+		item->function = function;
+		item->context = context;
+	}
+	return item;
+}
+
+bool dispatch_is_drained(const struct tool *tool)
+{
+	return !tool->calls && !tool->events.first && !tool->deferred.first && !tool->lost;
+}
+
+void dispatch_discard(struct tool *tool)
+{
+	for (struct queued *item; (item = pop(&tool->events)) || (item = pop(&tool->deferred));)
+		agent_release(item, item->size);
+}
+
+static void leave_lock_for(struct tool *tool)
+{
+	tool->calls++;
+	agent_unlock();
+}
+
+static void retake_lock_for(struct tool *tool)
+{
+	agent_lock();
+	tool->calls--;
+}
+
+// Returns the event's kind, or 0 if there was none. The tool goes live only here, with the lock
+// held and the last queued callback over, so no live event can overtake a queued one.
+static enum latt_event_kind run_event(struct tool *tool)
+{
+	struct latt_event event = { .kind = LATT_EVENT_LOST, .lost.count = (int64_t)tool->lost };
+	uint64_t subscriptions = tool->subscribers[LATT_EVENT_LOST];
+	struct queued *item = pop(&tool->events);
+	if (item) {
+		record_decode(item->record, item->size - sizeof(*item), NULL, &event);
+		subscriptions = item->subscriptions;
+	} else if (tool->lost) {
+		event.time_ns = sys_now_ns();
+		tool->lost = 0;
+	} else {
+		tool->queueing = false;
+		return 0;
+	}
+	leave_lock_for(tool);
+	call(tool, &event, subscriptions);
+	retake_lock_for(tool);
+	if (item)
+		agent_release(item, item->size);
+	return event.kind;
+}
+
+static bool run_deferred(struct tool *tool)
+{
+	struct queued *item = tool->state == TOOL_ADDED ? NULL : pop(&tool->deferred);
+	if (!item)
+		return false;
+	leave_lock_for(tool);
+	item->function(tool_handle(tool), item->context);
+	retake_lock_for(tool);
+	agent_release(item, item->size);
+	return true;
+}
+
+void dispatch_run_replay(struct tool *tool)
+{
+	agent_lock();
+	enum latt_event_kind kind;
+	do
+		kind = run_event(tool);
+	while (kind && kind != LATT_EVENT_REPLAY_END);
+	agent->has_work = true;
+	agent_unlock();
+}
+
+void dispatch_run_queues(void)
+{
+	agent_lock();
+	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
+		int share = QUEUE_SHARE;
+		for (bool more = tool->state != TOOL_FREE; more && share; share--) {
+			more = run_event(tool);
+			more |= run_deferred(tool);
+		}
+		if (!share)
+			agent->has_work = true;
+	}
+	agent_unlock();
+}

@@ -1,0 +1,27 @@
+// Getting events to tools: at once on the thread that caused them, or through a queue that the
+// control thread empties. An event goes to the subscriptions that exist at the instant when the
+// registry changes, and a replay is the registry at the instant of subscribing. Both happen under
+// the agent's lock, so each object reaches each subscription exactly once.
+#pragma once
+
+#include "agent/tools.h"
+
+// These need the agent's lock.
+
+// The registry's `publish`. It lets go of the lock while callbacks run, unless agent->by_queue.
+void dispatch_publish(const struct latt_event *event);
+// Tells every tool and client that events were lost.
+void dispatch_loss(uint64_t count);
+// Queues a replay, and its end, for the subscriptions that have a bit in `subscriptions`.
+void dispatch_queue_replay(struct tool *tool, uint64_t subscriptions);
+struct latt_event dispatch_replay_end(void);
+bool dispatch_defer(struct tool *tool, latt_deferred *function, void *context);
+bool dispatch_is_drained(const struct tool *tool);
+void dispatch_discard(struct tool *tool);
+
+// The control thread calls these, without the lock.
+
+// Runs the tool's queue up to the end of the first replay in it.
+void dispatch_run_replay(struct tool *tool);
+// Runs a share of what is queued, and sets agent->has_work if more is left.
+void dispatch_run_queues(void);

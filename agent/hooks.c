@@ -1,0 +1,96 @@
+#include "agent/hooks.h"
+
+#include <errno.h>
+
+#include "agent/agent.h"
+#include "agent/dispatch.h"
+#include "agent/key_hook.h"
+#include "agent/loader_hook.h"
+#include "agent/thread_hook.h"
+
+#define DISARM_TIMEOUT_MS 200
+
+static uint64_t new_id(void)
+{
+	static uint64_t last_id; // It runs on across attachments, and into a child.
+	return ++last_id;
+}
+
+static const struct registry_hooks registry_hooks = { agent_allocate, agent_release,
+						      dispatch_publish, new_id };
+
+static void remove_patches(void)
+{
+	thread_hook_remove();
+	loader_hook_remove();
+	agent->patched = false;
+}
+
+static void take_cut(void)
+{
+	agent_lock();
+	agent->registry.hooks = &registry_hooks;
+	thread_hook_forget_old_events();
+	agent->armed = true;
+	key_hook_cut();
+	agent_unlock();
+	loader_hook_cut(); // Before the threads, whose roles come from their libraries.
+	thread_hook_cut();
+}
+
+bool hooks_arm(void)
+{
+	struct courier *courier = &agent->courier;
+	if (!courier_enter_loader(courier))
+		return false;
+	agent->patched = true;
+	int loader_error = loader_hook_install(), thread_error = thread_hook_install();
+	int error = loader_error ? loader_error : thread_error;
+	if (error)
+		remove_patches();
+	else
+		take_cut();
+	loader_guard_leave(&courier->guard);
+	if (error == EBUSY)
+		courier_fail(courier, error,
+			     "glibc's hooks for debuggers hold a breakpoint or probe; remove it first",
+			     NULL);
+	else if (error)
+		courier_fail(courier, error, "it may not change its own code", NULL);
+	return !error;
+}
+
+void hooks_sweep(void)
+{
+	if (!agent->armed)
+		return;
+	thread_hook_sweep();
+	agent_lock();
+	agent->by_queue = true;
+	key_hook_sweep();
+	agent->by_queue = false;
+	agent_unlock();
+}
+
+static void forget_objects(void)
+{
+	agent->armed = false;
+	agent->replay_gap = NULL;
+	agent->unborn_threads = NULL;
+	agent->registry = (struct registry){ .hooks = &registry_hooks };
+	arena_deinit(&agent->arena);
+}
+
+bool hooks_disarm(void)
+{
+	if (!agent->patched)
+		return true;
+	if (!loader_guard_enter(&agent->courier.guard, DISARM_TIMEOUT_MS))
+		return false;
+	agent_lock();
+	forget_objects();
+	agent_unlock();
+	remove_patches();
+	loader_guard_leave(&agent->courier.guard);
+	return true;
+}

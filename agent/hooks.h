@@ -1,0 +1,13 @@
+// Arming and disarming all hooks together. Only the control thread calls these.
+#pragma once
+
+#include <stdbool.h>
+
+// Arms the hooks and takes the cut. On failure nothing stays patched, and the request is failed.
+bool hooks_arm(void);
+
+// Reports what happened out of the hooks' sight.
+void hooks_sweep(void);
+
+// Returns false, having done nothing, if the loader was busy. No tool may be running.
+bool hooks_disarm(void);

@@ -1,0 +1,140 @@
+/** @file
+ * The interface for tools: shared libraries that lateattach loads into a running process.
+ *
+ * A tool defines latt_tool_init() and links against nothing:
+ *
+ *     cc -shared -fPIC $(pkg-config --cflags lateattach-tool) -o mytool.so mytool.c
+ *
+ * Each call returns 0 or a negative errno value, leaves errno alone, and may be made from any
+ * thread and any callback. Once the tool has finished, and in a forked child, calls fail with
+ * -ESHUTDOWN. A tool's library is never unloaded, so its statics last from one start to the next.
+ */
+#ifndef LATEATTACH_TOOL_H
+#define LATEATTACH_TOOL_H
+
+#include <lateattach/event.h>
+#include <stdarg.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** One running instance of a tool. */
+struct latt_tool {
+	const struct latt_tool_api *api; /**< Private: the functions below use it. */
+	void *data;			 /**< The tool's own. NULL at first. */
+};
+
+/** `event` and its strings are valid until the callback returns. */
+typedef void latt_callback(struct latt_tool *tool, const struct latt_event *event, void *context);
+typedef void latt_deferred(struct latt_tool *tool, void *context);
+
+/** Private. It grows at its end. */
+struct latt_tool_api {
+	size_t size;
+	int (*subscribe)(struct latt_tool *, enum latt_event_kind, latt_callback *, void *);
+	int (*defer)(struct latt_tool *, latt_deferred *, void *);
+	const char *(*option)(struct latt_tool *, const char *);
+	int (*forward)(struct latt_tool *, const struct latt_event *);
+	int (*emit)(struct latt_tool *, const char *, const struct latt_field *, size_t);
+	int (*vlog)(struct latt_tool *, const char *, va_list);
+};
+
+#define LATT_TOOL_EXPORT __attribute__((visibility("default")))
+
+/**
+ * Defined by the tool; runs on the control thread. Return 0 to start. Anything else is reported to
+ * the user with the last latt_log() message, and the tool gets no further call.
+ */
+LATT_TOOL_EXPORT int latt_tool_init(struct latt_tool *tool);
+
+/**
+ * Defined by the tool if it wants: runs once, after the last callback has returned, at detach or
+ * exit(). It must undo what the tool set up: threads, timers, signal handlers, descriptors.
+ */
+LATT_TOOL_EXPORT void latt_tool_fini(struct latt_tool *tool);
+
+enum {
+	/** It keeps all state in `data`, so several clients may run it at once. */
+	LATT_TOOL_MULTIPLE = 1 << 0,
+	/** It also gets events about lateattach's own thread and libraries, marked `ours`. */
+	LATT_TOOL_SEES_OURS = 1 << 1,
+};
+
+/** Defined by the tool if it wants. It grows at its end. */
+struct latt_tool_info {
+	size_t size;	/**< sizeof(struct latt_tool_info) */
+	uint64_t flags; /**< LATT_TOOL_* bits; unknown ones are refused. */
+};
+LATT_TOOL_EXPORT extern const struct latt_tool_info latt_tool_info;
+
+/**
+ * Calls `callback` exactly once for each event of `kind`. For a birth that includes, with
+ * `replayed` set, every object that is alive already; LATT_EVENT_REPLAY_END follows those.
+ * Subscriptions made in latt_tool_init() share one replay, and each later one gets its own.
+ *
+ * A replay, and what happens while it lasts, comes on the control thread. After that, callbacks
+ * run on the thread that caused the event, and so on several threads at once. Those for namespaces,
+ * libraries and TLS modules run inside the loader: they must not load or unload (use latt_defer()),
+ * call into the new library, or wait for a thread that may need the loader.
+ *
+ * Not async-signal-safe. Fails with -EINVAL for a kind that tools do not get, and with -ENOSPC
+ * past 64 subscriptions.
+ */
+static inline int latt_subscribe(struct latt_tool *tool, enum latt_event_kind kind,
+				 latt_callback *callback, void *context)
+{
+	return tool->api->subscribe(tool, kind, callback, context);
+}
+
+/**
+ * Has `function` run soon on the control thread, where it may call anything, and in any case before
+ * latt_tool_fini(). Not async-signal-safe.
+ */
+static inline int latt_defer(struct latt_tool *tool, latt_deferred *function, void *context)
+{
+	return tool->api->defer(tool, function, context);
+}
+
+/**
+ * The value of an option from `--tool NAME:key=value,...`; "" for a bare key, NULL if not given. It
+ * is valid until the tool finishes. Ask for each option in latt_tool_init(): one that the user gave
+ * and the tool did not ask for is refused as unknown.
+ */
+static inline const char *latt_option(struct latt_tool *tool, const char *key)
+{
+	return tool->api->option(tool, key);
+}
+
+/**
+ * Sends the client a record of the tool's own, with up to LATT_MAX_FIELDS fields and 64 KiB.
+ * Async-signal-safe. If the client is behind, the record is dropped and counted: -ENOBUFS.
+ */
+static inline int latt_emit(struct latt_tool *tool, const char *name,
+			    const struct latt_field *fields, size_t field_count)
+{
+	return tool->api->emit(tool, name, fields, field_count);
+}
+
+/** As latt_emit(), for passing on an event about an object just as a callback got it. */
+static inline int latt_forward(struct latt_tool *tool, const struct latt_event *event)
+{
+	return tool->api->forward(tool, event);
+}
+
+/** As latt_emit(), for a line of text, cut at 1,023 bytes. As signal-safe as vsnprintf(). */
+__attribute__((format(printf, 2, 3))) static inline int latt_log(struct latt_tool *tool,
+								 const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	int result = tool->api->vlog(tool, format, arguments);
+	va_end(arguments);
+	return result;
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,238 @@
+#include "agent/thread_hook.h"
+
+#include <errno.h>
+#include <thread_db.h>
+
+#include "agent/agent.h"
+#include "agent/code_patch.h"
+#include "libattach/core/role.h"
+#include "libattach/core/sys.h"
+
+// A thread that was being created at the cut. Its parent may have passed the hook already.
+struct unborn_thread {
+	uint64_t pthread;
+	struct unborn_thread *next;
+};
+
+// A copy that outlives a fork, since a new thread's start routine is only to be had through it.
+static struct glibc_layout layout;
+static struct code_patch create_patch, death_patch;
+
+#define MEMBER(type, pthread, offset) (*(volatile type *)((pthread) + (offset)))
+#define TID(pthread) MEMBER(int32_t, pthread, layout.pthread_tid)
+#define REPORT_EVENTS(pthread) MEMBER(bool, pthread, layout.pthread_report_events)
+#define START_ROUTINE(pthread) MEMBER(uint64_t, pthread, layout.pthread_start_routine)
+#define NEXT_EVENT(pthread) MEMBER(uint64_t, pthread, layout.pthread_nextevent)
+#define EVENT_NUMBER(pthread) MEMBER(int, pthread, layout.pthread_eventbuf + PTHREAD_EVENTBUF_NUMBER)
+#define EVENT_DATA(pthread) MEMBER(uint64_t, pthread, layout.pthread_eventbuf + PTHREAD_EVENTBUF_DATA)
+#define EVENT_MASK (*(_Atomic uint32_t *)layout.event_mask)
+#define LAST_EVENT (*(_Atomic uint64_t *)layout.last_event)
+#define STACK_CACHE_LOCK ((_Atomic uint32_t *)layout.stack_cache_lock)
+
+static const char *role_of(uint64_t pthread, uint64_t start_routine)
+{
+	if (pthread == agent->control_thread)
+		return ROLE_OURS;
+	if (TID(pthread) == agent->pid)
+		return ROLE_MAIN;
+	const struct object *library = merge_library_at(&agent->registry, start_routine);
+	if (!library || !library->birth.library.path)
+		return NULL;
+	return library->birth.ours ? ROLE_TOOL : role_of_library(library->birth.library.path);
+}
+
+// Does nothing if the thread is known: the cut and the thread's own hook may both have seen it.
+static void add_thread(uint64_t pthread, int64_t time_ns)
+{
+	struct object *known = registry_find(&agent->registry, LATT_EVENT_THREAD_START, pthread);
+	if (known && known->birth.thread.tid == TID(pthread))
+		return;
+	if (known)
+		registry_remove(&agent->registry, known, LATT_UNKNOWN);
+	uint64_t start_routine = START_ROUTINE(pthread);
+	struct latt_event birth = {
+		.kind = LATT_EVENT_THREAD_START,
+		.ours = pthread == agent->control_thread,
+		.time_ns = time_ns,
+		.thread = { TID(pthread), role_of(pthread, start_routine), pthread, start_routine },
+	};
+	if (agent->armed)
+		registry_add(&agent->registry, &birth, pthread);
+}
+
+static void end_own_thread(void)
+{
+	uint64_t self = cpu_pthread_self();
+	add_thread(self, LATT_UNKNOWN);
+	EVENT_NUMBER(self) = TD_DEATH;
+	REPORT_EVENTS(self) = false;
+	struct object *thread = registry_find(&agent->registry, LATT_EVENT_THREAD_START, self);
+	if (thread)
+		registry_remove(&agent->registry, thread, sys_now_ns());
+}
+
+// glibc pushes the descriptor on one shared list and then calls us with no argument, so we take the
+// whole list. Everyone on it is waiting for our lock, or is a child that cannot run until its
+// parent has had that lock.
+void on_thread_create(void)
+{
+	if (!agent_lock_if_armed())
+		return;
+	for (uint64_t pthread = atomic_exchange(&LAST_EVENT, 0), next; pthread; pthread = next) {
+		next = NEXT_EVENT(pthread);
+		NEXT_EVENT(pthread) = 0;
+		if (EVENT_NUMBER(pthread) != TD_CREATE)
+			continue;
+		REPORT_EVENTS(pthread) = true;
+		EVENT_DATA(pthread) = START_ROUTINE(pthread);
+		START_ROUTINE(pthread) = (uint64_t)arch_thread_start_entry;
+	}
+	agent_unlock();
+}
+
+void on_thread_death(void)
+{
+	on_thread_create();
+	if (agent_lock_if_armed()) {
+		end_own_thread();
+		agent_unlock();
+	}
+}
+
+void *on_thread_start(void)
+{
+	uint64_t self = cpu_pthread_self();
+	START_ROUTINE(self) = EVENT_DATA(self);
+	if (agent_lock_if_armed()) {
+		add_thread(self, sys_now_ns());
+		agent_unlock();
+	}
+	return (void *)START_ROUTINE(self);
+}
+
+// glibc has no death event for the main thread.
+static void wrap_thread_exit(void *result)
+{
+	__typeof__(&wrap_thread_exit) next = thread_exit_import.link.next;
+	if (!START_ROUTINE(cpu_pthread_self()) && agent_lock_if_armed()) {
+		end_own_thread();
+		agent_unlock();
+	}
+	next(result);
+}
+
+struct import thread_exit_import = { "pthread_exit", { .wrapper = wrap_thread_exit } };
+
+int thread_hook_install(void)
+{
+	layout = agent->setup.layout;
+	int error = code_patch_apply(&create_patch, (void *)layout.create_event,
+				     arch_thread_create_entry);
+	return error ? error
+		     : code_patch_apply(&death_patch, (void *)layout.death_event,
+					arch_thread_death_entry);
+}
+
+void thread_hook_forget_old_events(void)
+{
+	LAST_EVENT = 0;
+}
+
+static bool has_ended(uint64_t pthread)
+{
+	return MEMBER(int, pthread, layout.pthread_cancelhandling) & PTHREAD_EXITING_BIT ||
+	       (TID(pthread) && EVENT_NUMBER(pthread) == TD_DEATH);
+}
+
+static bool will_announce_itself(uint64_t pthread)
+{
+	return START_ROUTINE(pthread) == (uint64_t)arch_thread_start_entry;
+}
+
+static bool set_report_events(void *context, uint64_t pthread)
+{
+	REPORT_EVENTS(pthread) = *(bool *)context;
+	return true;
+}
+
+static bool add_at_cut(void *context, uint64_t pthread)
+{
+	if (has_ended(pthread) || will_announce_itself(pthread))
+		return true;
+	if (TID(pthread)) {
+		add_thread(pthread, LATT_UNKNOWN);
+	} else {
+		struct unborn_thread *unborn = agent_allocate(sizeof(*unborn));
+		if (!unborn)
+			return false;
+		*unborn = (struct unborn_thread){ pthread, agent->unborn_threads };
+		agent->unborn_threads = unborn;
+	}
+	return true;
+}
+
+// glibc lists a new thread before its parent checks its own report_events. So with the lists locked
+// and every flag set, each creation is either in a list by now or will come to the hook.
+void thread_hook_cut(void)
+{
+	EVENT_MASK = __td_eventmask(TD_CREATE) | __td_eventmask(TD_DEATH);
+	sys_lock(STACK_CACHE_LOCK);
+	thread_list_walk(&own_memory, &layout, set_report_events, &(bool){ true });
+	agent_lock();
+	if (thread_list_walk(&own_memory, &layout, add_at_cut, NULL) != WALK_DONE)
+		agent->replay_gap = "glibc's list of threads is damaged";
+	agent_unlock();
+	sys_unlock(STACK_CACHE_LOCK);
+}
+
+static bool add_if_born(void *context, uint64_t pthread)
+{
+	struct unborn_thread **link = &agent->unborn_threads;
+	while (*link && (*link)->pthread != pthread)
+		link = &(*link)->next;
+	struct unborn_thread *unborn = *link;
+	if (!unborn || !TID(pthread))
+		return true;
+	if (!has_ended(pthread) && !will_announce_itself(pthread))
+		add_thread(pthread, LATT_UNKNOWN);
+	*link = unborn->next;
+	agent_release(unborn, sizeof(*unborn));
+	return true;
+}
+
+// The descriptor of a thread that has gone may be unmapped, so we ask the kernel. To the kernel the
+// main thread lives as long as the process, but its descriptor is always there.
+static bool is_gone(const struct object *thread)
+{
+	if (!thread->birth.thread.start_routine)
+		return !TID(thread->identity);
+	return SYS(tgkill, agent->pid, thread->birth.thread.tid, 0) == -ESRCH;
+}
+
+void thread_hook_sweep(void)
+{
+	sys_lock(STACK_CACHE_LOCK);
+	agent_lock();
+	agent->by_queue = true;
+	if (agent->unborn_threads)
+		thread_list_walk(&own_memory, &layout, add_if_born, NULL);
+	sys_unlock(STACK_CACHE_LOCK);
+	for (struct object *thread = agent->registry.oldest[LATT_EVENT_THREAD_START], *next; thread;
+	     thread = next) {
+		next = thread->next;
+		if (is_gone(thread))
+			registry_remove(&agent->registry, thread, LATT_UNKNOWN);
+	}
+	agent->by_queue = false;
+	agent_unlock();
+}
+
+void thread_hook_remove(void)
+{
+	EVENT_MASK = 0;
+	sys_lock(STACK_CACHE_LOCK);
+	thread_list_walk(&own_memory, &layout, set_report_events, &(bool){ false });
+	sys_unlock(STACK_CACHE_LOCK);
+	code_patch_revert(&death_patch);
+	code_patch_revert(&create_patch);
+}

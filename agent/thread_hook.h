@@ -1,0 +1,22 @@
+// Following threads, through the events that glibc has for debuggers. These see every thread that
+// pthread_create makes, whoever calls it and however.
+#pragma once
+
+#include "agent/imports.h"
+
+extern struct import thread_exit_import;
+
+// None of these may be called with the agent's lock.
+int thread_hook_install(void);
+// Turns the events on and takes the snapshot, once the agent is armed.
+void thread_hook_cut(void);
+// Reports the starts and exits that were already past the hooks at the cut.
+void thread_hook_sweep(void);
+void thread_hook_remove(void);
+
+// With the agent's lock, as it is armed: drops what glibc has queued for a debugger before.
+void thread_hook_forget_old_events(void);
+
+void on_thread_create(void);
+void on_thread_death(void);
+void *on_thread_start(void);

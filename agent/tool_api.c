@@ -1,0 +1,111 @@
+#include "agent/tool_api.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "agent/agent.h"
+#include "agent/dispatch.h"
+#include "libattach/core/sys.h"
+#include "proto/macros.h"
+
+static bool is_live(const struct tool *tool)
+{
+	return tool->state == TOOL_ADDED || tool->state == TOOL_RUNNING;
+}
+
+static int add_subscription(struct tool *tool, enum latt_event_kind kind,
+			    struct subscription subscription)
+{
+	if (!is_live(tool))
+		return -ESHUTDOWN;
+	if (tool->subscription_count == MAX_SUBSCRIPTIONS)
+		return -ENOSPC;
+	uint64_t bit = 1ULL << tool->subscription_count;
+	tool->subscriptions[tool->subscription_count++] = subscription;
+	tool->subscribers[kind] |= bit;
+	if (tool->state == TOOL_RUNNING && schema_is_birth(kind))
+		dispatch_queue_replay(tool, bit);
+	return 0;
+}
+
+static int subscribe(struct latt_tool *handle, enum latt_event_kind kind, latt_callback *callback,
+		     void *context)
+{
+	const struct schema_event *schema = schema_find(kind);
+	if (!schema || !schema->for_tools || !callback)
+		return -EINVAL;
+	if (!agent_lock_if_armed())
+		return -ESHUTDOWN;
+	int result = add_subscription(tool_of_handle(handle), kind,
+				      (struct subscription){ callback, context });
+	agent_unlock();
+	return result;
+}
+
+static int defer(struct latt_tool *handle, latt_deferred *function, void *context)
+{
+	struct tool *tool = tool_of_handle(handle);
+	if (!function)
+		return -EINVAL;
+	if (!agent_lock_if_armed())
+		return -ESHUTDOWN;
+	int result = -ESHUTDOWN;
+	if (is_live(tool))
+		result = dispatch_defer(tool, function, context) ? 0 : -ENOMEM;
+	agent_unlock();
+	return result;
+}
+
+static const char *option(struct latt_tool *handle, const char *key)
+{
+	return options_get(&tool_of_handle(handle)->options, key);
+}
+
+static int send_event(struct latt_tool *handle, struct latt_event *event)
+{
+	struct tool *tool = tool_of_handle(handle);
+	if (tool->state == TOOL_FREE)
+		return -ESHUTDOWN;
+	event->tool = tool_name(tool);
+	return attachment_write(tool->attachment, event);
+}
+
+static int forward(struct latt_tool *handle, const struct latt_event *event)
+{
+	// The agent itself writes the stream's replay_end and lost.
+	if (!schema_find(event->kind) || !event->id)
+		return -EINVAL;
+	struct latt_event copy = *event;
+	return send_event(handle, &copy);
+}
+
+static int emit(struct latt_tool *handle, const char *name, const struct latt_field *fields,
+		size_t field_count)
+{
+	if (!name || field_count > LATT_MAX_FIELDS || (field_count && !fields))
+		return -EINVAL;
+	FOR_EACH (field, fields, field_count)
+		if (!field->name || field->type < LATT_FIELD_INT || field->type > LATT_FIELD_STRING)
+			return -EINVAL;
+	return send_event(handle, &(struct latt_event){ .kind = LATT_EVENT_RECORD,
+							.time_ns = sys_now_ns(),
+							.record = { name, fields, field_count } });
+}
+
+static int vlog(struct latt_tool *handle, const char *format, va_list arguments)
+{
+	char message[TOOL_MESSAGE_SIZE] = "";
+	int saved_errno = errno;
+	vsnprintf(message, sizeof(message), format, arguments);
+	errno = saved_errno;
+	if (agent_on_control_thread() && agent->init_message)
+		memcpy(agent->init_message, message, sizeof(message));
+	return send_event(handle, &(struct latt_event){ .kind = LATT_EVENT_LOG,
+							.time_ns = sys_now_ns(),
+							.log.message = message });
+}
+
+const struct latt_tool_api tool_api = {
+	sizeof(tool_api), subscribe, defer, option, forward, emit, vlog,
+};

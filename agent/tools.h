@@ -1,0 +1,68 @@
+// The life of a tool: added, started, stopped, finished.
+#pragma once
+
+#include <lateattach/tool.h>
+
+#include "agent/options.h"
+#include "proto/descriptor.h"
+#include "proto/schema.h"
+
+#define MAX_SUBSCRIPTIONS 64
+#define TOOL_MESSAGE_SIZE 1024
+
+enum tool_state {
+	TOOL_FREE,
+	TOOL_ADDED,	// It may subscribe, but gets nothing yet.
+	TOOL_RUNNING,
+	TOOL_STOPPING,	// It gets no new events, and its callbacks are draining.
+	TOOL_FINISHING, // latt_tool_fini() is running.
+};
+
+struct subscription {
+	latt_callback *callback;
+	void *context;
+};
+
+struct queue {
+	struct queued *first, *last;
+};
+
+struct tool {
+	_Atomic enum tool_state state;
+	struct attachment *attachment;
+	uint64_t library; // Its link map.
+	uint64_t flags;
+	void (*fini)(struct latt_tool *tool);
+
+	size_t subscription_count;
+	struct subscription subscriptions[MAX_SUBSCRIPTIONS];
+	uint64_t subscribers[SCHEMA_KIND_LIMIT]; // For each kind, a bit for each subscription.
+	struct queue events;
+	struct queue deferred;
+	bool queueing;	   // New events go behind those in `events`.
+	uint64_t lost;	   // Events that it has not been told that it lost.
+	size_t calls;	   // Threads that are in its callbacks.
+
+	struct options options;
+};
+
+// A tool's handle stays valid in a child, where the tool itself reads as free.
+struct latt_tool *tool_handle(const struct tool *tool);
+struct tool *tool_of_handle(const struct latt_tool *handle);
+const char *tool_name(const struct tool *tool);
+
+// Only the control thread calls these, without the agent's lock.
+
+// Carries out OP_ADD_TOOL, or fails the request.
+void tools_add(struct attachment *attachment);
+// Starts the tools that have been added, and gives them their replay.
+void tools_start(struct attachment *attachment);
+
+// Stops the tools that have a bit in `places`.
+void tools_stop(uint64_t places);
+// The places of the tools that are not free, narrowed by each argument that is not NULL.
+uint64_t tools_select(const struct attachment *attachment, const char *name);
+uint64_t tools_in_state(enum tool_state state);
+
+// Finishes the stopped tools whose callbacks have drained.
+void tools_reap(void);
