@@ -1,0 +1,108 @@
+// What the engine needs from a CPU.
+//
+// A port supplies, in libattach/arch/<cpu>/, "registers.h", these functions and stub_entry.S; then
+// libattach/core/arch/<cpu>/cpu.h, and what agent/arch/arch.h asks for.
+#pragma once
+
+#include <sys/types.h>
+
+#include "libattach/core/layout.h"
+#include "libattach/core/reader.h"
+#include "registers.h"
+
+// Registers of a stopped tracee. What returns bool sets errno on failure.
+
+bool arch_registers_get(pid_t tid, struct registers *ret);
+bool arch_registers_set(pid_t tid, const struct registers *registers);
+uint64_t arch_pc(const struct registers *registers);
+uint64_t arch_sp(const struct registers *registers);
+uint64_t arch_thread_pointer(const struct registers *registers);
+void arch_set_pc(struct registers *registers, uint64_t pc);
+// False while a 64-bit process runs 32-bit code.
+bool arch_in_native_mode(const struct registers *registers);
+// In DWARF's order, the first ARCH_DWARF_REGISTERS.
+void arch_dwarf_registers(const struct registers *registers, uint64_t *ret);
+
+struct system_call {
+	long number;
+	uint64_t args[6];
+};
+
+// Whether the thread stopped on its way out of a system call.
+bool arch_system_call(const struct registers *registers, struct system_call *call_ret,
+		      long *result_ret);
+void arch_set_result(struct registers *registers, long result);
+
+// The kernel's own results for an interrupted call. They never reach the program.
+enum {
+	RESTART_IF_ASKED = -512,      // ERESTARTSYS
+	RESTART_ALWAYS = -513,	      // ERESTARTNOINTR
+	RESTART_UNLESS_HANDLED = -514, // ERESTARTNOHAND
+	RESTART_WITH_BLOCK = -516,    // ERESTART_RESTARTBLOCK
+};
+
+static inline bool is_restart_result(long result)
+{
+	return result <= RESTART_IF_ASKED && result >= RESTART_WITH_BLOCK;
+}
+
+// Floating-point and vector state, at whatever size the kernel has it.
+struct vector_state {
+	size_t size;
+	void *data; // To be freed.
+};
+
+bool arch_vector_state_get(pid_t tid, struct vector_state *ret);
+bool arch_vector_state_set(pid_t tid, const struct vector_state *state);
+
+// Borrowing a thread.
+
+// Two pieces of the target's own code, through which a thread returns to its state with no tracer.
+struct gadgets {
+	uint64_t system_call; // Makes a system call, then returns.
+	uint64_t sigreturn;
+};
+
+// Sets those that it finds in a local copy of code, and that are still 0.
+void arch_find_gadgets(const void *code, size_t size, uint64_t address, struct gadgets *gadgets);
+
+struct signal_frame {
+	uint64_t address; // Below the thread's stack pointer, and clear of its red zone.
+	size_t size;
+	void *data; // To be freed.
+};
+
+// A frame from which rt_sigreturn resumes the thread, making an interrupted call again.
+bool arch_signal_frame_build(const struct reader *reader, const struct registers *registers,
+			     const struct vector_state *vectors, uint64_t signal_mask,
+			     const struct gadgets *gadgets, struct signal_frame *ret);
+
+// Each of these sets the thread on a path that makes one last system call at the gadget, with its
+// stack pointer at the frame, and then returns through the frame.
+void arch_enter_system_call(struct registers *registers, const struct gadgets *gadgets,
+			    uint64_t frame, const struct system_call *call);
+void arch_enter_stub(struct registers *registers, const struct gadgets *gadgets, uint64_t frame,
+		     uint64_t entry);
+// For a thread that is stopped at the entry of some other call, which is then not made.
+void arch_divert_system_call(struct registers *registers, const struct gadgets *gadgets,
+			     uint64_t frame);
+
+// Whether /proc/PID/status shows a shadow stack, which our frame would violate.
+bool arch_has_shadow_stack(const char *status);
+
+// Reading code. This scans bytes and does not disassemble, so the caller must check what it finds.
+
+enum reference_kind {
+	REFERENCE_DATA, // Loads a word, or its address.
+	REFERENCE_LOCK, // Compares and swaps an int.
+	REFERENCE_JUMP,
+};
+
+// Stores the addresses that `size` bytes of code at `address` refer to; returns how many.
+size_t arch_find_references(const struct reader *reader, uint64_t address, size_t size,
+			    enum reference_kind kind, uint64_t *ret, size_t capacity);
+
+// glibc.
+
+// Fills in struct pthread as it is in every glibc from 2.17 to 2.33.
+void arch_old_pthread_layout(struct glibc_layout *layout);

@@ -1,0 +1,69 @@
+// Finding things in x86-64 code by its bytes.
+#include <string.h>
+
+#include "libattach/arch/arch.h"
+#include "libattach/base/scope.h"
+
+#define MAX_SCAN_SIZE 65536
+
+static void find(const void *code, size_t size, uint64_t address, const char *bytes, size_t length,
+		 uint64_t *found)
+{
+	const char *match = *found ? NULL : memmem(code, size, bytes, length);
+	if (match)
+		*found = address + (uint64_t)(match - (const char *)code);
+}
+
+void arch_find_gadgets(const void *code, size_t size, uint64_t address, struct gadgets *gadgets)
+{
+	static const char system_call[] = "\x0f\x05\xc3";		       // syscall; ret
+	static const char sigreturn[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"; // mov $15,%rax; syscall
+	find(code, size, address, system_call, sizeof(system_call) - 1, &gadgets->system_call);
+	find(code, size, address, sigreturn, sizeof(sigreturn) - 1, &gadgets->sigreturn);
+}
+
+static bool is_rip_relative(unsigned char modrm)
+{
+	return (modrm & 0xc7) == 0x05;
+}
+
+struct reference {
+	size_t opcode_size; // 0 if there is none here.
+	size_t distance_size;
+};
+
+static struct reference reference_at(const unsigned char *at, enum reference_kind kind)
+{
+	// mov or lea, with REX.W
+	if (kind == REFERENCE_DATA && (at[0] & 0xf8) == 0x48 && (at[1] == 0x8b || at[1] == 0x8d) &&
+	    is_rip_relative(at[2]))
+		return (struct reference){ 3, 4 };
+	// cmpxchg
+	if (kind == REFERENCE_LOCK && at[0] == 0x0f && at[1] == 0xb1 && is_rip_relative(at[2]))
+		return (struct reference){ 3, 4 };
+	// jmp, near and short; jcc, near
+	if (kind == REFERENCE_JUMP && (at[0] == 0xe9 || at[0] == 0xeb))
+		return (struct reference){ 1, at[0] == 0xe9 ? 4 : 1 };
+	if (kind == REFERENCE_JUMP && at[0] == 0x0f && (at[1] & 0xf0) == 0x80)
+		return (struct reference){ 2, 4 };
+	return (struct reference){ 0 };
+}
+
+size_t arch_find_references(const struct reader *reader, uint64_t address, size_t size,
+			    enum reference_kind kind, uint64_t *ret, size_t capacity)
+{
+	AUTO_FREE unsigned char *code = size <= MAX_SCAN_SIZE ? calloc(1, size + 2) : NULL;
+	if (!code || !read_bytes(reader, address, code, size))
+		return 0;
+	size_t count = 0;
+	for (size_t at = 0; at < size && count < capacity; at++) {
+		struct reference reference = reference_at(code + at, kind);
+		size_t operand = at + reference.opcode_size, end = operand + reference.distance_size;
+		if (!reference.opcode_size || end > size)
+			continue;
+		int64_t distance = reference.distance_size == 1 ? (int8_t)code[operand]
+								: (int32_t)int_at(code, operand);
+		ret[count++] = address + end + (uint64_t)distance;
+	}
+	return count;
+}

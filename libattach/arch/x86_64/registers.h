@@ -1,0 +1,19 @@
+// x86-64's registers and constants, for libattach/arch/arch.h.
+#pragma once
+
+#include <linux/audit.h>
+#include <sys/user.h>
+
+struct registers {
+	struct user_regs_struct raw;
+};
+
+#define ARCH_AUDIT AUDIT_ARCH_X86_64
+#define ARCH_DWARF_REGISTERS 17
+#define ARCH_DWARF_SP 7
+#define ARCH_DWARF_RETURN_ADDRESS 16
+#define ARCH_SYSCALL_SIZE 2
+#define ARCH_BREAKPOINT_LENGTH 8 // What perf wants for an instruction: sizeof(long).
+
+// robust_head in struct pthread, which has not moved since glibc 2.4.
+#define ARCH_PTHREAD_ROBUST_HEAD 736

@@ -1,0 +1,19 @@
+// Time, and waiting by polling for what the kernel cannot wake us for.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "proto/macros.h"
+
+int64_t clock_now_ns(void);
+void clock_sleep_ns(int64_t duration_ns);
+
+struct backoff {
+	int64_t start_ns, deadline_ns;
+};
+
+struct backoff backoff_start(int64_t timeout_ns);
+
+// Pauses for a small share of the time waited so far. Returns false once the deadline has passed.
+bool backoff_pause(const struct backoff *backoff);

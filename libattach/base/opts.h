@@ -1,0 +1,13 @@
+// Option structures from callers that may be older or newer than the library.
+#pragma once
+
+#include "libattach/base/error.h"
+
+#define DEFAULT_TIMEOUT_MS 5000
+
+// Copies what both sides know of, and zeroes the rest. `given` may be NULL.
+struct latt_error *opts_copy(const void *given, void *ret, size_t size);
+
+// Also refuses flags outside `known_flags`, and fills in the default timeout.
+struct latt_error *opts_read(const struct latt_opts *given, uint32_t known_flags,
+			     struct latt_opts *ret);

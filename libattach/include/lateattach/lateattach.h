@@ -1,0 +1,242 @@
+/** @file
+ * liblateattach: inspect a running process, load libraries into it, and run tools in it.
+ *
+ * A call that can fail returns NULL on success, or an error that the caller must destroy. Outputs
+ * come last, and are set only on success. The library never prints and never exits.
+ *
+ * Different objects may be used from different threads at once; each one, by one thread at a time.
+ * Nothing here is async-signal-safe. latt_load() and latt_attach() trace the target for a moment,
+ * so meanwhile no other thread of the caller may wait for "any child".
+ *
+ * Structures that the library returns grow at their end. Option structures begin with their size,
+ * may be NULL, and take zero to mean the default.
+ */
+#ifndef LATEATTACH_LATEATTACH_H
+#define LATEATTACH_LATEATTACH_H
+
+#include <lateattach/event.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+const char *latt_version(void);
+
+/* Errors */
+
+enum latt_error_code {
+	LATT_ERROR_SYSTEM = 1,	/**< A system call failed, or memory ran out. */
+	LATT_ERROR_INVALID,	/**< A bad argument. */
+	LATT_ERROR_NO_PROCESS,	/**< It does not exist, is a zombie, or ended meanwhile. */
+	LATT_ERROR_PERMISSION,	/**< The caller may not trace it. */
+	LATT_ERROR_UNSUPPORTED, /**< A kernel thread, another architecture or another libc. */
+	LATT_ERROR_BUSY,	/**< Stopped, frozen, traced, or in use by another client. */
+	LATT_ERROR_UNSAFE,	/**< Going on could harm the process, so it was left as it was. */
+	LATT_ERROR_TIMEOUT,
+	LATT_ERROR_LIBRARY, /**< The library or tool is unusable, or failed to start. */
+	LATT_ERROR_NOT_FOUND /**< No such tool is there. */
+};
+
+struct latt_error;
+enum latt_error_code latt_error_code(const struct latt_error *error);
+/** One line with the cause and the remedy. It may hold the target's own bytes, unescaped. */
+const char *latt_error_message(const struct latt_error *error);
+/** Accepts NULL. */
+void latt_error_destroy(struct latt_error *error);
+
+/* Processes */
+
+struct latt_process;
+
+/** Pins a process, given its id or that of any of its threads, and checks that we may read it. */
+struct latt_error *latt_process_open(pid_t pid, struct latt_process **ret);
+/** Accepts NULL. Close its attachments first. */
+void latt_process_close(struct latt_process *process);
+pid_t latt_process_pid(const struct latt_process *process);
+
+/* Inspection. What is unknown is NULL, LATT_UNKNOWN or an address of 0, and `incomplete` says why. */
+
+struct latt_library {
+	const char *path;
+	uint64_t bias;
+	const char *build_id;
+	const char *state;  /**< "mapped", "relocated" or "constructors_started" */
+	int64_t tls_module; /**< 0 if it has no TLS. */
+};
+
+struct latt_namespace {
+	int64_t id;
+	size_t library_count;
+	const struct latt_library *const *libraries; /**< In load order. */
+};
+
+struct latt_tls_module {
+	int64_t id;
+	int64_t size;
+	int64_t namespace_id;
+	const struct latt_library *library;
+	bool is_static;
+};
+
+struct latt_key {
+	int64_t key;
+	int64_t namespace_id; /**< Each namespace's libc numbers its keys by itself. */
+	uint64_t destructor;  /**< 0 for none. */
+	const char *destructor_name;
+};
+
+/** A TLS module and a thread's block of it, or a key and a thread's value. It does not grow. */
+struct latt_thread_value {
+	int64_t id;
+	uint64_t value;
+};
+
+struct latt_thread {
+	pid_t tid;
+	uint64_t pthread;
+	const char *name;
+	const char *state; /**< As ps has it: "running", "sleeping", "stopped" and so on. */
+	const char *role;
+	uint64_t start_routine;
+	const char *start_routine_name;
+	const struct latt_library *start_routine_library;
+	uint64_t stack_low, stack_high;
+	size_t tls_count;
+	const struct latt_thread_value *tls; /**< Allocated blocks only. NULL if unknown. */
+	size_t key_count;
+	const struct latt_thread_value *keys; /**< Set values only. NULL if unknown. */
+};
+
+struct latt_running_tool {
+	const char *name;
+	bool kept; /**< It outlives its client. */
+};
+
+struct latt_gap {
+	const char *part;
+	const char *reason;
+};
+
+/** Each list is NULL if that part was not asked for, or could not be read at all. */
+struct latt_snapshot {
+	pid_t pid;
+	const char *exe;
+	const char *libc;  /**< Such as "glibc 2.36" or "musl". */
+	const char *phase; /**< "loading", "constructors", "main" or "exiting" */
+	size_t namespace_count;
+	const struct latt_namespace *const *namespaces;
+	size_t thread_count;
+	const struct latt_thread *const *threads;
+	size_t tls_module_count;
+	const struct latt_tls_module *const *tls_modules;
+	int64_t spare_static_tls; /**< In bytes. */
+	size_t key_count;
+	const struct latt_key *const *keys;
+	size_t tool_count;
+	const struct latt_running_tool *const *tools;
+	size_t incomplete_count;
+	const struct latt_gap *const *incomplete;
+};
+
+enum {
+	LATT_INSPECT_NAMESPACES = 1 << 0,
+	LATT_INSPECT_THREADS = 1 << 1,
+	LATT_INSPECT_TLS = 1 << 2,
+	LATT_INSPECT_KEYS = 1 << 3,
+	LATT_INSPECT_TOOLS = 1 << 4,
+};
+
+struct latt_inspect_opts {
+	size_t size;
+	uint64_t parts; /**< LATT_INSPECT_* bits; the default is all. */
+};
+
+/** Reads the process's state. It neither stops the process nor runs code in it. */
+struct latt_error *latt_inspect(struct latt_process *process, const struct latt_inspect_opts *opts,
+				struct latt_snapshot **ret);
+/** Frees the snapshot and all that it points to. Accepts NULL. */
+void latt_snapshot_destroy(struct latt_snapshot *snapshot);
+
+/* Loading and attaching. The target survives these even if the caller is killed in the middle. */
+
+enum {
+	/** Go on although the target's seccomp filter cannot be read. If wrong, the target may die. */
+	LATT_ASSUME_SECCOMP_OK = 1 << 0,
+	/** latt_attach(): leave the tools in, with no reader, when the attachment is closed. */
+	LATT_KEEP = 1 << 1,
+	/** latt_attach(): the target's threads wait up to a second for room, rather than drop. */
+	LATT_EXACT = 1 << 2,
+};
+
+struct latt_opts {
+	size_t size;
+	uint32_t flags;	     /**< LATT_* bits; those that a call does not know are refused. */
+	uint32_t timeout_ms; /**< For each wait on the target. The default is 5,000. */
+};
+
+struct latt_load_result {
+	size_t size; /**< Set by the caller. */
+	uint64_t bias;
+	int64_t hold_ns;     /**< The longest that we held one of its threads; 0 if we needed none. */
+	bool by_memfd;	     /**< The target could not open the file, so it was given a copy. */
+	bool already_loaded; /**< The same build was there, so no constructor ran. */
+};
+
+/**
+ * Loads a shared library, with whatever it needs, and returns when its constructors have run. They
+ * run on a thread of ours. `path` is as the caller sees it. `result` may be NULL.
+ */
+struct latt_error *latt_load(struct latt_process *process, const char *path,
+			     const struct latt_opts *opts, struct latt_load_result *result);
+
+struct latt_attachment;
+
+/**
+ * Starts tools, all of them or none. Each is a bundled tool's name or a path with a slash in it,
+ * and may be followed by ":key=value,key=value". If there are none, or all of them were left in by
+ * LATT_KEEP, the attachment reads on from what the kept tools have sent.
+ *
+ * Without LATT_KEEP the tools also finish if the caller dies.
+ */
+struct latt_error *latt_attach(struct latt_process *process, const char *const *tools,
+			       size_t tool_count, const struct latt_opts *opts,
+			       struct latt_attachment **ret);
+
+/** For poll() and the like: it becomes readable when latt_attachment_next() should be called. */
+int latt_attachment_fd(const struct latt_attachment *attachment);
+
+/**
+ * The next event, valid until the next call, or NULL if there is none now. It never blocks. Call it
+ * until it returns NULL before you wait on the descriptor.
+ */
+const struct latt_event *latt_attachment_next(struct latt_attachment *attachment);
+
+/** Asks for the attachment's own tools to finish. Their last events still come. It never blocks. */
+void latt_attachment_stop(struct latt_attachment *attachment);
+
+/** Whether no more events will come: the tools have finished, or the target exited or ran exec. */
+bool latt_attachment_has_ended(const struct latt_attachment *attachment);
+
+/**
+ * Stops the attachment, discards unread events, and waits until its tools have finished and, if
+ * they were the last, our thread has gone. It is freed even on error. Accepts NULL.
+ */
+struct latt_error *latt_attachment_close(struct latt_attachment *attachment);
+
+/**
+ * Finishes the tool of that name, or all tools if `tool` is NULL, whoever started them. It works
+ * while a debugger is attached. Fails with LATT_ERROR_NOT_FOUND if there was none.
+ */
+struct latt_error *latt_detach(struct latt_process *process, const char *tool,
+			       const struct latt_opts *opts, size_t *count_ret);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

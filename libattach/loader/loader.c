@@ -1,0 +1,232 @@
+#include "libattach/loader/loader.h"
+
+#include <string.h>
+
+#include "cpu.h"
+#include "libattach/base/array.h"
+#include "libattach/base/clock.h"
+#include "libattach/base/file.h"
+#include "libattach/base/scope.h"
+#include "libattach/core/role.h"
+#include "libattach/loader/calibrate.h"
+#include "libattach/process/maps.h"
+#include "libattach/process/tasks.h"
+
+// The lists change as we read them. A clean pass takes a few tries at most, unless they are damaged.
+#define SETTLE_NS (30 * NS_PER_MS)
+
+static bool read_program(struct loader *loader)
+{
+	const struct latt_process *process = loader->process;
+	const struct reader *reader = &process->reader;
+	struct elf_segments *program = &loader->program;
+	if (!elf_segments_read(reader, 0, process->program_headers, process->program_header_count,
+			       program))
+		return false;
+	const Elf64_Phdr *own = elf_segment_find(program, PT_PHDR);
+	if (own) {
+		program->bias = process->program_headers - own->p_vaddr;
+		return true;
+	}
+	return elf_segments_read_at(reader, ALIGN_DOWN(process->program_headers, CPU_PAGE_SIZE),
+				    program);
+}
+
+static bool read_dynamic_of(const struct reader *reader, const struct elf_segments *segments,
+			    struct elf_dynamic *ret)
+{
+	const Elf64_Phdr *dynamic = elf_segment_find(segments, PT_DYNAMIC);
+	return dynamic &&
+	       elf_dynamic_read(reader, segments->bias, segments->bias + dynamic->p_vaddr, ret);
+}
+
+// The loader's own symbol for r_debug comes first: a copy of it in the program is stale.
+static void identify(struct loader *loader)
+{
+	const struct reader *reader = &loader->process->reader;
+	struct glibc_layout *layout = &loader->layout;
+	struct elf_segments interpreter;
+	uint64_t base = loader->process->loader_base;
+	bool has_interpreter = base && elf_segments_read_at(reader, base, &interpreter);
+	if (!read_dynamic_of(reader, has_interpreter ? &interpreter : &loader->program, &loader->rtld))
+		return;
+	layout->rtld_global = elf_symbol_find(reader, &loader->rtld, "_rtld_global", NULL);
+	uint64_t musl_debug = elf_symbol_find(reader, &loader->rtld, "_dl_debug_addr", NULL);
+	struct elf_dynamic program;
+	if (layout->rtld_global) {
+		loader->kind = LIBC_GLIBC;
+		layout->r_debug = elf_symbol_find(reader, &loader->rtld, "_r_debug", NULL);
+	} else if (musl_debug) {
+		loader->kind = LIBC_MUSL;
+		layout->r_debug = read_word_or_0(reader, musl_debug);
+	} else if (has_interpreter && read_dynamic_of(reader, &loader->program, &program)) {
+		loader->kind = LIBC_UNKNOWN;
+		layout->r_debug = program.debug;
+	}
+}
+
+static bool collect(void *context, const struct link_entry *entry)
+{
+	struct loader *loader = context;
+	struct library *library = ARRAY_APPEND(loader->libraries, loader->count);
+	if (library)
+		*library = (struct library){ *entry, process_read_string(loader->process, entry->name) };
+	return library;
+}
+
+static void forget_libraries(struct loader *loader)
+{
+	FOR_EACH (library, loader->libraries, loader->count)
+		free(library->path);
+	free(loader->libraries);
+	loader->libraries = NULL;
+	loader->count = 0;
+}
+
+// A library can be unloaded, and its name freed, between our reading its entry and its name.
+static bool is_unchanged(const struct loader *loader, uint64_t changes_before)
+{
+	return !link_map_is_changing(&loader->process->reader, &loader->layout) &&
+	       calibrate_change_count(loader) == changes_before;
+}
+
+static void walk(struct loader *loader)
+{
+	struct backoff backoff = backoff_start(SETTLE_NS);
+	do {
+		forget_libraries(loader);
+		uint64_t changes = calibrate_change_count(loader);
+		loader->result = link_map_walk(&loader->process->reader, &loader->layout, collect, loader);
+		loader->settled = loader->result == WALK_DONE && is_unchanged(loader, changes);
+	} while (!loader->settled && loader->result < WALK_TOO_LONG && backoff_pause(&backoff));
+}
+
+// The loader has no name for the program, which is not /proc's `exe` after `ld.so PROGRAM`.
+static void name_program(struct loader *loader)
+{
+	struct library *program = &loader->libraries[0];
+	const char *path = loader->exe;
+	if (!loader->process->loader_base && loader->kind != LIBC_STATIC) {
+		const struct mapping *mapping = maps_find(loader->process, program->entry.dynamic);
+		path = mapping ? mapping->name : NULL;
+	}
+	free(program->path);
+	program->path = path ? strdup(path) : NULL;
+}
+
+struct latt_error *loader_read_libraries(struct loader *loader)
+{
+	if (loader->layout.r_debug) {
+		walk(loader);
+	} else {
+		forget_libraries(loader);
+		loader->settled = true;
+		struct link_entry program = { .bias = loader->program.bias,
+					      .phdr = loader->process->program_headers,
+					      .phdr_count = (uint16_t)loader->program.count };
+		if (!collect(loader, &program))
+			return error_no_memory();
+	}
+	if (loader->result == WALK_STOPPED)
+		return error_no_memory();
+	if (loader->count && !loader->libraries[0].entry.namespace_id)
+		name_program(loader);
+	return NULL;
+}
+
+struct latt_error *loader_init(struct loader *loader, struct latt_process *process)
+{
+	*loader = (struct loader){ .process = process };
+	TRY(process_refresh(process));
+	do
+		loader->exe = file_read_link(process->live_directory, "exe");
+	while (!loader->exe && errno == ENOENT && !task_has_memory(process, process->live_tid) &&
+	       process_follow_live_thread(process));
+	if (!read_program(loader) && !process_image_is_there(process->memory, process->program_headers))
+		return process_gone_error(process);
+	identify(loader);
+	if (loader->kind == LIBC_GLIBC)
+		calibrate_loader(loader);
+	return loader_read_libraries(loader);
+}
+
+void loader_deinit(struct loader *loader)
+{
+	forget_libraries(loader);
+	free(loader->exe);
+	loader->exe = NULL;
+}
+
+bool loader_read_dynamic(const struct loader *loader, const struct library *library,
+			 struct elf_dynamic *ret)
+{
+	return elf_dynamic_read(&loader->process->reader, library->entry.bias, library->entry.dynamic,
+				ret);
+}
+
+const struct library *loader_library_named(const struct loader *loader, const char *name)
+{
+	FOR_EACH (library, loader->libraries, loader->count)
+		if (!library->entry.namespace_id && library->path &&
+		    strcmp(path_base_name(library->path), name) == 0)
+			return library;
+	FOR_EACH (library, loader->libraries, loader->count) {
+		struct elf_dynamic dynamic;
+		if (!library->entry.namespace_id && loader_read_dynamic(loader, library, &dynamic) &&
+		    dynamic.soname && read_string_equals(&loader->process->reader, dynamic.soname, name))
+			return library;
+	}
+	return NULL;
+}
+
+static bool holds(const struct loader *loader, struct library *library, uint64_t address)
+{
+	if (!library->end) {
+		struct elf_segments segments;
+		link_entry_segments(&loader->process->reader, &library->entry, &segments);
+		elf_segments_span(&segments, &library->start, &library->end);
+		library->end = GREATER(library->end, 1);
+	}
+	return address >= library->start && address < library->end;
+}
+
+const struct library *loader_library_at(struct loader *loader, uint64_t address)
+{
+	// The nearest bias below is right unless the library was linked for a fixed address.
+	struct library *nearest = NULL;
+	FOR_EACH (library, loader->libraries, loader->count)
+		if (library->entry.bias <= address && (!nearest || library->entry.bias > nearest->entry.bias))
+			nearest = library;
+	if (nearest && holds(loader, nearest, address))
+		return nearest;
+	FOR_EACH (library, loader->libraries, loader->count)
+		if (holds(loader, library, address))
+			return library;
+	return NULL;
+}
+
+bool loader_is_libc(const struct library *library)
+{
+	const char *name = library->path ? path_base_name(library->path) : "";
+	return has_prefix(name, "libc.so") || has_prefix(name, "libc-2.");
+}
+
+uint64_t loader_resolve(const struct loader *loader, const char *name,
+			const struct library **library_ret)
+{
+	FOR_EACH (library, loader->libraries, loader->count) {
+		uint64_t address = link_entry_symbol(&loader->process->reader, &library->entry, name);
+		if (address) {
+			*library_ret = library;
+			return address;
+		}
+		if (library->entry.bias == loader->libc.bias)
+			break;
+	}
+	return 0;
+}
+
+uint64_t loader_libc_symbol(const struct loader *loader, const char *name, uint64_t *size_ret)
+{
+	return elf_symbol_find(&loader->process->reader, &loader->libc, name, size_ret);
+}

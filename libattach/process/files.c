@@ -1,0 +1,86 @@
+#include "libattach/process/files.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "libattach/base/file.h"
+#include "libattach/base/scope.h"
+#include "libattach/process/maps.h"
+
+// Takes an O_PATH descriptor: merely opening a device or a FIFO could act on it, or block.
+// An `inode` of 0 is any.
+static int reopen_regular(int handle, uint64_t inode, int flags)
+{
+	AUTO_CLOSE int owned = handle;
+	struct stat status;
+	if (owned < 0 || fstat(owned, &status) < 0)
+		return -1;
+	errno = EINVAL;
+	if (!S_ISREG(status.st_mode) || (inode && status.st_ino != inode))
+		return -1;
+	char path[48];
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", owned);
+	return open(path, flags | O_CLOEXEC | O_NONBLOCK);
+}
+
+static int resolve_in_root(const struct latt_process *process, const char *path)
+{
+	AUTO_CLOSE int root = openat(process->live_directory, "root", O_PATH | O_CLOEXEC);
+	if (root < 0 || *path != '/')
+		return -1;
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	if (handle >= 0 || (errno != ENOSYS && errno != EPERM))
+		return handle;
+	// Without openat2 (Linux 5.6) a symbolic link could lead out of its root, so that must be ours.
+	return file_is_same(root, ".", AT_FDCWD, "/") ? open(path, O_PATH | O_CLOEXEC) : -1;
+}
+
+int files_open(const struct latt_process *process, const char *path)
+{
+	return reopen_regular(resolve_in_root(process, path), 0, O_RDONLY);
+}
+
+int files_open_own(const char *path)
+{
+	return reopen_regular(open(path, O_PATH | O_CLOEXEC), 0, O_RDONLY);
+}
+
+int files_open_mapped(struct latt_process *process, uint64_t address)
+{
+	const struct mapping *mapping = maps_find(process, address);
+	if (!mapping || !mapping->inode)
+		return -1;
+	char path[64];
+	snprintf(path, sizeof(path), "map_files/%lx-%lx", mapping->start, mapping->end);
+	int fd = reopen_regular(openat(process->directory, path, O_PATH | O_CLOEXEC), 0, O_RDONLY);
+	// map_files is for the privileged. The program itself has a link of its own.
+	if (fd < 0)
+		fd = reopen_regular(resolve_in_root(process, mapping->name), mapping->inode, O_RDONLY);
+	if (fd < 0)
+		fd = reopen_regular(openat(process->live_directory, "exe", O_PATH | O_CLOEXEC),
+				    mapping->inode, O_RDONLY);
+	return fd;
+}
+
+int files_open_memfd(const struct latt_process *process, pid_t tid, int fd, uint64_t inode)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "task/%d/fd/%d", tid, fd);
+	int handle = openat(process->directory, path, O_PATH | O_CLOEXEC);
+	// We are about to write to it, so it must not be some file that the target could only read.
+	char link[sizeof("/memfd:")] = "";
+	struct stat status;
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", handle);
+	if (handle < 0 || !inode || readlink(path, link, sizeof(link) - 1) < 0 ||
+	    strcmp(link, "/memfd:") != 0 || fstat(handle, &status) < 0 || status.st_nlink) {
+		close_if_open(&handle);
+		errno = handle < 0 ? errno : EINVAL;
+		return -1;
+	}
+	return reopen_regular(handle, inode, O_RDWR);
+}

@@ -1,0 +1,41 @@
+// A process that we have pinned, and the way to its memory.
+#pragma once
+
+#include "libattach/base/error.h"
+#include "libattach/core/reader.h"
+
+struct latt_process {
+	struct reader reader; // First, so that the callback can find the rest.
+	pid_t pid;
+	pid_t inner_pid; // As it sees itself.
+	bool nested;	 // It is in another PID namespace.
+	int pidfd;
+	int directory; // /proc/PID
+
+	// Once the main thread has exited, memory and maps are to be had only through another.
+	pid_t live_tid;
+	int live_directory; // /proc/PID/task/TID
+	int memory;	    // Bound to one program image: after an exec it reads and writes nothing.
+	struct maps *maps;  // Cached.
+
+	uint64_t program_headers, program_header_count, loader_base, vdso; // From auxv.
+};
+
+// Begins an operation: checks our rights again, and catches up with an exec or a thread's exit.
+struct latt_error *process_refresh(struct latt_process *process);
+
+// Moves `live_tid` and `live_directory` to a thread that is alive now.
+bool process_follow_live_thread(struct latt_process *process);
+
+bool process_has_exited(const struct latt_process *process);
+NEVER_NULL struct latt_error *process_gone_error(const struct latt_process *process);
+
+// Whether the program image that `memory` was opened on is still there, going by one address.
+bool process_image_is_there(int memory, uint64_t address);
+
+// It writes whatever the pages' rights, so the caller must know that the place is ours to write.
+struct latt_error *process_write(struct latt_process *process, uint64_t address, const void *data,
+				 size_t size);
+
+// Returns memory to be freed, or NULL if the string is unreadable.
+char *process_read_string(const struct latt_process *process, uint64_t address);

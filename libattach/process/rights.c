@@ -1,0 +1,136 @@
+#include "libattach/process/rights.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "libattach/base/file.h"
+#include "libattach/base/scope.h"
+#include "libattach/core/role.h"
+#include "libattach/process/tasks.h"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
+// The first of the real, effective and saved ids that is not `ours`, or -1.
+static long other_id(const char *status, const char *name, unsigned int ours)
+{
+	char *at = (char *)file_field(status, name);
+	for (int i = 0; at && i < 3; i++) {
+		long id = strtol(at, &at, 10);
+		if (id != ours)
+			return id;
+	}
+	return -1;
+}
+
+static struct latt_error *explain_yama(pid_t pid, bool capable)
+{
+	char text[16];
+	file_read_at(AT_FDCWD, text, sizeof(text), "/proc/sys/kernel/yama/ptrace_scope");
+	long scope = strtol(text, NULL, 10);
+	if (scope >= 3)
+		return error_create(LATT_ERROR_PERMISSION,
+				    "Yama forbids tracing process %d, or any other "
+				    "(kernel.yama.ptrace_scope is %ld); only a reboot lowers that",
+				    pid, scope);
+	if (!scope || capable)
+		return NULL;
+	return error_create(LATT_ERROR_PERMISSION,
+			    "Yama forbids tracing process %d (kernel.yama.ptrace_scope is %ld); use "
+			    "sudo%s, or set that to 0",
+			    pid, scope, scope == 1 ? ", have it call prctl(PR_SET_PTRACER)" : "");
+}
+
+// The kernel's own checks, in its order, for a caller without CAP_SYS_PTRACE.
+static struct latt_error *explain_credentials(const struct latt_process *process,
+					      const char *status, uint64_t our_capabilities)
+{
+	pid_t pid = process->pid;
+	long user = other_id(status, "Uid", geteuid()), group = other_id(status, "Gid", getegid());
+	if (user >= 0 || group >= 0)
+		return error_create(LATT_ERROR_PERMISSION,
+				    "process %d has another owner (%s %ld); run as that owner, or as "
+				    "root with CAP_SYS_PTRACE",
+				    pid, user >= 0 ? "user" : "group", user >= 0 ? user : group);
+	// The kernel gives a non-dumpable process's files in /proc to root.
+	struct stat file;
+	if (fstatat(process->directory, "mem", &file, 0) == 0 && file.st_uid != geteuid())
+		return error_create(LATT_ERROR_PERMISSION,
+				    "process %d is non-dumpable, since it changed its ids or asked to "
+				    "be; use sudo",
+				    pid);
+	if (file_field_number(status, "CapPrm", 16, 0) & ~our_capabilities)
+		return error_create(LATT_ERROR_PERMISSION,
+				    "process %d has capabilities that we lack; use sudo", pid);
+	return NULL;
+}
+
+struct latt_error *rights_explain(const struct latt_process *process)
+{
+	AUTO_FREE char *status = task_read_status(process, process->pid);
+	AUTO_FREE char *own = file_read_all_at(AT_FDCWD, "/proc/self/status", TASK_STATUS_LIMIT);
+	if (!status || !own)
+		return process_gone_error(process);
+	uint64_t capabilities = (uint64_t)file_field_number(own, "CapEff", 16, 0);
+	bool capable = capabilities >> CAP_SYS_PTRACE & 1;
+	if (!capable)
+		TRY(explain_credentials(process, status, capabilities));
+	TRY(explain_yama(process->pid, capable));
+	return error_create(LATT_ERROR_PERMISSION,
+			    "a security module, our seccomp filter or a user namespace forbids tracing "
+			    "process %d, or it is non-dumpable; run as root outside the sandbox, or "
+			    "give the container CAP_SYS_PTRACE",
+			    process->pid);
+}
+
+struct latt_error *rights_check_untraced(const struct latt_process *process, pid_t tid)
+{
+	pid_t tracer = (pid_t)task_status_number(process, tid, "TracerPid", 0);
+	char name[64];
+	// A tracer that has no name is on its way out.
+	if (!tracer || file_read_at(AT_FDCWD, name, sizeof(name), "/proc/%d/comm", tracer) <= 0 ||
+	    file_read_at(AT_FDCWD, (char[2]){ 0 }, 2, "/proc/self/task/%d/comm", tracer) >= 0)
+		return NULL;
+	return error_create(LATT_ERROR_BUSY,
+			    "process %d is being traced by %.*s (pid %d); detach that first",
+			    process->pid, (int)strcspn(name, "\n"), name, tracer);
+}
+
+// A line of /proc/PID/cgroup is "N:controllers:path", with no controllers in version 2.
+static struct latt_error *check_cgroup_line(pid_t pid, const char *line)
+{
+	const char *controllers = strchr(line, ':');
+	const char *path = controllers ? strchr(controllers + 1, ':') : NULL;
+	if (!path++)
+		return NULL;
+	char text[256] = "";
+	const char *thaw = NULL;
+	if (has_prefix(controllers, "::")) {
+		if (file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s/cgroup.events", path) < 0)
+			file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "/unified%s/cgroup.events",
+				     path);
+		thaw = strstr(text, "frozen 1") ? "0 to its cgroup.freeze" : NULL;
+	} else if (has_prefix(controllers, ":freezer:")) {
+		file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "/freezer%s/freezer.state", path);
+		thaw = has_prefix(text, "FR") ? "THAWED to its freezer.state" : NULL;
+	}
+	return thaw ? error_create(LATT_ERROR_BUSY,
+				   "process %d is in the frozen cgroup %s; unpause it, or write %s",
+				   pid, path, thaw)
+		    : NULL;
+}
+
+struct latt_error *rights_check_runnable(const struct latt_process *process)
+{
+	struct task_stat stat;
+	if (task_read_stat(process, process->live_tid, &stat) && stat.state == 'T')
+		return error_create(LATT_ERROR_BUSY,
+				    "process %d is stopped; resume it first, with kill -CONT %d",
+				    process->pid, process->pid);
+	AUTO_FREE char *cgroups = file_read_all_at(process->live_directory, "cgroup", TASK_STATUS_LIMIT);
+	for (char *rest = cgroups, *line; (line = strsep(&rest, "\n"));)
+		TRY(check_cgroup_line(process->pid, line));
+	return NULL;
+}

@@ -1,0 +1,138 @@
+#include "libattach/process/tasks.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "libattach/base/array.h"
+#include "libattach/base/file.h"
+#include "libattach/base/scope.h"
+
+#ifndef NS_GET_PID_FROM_PIDNS
+#define NS_GET_PID_FROM_PIDNS _IOR(0xb7, 0x6, int) // Linux 6.11
+#endif
+
+// Fields of /proc/PID/stat, as proc(5) numbers them.
+enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_FLAGS = 9, STAT_VSIZE = 23, STAT_STACK = 28, STAT_EXIT = 52 };
+
+pid_t *tasks_list(const struct latt_process *process, size_t *count_ret)
+{
+	pid_t *tids = NULL;
+	*count_ret = 0;
+	AUTO_CLOSE int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	if (!directory)
+		return NULL;
+	take_fd(&fd);
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+		pid_t *slot = tid > 0 ? ARRAY_APPEND(tids, *count_ret) : NULL;
+		if (slot)
+			*slot = tid;
+	}
+	closedir(directory);
+	return tids;
+}
+
+bool task_exists(const struct latt_process *process, pid_t tid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "task/%d", tid);
+	return faccessat(process->directory, path, F_OK, 0) == 0;
+}
+
+bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_stat *ret)
+{
+	char text[1024];
+	if (file_read_at(process->directory, text, sizeof(text), "task/%d/stat", tid) <= 0)
+		return false;
+	// The name may hold anything, brackets and newlines too.
+	char *name = strchr(text, '('), *at = strrchr(text, ')');
+	if (!name || !at || strlen(at) < strlen(") S "))
+		return false;
+	*at = '\0';
+	*ret = (struct task_stat){ .state = at[2] };
+	snprintf(ret->name, sizeof(ret->name), "%s", name + 1);
+	at += strlen(") S");
+	for (int field = STAT_STATE + 1; at && field <= STAT_EXIT; field++, at = strchr(at + 1, ' ')) {
+		if (field == STAT_PARENT)
+			ret->parent = (pid_t)strtol(at, NULL, 10);
+		else if (field == STAT_FLAGS)
+			ret->flags = (unsigned int)strtoul(at, NULL, 10);
+		else if (field == STAT_VSIZE)
+			ret->has_memory = at[1] != '0';
+		else if (field == STAT_STACK)
+			ret->stack_start = strtoull(at, NULL, 10);
+		else if (field == STAT_EXIT)
+			ret->exit_status = (int)strtol(at, NULL, 10);
+	}
+	return true;
+}
+
+bool task_has_memory(const struct latt_process *process, pid_t tid)
+{
+	struct task_stat stat;
+	return task_read_stat(process, tid, &stat) && stat.has_memory;
+}
+
+const char *task_state_name(char state)
+{
+	static const char letters[] = "RSDTtZXPI";
+	static const char *const names[] = { "running", "sleeping", "uninterruptible",
+					     "stopped", "traced",   "exited",
+					     "exited",	"parked",   "idle" };
+	const char *letter = state ? strchr(letters, state) : NULL;
+	return letter ? names[letter - letters] : NULL;
+}
+
+char *task_read_status(const struct latt_process *process, pid_t tid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "task/%d/status", tid);
+	return file_read_all_at(process->directory, path, TASK_STATUS_LIMIT);
+}
+
+int64_t task_status_number(const struct latt_process *process, pid_t tid, const char *name,
+			   int64_t otherwise)
+{
+	AUTO_FREE char *status = task_read_status(process, tid);
+	return status ? file_field_number(status, name, 10, otherwise) : otherwise;
+}
+
+pid_t task_innermost_id(const char *status, const char *name, bool *nested_ret)
+{
+	pid_t id = 0;
+	int depth = 0;
+	char *end;
+	for (const char *at = file_field(status, name); at; at = *end == '\t' ? end : NULL, depth++)
+		id = (pid_t)strtol(at, &end, 10);
+	if (nested_ret)
+		*nested_ret = depth > 1;
+	return id;
+}
+
+pid_t task_inner_tid(const struct latt_process *process, pid_t tid)
+{
+	if (!process->nested)
+		return tid;
+	AUTO_FREE char *status = task_read_status(process, tid);
+	return status ? task_innermost_id(status, "NSpid", NULL) : 0;
+}
+
+pid_t task_outer_tid(const struct latt_process *process, pid_t inner_tid)
+{
+	if (!process->nested)
+		return inner_tid;
+	AUTO_CLOSE int namespace = openat(process->live_directory, "ns/pid", O_RDONLY | O_CLOEXEC);
+	pid_t tid = namespace < 0 ? -1 : ioctl(namespace, NS_GET_PID_FROM_PIDNS, inner_tid);
+	if (tid > 0 || (namespace >= 0 && errno == ESRCH))
+		return tid > 0 && task_exists(process, tid) ? tid : 0;
+	size_t count;
+	AUTO_FREE pid_t *tids = tasks_list(process, &count);
+	while (count--)
+		if (task_inner_tid(process, tids[count]) == inner_tid)
+			return tids[count];
+	return 0;
+}

@@ -1,0 +1,38 @@
+// A process's threads, as /proc has them. Ids are the caller's unless they are called inner.
+#pragma once
+
+#include "libattach/process/process.h"
+
+#define TASK_STATUS_LIMIT (1 << 20) // The list of groups can be long.
+
+// Oldest first, so the main thread leads. Returns memory to be freed, or NULL if there are none.
+pid_t *tasks_list(const struct latt_process *process, size_t *count_ret);
+
+bool task_exists(const struct latt_process *process, pid_t tid);
+
+struct task_stat {
+	char name[64];
+	char state;
+	pid_t parent;
+	unsigned int flags;
+	bool has_memory;
+	uint64_t stack_start; // Of the main thread.
+	int exit_status;      // As wait() has it.
+};
+
+bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_stat *ret);
+// False once the thread is well into its exit.
+bool task_has_memory(const struct latt_process *process, pid_t tid);
+const char *task_state_name(char state);
+
+// The text of the thread's `status`, to be freed; or NULL.
+char *task_read_status(const struct latt_process *process, pid_t tid);
+// One decimal field of it, or `otherwise`.
+int64_t task_status_number(const struct latt_process *process, pid_t tid, const char *name,
+			   int64_t otherwise);
+// The last number in a field such as NSpid. `nested_ret` may be NULL.
+pid_t task_innermost_id(const char *status, const char *name, bool *nested_ret);
+
+// Translation across PID namespaces. Both return 0 if the thread has gone.
+pid_t task_inner_tid(const struct latt_process *process, pid_t tid);
+pid_t task_outer_tid(const struct latt_process *process, pid_t inner_tid);

@@ -1,0 +1,14 @@
+// Working out where this process's glibc keeps its threads.
+#pragma once
+
+#include "libattach/symbols/modules.h"
+
+enum thread_source {
+	THREADS_NONE,	   // Not glibc, or its libc is not mapped yet.
+	THREADS_ONLY_MAIN, // Before glibc 2.34, with no libpthread.
+	THREADS_BY_TABLE,  // Before glibc 2.34: libthread_db would have to be the target's own.
+	THREADS_BY_THREAD_DB,
+};
+
+// Fills in the threads' half of the loader's layout, as far as it can be known.
+enum thread_source calibrate_threads(struct modules *modules);
