@@ -22,7 +22,7 @@ struct agent {
 
 	_Atomic uint32_t lock;
 	uint64_t signal_mask; // The lock holder's own.
-	_Atomic bool armed; // Hooks act only while this is set.
+	_Atomic bool armed;   // Hooks act only while this is set.
 	bool by_queue;	      // Publish through the tools' queues, and so without unlocking.
 	_Atomic bool exiting;
 	_Atomic bool has_work; // For the control thread.

@@ -106,7 +106,8 @@ static struct channel *create_channel(void)
 		return NULL;
 	long result = SYS(ftruncate, courier->memfd, sizeof(struct channel));
 	if (result == 0)
-		result = SYS(fcntl, courier->memfd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+		result = SYS(fcntl, courier->memfd, F_ADD_SEALS,
+			     F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
 	if (result == 0)
 		result = SYS(mmap, NULL, sizeof(struct channel), PROT_READ | PROT_WRITE, MAP_SHARED,
 			     courier->memfd, 0);
@@ -168,7 +169,8 @@ static struct attachment *create(bool kept)
 {
 	struct attachment *attachment = find(false, false);
 	if (!attachment) {
-		courier_fail(&agent->courier, EBUSY, "it has too many clients; end one first", NULL);
+		courier_fail(&agent->courier, EBUSY, "it has too many clients; end one first",
+			     NULL);
 		return NULL;
 	}
 	struct channel *channel = create_channel();
@@ -183,7 +185,8 @@ static struct attachment *create(bool kept)
 
 struct attachment *attachment_open(uint32_t flags)
 {
-	struct attachment *attachment = flags & (OPEN_KEEP | OPEN_READ_ON) ? find(true, true) : NULL;
+	struct attachment *attachment =
+		flags & (OPEN_KEEP | OPEN_READ_ON) ? find(true, true) : NULL;
 	if (flags & OPEN_READ_ON && !attachment)
 		courier_fail(&agent->courier, ENOENT, "it has no kept tools to read from", NULL);
 	else if (flags & OPEN_READ_ON)

@@ -35,10 +35,10 @@ static int write_code(unsigned char *code, const void *bytes, size_t size)
 static int build_bridge(unsigned char *site, void (*hook)(void), unsigned char *jump)
 {
 	uintptr_t page = ALIGN_DOWN((uintptr_t)site, CPU_PAGE_SIZE);
-	for (long step = 1; step < BRIDGE_SEARCH_STEPS; step = step > 0 ? -step : 1 - step) {
-		unsigned char *bridge = sys_map((void *)(page + step * BRIDGE_SEARCH_STEP),
-						CPU_PAGE_SIZE, PROT_READ | PROT_EXEC,
-						MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	for (long step = 1; step<BRIDGE_SEARCH_STEPS; step = step> 0 ? -step : 1 - step) {
+		unsigned char *bridge =
+			sys_map((void *)(page + step * BRIDGE_SEARCH_STEP), CPU_PAGE_SIZE,
+				PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 		if (!bridge)
 			break;
 		unsigned char far_jump[ARCH_FAR_JUMP_SIZE];
@@ -58,7 +58,9 @@ static int prepare(struct code_patch *patch, void *function, void (*hook)(void))
 	unsigned char *site = arch_find_return(function);
 	if (!site)
 		return EBUSY;
-	int error = arch_encode_jump(site, hook, patch->jump) ? 0 : build_bridge(site, hook, patch->jump);
+	int error = arch_encode_jump(site, hook, patch->jump)
+			    ? 0
+			    : build_bridge(site, hook, patch->jump);
 	if (error)
 		return error;
 	memcpy(patch->original, site, ARCH_JUMP_SIZE);

@@ -147,7 +147,8 @@ void control_run(void)
 		bool unused = !tools_select(NULL, NULL) && !courier_in_visit(courier);
 		bool done = unused && hooks_disarm();
 		if (done || !unused)
-			close_empty_attachments(&control, done ? CHANNEL_CLOSED_LAST : CHANNEL_CLOSED);
+			close_empty_attachments(&control,
+						done ? CHANNEL_CLOSED_LAST : CHANNEL_CLOSED);
 		if (done)
 			return;
 		bool pending = unused || tools_in_state(TOOL_STOPPING);

@@ -61,7 +61,8 @@ static void queue_event(struct tool *tool, const struct latt_event *event, uint6
 
 static uint64_t subscribers_of(const struct tool *tool, const struct latt_event *event)
 {
-	return event->ours && !(tool->flags & LATT_TOOL_SEES_OURS) ? 0 : tool->subscribers[event->kind];
+	return event->ours && !(tool->flags & LATT_TOOL_SEES_OURS) ? 0
+								   : tool->subscribers[event->kind];
 }
 
 // The program must not notice: neither errno changes, nor does a pending cancellation act here.
@@ -71,7 +72,8 @@ static void call(struct tool *tool, const struct latt_event *event, uint64_t sub
 	int saved_errno = *libc->errno_location(), cancel_state;
 	libc->pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	for (; subscriptions && agent->running; subscriptions &= subscriptions - 1) {
-		const struct subscription *each = &tool->subscriptions[__builtin_ctzll(subscriptions)];
+		const struct subscription *each =
+			&tool->subscriptions[__builtin_ctzll(subscriptions)];
 		each->callback(tool_handle(tool), event, each->context);
 	}
 	libc->pthread_setcancelstate(cancel_state, NULL);
@@ -88,7 +90,8 @@ void dispatch_publish(const struct latt_event *event)
 	bool any = false;
 	for (size_t i = 0; i < MAX_TOOLS; i++) {
 		struct tool *tool = &agent->tools[i];
-		uint64_t subscriptions = tool->state == TOOL_RUNNING ? subscribers_of(tool, event) : 0;
+		uint64_t subscriptions =
+			tool->state == TOOL_RUNNING ? subscribers_of(tool, event) : 0;
 		if (subscriptions && (tool->queueing || agent->by_queue)) {
 			queue_event(tool, event, subscriptions);
 		} else if (subscriptions) {
@@ -131,7 +134,8 @@ static void queue_replayed(void *context, const struct latt_event *event)
 
 struct latt_event dispatch_replay_end(void)
 {
-	const char *gap = agent->registry.overflowed ? "the agent ran out of memory" : agent->replay_gap;
+	const char *gap =
+		agent->registry.overflowed ? "the agent ran out of memory" : agent->replay_gap;
 	return (struct latt_event){ .kind = LATT_EVENT_REPLAY_END,
 				    .time_ns = sys_now_ns(),
 				    .replay_end.incomplete = gap };

@@ -52,9 +52,10 @@ bool hooks_arm(void)
 		take_cut();
 	loader_guard_leave(&courier->guard);
 	if (error == EBUSY)
-		courier_fail(courier, error,
-			     "glibc's hooks for debuggers hold a breakpoint or probe; remove it first",
-			     NULL);
+		courier_fail(
+			courier, error,
+			"glibc's hooks for debuggers hold a breakpoint or probe; remove it first",
+			NULL);
 	else if (error)
 		courier_fail(courier, error, "it may not change its own code", NULL);
 	return !error;

@@ -27,7 +27,8 @@ static void advance(uint32_t key, uint64_t sequence, int64_t time_ns)
 			bool current = *known == slot_of(key)->sequence;
 			struct latt_event birth = { .kind = LATT_EVENT_KEY_CREATE,
 						    .time_ns = time_ns,
-						    .key = { key, current ? slot_of(key)->value : 0 } };
+						    .key = { key,
+							     current ? slot_of(key)->value : 0 } };
 			registry_add(&agent->registry, &birth, key);
 			continue;
 		}

@@ -12,8 +12,8 @@ EXPORT struct agent_descriptor latt_agent_descriptor = { AGENT_MAGIC, PROTOCOL_V
 
 static bool create_state(void)
 {
-	struct agent *state =
-		sys_map(NULL, sizeof(*state), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	struct agent *state = sys_map(NULL, sizeof(*state), PROT_READ | PROT_WRITE,
+				      MAP_PRIVATE | MAP_ANONYMOUS, -1);
 	if (!state)
 		return false;
 	uint64_t none = 0;

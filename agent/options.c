@@ -26,7 +26,8 @@ bool options_parse(struct options *options, const char *text)
 			continue;
 		if (options->count == MAX_OPTIONS)
 			return false;
-		options->entries[options->count++] = (struct option_entry){ key, split(key, '='), false };
+		options->entries[options->count++] =
+			(struct option_entry){ key, split(key, '='), false };
 	}
 	return true;
 }

@@ -23,8 +23,10 @@ static struct code_patch create_patch, death_patch;
 #define REPORT_EVENTS(pthread) MEMBER(bool, pthread, layout.pthread_report_events)
 #define START_ROUTINE(pthread) MEMBER(uint64_t, pthread, layout.pthread_start_routine)
 #define NEXT_EVENT(pthread) MEMBER(uint64_t, pthread, layout.pthread_nextevent)
-#define EVENT_NUMBER(pthread) MEMBER(int, pthread, layout.pthread_eventbuf + PTHREAD_EVENTBUF_NUMBER)
-#define EVENT_DATA(pthread) MEMBER(uint64_t, pthread, layout.pthread_eventbuf + PTHREAD_EVENTBUF_DATA)
+#define EVENT_NUMBER(pthread) \
+	MEMBER(int, pthread, layout.pthread_eventbuf + PTHREAD_EVENTBUF_NUMBER)
+#define EVENT_DATA(pthread) \
+	MEMBER(uint64_t, pthread, layout.pthread_eventbuf + PTHREAD_EVENTBUF_DATA)
 #define EVENT_MASK (*(_Atomic uint32_t *)layout.event_mask)
 #define LAST_EVENT (*(_Atomic uint64_t *)layout.last_event)
 #define STACK_CACHE_LOCK ((_Atomic uint32_t *)layout.stack_cache_lock)

@@ -148,8 +148,10 @@ static const char *find_place(const struct tool *wanted, const char *name, struc
 	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
 		if (tool->state == TOOL_FREE)
 			*ret = *ret ? *ret : tool;
-		else if ((tool->library == wanted->library && !(wanted->flags & LATT_TOOL_MULTIPLE)) ||
-			 (tool->attachment == wanted->attachment && strcmp(tool_name(tool), name) == 0))
+		else if ((tool->library == wanted->library &&
+			  !(wanted->flags & LATT_TOOL_MULTIPLE)) ||
+			 (tool->attachment == wanted->attachment &&
+			  strcmp(tool_name(tool), name) == 0))
 			return "it is running there already; detach it first";
 	}
 	return *ret ? NULL : "32 tools are running there, which is the limit; detach one first";
@@ -164,7 +166,8 @@ static void run_init(struct tool *tool, int (*init)(struct latt_tool *))
 	agent->init_message = NULL;
 	const char *unknown = options_first_unasked(&tool->options);
 	if (result) {
-		courier_fail(courier, ECANCELED, "its latt_tool_init failed", *message ? message : NULL);
+		courier_fail(courier, ECANCELED, "its latt_tool_init failed",
+			     *message ? message : NULL);
 		free_tool(tool);
 	} else if (unknown) {
 		courier_fail(courier, EINVAL, "it has no such option", unknown);
@@ -220,7 +223,8 @@ void tools_start(struct attachment *attachment)
 	}
 	struct latt_event end = dispatch_replay_end();
 	agent_unlock();
-	// No tool gets a live event before all have had their replay, so one mark divides the stream.
+	// No tool gets a live event before all have had their replay, so one mark divides the
+	// stream.
 	FOR_EACH (tool, agent->tools, MAX_TOOLS)
 		if (places >> place_of(tool) & 1)
 			dispatch_run_replay(tool);

@@ -12,7 +12,7 @@
 
 enum tool_state {
 	TOOL_FREE,
-	TOOL_ADDED,	// It may subscribe, but gets nothing yet.
+	TOOL_ADDED, // It may subscribe, but gets nothing yet.
 	TOOL_RUNNING,
 	TOOL_STOPPING,	// It gets no new events, and its callbacks are draining.
 	TOOL_FINISHING, // latt_tool_fini() is running.
@@ -39,9 +39,9 @@ struct tool {
 	uint64_t subscribers[SCHEMA_KIND_LIMIT]; // For each kind, a bit for each subscription.
 	struct queue events;
 	struct queue deferred;
-	bool queueing;	   // New events go behind those in `events`.
-	uint64_t lost;	   // Events that it has not been told that it lost.
-	size_t calls;	   // Threads that are in its callbacks.
+	bool queueing; // New events go behind those in `events`.
+	uint64_t lost; // Events that it has not been told that it lost.
+	size_t calls;  // Threads that are in its callbacks.
 
 	struct options options;
 };

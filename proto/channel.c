@@ -41,7 +41,9 @@ bool channel_claim(struct channel *channel, size_t size, struct channel_claim *r
 		}
 		if (head + cells - tail > CHANNEL_CELLS)
 			return false;
-		union mark mine = { .state = MARK_CLAIMED, .cells = cells, .lap = channel_lap(head) };
+		union mark mine = { .state = MARK_CLAIMED,
+				    .cells = cells,
+				    .lap = channel_lap(head) };
 		if (!atomic_compare_exchange_strong(slot, &old.word, mine.word))
 			continue;
 		*ret = (struct channel_claim){ head, mine, channel_space(channel, head, cells) };

@@ -46,13 +46,15 @@ static bool patience_spent(struct channel_reader *reader, union mark mark, int64
 	return now_ns - reader->stalled_since_ns >= PATIENCE_NS;
 }
 
-// A producer that wakes after its claim was abandoned writes over newer records, hence the checksum.
+// A producer that wakes after its claim was abandoned writes over newer records, hence the
+// checksum.
 static bool copy_record(struct channel_reader *reader, union mark mark, struct latt_event *ret)
 {
 	struct record_space space = channel_space(reader->channel, reader->tail, mark.cells);
 	memcpy(reader->record, space.first, space.first_size);
 	memcpy(reader->record + space.first_size, space.second, space.second_size);
-	struct record_space copy = { reader->record, space.first_size + space.second_size, NULL, 0 };
+	struct record_space copy = { reader->record, space.first_size + space.second_size, NULL,
+				     0 };
 	return channel_checksum(&copy) == mark.checksum &&
 	       record_decode(reader->record, copy.first_size, reader->fields, ret);
 }
@@ -96,10 +98,12 @@ bool channel_reader_next(struct channel_reader *reader, int64_t now_ns, bool pro
 			return false;
 		union mark skipped = mark;
 		skipped.state = MARK_SKIPPED;
-		atomic_compare_exchange_strong(&reader->channel->marks[reader->tail % CHANNEL_CELLS],
-					       &mark.word, skipped.word);
+		atomic_compare_exchange_strong(
+			&reader->channel->marks[reader->tail % CHANNEL_CELLS], &mark.word,
+			skipped.word);
 	}
-	bool whole = is_sized(mark) && mark.state == MARK_COMMITTED && copy_record(reader, mark, ret);
+	bool whole =
+		is_sized(mark) && mark.state == MARK_COMMITTED && copy_record(reader, mark, ret);
 	advance(reader, mark);
 	return whole || report_loss(1, now_ns, ret);
 }

@@ -12,10 +12,10 @@ static inline void json_release(struct json_object **object)
 #define AUTO_JSON __attribute__((cleanup(json_release)))
 
 // Runs its body with each element of an array. Anything else counts as empty.
-#define FOR_EACH_JSON(item, array) \
-	for (size_t item##_index = 0; item##_index < json_count(array); item##_index++) \
-		for (struct json_object *(item) = json_object_array_get_idx(array, item##_index), \
-					*item##_once = (array); \
+#define FOR_EACH_JSON(item, array)                                                                 \
+	for (size_t item##_index = 0; item##_index < json_count(array); item##_index++)            \
+		for (struct json_object * (item) = json_object_array_get_idx(array, item##_index), \
+					  *item##_once = (array);                                  \
 		     item##_once; item##_once = NULL)
 
 // Each of these returns NULL, which is JSON's null, for an unknown value.

@@ -6,8 +6,9 @@
 #define ALIGN_UP(value, power_of_two) ALIGN_DOWN((value) + (power_of_two)-1, power_of_two)
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
-#define FOR_EACH(item, array, count) \
-	for (__typeof__(&(array)[0])(item) = (array); (item) && (item) < (array) + (count); (item)++)
+#define FOR_EACH(item, array, count)                                                         \
+	for (__typeof__((array)[0]) *(item) = (array); (item) && (item) < (array) + (count); \
+	     (item)++)
 
 #define NS_PER_US 1000LL
 #define NS_PER_MS 1000000LL

@@ -24,8 +24,8 @@ void arch_encode_far_jump(const void *to, unsigned char ret[ARCH_FAR_JUMP_SIZE])
 extern char arch_thunks[];
 extern void *_Atomic thunk_targets[ARCH_THUNK_COUNT];
 
-// These call on_loader_event(), on_thread_create() and on_thread_death(), and keep the registers: the compiler may have
-// known that the function they stand in for is empty.
+// These call on_loader_event(), on_thread_create() and on_thread_death(), and keep the registers:
+// the compiler may have known that the function they stand in for is empty.
 void arch_loader_event_entry(void);
 void arch_thread_create_entry(void);
 void arch_thread_death_entry(void);

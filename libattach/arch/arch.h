@@ -35,10 +35,10 @@ void arch_set_result(struct registers *registers, long result);
 
 // The kernel's own results for an interrupted call. They never reach the program.
 enum {
-	RESTART_IF_ASKED = -512,      // ERESTARTSYS
-	RESTART_ALWAYS = -513,	      // ERESTARTNOINTR
+	RESTART_IF_ASKED = -512,       // ERESTARTSYS
+	RESTART_ALWAYS = -513,	       // ERESTARTNOINTR
 	RESTART_UNLESS_HANDLED = -514, // ERESTARTNOHAND
-	RESTART_WITH_BLOCK = -516,    // ERESTART_RESTARTBLOCK
+	RESTART_WITH_BLOCK = -516,     // ERESTART_RESTARTBLOCK
 };
 
 static inline bool is_restart_result(long result)

@@ -16,9 +16,9 @@ NEVER_NULL PRINTF_LIKE(2) struct latt_error *error_wrap(struct latt_error *cause
 							const char *format, ...);
 
 // Returns from the function if `call` gives an error.
-#define TRY(call) \
-	do { \
+#define TRY(call)                                  \
+	do {                                       \
 		struct latt_error *tried = (call); \
-		if (tried) \
-			return tried; \
+		if (tried)                         \
+			return tried;              \
 	} while (0)

@@ -82,6 +82,7 @@ int64_t file_field_number(const char *text, const char *name, int base, int64_t 
 bool file_is_same(int directory_a, const char *path_a, int directory_b, const char *path_b)
 {
 	struct stat a, b;
-	return fstatat(directory_a, path_a, &a, 0) == 0 && fstatat(directory_b, path_b, &b, 0) == 0 &&
-	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	return fstatat(directory_a, path_a, &a, 0) == 0 &&
+	       fstatat(directory_b, path_b, &b, 0) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
 }

@@ -17,8 +17,9 @@ struct latt_error *opts_copy(const void *given, void *ret, size_t size)
 				    "the options' size is %zu; set it to their sizeof", given_size);
 	for (size_t at = size; at < given_size; at++)
 		if (((const char *)given)[at])
-			return error_create(LATT_ERROR_INVALID,
-					    "an option is unknown to this liblateattach; upgrade it");
+			return error_create(
+				LATT_ERROR_INVALID,
+				"an option is unknown to this liblateattach; upgrade it");
 	memcpy(ret, given, LESSER(size, given_size));
 	return NULL;
 }

@@ -44,7 +44,8 @@ static void renew_lease(struct courier *courier)
 	courier->lease_end_ns = sys_now_ns() + VISIT_LEASE_MS * NS_PER_MS;
 }
 
-void courier_open(struct courier *courier, struct mailbox *mailbox, const struct loader_guard *guard)
+void courier_open(struct courier *courier, struct mailbox *mailbox,
+		  const struct loader_guard *guard)
 {
 	sys_set_signal_mask(ALL_BUT_DOORBELL);
 	courier->mailbox = mailbox;
@@ -78,8 +79,8 @@ void courier_wait(struct courier *courier, int64_t deadline_ns, bool (*has_work)
 {
 	if (courier->lease_end_ns && (!deadline_ns || courier->lease_end_ns < deadline_ns))
 		deadline_ns = courier->lease_end_ns;
-	// The doorbell is held back between the check and the sleep, and only then: glibc's setuid()
-	// waits for every thread to handle this signal.
+	// The doorbell is held back between the check and the sleep, and only then: glibc's
+	// setuid() waits for every thread to handle this signal.
 	uint64_t mask = ALL_BUT_DOORBELL;
 	sys_set_signal_mask(UINT64_MAX);
 	if (!request_is_waiting(courier) && !(has_work && has_work())) {
@@ -247,7 +248,8 @@ bool courier_handle(struct courier *courier)
 		courier_end_visit(courier);
 		courier->visit = request->visit;
 	} else if (request->visit != courier->visit) {
-		courier_fail(courier, EAGAIN, "we were too slow, or another client took over", NULL);
+		courier_fail(courier, EAGAIN, "we were too slow, or another client took over",
+			     NULL);
 	} else if (request->op == OP_STAT) {
 		stat_path(courier);
 	} else if (request->op == OP_MEMFD) {
@@ -276,7 +278,8 @@ void courier_end_visit(struct courier *courier)
 	// What a loaded library needs stays. What was brought in for one that failed goes.
 	if (courier->dependency_count && loader_guard_enter(&courier->guard, VISIT_LEASE_MS)) {
 		while (courier->dependency_count)
-			courier->guard.libc->dlclose(courier->dependencies[--courier->dependency_count]);
+			courier->guard.libc->dlclose(
+				courier->dependencies[--courier->dependency_count]);
 		loader_guard_leave(&courier->guard);
 	}
 	courier->visit = 0;

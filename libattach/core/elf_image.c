@@ -15,7 +15,8 @@ bool elf_segments_read(const struct reader *reader, uint64_t bias, uint64_t phdr
 {
 	ret->bias = bias;
 	ret->count = LESSER(count, ELF_MAX_SEGMENTS);
-	if (phdr && count && read_bytes(reader, phdr, ret->headers, ret->count * sizeof(Elf64_Phdr)))
+	if (phdr && count &&
+	    read_bytes(reader, phdr, ret->headers, ret->count * sizeof(Elf64_Phdr)))
 		return true;
 	ret->count = 0;
 	return false;
@@ -110,7 +111,8 @@ bool elf_build_id(const struct reader *reader, const struct elf_segments *segmen
 
 static void note_dynamic_entry(const Elf64_Dyn *entry, struct elf_dynamic *dynamic)
 {
-	// glibc adds the bias to some entries in place. musl never does, and nobody can in the vDSO.
+	// glibc adds the bias to some entries in place. musl never does, and nobody can in the
+	// vDSO.
 	uint64_t value = entry->d_un.d_val;
 	uint64_t address = value < dynamic->bias ? value + dynamic->bias : value;
 	// clang-format off
@@ -191,7 +193,8 @@ static bool find_by_gnu_hash(const struct reader *reader, const struct elf_dynam
 		return false;
 	for (int steps = 0; steps < MAX_HASH_CHAIN; steps++, index++) {
 		uint32_t link;
-		if (!READ_VALUE(reader, chains + (index - table.first_symbol) * sizeof(link), &link))
+		if (!READ_VALUE(reader, chains + (index - table.first_symbol) * sizeof(link),
+				&link))
 			return false;
 		if ((link | 1) == (hash | 1) && symbol_matches(reader, dynamic, index, name, ret))
 			return true;
@@ -215,7 +218,8 @@ static bool find_by_sysv_hash(const struct reader *reader, const struct elf_dyna
 	uint64_t slot = 2 + hash % buckets;
 	for (int steps = 0; steps < MAX_HASH_CHAIN; steps++) {
 		uint32_t index;
-		if (!READ_VALUE(reader, dynamic->sysv_hash + slot * sizeof(index), &index) || !index)
+		if (!READ_VALUE(reader, dynamic->sysv_hash + slot * sizeof(index), &index) ||
+		    !index)
 			break;
 		if (symbol_matches(reader, dynamic, index, name, ret))
 			return true;
@@ -228,8 +232,9 @@ uint64_t elf_symbol_find(const struct reader *reader, const struct elf_dynamic *
 			 const char *name, uint64_t *size_ret)
 {
 	Elf64_Sym symbol;
-	if (dynamic->gnu_hash ? !find_by_gnu_hash(reader, dynamic, name, &symbol)
-			      : !dynamic->sysv_hash || !find_by_sysv_hash(reader, dynamic, name, &symbol))
+	if (dynamic->gnu_hash
+		    ? !find_by_gnu_hash(reader, dynamic, name, &symbol)
+		    : !dynamic->sysv_hash || !find_by_sysv_hash(reader, dynamic, name, &symbol))
 		return 0;
 	if (size_ret)
 		*size_ret = symbol.st_size;

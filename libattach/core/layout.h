@@ -16,9 +16,9 @@
 #define LINK_MAP_TLS_IMAGE_TO_SIZE 16
 #define LINK_MAP_TLS_IMAGE_TO_OFFSET 40
 #define LINK_MAP_TLS_IMAGE_TO_MODULE 48
-#define PTHREAD_EXITING_BIT 0x10    // In cancelhandling.
-#define PTHREAD_EVENTBUF_NUMBER 8   // td_eventbuf_t.eventnum
-#define PTHREAD_EVENTBUF_DATA 16    // td_eventbuf_t.eventdata
+#define PTHREAD_EXITING_BIT 0x10  // In cancelhandling.
+#define PTHREAD_EVENTBUF_NUMBER 8 // td_eventbuf_t.eventnum
+#define PTHREAD_EVENTBUF_DATA 16  // td_eventbuf_t.eventdata
 
 // How much of each structure the walkers copy, at most.
 #define LINK_MAP_MAX_SIZE 1536

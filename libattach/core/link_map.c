@@ -80,8 +80,8 @@ static uint64_t namespace_count(const struct reader *reader, const struct glibc_
 {
 	if (!layout->namespace_stride)
 		return 1;
-	uint64_t count = read_word_or_0(reader, layout->rtld_global +
-							GLIBC_NAMESPACES * layout->namespace_stride);
+	uint64_t count = read_word_or_0(
+		reader, layout->rtld_global + GLIBC_NAMESPACES * layout->namespace_stride);
 	return count >= 1 && count <= GLIBC_NAMESPACES ? count : GLIBC_NAMESPACES;
 }
 
@@ -120,7 +120,8 @@ enum walk_result link_map_walk(const struct reader *reader, const struct glibc_l
 	size_t budget = MAX_LIBRARIES;
 	int64_t count = (int64_t)namespace_count(reader, layout);
 	for (int64_t id = 0; id < count && worst < WALK_TOO_LONG; id++) {
-		enum walk_result result = walk_namespace(reader, layout, id, &budget, visit, context);
+		enum walk_result result =
+			walk_namespace(reader, layout, id, &budget, visit, context);
 		worst = GREATER(worst, result);
 	}
 	return worst;

@@ -15,7 +15,8 @@ struct link_entry {
 	uint64_t next, previous;
 	int64_t namespace_id;
 
-	bool proxy; // The loader's own entry in a further namespace. The rest describes the real one.
+	bool proxy; // The loader's own entry in a further namespace. The rest describes the real
+		    // one.
 	bool relocated;
 	bool init_called;
 	uint16_t phdr_count;

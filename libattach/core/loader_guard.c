@@ -27,7 +27,8 @@ void fork_gate_before_fork(struct fork_gate *gate)
 		if (wait && sys_now_ns() < deadline_ns) {
 			sys_futex_wait(&gate->state, state, DRAIN_PATIENCE_NS);
 			state = gate->state;
-		} else if (atomic_compare_exchange_weak(&gate->state, &state, state + GATE_ONE_FORK)) {
+		} else if (atomic_compare_exchange_weak(&gate->state, &state,
+							state + GATE_ONE_FORK)) {
 			return;
 		}
 	}

@@ -38,7 +38,8 @@ static void remove_unmarked(struct merge *merge, enum latt_event_kind kind)
 		next = object->next;
 		if (object->pass == registry->pass)
 			continue;
-		struct object *tls = registry_find(registry, LATT_EVENT_TLS_MODULE, object->identity);
+		struct object *tls =
+			registry_find(registry, LATT_EVENT_TLS_MODULE, object->identity);
 		if (tls)
 			registry_remove(registry, tls, merge->time_ns);
 		registry_remove(registry, object, merge->time_ns);

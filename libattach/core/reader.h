@@ -17,7 +17,8 @@ static inline bool read_bytes(const struct reader *reader, uint64_t address, voi
 	return reader->read(reader, address, buffer, size);
 }
 
-#define READ_VALUE(reader, address, pointer) read_bytes(reader, address, pointer, sizeof(*(pointer)))
+#define READ_VALUE(reader, address, pointer) \
+	read_bytes(reader, address, pointer, sizeof(*(pointer)))
 
 // For where 0 and unreadable mean the same.
 static inline uint64_t read_word_or_0(const struct reader *reader, uint64_t address)

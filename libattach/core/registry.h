@@ -9,9 +9,9 @@
 struct object {
 	struct latt_event birth;
 	uint64_t identity; // What the process calls it: an address or a number, which gets reused.
-	uint64_t start, end; // A library's addresses.
-	uint64_t pass;	     // The merge that last saw it.
-	bool prepared;	     // For the owner: its own work on the object is done.
+	uint64_t start, end;		// A library's addresses.
+	uint64_t pass;			// The merge that last saw it.
+	bool prepared;			// For the owner: its own work on the object is done.
 	struct object *next, *previous; // Among its kind, by age.
 	struct object *next_in_bucket;
 	size_t size;

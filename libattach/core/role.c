@@ -4,7 +4,8 @@
 
 #include "proto/macros.h"
 
-// Each prefix ends where the version begins. Python wheels rename what they bundle: libgomp-1a2b.so.
+// Each prefix ends where the version begins. Python wheels rename what they bundle:
+// libgomp-1a2b.so.
 static const struct {
 	const char *stem;
 	const char *role;

@@ -53,7 +53,11 @@ void sys_futex_wake(_Atomic uint32_t *word, int count)
 	SYS(futex, word, FUTEX_WAKE_PRIVATE, count);
 }
 
-enum { UNLOCKED, LOCKED, CONTENDED };
+enum {
+	UNLOCKED,
+	LOCKED,
+	CONTENDED
+};
 
 void sys_lock(_Atomic uint32_t *lock)
 {

@@ -9,8 +9,8 @@
 // One struct pthread.
 struct thread_entry {
 	uint64_t pthread;
-	int32_t tid;	   // In the target's numbering. 0 before the thread starts and after it ends.
-	bool exiting;	   // It has passed its last hook.
+	int32_t tid;  // In the target's numbering. 0 before the thread starts and after it ends.
+	bool exiting; // It has passed its last hook.
 	bool in_user_code; // main or the start routine has been entered.
 	uint64_t start_routine;
 	uint64_t stack_low, stack_high; // 0 for the main thread, whose stack glibc did not make.

@@ -43,7 +43,8 @@ static void find_namespace_stride(struct calibration *c)
 		    !is_recursive_mutex(c->global + lock) ||
 		    !is_recursive_mutex(c->global + lock + sizeof(pthread_mutex_t)))
 			continue;
-		size_t locks = 2 + is_recursive_mutex(c->global + lock + 2 * sizeof(pthread_mutex_t));
+		size_t locks =
+			2 + is_recursive_mutex(c->global + lock + 2 * sizeof(pthread_mutex_t));
 		c->found.namespace_stride = stride;
 		c->found.load_lock = c->found.rtld_global + lock;
 		c->loader->load_count = c->found.load_lock + locks * sizeof(pthread_mutex_t);
@@ -64,7 +65,8 @@ static void find_phdr(struct calibration *c, const struct link_entry *entry)
 {
 	Elf64_Ehdr header;
 	char map[LINK_MAP_MAX_SIZE];
-	if (!READ_VALUE(c->reader, entry->bias, &header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+	if (!READ_VALUE(c->reader, entry->bias, &header) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
 		return;
 	size_t size = read_link_map(c, entry->address, map);
 	for (size_t at = FIRST_PHDR_OFFSET; at + LINK_MAP_PHDR_TO_FLAGS + 4 <= size; at += 8) {
@@ -80,7 +82,8 @@ static void find_phdr(struct calibration *c, const struct link_entry *entry)
 static void find_relocated_bit(struct calibration *c, const struct link_entry *vdso)
 {
 	uint32_t flags = 0;
-	READ_VALUE(c->reader, vdso->address + c->found.link_map_phdr + LINK_MAP_PHDR_TO_FLAGS, &flags);
+	READ_VALUE(c->reader, vdso->address + c->found.link_map_phdr + LINK_MAP_PHDR_TO_FLAGS,
+		   &flags);
 	flags = (flags & 0xff) >> LINK_MAP_TYPE_BITS << LINK_MAP_TYPE_BITS;
 	if (flags)
 		c->found.link_map_relocated_bit = (uint64_t)__builtin_ctz(flags);
@@ -93,7 +96,8 @@ static void find_tls_fields(struct calibration *c, const struct link_entry *libc
 	elf_segments_read_at(c->reader, libc->bias, &segments);
 	const Elf64_Phdr *tls = elf_segment_find(&segments, PT_TLS);
 	size_t size = tls ? read_link_map(c, libc->address, map) : 0;
-	for (size_t at = FIRST_PHDR_OFFSET; at + LINK_MAP_TLS_IMAGE_TO_MODULE + 8 <= size; at += 8) {
+	for (size_t at = FIRST_PHDR_OFFSET; at + LINK_MAP_TLS_IMAGE_TO_MODULE + 8 <= size;
+	     at += 8) {
 		if (word_at(map, at) == libc->bias + tls->p_vaddr &&
 		    word_at(map, at + LINK_MAP_TLS_IMAGE_TO_SIZE) == tls->p_memsz) {
 			c->found.link_map_tls_image = at;
@@ -113,8 +117,8 @@ static bool learn_from(void *context, const struct link_entry *entry)
 	if (c->found.link_map_phdr && entry->bias && entry->bias == loader->process->vdso)
 		find_relocated_bit(c, entry);
 	struct elf_dynamic dynamic;
-	if (!elf_dynamic_read(c->reader, entry->bias, entry->dynamic, &dynamic) || !dynamic.soname ||
-	    !read_string_equals(c->reader, dynamic.soname, "libc.so.6"))
+	if (!elf_dynamic_read(c->reader, entry->bias, entry->dynamic, &dynamic) ||
+	    !dynamic.soname || !read_string_equals(c->reader, dynamic.soname, "libc.so.6"))
 		return true;
 	loader->libc = dynamic;
 	find_tls_fields(c, entry);
@@ -124,8 +128,8 @@ static bool learn_from(void *context, const struct link_entry *entry)
 // It is the one pointer near the end of _rtld_global whose slot for libc's module names libc.
 static void find_slotinfo_list(struct calibration *c)
 {
-	for (size_t at = ALIGN_DOWN(c->global_size, 8) - 8; at > GLIBC_NAMESPACES * c->found.namespace_stride;
-	     at -= 8) {
+	for (size_t at = ALIGN_DOWN(c->global_size, 8) - 8;
+	     at > GLIBC_NAMESPACES * c->found.namespace_stride; at -= 8) {
 		uint64_t list = word_at(c->global, at);
 		uint64_t slot = list + SLOTINFO_HEADER + c->libc_tls_module * SLOTINFO_SIZE;
 		// The word before it is the highest module id.
@@ -142,7 +146,8 @@ static void find_slotinfo_list(struct calibration *c)
 static void find_static_tls(struct calibration *c)
 {
 	uint64_t size = 0, loads[2];
-	uint64_t function = elf_symbol_find(c->reader, &c->loader->rtld, "_dl_get_tls_static_info", &size);
+	uint64_t function =
+		elf_symbol_find(c->reader, &c->loader->rtld, "_dl_get_tls_static_info", &size);
 	if (arch_find_references(c->reader, function, size, REFERENCE_DATA, loads, 2) != 2)
 		return;
 	c->found.tls_static_size = LESSER(loads[0], loads[1]);
@@ -159,9 +164,11 @@ void calibrate_loader(struct loader *loader)
 	uint64_t global_size = 0;
 	elf_symbol_find(c->reader, &loader->rtld, "_rtld_global", &global_size);
 	c->global_size = LESSER(global_size, sizeof(c->global));
-	if (!c->global_size || !read_bytes(c->reader, c->found.rtld_global, c->global, c->global_size))
+	if (!c->global_size ||
+	    !read_bytes(c->reader, c->found.rtld_global, c->global, c->global_size))
 		return;
-	c->found.r_brk = read_word_or_0(c->reader, c->found.r_debug + offsetof(struct r_debug, r_brk));
+	c->found.r_brk =
+		read_word_or_0(c->reader, c->found.r_debug + offsetof(struct r_debug, r_brk));
 
 	// This walk has only the public fields to go by, so it sees the default namespace.
 	link_map_walk(c->reader, &loader->layout, learn_from, c);
@@ -170,7 +177,8 @@ void calibrate_loader(struct loader *loader)
 	// With no vDSO: the one bit that was ever put in before it came with DT_RELR.
 	if (!c->found.link_map_relocated_bit)
 		c->found.link_map_relocated_bit =
-			LINK_MAP_TYPE_BITS + elf_defines_version(c->reader, &loader->libc, "GLIBC_ABI_DT_RELR");
+			LINK_MAP_TYPE_BITS +
+			elf_defines_version(c->reader, &loader->libc, "GLIBC_ABI_DT_RELR");
 	find_namespace_stride(c);
 	if (c->libc_tls_module)
 		find_slotinfo_list(c);
@@ -185,11 +193,12 @@ uint64_t calibrate_change_count(const struct loader *loader)
 	const struct reader *reader = &loader->process->reader;
 	const struct glibc_layout *layout = &loader->layout;
 	char slots[GLIBC_NAMESPACES * MAX_STRIDE];
-	if (!layout->namespace_stride ||
-	    !read_bytes(reader, layout->rtld_global, slots, GLIBC_NAMESPACES * layout->namespace_stride))
+	if (!layout->namespace_stride || !read_bytes(reader, layout->rtld_global, slots,
+						     GLIBC_NAMESPACES * layout->namespace_stride))
 		return 0;
 	uint64_t hash = read_word_or_0(reader, loader->load_count);
 	for (size_t i = 0; i < GLIBC_NAMESPACES; i++)
-		hash = hash_word(hash, int_at(slots, i * layout->namespace_stride + sizeof(uint64_t)));
+		hash = hash_word(hash,
+				 int_at(slots, i * layout->namespace_stride + sizeof(uint64_t)));
 	return hash;
 }

@@ -12,7 +12,8 @@
 #include "libattach/process/maps.h"
 #include "libattach/process/tasks.h"
 
-// The lists change as we read them. A clean pass takes a few tries at most, unless they are damaged.
+// The lists change as we read them. A clean pass takes a few tries at most, unless they are
+// damaged.
 #define SETTLE_NS (30 * NS_PER_MS)
 
 static bool read_program(struct loader *loader)
@@ -48,7 +49,8 @@ static void identify(struct loader *loader)
 	struct elf_segments interpreter;
 	uint64_t base = loader->process->loader_base;
 	bool has_interpreter = base && elf_segments_read_at(reader, base, &interpreter);
-	if (!read_dynamic_of(reader, has_interpreter ? &interpreter : &loader->program, &loader->rtld))
+	if (!read_dynamic_of(reader, has_interpreter ? &interpreter : &loader->program,
+			     &loader->rtld))
 		return;
 	layout->rtld_global = elf_symbol_find(reader, &loader->rtld, "_rtld_global", NULL);
 	uint64_t musl_debug = elf_symbol_find(reader, &loader->rtld, "_dl_debug_addr", NULL);
@@ -70,7 +72,8 @@ static bool collect(void *context, const struct link_entry *entry)
 	struct loader *loader = context;
 	struct library *library = ARRAY_APPEND(loader->libraries, loader->count);
 	if (library)
-		*library = (struct library){ *entry, process_read_string(loader->process, entry->name) };
+		*library = (struct library){ *entry,
+					     process_read_string(loader->process, entry->name) };
 	return library;
 }
 
@@ -96,7 +99,8 @@ static void walk(struct loader *loader)
 	do {
 		forget_libraries(loader);
 		uint64_t changes = calibrate_change_count(loader);
-		loader->result = link_map_walk(&loader->process->reader, &loader->layout, collect, loader);
+		loader->result =
+			link_map_walk(&loader->process->reader, &loader->layout, collect, loader);
 		loader->settled = loader->result == WALK_DONE && is_unchanged(loader, changes);
 	} while (!loader->settled && loader->result < WALK_TOO_LONG && backoff_pause(&backoff));
 }
@@ -142,7 +146,8 @@ struct latt_error *loader_init(struct loader *loader, struct latt_process *proce
 		loader->exe = file_read_link(process->live_directory, "exe");
 	while (!loader->exe && errno == ENOENT && !task_has_memory(process, process->live_tid) &&
 	       process_follow_live_thread(process));
-	if (!read_program(loader) && !process_image_is_there(process->memory, process->program_headers))
+	if (!read_program(loader) &&
+	    !process_image_is_there(process->memory, process->program_headers))
 		return process_gone_error(process);
 	identify(loader);
 	if (loader->kind == LIBC_GLIBC)
@@ -160,8 +165,8 @@ void loader_deinit(struct loader *loader)
 bool loader_read_dynamic(const struct loader *loader, const struct library *library,
 			 struct elf_dynamic *ret)
 {
-	return elf_dynamic_read(&loader->process->reader, library->entry.bias, library->entry.dynamic,
-				ret);
+	return elf_dynamic_read(&loader->process->reader, library->entry.bias,
+				library->entry.dynamic, ret);
 }
 
 const struct library *loader_library_named(const struct loader *loader, const char *name)
@@ -172,8 +177,9 @@ const struct library *loader_library_named(const struct loader *loader, const ch
 			return library;
 	FOR_EACH (library, loader->libraries, loader->count) {
 		struct elf_dynamic dynamic;
-		if (!library->entry.namespace_id && loader_read_dynamic(loader, library, &dynamic) &&
-		    dynamic.soname && read_string_equals(&loader->process->reader, dynamic.soname, name))
+		if (!library->entry.namespace_id &&
+		    loader_read_dynamic(loader, library, &dynamic) && dynamic.soname &&
+		    read_string_equals(&loader->process->reader, dynamic.soname, name))
 			return library;
 	}
 	return NULL;
@@ -195,7 +201,8 @@ const struct library *loader_library_at(struct loader *loader, uint64_t address)
 	// The nearest bias below is right unless the library was linked for a fixed address.
 	struct library *nearest = NULL;
 	FOR_EACH (library, loader->libraries, loader->count)
-		if (library->entry.bias <= address && (!nearest || library->entry.bias > nearest->entry.bias))
+		if (library->entry.bias <= address &&
+		    (!nearest || library->entry.bias > nearest->entry.bias))
 			nearest = library;
 	if (nearest && holds(loader, nearest, address))
 		return nearest;
@@ -215,7 +222,8 @@ uint64_t loader_resolve(const struct loader *loader, const char *name,
 			const struct library **library_ret)
 {
 	FOR_EACH (library, loader->libraries, loader->count) {
-		uint64_t address = link_entry_symbol(&loader->process->reader, &library->entry, name);
+		uint64_t address =
+			link_entry_symbol(&loader->process->reader, &library->entry, name);
 		if (address) {
 			*library_ret = library;
 			return address;

@@ -13,7 +13,7 @@ enum libc_kind {
 
 struct library {
 	struct link_entry entry;
-	char *path; // NULL if unreadable.
+	char *path;	     // NULL if unreadable.
 	uint64_t start, end; // 0 until loader_library_at() has needed them.
 };
 

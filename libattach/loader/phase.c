@@ -48,7 +48,8 @@ static bool main_stack_has_exit_call(const struct loader *loader, const struct t
 enum phase phase_read(const struct loader *loader)
 {
 	const struct latt_process *process = loader->process;
-	if (loader->kind == LIBC_GLIBC && loader->result == WALK_DONE && !phase_is_past_loading(loader))
+	if (loader->kind == LIBC_GLIBC && loader->result == WALK_DONE &&
+	    !phase_is_past_loading(loader))
 		return PHASE_LOADING;
 	struct thread_entry main_thread;
 	struct task_stat stat;

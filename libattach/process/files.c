@@ -36,7 +36,8 @@ static int resolve_in_root(const struct latt_process *process, const char *path)
 	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 	if (handle >= 0 || (errno != ENOSYS && errno != EPERM))
 		return handle;
-	// Without openat2 (Linux 5.6) a symbolic link could lead out of its root, so that must be ours.
+	// Without openat2 (Linux 5.6) a symbolic link could lead out of its root, so that must be
+	// ours.
 	return file_is_same(root, ".", AT_FDCWD, "/") ? open(path, O_PATH | O_CLOEXEC) : -1;
 }
 
@@ -60,7 +61,8 @@ int files_open_mapped(struct latt_process *process, uint64_t address)
 	int fd = reopen_regular(openat(process->directory, path, O_PATH | O_CLOEXEC), 0, O_RDONLY);
 	// map_files is for the privileged. The program itself has a link of its own.
 	if (fd < 0)
-		fd = reopen_regular(resolve_in_root(process, mapping->name), mapping->inode, O_RDONLY);
+		fd = reopen_regular(resolve_in_root(process, mapping->name), mapping->inode,
+				    O_RDONLY);
 	if (fd < 0)
 		fd = reopen_regular(openat(process->live_directory, "exe", O_PATH | O_CLOEXEC),
 				    mapping->inode, O_RDONLY);

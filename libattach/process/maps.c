@@ -59,7 +59,8 @@ const struct maps *maps_get(struct latt_process *process)
 	}
 	for (char *rest = maps->text, *line; (line = strsep(&rest, "\n"));) {
 		struct mapping mapping, *slot;
-		if (parse_line(line, &mapping) && (slot = ARRAY_APPEND(maps->mappings, maps->count)))
+		if (parse_line(line, &mapping) &&
+		    (slot = ARRAY_APPEND(maps->mappings, maps->count)))
 			*slot = mapping;
 	}
 	if (!maps->count)
@@ -80,7 +81,9 @@ void maps_forget(struct latt_process *process)
 static int compare_address(const void *address, const void *element)
 {
 	const struct mapping *mapping = element;
-	return *(const uint64_t *)address < mapping->start ? -1 : *(const uint64_t *)address >= mapping->end;
+	return *(const uint64_t *)address < mapping->start
+		       ? -1
+		       : *(const uint64_t *)address >= mapping->end;
 }
 
 const struct mapping *maps_find(struct latt_process *process, uint64_t address)

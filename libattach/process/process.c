@@ -128,8 +128,8 @@ static int open_image(struct latt_process *process)
 		return ESRCH;
 	AUTO_CLOSE int memory = openat(process->live_directory, "mem", O_RDWR | O_CLOEXEC);
 	Elf64_auxv_t auxv[128] = { 0 };
-	bool opened = memory >= 0 &&
-		      file_read_at(process->live_directory, (char *)auxv, sizeof(auxv), "auxv") >= 0;
+	bool opened = memory >= 0 && file_read_at(process->live_directory, (char *)auxv,
+						  sizeof(auxv), "auxv") >= 0;
 	int error = opened ? 0 : errno;
 	if (!task_has_memory(process, process->live_tid))
 		return ESRCH;
@@ -195,15 +195,17 @@ static struct latt_error *pin(struct latt_process *process, pid_t id)
 	snprintf(path, sizeof(path), "/proc/%d", process->pid);
 	process->directory = open(path, O_PATH | O_CLOEXEC);
 
-	// The numbers could have been reused between the look-ups. process_refresh() checks the pidfd.
+	// The numbers could have been reused between the look-ups. process_refresh() checks the
+	// pidfd.
 	struct task_stat stat;
 	if (process->directory < 0 || !task_read_stat(process, id, &stat))
 		return no_such_process(id);
 	if (stat.flags & KERNEL_THREAD_FLAG)
-		return error_create(LATT_ERROR_UNSUPPORTED,
-				    "%d is a kernel thread, which has no program to look at; choose "
-				    "a user process",
-				    id);
+		return error_create(
+			LATT_ERROR_UNSUPPORTED,
+			"%d is a kernel thread, which has no program to look at; choose "
+			"a user process",
+			id);
 	return process_refresh(process);
 }
 

@@ -15,8 +15,8 @@ struct latt_process {
 	// Once the main thread has exited, memory and maps are to be had only through another.
 	pid_t live_tid;
 	int live_directory; // /proc/PID/task/TID
-	int memory;	    // Bound to one program image: after an exec it reads and writes nothing.
-	struct maps *maps;  // Cached.
+	int memory;	   // Bound to one program image: after an exec it reads and writes nothing.
+	struct maps *maps; // Cached.
 
 	uint64_t program_headers, program_header_count, loader_base, vdso; // From auxv.
 };

@@ -37,10 +37,11 @@ static struct latt_error *explain_yama(pid_t pid, bool capable)
 				    pid, scope);
 	if (!scope || capable)
 		return NULL;
-	return error_create(LATT_ERROR_PERMISSION,
-			    "Yama forbids tracing process %d (kernel.yama.ptrace_scope is %ld); use "
-			    "sudo%s, or set that to 0",
-			    pid, scope, scope == 1 ? ", have it call prctl(PR_SET_PTRACER)" : "");
+	return error_create(
+		LATT_ERROR_PERMISSION,
+		"Yama forbids tracing process %d (kernel.yama.ptrace_scope is %ld); use "
+		"sudo%s, or set that to 0",
+		pid, scope, scope == 1 ? ", have it call prctl(PR_SET_PTRACER)" : "");
 }
 
 // The kernel's own checks, in its order, for a caller without CAP_SYS_PTRACE.
@@ -50,17 +51,19 @@ static struct latt_error *explain_credentials(const struct latt_process *process
 	pid_t pid = process->pid;
 	long user = other_id(status, "Uid", geteuid()), group = other_id(status, "Gid", getegid());
 	if (user >= 0 || group >= 0)
-		return error_create(LATT_ERROR_PERMISSION,
-				    "process %d has another owner (%s %ld); run as that owner, or as "
-				    "root with CAP_SYS_PTRACE",
-				    pid, user >= 0 ? "user" : "group", user >= 0 ? user : group);
+		return error_create(
+			LATT_ERROR_PERMISSION,
+			"process %d has another owner (%s %ld); run as that owner, or as "
+			"root with CAP_SYS_PTRACE",
+			pid, user >= 0 ? "user" : "group", user >= 0 ? user : group);
 	// The kernel gives a non-dumpable process's files in /proc to root.
 	struct stat file;
 	if (fstatat(process->directory, "mem", &file, 0) == 0 && file.st_uid != geteuid())
-		return error_create(LATT_ERROR_PERMISSION,
-				    "process %d is non-dumpable, since it changed its ids or asked to "
-				    "be; use sudo",
-				    pid);
+		return error_create(
+			LATT_ERROR_PERMISSION,
+			"process %d is non-dumpable, since it changed its ids or asked to "
+			"be; use sudo",
+			pid);
 	if (file_field_number(status, "CapPrm", 16, 0) & ~our_capabilities)
 		return error_create(LATT_ERROR_PERMISSION,
 				    "process %d has capabilities that we lack; use sudo", pid);
@@ -78,11 +81,12 @@ struct latt_error *rights_explain(const struct latt_process *process)
 	if (!capable)
 		TRY(explain_credentials(process, status, capabilities));
 	TRY(explain_yama(process->pid, capable));
-	return error_create(LATT_ERROR_PERMISSION,
-			    "a security module, our seccomp filter or a user namespace forbids tracing "
-			    "process %d, or it is non-dumpable; run as root outside the sandbox, or "
-			    "give the container CAP_SYS_PTRACE",
-			    process->pid);
+	return error_create(
+		LATT_ERROR_PERMISSION,
+		"a security module, our seccomp filter or a user namespace forbids tracing "
+		"process %d, or it is non-dumpable; run as root outside the sandbox, or "
+		"give the container CAP_SYS_PTRACE",
+		process->pid);
 }
 
 struct latt_error *rights_check_untraced(const struct latt_process *process, pid_t tid)
@@ -108,12 +112,14 @@ static struct latt_error *check_cgroup_line(pid_t pid, const char *line)
 	char text[256] = "";
 	const char *thaw = NULL;
 	if (has_prefix(controllers, "::")) {
-		if (file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s/cgroup.events", path) < 0)
-			file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "/unified%s/cgroup.events",
-				     path);
+		if (file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s/cgroup.events",
+				 path) < 0)
+			file_read_at(AT_FDCWD, text, sizeof(text),
+				     CGROUP_ROOT "/unified%s/cgroup.events", path);
 		thaw = strstr(text, "frozen 1") ? "0 to its cgroup.freeze" : NULL;
 	} else if (has_prefix(controllers, ":freezer:")) {
-		file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "/freezer%s/freezer.state", path);
+		file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "/freezer%s/freezer.state",
+			     path);
 		thaw = has_prefix(text, "FR") ? "THAWED to its freezer.state" : NULL;
 	}
 	return thaw ? error_create(LATT_ERROR_BUSY,
@@ -129,7 +135,8 @@ struct latt_error *rights_check_runnable(const struct latt_process *process)
 		return error_create(LATT_ERROR_BUSY,
 				    "process %d is stopped; resume it first, with kill -CONT %d",
 				    process->pid, process->pid);
-	AUTO_FREE char *cgroups = file_read_all_at(process->live_directory, "cgroup", TASK_STATUS_LIMIT);
+	AUTO_FREE char *cgroups =
+		file_read_all_at(process->live_directory, "cgroup", TASK_STATUS_LIMIT);
 	for (char *rest = cgroups, *line; (line = strsep(&rest, "\n"));)
 		TRY(check_cgroup_line(process->pid, line));
 	return NULL;

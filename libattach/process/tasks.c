@@ -15,7 +15,14 @@
 #endif
 
 // Fields of /proc/PID/stat, as proc(5) numbers them.
-enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_FLAGS = 9, STAT_VSIZE = 23, STAT_STACK = 28, STAT_EXIT = 52 };
+enum {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_VSIZE = 23,
+	STAT_STACK = 28,
+	STAT_EXIT = 52
+};
 
 pid_t *tasks_list(const struct latt_process *process, size_t *count_ret)
 {
@@ -56,7 +63,8 @@ bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_s
 	*ret = (struct task_stat){ .state = at[2] };
 	snprintf(ret->name, sizeof(ret->name), "%s", name + 1);
 	at += strlen(") S");
-	for (int field = STAT_STATE + 1; at && field <= STAT_EXIT; field++, at = strchr(at + 1, ' ')) {
+	for (int field = STAT_STATE + 1; at && field <= STAT_EXIT;
+	     field++, at = strchr(at + 1, ' ')) {
 		if (field == STAT_PARENT)
 			ret->parent = (pid_t)strtol(at, NULL, 10);
 		else if (field == STAT_FLAGS)

@@ -28,12 +28,14 @@ static Elf *open_by_build_id(struct latt_process *process, const struct library 
 			     const struct elf_segments *segments)
 {
 	unsigned char id[BUILD_ID_TEXT_SIZE / 2];
-	size_t size = elf_note_read(&process->reader, segments, "GNU", NT_GNU_BUILD_ID, id, sizeof(id));
+	size_t size =
+		elf_note_read(&process->reader, segments, "GNU", NT_GNU_BUILD_ID, id, sizeof(id));
 	if (!size || size > sizeof(id) || !library->path)
 		return NULL;
 	Elf *elf = elf_of(files_open(process, library->path));
 	const void *file_id;
-	if (elf && dwelf_elf_gnu_build_id(elf, &file_id) == (ssize_t)size && memcmp(file_id, id, size) == 0)
+	if (elf && dwelf_elf_gnu_build_id(elf, &file_id) == (ssize_t)size &&
+	    memcmp(file_id, id, size) == 0)
 		return elf;
 	elf_end(elf);
 	return NULL;
@@ -63,8 +65,10 @@ static Elf *rebuild_from_memory(const struct reader *reader, const struct elf_se
 	const Elf64_Phdr *with_index =
 		index ? elf_segment_holding(segments, segments->bias + index->p_vaddr) : NULL;
 	FOR_EACH (segment, segments->headers, segments->count) {
-		bool needed = !(segment->p_flags & PF_X) || !segment->p_offset || segment == with_index;
-		if (segment->p_type == PT_LOAD && needed && !copy_segment(reader, segments, segment, image))
+		bool needed =
+			!(segment->p_flags & PF_X) || !segment->p_offset || segment == with_index;
+		if (segment->p_type == PT_LOAD && needed &&
+		    !copy_segment(reader, segments, segment, image))
 			return NULL;
 	}
 	Elf64_Ehdr header;
@@ -105,7 +109,8 @@ bool module_function_range(const struct reader *reader, const struct elf_segment
 	for (uint64_t low = 0, high = header.count; low < high;) {
 		uint64_t middle = (low + high) / 2;
 		int32_t offset;
-		if (!READ_VALUE(reader, base + sizeof(header) + middle * 2 * sizeof(offset), &offset))
+		if (!READ_VALUE(reader, base + sizeof(header) + middle * 2 * sizeof(offset),
+				&offset))
 			return false;
 		uint64_t start = base + (uint64_t)(int64_t)offset;
 		if (start <= address) {

@@ -58,7 +58,8 @@ const char *modules_function_name(struct modules *modules, uint64_t address)
 	GElf_Off offset;
 	GElf_Sym symbol;
 	const char *name =
-		module ? dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL) : NULL;
+		module ? dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL)
+		       : NULL;
 	// libdwfl falls back on the nearest label before, which in a stripped file is a wrong name.
 	return name && (offset == 0 || offset < symbol.st_size) ? name : NULL;
 }
@@ -71,7 +72,8 @@ void modules_find_symbols(struct modules *modules, const struct library *library
 	for (int i = 1; i < symbol_count; i++) {
 		GElf_Sym symbol;
 		GElf_Addr address;
-		const char *name = dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+		const char *name =
+			dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
 		FOR_EACH (each, wanted, name && symbol.st_shndx != SHN_UNDEF ? count : 0)
 			if (strcmp(name, each->name) == 0)
 				*each->address = address;

@@ -66,11 +66,13 @@ static uint64_t first_data_reference(const struct reader *reader, const struct e
 }
 
 // Debian strips this lock's symbol. It is the lock that pthread_create takes in the most places.
-static uint64_t find_stack_cache_lock(const struct reader *reader, const struct elf_dynamic *library)
+static uint64_t find_stack_cache_lock(const struct reader *reader,
+				      const struct elf_dynamic *library)
 {
 	uint64_t size = 0, locks[MAX_LOCK_REFERENCES], best = 0;
 	uint64_t address = elf_symbol_find(reader, library, "pthread_create", &size);
-	size_t count = arch_find_references(reader, address, size, REFERENCE_LOCK, locks, ARRAY_SIZE(locks));
+	size_t count = arch_find_references(reader, address, size, REFERENCE_LOCK, locks,
+					    ARRAY_SIZE(locks));
 	size_t best_uses = 1;
 	FOR_EACH (lock, locks, count) {
 		size_t uses = 0;

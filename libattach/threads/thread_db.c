@@ -51,7 +51,8 @@ EXPORT ps_err_e ps_pdread(struct ps_prochandle *handle, psaddr_t pointer, void *
 		return PS_OK;
 	}
 	uint64_t offset = address - handle->cached;
-	if (handle->cached && offset < layout->pthread_size && size <= layout->pthread_size - offset) {
+	if (handle->cached && offset < layout->pthread_size &&
+	    size <= layout->pthread_size - offset) {
 		memcpy(buffer, handle->cache + offset, size);
 		return PS_OK;
 	}
@@ -113,7 +114,8 @@ static int on_thread(const td_thrhandle_t *thread, void *context)
 	return handle->stopped;
 }
 
-// A program with its own debugger inside has callbacks of the same names, which would get our handle.
+// A program with its own debugger inside has callbacks of the same names, which would get our
+// handle.
 static bool callbacks_are_ours(void)
 {
 	Dl_info ours, found;
@@ -141,7 +143,9 @@ bool thread_db_walk(const struct loader *loader, thread_db_visitor *visit, void 
 						TD_THR_LOWEST_PRIORITY, TD_SIGNO_MASK,
 						TD_THR_ANY_USER_FLAGS);
 		td_ta_delete(agent);
-		*result_ret = handle.stopped ? WALK_STOPPED : error == TD_OK ? WALK_DONE : WALK_BROKEN;
+		*result_ret = handle.stopped   ? WALK_STOPPED
+			      : error == TD_OK ? WALK_DONE
+					       : WALK_BROKEN;
 	}
 	pthread_mutex_unlock(&lock);
 	return usable;

@@ -23,8 +23,8 @@ static bool collect(void *context, uint64_t pthread, const void *descriptor)
 {
 	struct walk *walk = context;
 	struct thread_entry entry, *slot;
-	if (thread_entry_parse(&walk->loader->layout, pthread, descriptor, &entry) && entry.tid > 0 &&
-	    (slot = ARRAY_APPEND(walk->entries, walk->count)))
+	if (thread_entry_parse(&walk->loader->layout, pthread, descriptor, &entry) &&
+	    entry.tid > 0 && (slot = ARRAY_APPEND(walk->entries, walk->count)))
 		*slot = entry;
 	return walk->count < walk->limit;
 }
@@ -33,7 +33,8 @@ static bool read_and_collect(void *context, uint64_t pthread)
 {
 	const struct loader *loader = ((struct walk *)context)->loader;
 	char descriptor[PTHREAD_MAX_SIZE];
-	return !read_bytes(&loader->process->reader, pthread, descriptor, loader->layout.pthread_size) ||
+	return !read_bytes(&loader->process->reader, pthread, descriptor,
+			   loader->layout.pthread_size) ||
 	       collect(context, pthread, descriptor);
 }
 
@@ -50,11 +51,13 @@ static void walk_descriptors(struct walk *walk, enum thread_source source)
 	enum walk_result result = WALK_BROKEN;
 	for (int tries = 0; result != WALK_DONE && tries < WALK_TRIES; tries++) {
 		walk->count = 0;
-		if (source == THREADS_BY_THREAD_DB && thread_db_walk(loader, collect, walk, &result))
+		if (source == THREADS_BY_THREAD_DB &&
+		    thread_db_walk(loader, collect, walk, &result))
 			continue;
 		if (!loader->layout.stack_used || !loader->layout.stack_user)
 			return;
-		result = thread_list_walk(&loader->process->reader, &loader->layout, read_and_collect, walk);
+		result = thread_list_walk(&loader->process->reader, &loader->layout,
+					  read_and_collect, walk);
 	}
 	if (walk->count)
 		qsort(walk->entries, walk->count, sizeof(*walk->entries), compare_tids);
@@ -66,9 +69,11 @@ static bool find_lone_descriptor(const struct loader *loader, struct thread_entr
 {
 	const struct reader *reader = &loader->process->reader;
 	const struct library *libc = loader_library_named(loader, "libc.so.6");
-	for (size_t i = 1; libc && loader->layout.tls_slotinfo_list && i <= INITIAL_DTV_SEARCH_WORDS; i++) {
+	for (size_t i = 1;
+	     libc && loader->layout.tls_slotinfo_list && i <= INITIAL_DTV_SEARCH_WORDS; i++) {
 		uint64_t dtv = read_word_or_0(reader, loader->layout.tls_slotinfo_list + i * 8);
-		uint64_t block = read_word_or_0(reader, dtv + libc->entry.tls_module * sizeof(struct dtv_entry));
+		uint64_t block = read_word_or_0(reader, dtv + libc->entry.tls_module *
+									sizeof(struct dtv_entry));
 		if (block && thread_entry_read(reader, &loader->layout,
 					       block + libc->entry.tls_static_offset, ret))
 			return true;
@@ -86,7 +91,8 @@ bool threads_find_entry(const struct loader *loader, pid_t tid, struct thread_en
 	syscall(SYS_get_robust_list, tid, &head, &size);
 	if (!head)
 		return tid == process->pid && !layout.keys && find_lone_descriptor(loader, ret);
-	// A static program has no descriptors for debuggers. What we can check by content still holds.
+	// A static program has no descriptors for debuggers. What we can check by content still
+	// holds.
 	bool guessed = !layout.pthread_size;
 	if (guessed)
 		arch_old_pthread_layout(&layout);
@@ -107,8 +113,8 @@ static bool join(const struct walk *walk, pid_t tid, struct thread *ret)
 	const struct loader *loader = walk->loader;
 	*ret = (struct thread){ .tid = tid, .inner_tid = task_inner_tid(loader->process, tid) };
 	const struct thread_entry *entry =
-		walk->count ? bsearch(&(struct thread_entry){ .tid = ret->inner_tid }, walk->entries,
-				      walk->count, sizeof(*entry), compare_tids)
+		walk->count ? bsearch(&(struct thread_entry){ .tid = ret->inner_tid },
+				      walk->entries, walk->count, sizeof(*entry), compare_tids)
 			    : NULL;
 	if (entry)
 		ret->entry = *entry;
@@ -126,10 +132,11 @@ struct latt_error *threads_read(const struct loader *loader, enum thread_source 
 	if (!tids)
 		return process_gone_error(loader->process);
 	if (count > MAX_THREADS)
-		return error_create(LATT_ERROR_UNSUPPORTED,
-				    "process %d has %zu threads, past the limit of %d; leave them out "
-				    "with --only",
-				    loader->process->pid, count, MAX_THREADS);
+		return error_create(
+			LATT_ERROR_UNSUPPORTED,
+			"process %d has %zu threads, past the limit of %d; leave them out "
+			"with --only",
+			loader->process->pid, count, MAX_THREADS);
 	struct threads threads = { 0, calloc(count, sizeof(struct thread)) };
 	if (!threads.threads)
 		return error_no_memory();

@@ -35,12 +35,14 @@ static unsigned int parse_groups(struct latt_tool *tool, const char *list)
 	unsigned int chosen = 0;
 	do {
 		size_t length = strcspn(list, "+"), i = 0;
-		while (i < GROUP_COUNT &&
-		       (strlen(groups[i].name) != length || strncmp(groups[i].name, list, length) != 0))
+		while (i < GROUP_COUNT && (strlen(groups[i].name) != length ||
+					   strncmp(groups[i].name, list, length) != 0))
 			i++;
 		if (i == GROUP_COUNT) {
-			latt_log(tool, "'%.*s' is not a group; use namespace, library, tls, key or thread",
-				 (int)length, list);
+			latt_log(
+				tool,
+				"'%.*s' is not a group; use namespace, library, tls, key or thread",
+				(int)length, list);
 			return 0;
 		}
 		chosen |= 1U << i;

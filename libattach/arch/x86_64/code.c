@@ -16,8 +16,9 @@ static void find(const void *code, size_t size, uint64_t address, const char *by
 
 void arch_find_gadgets(const void *code, size_t size, uint64_t address, struct gadgets *gadgets)
 {
-	static const char system_call[] = "\x0f\x05\xc3";		       // syscall; ret
-	static const char sigreturn[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"; // mov $15,%rax; syscall
+	static const char system_call[] = "\x0f\x05\xc3"; // syscall; ret
+	static const char sigreturn[] =
+		"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"; // mov $15,%rax; syscall
 	find(code, size, address, system_call, sizeof(system_call) - 1, &gadgets->system_call);
 	find(code, size, address, sigreturn, sizeof(sigreturn) - 1, &gadgets->sigreturn);
 }
@@ -58,7 +59,8 @@ size_t arch_find_references(const struct reader *reader, uint64_t address, size_
 	size_t count = 0;
 	for (size_t at = 0; at < size && count < capacity; at++) {
 		struct reference reference = reference_at(code + at, kind);
-		size_t operand = at + reference.opcode_size, end = operand + reference.distance_size;
+		size_t operand = at + reference.opcode_size,
+		       end = operand + reference.distance_size;
 		if (!reference.opcode_size || end > size)
 			continue;
 		int64_t distance = reference.distance_size == 1 ? (int8_t)code[operand]

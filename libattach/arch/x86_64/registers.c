@@ -53,9 +53,10 @@ bool arch_in_native_mode(const struct registers *registers)
 void arch_dwarf_registers(const struct registers *registers, uint64_t *ret)
 {
 	const struct user_regs_struct *r = &registers->raw;
-	const uint64_t values[ARCH_DWARF_REGISTERS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
-							r->rbp, r->rsp, r->r8,	r->r9,	r->r10, r->r11,
-							r->r12, r->r13, r->r14, r->r15, r->rip };
+	const uint64_t values[ARCH_DWARF_REGISTERS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi,
+							r->rdi, r->rbp, r->rsp, r->r8,	r->r9,
+							r->r10, r->r11, r->r12, r->r13, r->r14,
+							r->r15, r->rip };
 	memcpy(ret, values, sizeof(values));
 }
 

@@ -38,7 +38,8 @@ static size_t xsave_size(const struct vector_state *vectors, uint64_t features)
 	size_t end = XSAVE_LEGACY_SIZE;
 	for (unsigned int bit = 2; bit < 64; bit++) {
 		unsigned int size, offset, unused_c, unused_d;
-		if (features >> bit & 1 && __get_cpuid_count(0xd, bit, &size, &offset, &unused_c, &unused_d))
+		if (features >> bit & 1 &&
+		    __get_cpuid_count(0xd, bit, &size, &offset, &unused_c, &unused_d))
 			end = GREATER(end, (size_t)offset + size);
 	}
 	return LESSER(end, vectors->size);

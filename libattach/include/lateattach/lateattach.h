@@ -36,7 +36,7 @@ enum latt_error_code {
 	LATT_ERROR_BUSY,	/**< Stopped, frozen, traced, or in use by another client. */
 	LATT_ERROR_UNSAFE,	/**< Going on could harm the process, so it was left as it was. */
 	LATT_ERROR_TIMEOUT,
-	LATT_ERROR_LIBRARY, /**< The library or tool is unusable, or failed to start. */
+	LATT_ERROR_LIBRARY,  /**< The library or tool is unusable, or failed to start. */
 	LATT_ERROR_NOT_FOUND /**< No such tool is there. */
 };
 
@@ -57,7 +57,8 @@ struct latt_error *latt_process_open(pid_t pid, struct latt_process **ret);
 void latt_process_close(struct latt_process *process);
 pid_t latt_process_pid(const struct latt_process *process);
 
-/* Inspection. What is unknown is NULL, LATT_UNKNOWN or an address of 0, and `incomplete` says why. */
+/* Inspection. What is unknown is NULL, LATT_UNKNOWN or an address of 0, and `incomplete` says why.
+ */
 
 struct latt_library {
 	const char *path;
@@ -163,7 +164,8 @@ void latt_snapshot_destroy(struct latt_snapshot *snapshot);
 /* Loading and attaching. The target survives these even if the caller is killed in the middle. */
 
 enum {
-	/** Go on although the target's seccomp filter cannot be read. If wrong, the target may die. */
+	/** Go on although the target's seccomp filter cannot be read. If wrong, the target may die.
+	 */
 	LATT_ASSUME_SECCOMP_OK = 1 << 0,
 	/** latt_attach(): leave the tools in, with no reader, when the attachment is closed. */
 	LATT_KEEP = 1 << 1,
@@ -180,8 +182,8 @@ struct latt_opts {
 struct latt_load_result {
 	size_t size; /**< Set by the caller. */
 	uint64_t bias;
-	int64_t hold_ns;     /**< The longest that we held one of its threads; 0 if we needed none. */
-	bool by_memfd;	     /**< The target could not open the file, so it was given a copy. */
+	int64_t hold_ns; /**< The longest that we held one of its threads; 0 if we needed none. */
+	bool by_memfd;	 /**< The target could not open the file, so it was given a copy. */
 	bool already_loaded; /**< The same build was there, so no constructor ran. */
 };
 

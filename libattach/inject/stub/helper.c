@@ -75,7 +75,8 @@ static agent_entry *serve(struct courier *courier)
 		courier_wait(courier, 0, NULL);
 		if (!courier_take(courier))
 			continue;
-		if ((request->op == OP_LOAD && !find_loader_calls(courier)) || courier_handle(courier)) {
+		if ((request->op == OP_LOAD && !find_loader_calls(courier)) ||
+		    courier_handle(courier)) {
 			// Done, or failed.
 		} else if (request->op == OP_ENTER_AGENT) {
 			entry = (agent_entry *)request->args[0];
@@ -83,7 +84,8 @@ static agent_entry *serve(struct courier *courier)
 			courier_end_visit(courier);
 			courier->mailbox->reply.values[0] = true;
 		} else {
-			courier_fail(courier, ENOSYS, "its helper does not know this request", NULL);
+			courier_fail(courier, ENOSYS, "its helper does not know this request",
+				     NULL);
 		}
 		courier_answer(courier);
 	}
@@ -125,8 +127,9 @@ void stub_on_borrowed_thread(void)
 	status->saved_errno = *errno_address;
 	status->errno_address = errno_address;
 	pthread_t thread;
-	status->error = find_thread_calls(libc) ? libc->pthread_create(&thread, NULL, helper_main, NULL)
-						: ELIBACC;
+	status->error = find_thread_calls(libc)
+				? libc->pthread_create(&thread, NULL, helper_main, NULL)
+				: ELIBACC;
 	if (status->error)
 		status->helper = HELPER_NONE;
 	*errno_address = status->saved_errno;

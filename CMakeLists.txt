@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.16)
+project(lateattach VERSION 0.1.0 LANGUAGES C ASM
+	DESCRIPTION "Attach tools to a running process, and replay what they missed")
+
+option(LATEATTACH_WERROR "Treat warnings as errors" OFF)
+option(LATEATTACH_SANITIZE "Build the code that runs outside the target with ASan and UBSan" OFF)
+option(LATEATTACH_TESTS "Build the tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+	set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+set(LATEATTACH_ARCH ${CMAKE_SYSTEM_PROCESSOR})
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/libattach/arch/${LATEATTACH_ARCH})
+	message(FATAL_ERROR "lateattach has no port to ${LATEATTACH_ARCH}; it runs on x86_64")
+endif()
+
+include(GNUInstallDirs)
+include(cmake/flags.cmake)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
+
+# The build tree has the shape of an install prefix, so one way of finding our files serves both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set(LATEATTACH_PROGRAM_RPATH "$ORIGIN/${bin_to_lib}")
+
+add_subdirectory(proto)
+add_subdirectory(libattach)
+add_subdirectory(agent)
+add_subdirectory(tools)
+add_subdirectory(packaging)

@@ -1,0 +1,6 @@
+file(GLOB agent_sources CONFIGURE_DEPENDS *.c arch/${LATEATTACH_ARCH}/*.[cS] ../libattach/core/*.c)
+add_target_library(agent lateattach-agent ${agent_sources}
+	../proto/channel.c ../proto/record.c ../proto/schema.c)
+target_link_libraries(agent PRIVATE freestanding)
+
+install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
