@@ -1,0 +1,52 @@
+"""Fixtures that every end-to-end test may use."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from support.cli import Cli
+from support.process import NOBODY, Argument, Process, Start
+from support.workspace import Workspace
+
+
+@pytest.fixture(scope="session")
+def workspace() -> Iterator[Workspace]:
+    with tempfile.TemporaryDirectory(prefix="lateattach-test-") as directory:
+        yield Workspace(Path(directory))
+
+
+@pytest.fixture
+def cli(workspace: Workspace) -> Cli:
+    return Cli(workspace.lateattach)
+
+
+@pytest.fixture
+def start() -> Iterator[Start]:
+    """Starts processes that end with the test."""
+    with ExitStack() as stack:
+
+        def start_one(*command: Argument, **options: Any) -> Process:
+            return stack.enter_context(Process(command, **options))
+
+        yield start_one
+
+
+@pytest.fixture
+def root() -> None:
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture(params=["caller", "ordinary"])
+def user(request: pytest.FixtureRequest) -> int | None:
+    """Runs the test as whoever runs the tests and, if that is root, as an ordinary user too."""
+    if request.param == "caller":
+        return None
+    if os.geteuid() != 0:
+        pytest.skip("the caller is an ordinary user already")
+    return NOBODY

@@ -1,0 +1,47 @@
+"""Running the command line under test."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from support.process import Argument, as_user
+
+TIMEOUT_S = 60
+
+
+class Cli:
+    def __init__(self, program: Path, *prefix: Argument) -> None:
+        self.program = program
+        self.prefix = prefix
+
+    def under(self, *prefix: Argument) -> "Cli":
+        """The same, started through a launcher."""
+        return Cli(self.program, *self.prefix, *prefix)
+
+    def as_user(self, user: int | None) -> "Cli":
+        return self.under(*as_user(user))
+
+    def command(self, *arguments: Argument) -> list[str]:
+        return [str(word) for word in (*self.prefix, self.program, *arguments)]
+
+    def run(self, *arguments: Argument) -> "subprocess.CompletedProcess[str]":
+        return subprocess.run(
+            self.command(*arguments), capture_output=True, text=True, timeout=TIMEOUT_S
+        )
+
+    def ok(self, *arguments: Argument) -> str:
+        """The output of a command that must succeed."""
+        result = self.run(*arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def json(self, *arguments: Argument) -> Any:
+        return json.loads(self.ok(*arguments, "--json"))
+
+    def refusal(self, *arguments: Argument, status: int = 1) -> str:
+        """The message of a command that must fail with one line and no result."""
+        result = self.run(*arguments)
+        assert (result.returncode, result.stdout) == (status, ""), result.stderr
+        assert result.stderr.count("\n") == 1, result.stderr
+        return result.stderr

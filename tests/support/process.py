@@ -1,0 +1,87 @@
+"""Processes that a test starts, talks to by lines, and always ends."""
+
+import os
+import select
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+DEADLINE_S = 20.0
+NOBODY = 65534
+
+Argument = str | int | Path
+T = TypeVar("T")
+
+
+def as_user(user: int | None) -> list[str]:
+    """A command prefix that drops to that user, or nothing for None."""
+    if user is None:
+        return []
+    return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+
+
+def wait_until(condition: Callable[[], T], what: str, timeout_s: float = DEADLINE_S) -> T:
+    """For states that nothing announces. Returns the condition's first true value."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting until {what}")
+        time.sleep(0.002)
+    return value
+
+
+class Process:
+    """A child with pipes for its input and output."""
+
+    def __init__(self, command: Sequence[Argument], **options: Any) -> None:
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
+        self.popen = subprocess.Popen([str(word) for word in command], bufsize=0, **options)
+        self.pid = self.popen.pid
+        self._unread = b""
+
+    def __enter__(self) -> "Process":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def read_line(self, timeout_s: float = DEADLINE_S) -> str:
+        """Raises TimeoutError if none comes, and EOFError once the output has ended."""
+        assert self.popen.stdout
+        deadline = time.monotonic() + timeout_s
+        while b"\n" not in self._unread:
+            left_s = max(0.0, deadline - time.monotonic())
+            if not select.select([self.popen.stdout], [], [], left_s)[0]:
+                raise TimeoutError(f"no line from {self.popen.args!r}")
+            data = os.read(self.popen.stdout.fileno(), 65536)
+            if not data:
+                raise EOFError(f"{self.popen.args!r} ended its output: {self.popen.poll()}")
+            self._unread += data
+        line, self._unread = self._unread.split(b"\n", 1)
+        return line.decode(errors="backslashreplace")
+
+    def send(self, line: str) -> None:
+        assert self.popen.stdin
+        self.popen.stdin.write(line.encode() + b"\n")
+
+    def ask(self, line: str, timeout_s: float = DEADLINE_S) -> str:
+        self.send(line)
+        return self.read_line(timeout_s)
+
+    def wait(self, timeout_s: float = DEADLINE_S) -> int:
+        return self.popen.wait(timeout_s)
+
+    def tids(self) -> set[int]:
+        return {int(name) for name in os.listdir(f"/proc/{self.pid}/task")}
+
+    def close(self) -> None:
+        self.popen.kill()
+        self.popen.wait()
+        for pipe in (self.popen.stdin, self.popen.stdout, self.popen.stderr):
+            if pipe:
+                pipe.close()
+
+
+Start = Callable[..., Process]
