@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
+from support.glibc import VERSIONS, Glibc
 from support.process import NOBODY, Argument, Process, Start
 from support.workspace import Workspace
 
@@ -50,3 +51,9 @@ def user(request: pytest.FixtureRequest) -> int | None:
     if os.geteuid() != 0:
         pytest.skip("the caller is an ordinary user already")
     return NOBODY
+
+
+@pytest.fixture(params=VERSIONS)
+def glibc(request: pytest.FixtureRequest, workspace: Workspace) -> Glibc:
+    """Runs the test on the host's glibc, and on each other one that we support."""
+    return Glibc(workspace, request.param)
