@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# What each of ./dev's verbs needs, and getting it.
+
+# Debian's and Ubuntu's name, the groups that need it, and a command that succeeds if it is there.
+package_table() {
+	cat <<'TABLE'
+gcc                  build             has_program cc
+libc6-dev            build             has_header thread_db.h
+cmake                build             has_program cmake
+ninja-build          build             has_program ninja
+pkg-config           build             has_program pkg-config
+libdw-dev            build             pkg-config --exists libdw libelf
+libjson-c-dev        build             pkg-config --exists json-c
+libcmocka-dev        test,lint         pkg-config --exists cmocka
+python3              test,soak,bench   has_module json
+python3-pytest       test,lint         has_module pytest
+python3-pytest-xdist test              has_module xdist
+g++                  test              has_program c++
+gcc-multilib         test              has_header gnu/stubs-32.h
+musl-tools           test              has_program musl-gcc
+golang-go            test              has_program go
+default-jdk-headless test              has_program javac
+redis-server         test              has_program redis-server
+strace               test              has_program strace
+gdb                  test,bench        has_program gdb
+libjemalloc2         test,soak         has_library libjemalloc.so.2
+clang-format         lint              has_program clang-format
+clang-tidy           lint              has_program clang-tidy
+flake8               lint              has_program flake8
+mypy                 lint              has_program mypy
+shellcheck           lint              has_program shellcheck
+TABLE
+}
+
+# The distribution's packages are for its own Python, which need not be the first on PATH.
+python() {
+	if [[ -z ${PYTHON:-} && -x /usr/bin/python3 ]]; then
+		/usr/bin/python3 "$@"
+	else
+		"${PYTHON:-python3}" "$@"
+	fi
+}
+
+has_program() { command -v "$1"; }
+has_header() { echo "#include <$1>" | cc -E -; }
+has_library() { [[ $(cc -print-file-name="$1") == /* ]]; }
+has_module() { python -c "import $1"; }
+
+# Prints the packages that are needed to build, or by the given group, and are not there.
+missing_packages() {
+	local package groups probe argument
+	while read -r package groups probe argument; do
+		[[ $groups == build || ,$groups, == *,$1,* ]] || continue
+		# shellcheck disable=SC2086 # The argument is a list of words.
+		"$probe" $argument </dev/null &>/dev/null || echo "$package"
+	done < <(package_table)
+}
+
+install_packages() {
+	local missing as_root=()
+	mapfile -t missing < <(missing_packages "$1")
+	((${#missing[@]})) || return 0
+	has_program apt-get >/dev/null ||
+		fail "install these first (as Debian names them): ${missing[*]}"
+	if ((EUID != 0)); then
+		has_program sudo >/dev/null || fail "ask root to run: apt-get install ${missing[*]}"
+		as_root=(sudo)
+	fi
+	say "installing ${missing[*]}"
+	"${as_root[@]}" apt-get -qq update
+	quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+		apt-get -y --no-install-recommends install "${missing[@]}"
+}
+
+# Other versions of glibc to test on. Without them, those tests are skipped and say so.
+fetch_glibcs() {
+	local version
+	has_program micromamba >/dev/null || return 0
+	for version in "$@"; do
+		[[ -d $LATEATTACH_GLIBCS/$version/x86_64-conda-linux-gnu/sysroot ]] && continue
+		say "fetching glibc $version"
+		quietly micromamba create -y -p "$LATEATTACH_GLIBCS/$version" -c conda-forge \
+			"sysroot_linux-64=$version" || say "going on without glibc $version"
+	done
+}
