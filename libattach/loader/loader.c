@@ -169,19 +169,31 @@ bool loader_read_dynamic(const struct loader *loader, const struct library *libr
 				library->entry.dynamic, ret);
 }
 
+static bool declares_soname(const struct loader *loader, const struct library *library,
+			    const char *soname)
+{
+	struct elf_dynamic dynamic;
+	return loader_read_dynamic(loader, library, &dynamic) && dynamic.soname &&
+	       read_string_equals(&loader->process->reader, dynamic.soname, soname);
+}
+
+bool loader_has_soname(const struct loader *loader, const struct library *library,
+		       const char *soname)
+{
+	return library->path &&
+	       strncmp(path_base_name(library->path), soname, strcspn(soname, ".")) == 0 &&
+	       declares_soname(loader, library, soname);
+}
+
 const struct library *loader_library_named(const struct loader *loader, const char *name)
 {
 	FOR_EACH (library, loader->libraries, loader->count)
 		if (!library->entry.namespace_id && library->path &&
 		    strcmp(path_base_name(library->path), name) == 0)
 			return library;
-	FOR_EACH (library, loader->libraries, loader->count) {
-		struct elf_dynamic dynamic;
-		if (!library->entry.namespace_id &&
-		    loader_read_dynamic(loader, library, &dynamic) && dynamic.soname &&
-		    read_string_equals(&loader->process->reader, dynamic.soname, name))
+	FOR_EACH (library, loader->libraries, loader->count)
+		if (!library->entry.namespace_id && declares_soname(loader, library, name))
 			return library;
-	}
 	return NULL;
 }
 

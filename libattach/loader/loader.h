@@ -40,6 +40,9 @@ void loader_deinit(struct loader *loader);
 // Reads the libraries again. It invalidates every pointer to one.
 struct latt_error *loader_read_libraries(struct loader *loader);
 
+// It looks into the library only if its file name begins as the soname does, up to a dot.
+bool loader_has_soname(const struct loader *loader, const struct library *library,
+		       const char *soname);
 // In the default namespace, by file name or soname. NULL if there is none.
 const struct library *loader_library_named(const struct loader *loader, const char *name);
 const struct library *loader_library_at(struct loader *loader, uint64_t address);

@@ -14,6 +14,8 @@
 #define NS_GET_PID_FROM_PIDNS _IOR(0xb7, 0x6, int) // Linux 6.11
 #endif
 
+#define EXITING_FLAG 0x4 // PF_EXITING
+
 // Fields of /proc/PID/stat, as proc(5) numbers them.
 enum {
 	STAT_STATE = 3,
@@ -76,6 +78,7 @@ bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_s
 		else if (field == STAT_EXIT)
 			ret->exit_status = (int)strtol(at, NULL, 10);
 	}
+	ret->exiting = ret->flags & EXITING_FLAG;
 	return true;
 }
 

@@ -16,6 +16,7 @@ struct task_stat {
 	pid_t parent;
 	unsigned int flags;
 	bool has_memory;
+	bool exiting;	      // It is past its last instruction.
 	uint64_t stack_start; // Of the main thread.
 	int exit_status;      // As wait() has it.
 };

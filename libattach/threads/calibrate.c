@@ -86,6 +86,19 @@ static uint64_t find_stack_cache_lock(const struct reader *reader,
 	return best;
 }
 
+uint64_t calibrate_key_table(struct modules *modules, const struct library *library)
+{
+	const struct reader *reader = &modules->loader->process->reader;
+	struct elf_dynamic dynamic;
+	if (!loader_read_dynamic(modules->loader, library, &dynamic))
+		return 0;
+	uint64_t table = elf_symbol_find(reader, &dynamic, "__pthread_keys", NULL);
+	if (!table)
+		modules_find_symbols(modules, library,
+				     &(struct wanted_symbol){ "__pthread_keys", &table }, 1);
+	return table ? table : first_data_reference(reader, &dynamic, "pthread_key_create");
+}
+
 enum thread_source calibrate_threads(struct modules *modules)
 {
 	struct loader *loader = modules->loader;
@@ -118,7 +131,7 @@ enum thread_source calibrate_threads(struct modules *modules)
 		return THREADS_ONLY_MAIN;
 	modules_find_symbols(modules, libpthread, symbols, ARRAY_SIZE(symbols));
 	if (!layout->keys)
-		layout->keys = first_data_reference(reader, &dynamic, "pthread_key_create");
+		layout->keys = calibrate_key_table(modules, libpthread);
 	if (!layout->stack_cache_lock)
 		layout->stack_cache_lock = find_stack_cache_lock(reader, &dynamic);
 	return THREADS_BY_TABLE;

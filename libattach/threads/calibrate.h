@@ -12,3 +12,6 @@ enum thread_source {
 
 // Fills in the threads' half of the loader's layout, as far as it can be known.
 enum thread_source calibrate_threads(struct modules *modules);
+
+// The table of keys in any namespace's libc or, before glibc 2.34, libpthread; 0 if not found.
+uint64_t calibrate_key_table(struct modules *modules, const struct library *library);

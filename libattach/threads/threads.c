@@ -121,7 +121,8 @@ static bool join(const struct walk *walk, pid_t tid, struct thread *ret)
 	else if (!threads_find_entry(loader, tid, &ret->entry))
 		ret->entry = (struct thread_entry){ 0 };
 	// This comes last, so that a thread which exited meanwhile is left out, not half known.
-	return task_read_stat(loader->process, tid, &ret->stat);
+	return task_read_stat(loader->process, tid, &ret->stat) &&
+	       (!ret->stat.exiting || tid == loader->process->pid);
 }
 
 struct latt_error *threads_read(const struct loader *loader, enum thread_source source,

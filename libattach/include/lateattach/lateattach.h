@@ -66,6 +66,7 @@ struct latt_library {
 	const char *build_id;
 	const char *state;  /**< "mapped", "relocated" or "constructors_started" */
 	int64_t tls_module; /**< 0 if it has no TLS. */
+	bool ours;	    /**< Our agent, or a tool. */
 };
 
 struct latt_namespace {

@@ -1,0 +1,50 @@
+// One run of latt_inspect(): what its parts share. Each part fills in its share of the snapshot,
+// and notes what it could not learn. One that runs out of memory just returns: the pool knows.
+#pragma once
+
+#include "libattach/attachment/presence.h"
+#include "libattach/base/pool.h"
+#include "libattach/threads/threads.h"
+
+// What is known of a start routine or a destructor.
+struct function {
+	uint64_t address;
+	const char *name;
+	const struct library *library;
+	const char *role; // Of a thread that starts there.
+};
+
+struct inspection {
+	struct latt_snapshot *snapshot;
+	struct pool *pool;
+	struct loader loader;
+	struct modules modules;
+	enum thread_source thread_source;
+	struct presence presence;
+
+	struct latt_library *libraries; // One for each of the loader's, filled in on first use.
+	bool *library_is_described;
+	struct threads threads;		  // Empty unless threads were asked for.
+	struct latt_thread *thread_views; // One for each of those.
+	size_t function_count;
+	struct function *functions;
+};
+
+#define MAX_GAPS 24
+PRINTF_LIKE(3)
+void inspection_note_gap(struct inspection *inspection, const char *part, const char *format, ...);
+
+// Why glibc's private structures cannot be read in this process, or NULL if they can.
+const char *inspection_why_no_glibc(const struct inspection *inspection);
+
+// Accepts NULL.
+const struct latt_library *inspection_library(struct inspection *inspection,
+					      const struct library *library);
+struct function inspection_function(struct inspection *inspection, uint64_t address);
+
+void inspect_program(struct inspection *inspection);
+void inspect_namespaces(struct inspection *inspection);
+struct latt_error *inspect_threads(struct inspection *inspection);
+// These come after the threads, to which they add.
+void inspect_tls(struct inspection *inspection);
+void inspect_keys(struct inspection *inspection);

@@ -1,0 +1,146 @@
+// Namespaces, their libraries, and the functions in those.
+#include "libattach/base/array.h"
+#include "libattach/core/role.h"
+#include "libattach/inspect/inspection.h"
+#include "proto/macros.h"
+
+static const char *state_of(const struct link_entry *entry)
+{
+	if (entry->init_called)
+		return "constructors_started";
+	return entry->relocated ? "relocated" : "mapped";
+}
+
+// Tools come after the agent that loads them.
+static bool is_tool(const struct inspection *inspection, const struct library *library)
+{
+	return inspection->presence.agent && library > inspection->presence.agent &&
+	       link_entry_symbol(&inspection->loader.process->reader, &library->entry,
+				 TOOL_ENTRY_SYMBOL);
+}
+
+static const char *read_build_id(struct inspection *inspection, const struct library *library)
+{
+	const struct reader *reader = &inspection->loader.process->reader;
+	struct elf_segments segments;
+	char id[BUILD_ID_TEXT_SIZE];
+	return link_entry_segments(reader, &library->entry, &segments) &&
+			       elf_build_id(reader, &segments, id)
+		       ? pool_copy_text(inspection->pool, id)
+		       : NULL;
+}
+
+const struct latt_library *inspection_library(struct inspection *inspection,
+					      const struct library *library)
+{
+	if (!library)
+		return NULL;
+	const struct glibc_layout *layout = &inspection->loader.layout;
+	size_t index = (size_t)(library - inspection->loader.libraries);
+	if (!inspection->library_is_described[index])
+		inspection->libraries[index] = (struct latt_library){
+			.path = pool_copy_text(inspection->pool, library->path),
+			.bias = library->entry.bias,
+			.build_id = read_build_id(inspection, library),
+			.state = layout->link_map_phdr ? state_of(&library->entry) : NULL,
+			.tls_module = layout->link_map_tls_image
+					      ? (int64_t)library->entry.tls_module
+					      : LATT_UNKNOWN,
+			.ours = library == inspection->presence.agent ||
+				is_tool(inspection, library),
+		};
+	inspection->library_is_described[index] = true;
+	return &inspection->libraries[index];
+}
+
+static const char *role_of(const struct inspection *inspection, const struct library *library)
+{
+	if (library == inspection->presence.agent)
+		return ROLE_OURS;
+	if (is_tool(inspection, library))
+		return ROLE_TOOL;
+	return library->path ? role_of_library(library->path) : NULL;
+}
+
+// Naming an address scans a symbol table, and thousands of threads share a few start routines.
+struct function inspection_function(struct inspection *inspection, uint64_t address)
+{
+	FOR_EACH (known, inspection->functions, inspection->function_count)
+		if (known->address == address)
+			return *known;
+	struct function function = { address };
+	function.library = address ? loader_library_at(&inspection->loader, address) : NULL;
+	if (function.library) {
+		function.name = pool_copy_text(
+			inspection->pool, modules_function_name(&inspection->modules, address));
+		function.role = role_of(inspection, function.library);
+	}
+	struct function *slot = ARRAY_APPEND(inspection->functions, inspection->function_count);
+	if (slot)
+		*slot = function;
+	return function;
+}
+
+static void note_gaps(struct inspection *inspection, size_t nameless)
+{
+	const struct loader *loader = &inspection->loader;
+	const char *why = inspection_why_no_glibc(inspection);
+	if (loader->result == WALK_TOO_LONG)
+		inspection_note_gap(inspection, "namespaces",
+				    "the link map goes on past the limit of %d libraries",
+				    MAX_LIBRARIES);
+	else if (loader->result != WALK_DONE)
+		inspection_note_gap(inspection, "namespaces",
+				    "the link map is damaged, or kept changing: %s; the libraries "
+				    "behind that point are missing",
+				    loader->result == WALK_BROKEN
+					    ? "it loops, or its links disagree"
+					    : "a link leads nowhere");
+	else if (!loader->settled)
+		inspection_note_gap(inspection, "namespaces",
+				    "the loader was adding or removing libraries all the while");
+	else if (!loader->count)
+		inspection_note_gap(inspection, "namespaces", "the loader has listed nothing yet");
+
+	if (loader->kind == LIBC_GLIBC && !why && !loader->layout.namespace_stride)
+		inspection_note_gap(inspection, "namespaces", "only the default one was found");
+	if (!loader->layout.link_map_tls_image)
+		inspection_note_gap(inspection, "libraries", "%s unknown: %s",
+				    loader->layout.link_map_phdr ? "TLS modules are"
+								 : "states and TLS modules are",
+				    why);
+	if (nameless)
+		inspection_note_gap(inspection, "libraries", "the path of %zu is unreadable",
+				    nameless);
+}
+
+void inspect_namespaces(struct inspection *inspection)
+{
+	const struct loader *loader = &inspection->loader;
+	struct latt_snapshot *snapshot = inspection->snapshot;
+	struct pool *pool = inspection->pool;
+	struct latt_namespace *spaces = POOL_ARRAY(pool, struct latt_namespace, GLIBC_NAMESPACES);
+	const struct latt_namespace **list =
+		POOL_ARRAY(pool, const struct latt_namespace *, GLIBC_NAMESPACES);
+	const struct latt_library **libraries =
+		POOL_ARRAY(pool, const struct latt_library *, loader->count);
+	if (!spaces || !list || !libraries)
+		return;
+	snapshot->namespaces = list;
+	struct latt_namespace *space = NULL;
+	size_t nameless = 0;
+	// The walk gives each namespace's libraries together, and no more than GLIBC_NAMESPACES
+	// ids.
+	FOR_EACH (library, loader->libraries, loader->count) {
+		if (!space || space->id != library->entry.namespace_id) {
+			space = spaces++;
+			*space = (struct latt_namespace){ library->entry.namespace_id, 0,
+							  libraries };
+			list[snapshot->namespace_count++] = space;
+		}
+		*libraries++ = inspection_library(inspection, library);
+		space->library_count++;
+		nameless += !library->path;
+	}
+	note_gaps(inspection, nameless);
+}
