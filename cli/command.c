@@ -1,0 +1,204 @@
+#include "cli/command.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/quantity.h"
+#include "proto/macros.h"
+
+#define HELP_COLUMN 28
+
+static const struct option_spec {
+	int bit;
+	char letter;
+	const char *name, *value, *help;
+	const char *parameter; // For a switch that goes into the request: its name there.
+} specs[] = {
+	{ OPTION_ONLY, 0, "only", "PART,...", "just these: namespaces, threads, tls, keys, tools" },
+	{ OPTION_ALL, 0, "all", NULL, "list every thread and library, with TLS and key values" },
+	{ OPTION_TOOL, 't', "tool", "TOOL", "a bundled name or a path, then [:key=value,...]" },
+	{ OPTION_DURATION, 'd', "duration", "TIME", "stop after 500ms, 10s, 2m or plain seconds" },
+	{ OPTION_KEEP, 0, "keep", NULL, "return once the tools run, and leave them in", "keep" },
+	{ OPTION_EXACT, 0, "exact", NULL, "have the process wait for us, rather than drop events",
+	  "exact" },
+	{ OPTION_ASSUME_SECCOMP_OK, 0, "assume-seccomp-ok", NULL,
+	  "go on under a seccomp filter that we cannot read", "assume_seccomp_ok" },
+	{ OPTION_PID, 'p', "pid", "PID", "the process, instead of a bare PID" },
+	{ OPTION_JSON, 0, "json", NULL, "write JSON" },
+	{ OPTION_OUTPUT, 'o', "output", "FILE", "write to FILE; .json and .jsonl imply --json" },
+	{ OPTION_FORMAT, 0, "format", "FORMAT", "text, json or jsonl, whatever FILE is called" },
+	{ OPTION_TIMEOUT, 0, "timeout", "TIME", "for each wait on the process (default 5s)" },
+	{ OPTION_HELP, 'h', "help", NULL, "show this" },
+};
+
+static bool takes(const struct verb *verb, const struct option_spec *spec)
+{
+	return (verb->options | OPTIONS_SHARED) & (unsigned int)spec->bit;
+}
+
+void command_print_help(FILE *stream, const struct verb *verb)
+{
+	fprintf(stream, "Usage: lateattach %s %s [OPTION...]\n\n%s.\n\nOptions:\n", verb->name,
+		verb->usage, verb->summary);
+	FOR_EACH (spec, specs, ARRAY_SIZE(specs)) {
+		if (!takes(verb, spec))
+			continue;
+		int width = spec->letter ? fprintf(stream, "  -%c, ", spec->letter)
+					 : fprintf(stream, "      ");
+		width += fprintf(stream, "--%s %s", spec->name, spec->value ? spec->value : "");
+		fprintf(stream, "%*s%s\n", HELP_COLUMN - width, "", spec->help);
+	}
+	fprintf(stream, "\nExamples:\n%s", verb->examples);
+}
+
+// The request holds the caller's bytes as they are: a path need not be UTF-8.
+static void append(struct json_object *request, const char *key, const char *text, size_t length)
+{
+	struct json_object *list = json_member(request, key);
+	json_object_array_add(list ? list : json_add(request, key, json_object_new_array()),
+			      json_object_new_string_len(text, (int)length));
+}
+
+static enum exit_status set_pid(struct command *command, const char *text)
+{
+	int32_t pid;
+	if (json_member(command->request, "pid"))
+		return FAIL(EXIT_USAGE, "%s takes one process; leave out '%s'", command->verb->name,
+			    text);
+	if (!quantity_parse_id(text, &pid))
+		return FAIL(EXIT_USAGE, "'%s' is not a process id; give a number, as ps shows it",
+			    text);
+	json_add(command->request, "pid", json_int(pid));
+	return EXIT_DONE;
+}
+
+static bool names_json(const char *format)
+{
+	return strcmp(format, "json") == 0 || strcmp(format, "jsonl") == 0;
+}
+
+static enum exit_status set_time(struct command *command, const struct option_spec *spec,
+				 const char *text)
+{
+	int64_t ms;
+	if (!quantity_parse_duration(text, &ms))
+		return FAIL(EXIT_USAGE, "'%s' is not a time for --%s; write it as 500ms, 10s or 2m",
+			    text, spec->name);
+	if (spec->bit == OPTION_DURATION)
+		command->duration_ms = ms;
+	else
+		json_object_object_add(command->request, "timeout_ms",
+				       json_int(LESSER(ms, INT32_MAX)));
+	return EXIT_DONE;
+}
+
+static enum exit_status apply(struct command *command, const struct option_spec *spec,
+			      const char *value)
+{
+	command->given |= (unsigned int)spec->bit;
+	if (spec->parameter)
+		json_object_object_add(command->request, spec->parameter,
+				       json_object_new_boolean(true));
+	switch (spec->bit) {
+	case OPTION_PID:
+		return set_pid(command, value);
+	case OPTION_DURATION:
+	case OPTION_TIMEOUT:
+		return set_time(command, spec, value);
+	case OPTION_ONLY:
+		do {
+			size_t length = strcspn(value, ",");
+			append(command->request, "only", value, length);
+			value += length;
+		} while (*value++);
+		break;
+	case OPTION_TOOL:
+		append(command->request, "tools", value, strlen(value));
+		break;
+	case OPTION_OUTPUT:
+		command->output_path = strcmp(value, "-") ? value : NULL;
+		break;
+	case OPTION_JSON:
+		command->json = true;
+		break;
+	case OPTION_FORMAT:
+		command->json = names_json(value);
+		if (!command->json && strcmp(value, "text") != 0)
+			return FAIL(EXIT_USAGE, "'%s' is not a format; use text, json or jsonl",
+				    value);
+		break;
+	default:
+		break;
+	}
+	return EXIT_DONE;
+}
+
+static enum exit_status refuse_option(const struct verb *verb, int found, const char *word)
+{
+	// Within a cluster of letters getopt has not moved past the word yet.
+	char letter[] = { '-', (char)optopt, '\0' };
+	const char *name = optopt > 0 && optopt < OPTION_PID ? letter : word;
+	return FAIL(EXIT_USAGE, "%s %s %s; see lateattach %s --help", verb->name,
+		    found == ':' ? "needs a value after" : "has no option", name, verb->name);
+}
+
+static enum exit_status parse_options(struct command *command, int argc, char **argv)
+{
+	struct option options[ARRAY_SIZE(specs) + 1] = { 0 }, *option = options;
+	char letters[2 * ARRAY_SIZE(specs) + 2] = ":", *letter = letters + 1;
+	FOR_EACH (spec, specs, ARRAY_SIZE(specs)) {
+		if (!takes(command->verb, spec))
+			continue;
+		*option++ = (struct option){ spec->name, spec->value != NULL, NULL, spec->bit };
+		if (spec->letter)
+			*letter++ = spec->letter;
+		if (spec->letter && spec->value)
+			*letter++ = ':';
+	}
+	for (int found; (found = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
+		const struct option_spec *spec = NULL;
+		FOR_EACH (each, specs, ARRAY_SIZE(specs))
+			if (found == each->bit || found == each->letter)
+				spec = each;
+		enum exit_status status =
+			spec ? apply(command, spec, optarg)
+			     : refuse_option(command->verb, found, argv[optind - 1]);
+		if (status)
+			return status;
+	}
+	return EXIT_DONE;
+}
+
+static enum exit_status parse_operands(struct command *command, char **words)
+{
+	const struct verb *verb = command->verb;
+	if (!(command->given & OPTION_PID) && *words && set_pid(command, *words++))
+		return EXIT_USAGE;
+	const char *missing = verb->required_operand;
+	if (verb->operand && *words) {
+		json_add(command->request, verb->operand, json_object_new_string(*words++));
+		missing = NULL;
+	}
+	if (!json_member(command->request, "pid"))
+		missing = "a process id";
+	if (missing)
+		return FAIL(EXIT_USAGE, "%s needs %s; usage: lateattach %s %s", verb->name, missing,
+			    verb->name, verb->usage);
+	if (*words)
+		return FAIL(EXIT_USAGE, "'%s' is one argument too many; usage: lateattach %s %s",
+			    *words, verb->name, verb->usage);
+	return EXIT_DONE;
+}
+
+enum exit_status command_parse(const struct verb *verb, int argc, char **argv, struct command *ret)
+{
+	*ret = (struct command){ verb, json_object_new_object() };
+	enum exit_status status = parse_options(ret, argc, argv);
+	if (status || (ret->given & OPTION_HELP))
+		return status;
+	const char *extension = ret->output_path ? strrchr(ret->output_path, '.') : NULL;
+	if (extension && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
+		ret->json = names_json(extension + 1);
+	return parse_operands(ret, argv + optind);
+}

@@ -1,0 +1,131 @@
+#include <fcntl.h>
+#include <lateattach/lateattach.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/output.h"
+#include "cli/views.h"
+#include "daemon/service/service.h"
+#include "proto/macros.h"
+
+static const struct verb verbs[] = {
+	{
+		.name = "inspect",
+		.method = "Inspect",
+		.usage = "PID",
+		.summary = "Show libraries, threads, TLS, keys and tools, with no stop",
+		.examples = "  lateattach inspect 4242\n"
+			    "  lateattach inspect 4242 --only threads,tls --all\n"
+			    "  lateattach inspect 4242 --json | jq '.threads[].name'\n",
+		.options = OPTION_ONLY | OPTION_ALL,
+		.print_text = view_inspect,
+	},
+};
+
+static void print_help(FILE *stream)
+{
+	fputs("Usage: lateattach COMMAND PID [OPTION...]\n\n"
+	      "Look into a running process, and run tools in it as if they had always been there.\n"
+	      "\nCommands:\n",
+	      stream);
+	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
+		fprintf(stream, "  %-9s%s\n", verb->name, verb->summary);
+	fputs("\nExamples:\n", stream);
+	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
+		fprintf(stream, "%.*s\n", (int)strcspn(verb->examples, "\n"), verb->examples);
+	fputs("\n`lateattach COMMAND --help` lists the options, and `--version` gives the "
+	      "version.\n"
+	      "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
+	      stream);
+}
+
+static enum exit_status close_stdout(void)
+{
+	return output_close(&(struct output){ stdout }, EXIT_DONE);
+}
+
+static void mention_thread_id(struct json_object *request, struct json_object *reply)
+{
+	struct json_object *process = json_member(reply, "process");
+	int64_t asked = json_member_int(request, "pid");
+	int64_t pid = json_member_int(process ? process : reply, "pid");
+	if (asked != pid)
+		message("%ld is a thread of process %ld, so that process is used", asked, pid);
+}
+
+static enum exit_status print_reply(const struct command *command, struct json_object *reply,
+				    struct output *output)
+{
+	enum exit_status status = output_begin(output);
+	if (status)
+		return status;
+	if (!command->json)
+		command->verb->print_text(output->stream, reply, command);
+	else if (!json_print(reply, output->stream))
+		message_out_of_memory();
+	return EXIT_DONE;
+}
+
+static enum exit_status call(const struct command *command, struct output *output)
+{
+	struct service_stream *stream;
+	AUTO_JSON struct json_object *reply =
+		service_call(command->verb->method, command->request, &stream);
+	if (service_failed(reply))
+		return message_failure(reply);
+	mention_thread_id(command->request, reply);
+	return print_reply(command, reply, output);
+}
+
+static enum exit_status run(const struct command *command)
+{
+	if (command->given & OPTION_HELP) {
+		command_print_help(stdout, command->verb);
+		return close_stdout();
+	}
+	struct output output;
+	enum exit_status status = output_open(&output, command->output_path);
+	return status ? status : output_close(&output, call(command, &output));
+}
+
+// If a standard descriptor were free, the target's memory could be opened there, and printed into.
+static bool occupy_standard_descriptors(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_RDONLY | O_CLOEXEC) != fd)
+			return false;
+	return true;
+}
+
+int main(int argc, char **argv)
+{
+	if (!occupy_standard_descriptors())
+		return EXIT_FAILED;
+	// A write that fails is reported, after a proper detach.
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+
+	if (argc < 2)
+		return FAIL(EXIT_USAGE, "no command was given; see lateattach --help");
+	const char *name = argv[1];
+	if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+		print_help(stdout);
+		return close_stdout();
+	}
+	if (strcmp(name, "--version") == 0) {
+		printf("lateattach %s\n", latt_version());
+		return close_stdout();
+	}
+	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs)) {
+		if (strcmp(verb->name, name) != 0)
+			continue;
+		struct command command;
+		enum exit_status status = command_parse(verb, argc - 1, argv + 1, &command);
+		if (!status)
+			status = run(&command);
+		json_object_put(command.request);
+		return status;
+	}
+	return FAIL(EXIT_USAGE, "'%s' is not a command; see lateattach --help", name);
+}

@@ -1,0 +1,50 @@
+#include "cli/message.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/service/service.h"
+#include "proto/text.h"
+
+void message_out_of_memory(void)
+{
+	fputs("lateattach: out of memory\n", stderr);
+	exit(EXIT_FAILED);
+}
+
+static char *escape(const char *text)
+{
+	char *escaped = text_escape(text, true);
+	if (!escaped)
+		message_out_of_memory();
+	return escaped;
+}
+
+void print_escaped(FILE *stream, const char *text)
+{
+	char *escaped = escape(text);
+	fputs(escaped, stream);
+	free(escaped);
+}
+
+void message(const char *format, ...)
+{
+	char *text;
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		message_out_of_memory();
+	char *escaped = escape(text);
+	fprintf(stderr, "lateattach: %s\n", escaped);
+	free(escaped);
+	free(text);
+}
+
+enum exit_status message_failure(struct json_object *reply)
+{
+	bool usage = strcmp(json_member_text(reply, "error"), SERVICE_INVALID_PARAMETER) == 0;
+	return FAIL(usage ? EXIT_USAGE : EXIT_FAILED, "%s", json_member_text(reply, "message"));
+}

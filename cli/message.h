@@ -1,0 +1,26 @@
+// What we say on stderr, and how we exit.
+#pragma once
+
+#include "proto/json.h"
+
+enum exit_status {
+	EXIT_DONE,
+	EXIT_FAILED,
+	EXIT_USAGE,
+};
+
+// One line, whatever the arguments hold.
+__attribute__((format(printf, 1, 2))) void message(const char *format, ...);
+#define FAIL(status, ...) (message(__VA_ARGS__), (status))
+
+// Reports a reply that is a failure.
+enum exit_status message_failure(struct json_object *reply);
+
+// For where nothing is left to undo: the target looks after itself when we die.
+_Noreturn void message_out_of_memory(void);
+
+// Prints text that is not ours so that a terminal will not act on it.
+void print_escaped(FILE *stream, const char *text);
+
+// "1 thread", "2 threads".
+#define COUNTED(count, one, many) (long)(count), (count) == 1 ? (one) : (many)

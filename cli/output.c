@@ -1,0 +1,46 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum exit_status output_open(struct output *output, const char *path)
+{
+	*output = (struct output){ path ? fopen(path, "wxe") : stdout, path };
+	output->created = path && output->stream;
+	if (!output->stream && errno == EEXIST)
+		output->stream = fopen(path, "ae");
+	if (!output->stream)
+		return FAIL(EXIT_FAILED, "cannot write to %s: %s; choose another place with -o",
+			    path, strerror(errno));
+	return EXIT_DONE;
+}
+
+enum exit_status output_begin(struct output *output)
+{
+	output->begun = true;
+	int fd = fileno(output->stream);
+	struct stat file;
+	if (output->path && fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && ftruncate(fd, 0) < 0)
+		return output_failure(output, errno);
+	return EXIT_DONE;
+}
+
+enum exit_status output_failure(const struct output *output, int number)
+{
+	return FAIL(EXIT_FAILED, "cannot write to %s: %s; the results are cut short, so %s",
+		    output->path ? output->path : "standard output", strerror(number),
+		    number == ENOSPC || number == EDQUOT ? "make room and try again"
+							 : "send them elsewhere with -o");
+}
+
+enum exit_status output_close(struct output *output, enum exit_status status)
+{
+	bool failed = ferror(output->stream);
+	if ((fclose(output->stream) != 0 || failed) && status == EXIT_DONE)
+		status = output_failure(output, errno);
+	if (output->created && !output->begun)
+		unlink(output->path);
+	return status;
+}

@@ -1,0 +1,39 @@
+#include "cli/quantity.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/macros.h"
+
+#define DIGITS "0123456789"
+#define MAX_DURATION_MS 1e12 // In nanoseconds it must fit 63 bits.
+
+bool quantity_parse_id(const char *text, int32_t *ret)
+{
+	long id = strtol(text, NULL, 10);
+	if (text[strspn(text, DIGITS)] || id <= 0 || id > INT32_MAX)
+		return false;
+	*ret = (int32_t)id;
+	return true;
+}
+
+bool quantity_parse_duration(const char *text, int64_t *ms_ret)
+{
+	static const struct {
+		const char *suffix;
+		double ms;
+	} units[] = { { "ms", 1 }, { "", 1e3 }, { "s", 1e3 }, { "m", 60e3 }, { "h", 3600e3 } };
+	char *suffix;
+	double count = strtod(text, &suffix);
+	// strtod also takes signs, exponents, hexadecimal and "inf".
+	if (suffix != text + strspn(text, DIGITS "."))
+		return false;
+	FOR_EACH (unit, units, ARRAY_SIZE(units)) {
+		double ms = count * unit->ms;
+		if (strcmp(suffix, unit->suffix) == 0 && ms > 0 && ms <= MAX_DURATION_MS) {
+			*ms_ret = GREATER((int64_t)(ms + 0.999), 1);
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,12 @@
+// Replies and events as text. Each is drawn from the JSON alone, so the two cannot disagree.
+#pragma once
+
+#include "cli/command.h"
+
+void view_inspect(FILE *stream, struct json_object *reply, const struct command *command);
+
+// The part of view_inspect() that is about threads.
+void view_threads(FILE *stream, struct json_object *threads, bool all);
+
+// Unless --all is given, a table with more rows than this is summed up.
+#define VIEW_MAX_ROWS 40

@@ -1,0 +1,22 @@
+// What a method is given, once its request has been checked and its process opened.
+#pragma once
+
+#include <lateattach/lateattach.h>
+
+#include "daemon/service/service.h"
+
+struct call {
+	struct json_object *request;
+	struct latt_process *process;  // A method that keeps it sets this to NULL.
+	struct latt_opts opts;	       // The timeout and the flags that the request names.
+	struct service_stream *stream; // Set by a method whose reply is followed by events.
+};
+
+struct json_object *method_inspect(struct call *call);
+
+// A reply that so far holds the process's id.
+struct json_object *reply_create(const struct latt_process *process);
+__attribute__((format(printf, 2, 3))) struct json_object *reply_failure(enum latt_error_code code,
+									const char *format, ...);
+// Destroys the error.
+struct json_object *reply_from_error(struct latt_error *error);

@@ -1,0 +1,51 @@
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "daemon/service/method.h"
+#include "proto/macros.h"
+
+static const char *error_name(enum latt_error_code code)
+{
+	static const char *const names[] = {
+		[LATT_ERROR_INVALID] = SERVICE_INVALID_PARAMETER,
+		[LATT_ERROR_NO_PROCESS] = "NoProcess",
+		[LATT_ERROR_PERMISSION] = "PermissionDenied",
+		[LATT_ERROR_UNSUPPORTED] = "Unsupported",
+		[LATT_ERROR_BUSY] = "Busy",
+		[LATT_ERROR_UNSAFE] = "Unsafe",
+		[LATT_ERROR_TIMEOUT] = "Timeout",
+		[LATT_ERROR_LIBRARY] = "BadLibrary",
+		[LATT_ERROR_NOT_FOUND] = "NotFound",
+	};
+	return code < ARRAY_SIZE(names) && names[code] ? names[code] : "System";
+}
+
+struct json_object *reply_create(const struct latt_process *process)
+{
+	struct json_object *reply = json_object_new_object();
+	json_add(reply, "pid", json_int(latt_process_pid(process)));
+	return reply;
+}
+
+struct json_object *reply_failure(enum latt_error_code code, const char *format, ...)
+{
+	char *message;
+	va_list arguments;
+	va_start(arguments, format);
+	if (vasprintf(&message, format, arguments) < 0)
+		message = NULL;
+	va_end(arguments);
+	struct json_object *reply = json_object_new_object();
+	json_add(reply, "error", json_text(error_name(code)));
+	json_add(reply, "message", json_text(message ? message : "out of memory"));
+	free(message);
+	return reply;
+}
+
+struct json_object *reply_from_error(struct latt_error *error)
+{
+	struct json_object *reply =
+		reply_failure(latt_error_code(error), "%s", latt_error_message(error));
+	latt_error_destroy(error);
+	return reply;
+}
