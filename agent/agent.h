@@ -23,21 +23,19 @@ struct agent {
 	_Atomic uint32_t lock;
 	uint64_t signal_mask; // The lock holder's own.
 	_Atomic bool armed;   // Hooks act only while this is set.
-	bool by_queue;	      // Publish through the tools' queues, and so without unlocking.
 	_Atomic bool exiting;
 	_Atomic bool has_work; // For the control thread.
 	struct arena arena;
 	struct registry registry;
+	struct queue due;    // Live events that the lock's holder has yet to deliver.
+	size_t queued_bytes; // In all queues.
 	struct tool tools[MAX_TOOLS];
 	struct attachment attachments[MAX_ATTACHMENTS];
 
 	char *init_message; // Where latt_log() leaves a copy while latt_tool_init() runs.
 
-	bool in_loader_hook;
 	const char *replay_gap; // Why replays are incomplete, or NULL.
-	_Atomic uint32_t keys_being_created;
 	uint64_t key_sequences[GLIBC_KEYS];
-	struct unborn_thread *unborn_threads;
 };
 
 // Set before any hook is armed, and never changed.

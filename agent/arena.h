@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #define ARENA_SIZE_CLASSES 18 // 32 bytes to 4 MiB.
-#define ARENA_LIMIT ((size_t)64 << 20)
+#define ARENA_LIMIT ((size_t)128 << 20)
 
 // All zeros is an empty arena. The owner serialises calls.
 struct arena {

@@ -11,8 +11,8 @@ struct attachment {
 	bool open;
 	bool kept;
 	_Atomic bool exact;
-	_Atomic uint64_t
-		stalled_tail; // 1 more than where the reader last failed to make room in time.
+	// 1 more than where the reader last failed to make room in time.
+	_Atomic uint64_t stalled_tail;
 
 	// A channel is unmapped only when nobody writes to it. Two places let one take over from
 	// another, and the count of the old one reach zero, while records keep coming.

@@ -35,7 +35,8 @@ static int write_code(unsigned char *code, const void *bytes, size_t size)
 static int build_bridge(unsigned char *site, void (*hook)(void), unsigned char *jump)
 {
 	uintptr_t page = ALIGN_DOWN((uintptr_t)site, CPU_PAGE_SIZE);
-	for (long step = 1; step<BRIDGE_SEARCH_STEPS; step = step> 0 ? -step : 1 - step) {
+	for (long i = 2; i < 2L * BRIDGE_SEARCH_STEPS; i++) {
+		long step = i % 2 ? i / 2 : -i / 2;
 		unsigned char *bridge =
 			sys_map((void *)(page + step * BRIDGE_SEARCH_STEP), CPU_PAGE_SIZE,
 				PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);

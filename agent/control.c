@@ -35,6 +35,10 @@ static void end_visit(struct control *control)
 static void open_attachment(struct control *control)
 {
 	const struct mailbox_request *request = &agent->courier.request;
+	if (agent->exiting) {
+		courier_fail(&agent->courier, ESRCH, "it is exiting", NULL);
+		return;
+	}
 	if (!agent->armed) {
 		memcpy(&agent->setup, request->text, sizeof(agent->setup));
 		if (!hooks_arm())
@@ -86,7 +90,7 @@ static uint64_t abandoned_tools(void)
 {
 	uint64_t places = 0;
 	FOR_EACH (attachment, agent->attachments, MAX_ATTACHMENTS)
-		if (attachment_is_abandoned(attachment))
+		if (agent->exiting || attachment_is_abandoned(attachment))
 			places |= tools_select(attachment, NULL);
 	return places & (tools_in_state(TOOL_ADDED) | tools_in_state(TOOL_RUNNING));
 }
@@ -106,12 +110,24 @@ static void sweep_if_due(struct control *control)
 }
 
 // During exit() a client's stream stays open, so that it ends with the news of the exit.
+static bool awaits_exit(const struct attachment *attachment)
+{
+	return agent->exiting && attachment->open && !attachment_is_abandoned(attachment);
+}
+
+static bool is_unused(void)
+{
+	FOR_EACH (attachment, agent->attachments, MAX_ATTACHMENTS)
+		if (awaits_exit(attachment))
+			return false;
+	return !tools_select(NULL, NULL) && !courier_in_visit(&agent->courier);
+}
+
 static void close_empty_attachments(const struct control *control, enum channel_end end)
 {
 	FOR_EACH (attachment, agent->attachments, MAX_ATTACHMENTS)
 		if (attachment->open && attachment != control->opened &&
-		    !tools_select(attachment, NULL) &&
-		    (!agent->exiting || attachment_is_abandoned(attachment)))
+		    !tools_select(attachment, NULL) && !awaits_exit(attachment))
 			attachment_close(attachment, end);
 }
 
@@ -144,7 +160,7 @@ void control_run(void)
 		tools_reap();
 
 		// The last client hears that it is over only when the hooks are out.
-		bool unused = !tools_select(NULL, NULL) && !courier_in_visit(courier);
+		bool unused = is_unused();
 		bool done = unused && hooks_disarm();
 		if (done || !unused)
 			close_empty_attachments(&control,

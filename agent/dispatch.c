@@ -8,9 +8,13 @@
 // So that a flood of events cannot keep the control thread from its mailbox.
 #define QUEUE_SHARE 256
 
+// So that a slow tool cannot take the memory that the registry needs.
+#define MAX_QUEUED_BYTES (ARENA_LIMIT / 4)
+
 struct queued {
 	struct queued *next;
 	size_t size;
+	struct tool *tool;
 	union {
 		uint64_t subscriptions; // An event: who gets `record`.
 		latt_deferred *function;
@@ -19,15 +23,17 @@ struct queued {
 	unsigned char record[];
 };
 
-static struct queued *push(struct queue *queue, size_t record_size)
+static struct queued *push(struct queue *queue, struct tool *tool, size_t record_size)
 {
-	struct queued *item = agent_allocate(sizeof(*item) + record_size);
+	size_t size = sizeof(struct queued) + record_size;
+	bool fits = queue == &agent->due || agent->queued_bytes + size <= MAX_QUEUED_BYTES;
+	struct queued *item = fits ? agent_allocate(size) : NULL;
 	if (!item)
 		return NULL;
-	*item = (struct queued){ .size = sizeof(*item) + record_size };
+	agent->queued_bytes += size;
+	*item = (struct queued){ .size = size, .tool = tool };
 	*(queue->first ? &queue->last->next : &queue->first) = item;
 	queue->last = item;
-	agent_wake_control_thread();
 	return item;
 }
 
@@ -39,6 +45,12 @@ static struct queued *pop(struct queue *queue)
 	return item;
 }
 
+static void release(struct queued *item)
+{
+	agent->queued_bytes -= item->size;
+	agent_release(item, item->size);
+}
+
 static void count_loss(struct tool *tool, uint64_t count)
 {
 	tool->lost += count;
@@ -46,17 +58,30 @@ static void count_loss(struct tool *tool, uint64_t count)
 	agent_wake_control_thread();
 }
 
-static void queue_event(struct tool *tool, const struct latt_event *event, uint64_t subscriptions)
+static bool push_event(struct queue *queue, struct tool *tool, const struct latt_event *event,
+		       uint64_t subscriptions)
 {
 	size_t size = record_size(event);
-	struct queued *item = push(&tool->events, size);
-	tool->queueing = true;
+	struct queued *item = push(queue, tool, size);
 	if (!item) {
 		count_loss(tool, 1);
-		return;
+		return false;
 	}
 	item->subscriptions = subscriptions;
 	record_encode(event, &(struct record_space){ .first = item->record, .first_size = size });
+	return true;
+}
+
+static void read_event(const struct queued *item, struct latt_event *ret)
+{
+	record_decode(item->record, item->size - sizeof(*item), NULL, ret);
+}
+
+static void queue_event(struct tool *tool, const struct latt_event *event, uint64_t subscriptions)
+{
+	push_event(&tool->events, tool, event, subscriptions);
+	tool->queueing = true;
+	agent_wake_control_thread();
 }
 
 static uint64_t subscribers_of(const struct tool *tool, const struct latt_event *event)
@@ -74,7 +99,7 @@ static void call(struct tool *tool, const struct latt_event *event, uint64_t sub
 	for (; subscriptions && agent->running; subscriptions &= subscriptions - 1) {
 		const struct subscription *each =
 			&tool->subscriptions[__builtin_ctzll(subscriptions)];
-		each->callback(tool_handle(tool), event, each->context);
+		each->callback(tool->handle, event, each->context);
 	}
 	libc->pthread_setcancelstate(cancel_state, NULL);
 	*libc->errno_location() = saved_errno;
@@ -86,30 +111,38 @@ void dispatch_publish(const struct latt_event *event)
 		dispatch_loss((uint64_t)event->lost.count);
 		return;
 	}
-	uint64_t direct[MAX_TOOLS] = { 0 };
-	bool any = false;
-	for (size_t i = 0; i < MAX_TOOLS; i++) {
-		struct tool *tool = &agent->tools[i];
+	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
 		uint64_t subscriptions =
 			tool->state == TOOL_RUNNING ? subscribers_of(tool, event) : 0;
-		if (subscriptions && (tool->queueing || agent->by_queue)) {
+		if (!subscriptions)
+			continue;
+		// An event with no time was found afterwards, by a thread that did not cause it.
+		// The queue keeps the object's next event from overtaking it.
+		if (tool->queueing || event->time_ns == LATT_UNKNOWN)
 			queue_event(tool, event, subscriptions);
-		} else if (subscriptions) {
-			direct[i] = subscriptions;
+		else if (push_event(&agent->due, tool, event, subscriptions))
 			tool->calls++;
-			any = true;
-		}
 	}
-	if (!any)
-		return;
+}
+
+void dispatch_deliver_and_unlock(void)
+{
+	struct queue due = agent->due;
+	agent->due.first = NULL;
 	agent_unlock();
-	for (size_t i = 0; i < MAX_TOOLS; i++)
-		if (direct[i] && agent->running)
-			call(&agent->tools[i], event, direct[i]);
-	agent_lock();
-	for (size_t i = 0; i < MAX_TOOLS; i++)
-		if (direct[i] && agent->running)
-			agent->tools[i].calls--;
+	// A callback or a signal handler may fork, and the child then comes back here.
+	for (const struct queued *item = due.first; item && agent->running; item = item->next) {
+		struct latt_event event;
+		read_event(item, &event);
+		call(item->tool, &event, item->subscriptions);
+	}
+	if (!due.first || !agent_lock_if_armed())
+		return;
+	for (struct queued *item; (item = pop(&due));) {
+		item->tool->calls--;
+		release(item);
+	}
+	agent_unlock();
 }
 
 void dispatch_loss(uint64_t count)
@@ -150,10 +183,11 @@ void dispatch_queue_replay(struct tool *tool, uint64_t subscriptions)
 
 bool dispatch_defer(struct tool *tool, latt_deferred *function, void *context)
 {
-	struct queued *item = push(&tool->deferred, 0);
+	struct queued *item = push(&tool->deferred, tool, 0);
 	if (item) {
 		item->function = function;
 		item->context = context;
+		agent_wake_control_thread();
 	}
 	return item;
 }
@@ -166,7 +200,7 @@ bool dispatch_is_drained(const struct tool *tool)
 void dispatch_discard(struct tool *tool)
 {
 	for (struct queued *item; (item = pop(&tool->events)) || (item = pop(&tool->deferred));)
-		agent_release(item, item->size);
+		release(item);
 }
 
 static void leave_lock_for(struct tool *tool)
@@ -189,7 +223,7 @@ static enum latt_event_kind run_event(struct tool *tool)
 	uint64_t subscriptions = tool->subscribers[LATT_EVENT_LOST];
 	struct queued *item = pop(&tool->events);
 	if (item) {
-		record_decode(item->record, item->size - sizeof(*item), NULL, &event);
+		read_event(item, &event);
 		subscriptions = item->subscriptions;
 	} else if (tool->lost) {
 		event.time_ns = sys_now_ns();
@@ -202,7 +236,7 @@ static enum latt_event_kind run_event(struct tool *tool)
 	call(tool, &event, subscriptions);
 	retake_lock_for(tool);
 	if (item)
-		agent_release(item, item->size);
+		release(item);
 	return event.kind;
 }
 
@@ -212,9 +246,9 @@ static bool run_deferred(struct tool *tool)
 	if (!item)
 		return false;
 	leave_lock_for(tool);
-	item->function(tool_handle(tool), item->context);
+	item->function(tool->handle, item->context);
 	retake_lock_for(tool);
-	agent_release(item, item->size);
+	release(item);
 	return true;
 }
 

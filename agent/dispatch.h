@@ -8,8 +8,10 @@
 
 // These need the agent's lock.
 
-// The registry's `publish`. It lets go of the lock while callbacks run, unless agent->by_queue.
+// The registry's `publish`. It only decides who gets the event.
 void dispatch_publish(const struct latt_event *event);
+// How a hook lets go of the lock: it then runs the callbacks for what it has published.
+void dispatch_deliver_and_unlock(void);
 // Tells every tool and client that events were lost.
 void dispatch_loss(uint64_t count);
 // Queues a replay, and its end, for the subscriptions that have a bit in `subscriptions`.

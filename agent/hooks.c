@@ -67,9 +67,7 @@ void hooks_sweep(void)
 		return;
 	thread_hook_sweep();
 	agent_lock();
-	agent->by_queue = true;
 	key_hook_sweep();
-	agent->by_queue = false;
 	agent_unlock();
 }
 
@@ -77,7 +75,6 @@ static void forget_objects(void)
 {
 	agent->armed = false;
 	agent->replay_gap = NULL;
-	agent->unborn_threads = NULL;
 	agent->registry = (struct registry){ .hooks = &registry_hooks };
 	arena_deinit(&agent->arena);
 }

@@ -46,17 +46,6 @@ struct scan {
 	bool restoring;
 };
 
-// The loader protects only the whole pages of PT_GNU_RELRO.
-static bool is_read_only(const struct elf_segments *segments, uint64_t address)
-{
-	const Elf64_Phdr *relro = elf_segment_find(segments, PT_GNU_RELRO);
-	if (!relro)
-		return false;
-	uint64_t start = segments->bias + relro->p_vaddr;
-	return address >= ALIGN_DOWN(start, CPU_PAGE_SIZE) &&
-	       address < ALIGN_DOWN(start + relro->p_memsz, CPU_PAGE_SIZE);
-}
-
 static void patch_slot(const struct scan *scan, uint64_t address, struct slot_chain *chain,
 		       bool may_be_lazy)
 {
@@ -64,15 +53,14 @@ static void patch_slot(const struct scan *scan, uint64_t address, struct slot_ch
 	if (!segment || !(segment->p_flags & PF_W) || address % sizeof(void *))
 		return;
 	void **slot = (void **)address;
-	bool read_only = is_read_only(&scan->segments, address);
 	if (scan->restoring) {
-		slot_restore(slot, chain, read_only);
+		slot_restore(slot, chain);
 		return;
 	}
 	// A lazy slot points into its own library's PLT. Any other value is someone else's doing.
 	void *value = *slot;
 	bool lazy = may_be_lazy && elf_segment_holding(&scan->segments, (uint64_t)value);
-	slot_redirect(slot, lazy ? value : slot_chain_original(chain), chain, read_only);
+	slot_redirect(slot, lazy ? value : slot_chain_original(chain), chain);
 }
 
 static void scan_relocations(const struct scan *scan, uint64_t table, uint64_t size, size_t first,

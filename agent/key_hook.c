@@ -21,7 +21,7 @@ static void advance(uint32_t key, uint64_t sequence, int64_t time_ns)
 		*known += skipped;
 		dispatch_loss(skipped);
 	}
-	while (agent->armed && *known < sequence) {
+	while (*known < sequence) {
 		if (key_in_use(++*known)) {
 			// Once a key has been made again, its old destructor is gone.
 			bool current = *known == slot_of(key)->sequence;
@@ -48,13 +48,11 @@ static void report(uint32_t key, uint64_t sequence)
 static int wrap_key_create(pthread_key_t *key, void (*destructor)(void *))
 {
 	__typeof__(&wrap_key_create) next = key_create_import.link.next;
-	agent->keys_being_created++;
 	int error = next(key, destructor);
 	if (!error && agent_lock_if_armed()) {
 		report(*key, slot_of(*key)->sequence);
-		agent_unlock();
+		dispatch_deliver_and_unlock();
 	}
-	agent->keys_being_created--;
 	return error;
 }
 
@@ -66,7 +64,7 @@ static int wrap_key_delete(pthread_key_t key)
 		uint64_t sequence = slot_of(key)->sequence;
 		if (key_in_use(sequence))
 			report(key, sequence + 1);
-		agent_unlock();
+		dispatch_deliver_and_unlock();
 	}
 	return next(key);
 }
@@ -87,11 +85,6 @@ void key_hook_cut(void)
 
 void key_hook_sweep(void)
 {
-	for (uint32_t key = 0; key < GLIBC_KEYS; key++) {
-		uint64_t sequence = slot_of(key)->sequence;
-		// The newest key may be one that a wrapper is about to report on its own thread.
-		if (agent->keys_being_created && key_in_use(sequence))
-			sequence--;
-		advance(key, sequence, LATT_UNKNOWN);
-	}
+	for (uint32_t key = 0; key < GLIBC_KEYS; key++)
+		advance(key, slot_of(key)->sequence, LATT_UNKNOWN);
 }

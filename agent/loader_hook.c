@@ -2,6 +2,7 @@
 
 #include "agent/agent.h"
 #include "agent/code_patch.h"
+#include "agent/dispatch.h"
 #include "agent/imports.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
@@ -107,14 +108,9 @@ void on_loader_event(void)
 	if (!agent->armed || link_map_is_changing(&own_memory, &agent->setup.layout) ||
 	    !agent_lock_if_armed())
 		return;
-	// libc may load something for a tool's callback. The next event then catches up.
-	if (!agent->in_loader_hook) {
-		agent->in_loader_hook = true;
-		merge(sys_now_ns());
-		agent->in_loader_hook = false;
-		wrap_new_libraries();
-	}
-	agent_unlock();
+	merge(sys_now_ns());
+	wrap_new_libraries();
+	dispatch_deliver_and_unlock();
 }
 
 int loader_hook_install(void)

@@ -1,5 +1,6 @@
 #include "agent/slot_patch.h"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
 
 #include "agent/arch/arch.h"
@@ -72,10 +73,20 @@ void slot_chain_remove(struct slot_chain *chain, struct slot_link *link)
 	*place.link = link->following;
 }
 
-static bool swap(void **slot, void *expected, void *value, bool read_only)
+// The program may have changed a page's rights from what its file says, so we ask the kernel: this
+// futex call ORs nothing into the word, atomically, and fails where a write would fault.
+static bool is_read_only(void **slot)
+{
+	uint32_t unused = 0;
+	return SYS(futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, slot,
+		   FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) < 0;
+}
+
+static bool swap(void **slot, void *expected, void *value)
 {
 	if (__atomic_load_n(slot, __ATOMIC_RELAXED) != expected)
 		return false;
+	bool read_only = is_read_only(slot);
 	uintptr_t page = ALIGN_DOWN((uintptr_t)slot, CPU_PAGE_SIZE);
 	if (read_only && SYS(mprotect, page, CPU_PAGE_SIZE, PROT_READ | PROT_WRITE) < 0)
 		return false;
@@ -86,12 +97,12 @@ static bool swap(void **slot, void *expected, void *value, bool read_only)
 	return swapped;
 }
 
-bool slot_redirect(void **slot, void *expected, struct slot_chain *chain, bool read_only)
+bool slot_redirect(void **slot, void *expected, struct slot_chain *chain)
 {
-	return *slot == thunk_of(chain) || swap(slot, expected, thunk_of(chain), read_only);
+	return *slot == thunk_of(chain) || swap(slot, expected, thunk_of(chain));
 }
 
-void slot_restore(void **slot, struct slot_chain *chain, bool read_only)
+void slot_restore(void **slot, struct slot_chain *chain)
 {
-	swap(slot, thunk_of(chain), chain->original, read_only);
+	swap(slot, thunk_of(chain), chain->original);
 }

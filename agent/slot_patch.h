@@ -28,8 +28,8 @@ void slot_chain_add(struct slot_chain *chain, struct slot_link *link);
 void slot_chain_remove(struct slot_chain *chain, struct slot_link *link);
 
 // Points the slot at the chain if it still holds `expected`. Returns whether it now leads there.
-// A `read_only` slot's page is read-only again afterwards.
-bool slot_redirect(void **slot, void *expected, struct slot_chain *chain, bool read_only);
+// The slot must not share a page with code. A read-only page is read-only again afterwards.
+bool slot_redirect(void **slot, void *expected, struct slot_chain *chain);
 
 // Points the slot at the original again, unless someone else has taken it over since.
-void slot_restore(void **slot, struct slot_chain *chain, bool read_only);
+void slot_restore(void **slot, struct slot_chain *chain);

@@ -5,14 +5,9 @@
 
 #include "agent/agent.h"
 #include "agent/code_patch.h"
+#include "agent/dispatch.h"
 #include "libattach/core/role.h"
 #include "libattach/core/sys.h"
-
-// A thread that was being created at the cut. Its parent may have passed the hook already.
-struct unborn_thread {
-	uint64_t pthread;
-	struct unborn_thread *next;
-};
 
 // A copy that outlives a fork, since a new thread's start routine is only to be had through it.
 static struct glibc_layout layout;
@@ -31,11 +26,17 @@ static struct code_patch create_patch, death_patch;
 #define LAST_EVENT (*(_Atomic uint64_t *)layout.last_event)
 #define STACK_CACHE_LOCK ((_Atomic uint32_t *)layout.stack_cache_lock)
 
-static const char *role_of(uint64_t pthread, uint64_t start_routine)
+// The control thread of the last attachment may still be on its way out.
+static bool is_ours(uint64_t start_routine)
 {
-	if (pthread == agent->control_thread)
+	return start_routine == START_ROUTINE(agent->control_thread);
+}
+
+static const char *role_of(int32_t tid, uint64_t start_routine)
+{
+	if (is_ours(start_routine))
 		return ROLE_OURS;
-	if (TID(pthread) == agent->pid)
+	if (tid == agent->pid)
 		return ROLE_MAIN;
 	const struct object *library = merge_library_at(&agent->registry, start_routine);
 	if (!library || !library->birth.library.path)
@@ -43,34 +44,36 @@ static const char *role_of(uint64_t pthread, uint64_t start_routine)
 	return library->birth.ours ? ROLE_TOOL : role_of_library(library->birth.library.path);
 }
 
-// Does nothing if the thread is known: the cut and the thread's own hook may both have seen it.
-static void add_thread(uint64_t pthread, int64_t time_ns)
+// Does nothing if the thread is known: a sweep and the thread's own hook may both have seen it.
+static void add_thread(uint64_t pthread, int32_t tid, int64_t time_ns)
 {
 	struct object *known = registry_find(&agent->registry, LATT_EVENT_THREAD_START, pthread);
-	if (known && known->birth.thread.tid == TID(pthread))
+	if (known && known->birth.thread.tid == tid)
 		return;
 	if (known)
 		registry_remove(&agent->registry, known, LATT_UNKNOWN);
 	uint64_t start_routine = START_ROUTINE(pthread);
 	struct latt_event birth = {
 		.kind = LATT_EVENT_THREAD_START,
-		.ours = pthread == agent->control_thread,
+		.ours = is_ours(start_routine),
 		.time_ns = time_ns,
-		.thread = { TID(pthread), role_of(pthread, start_routine), pthread, start_routine },
+		.thread = { tid, role_of(tid, start_routine), pthread, start_routine },
 	};
-	if (agent->armed)
-		registry_add(&agent->registry, &birth, pthread);
+	registry_add(&agent->registry, &birth, pthread);
 }
 
 static void end_own_thread(void)
 {
+	if (!agent_lock_if_armed())
+		return;
 	uint64_t self = cpu_pthread_self();
-	add_thread(self, LATT_UNKNOWN);
+	add_thread(self, TID(self), LATT_UNKNOWN);
 	EVENT_NUMBER(self) = TD_DEATH;
 	REPORT_EVENTS(self) = false;
 	struct object *thread = registry_find(&agent->registry, LATT_EVENT_THREAD_START, self);
 	if (thread)
 		registry_remove(&agent->registry, thread, sys_now_ns());
+	dispatch_deliver_and_unlock();
 }
 
 // glibc pushes the descriptor on one shared list and then calls us with no argument, so we take the
@@ -95,10 +98,7 @@ void on_thread_create(void)
 void on_thread_death(void)
 {
 	on_thread_create();
-	if (agent_lock_if_armed()) {
-		end_own_thread();
-		agent_unlock();
-	}
+	end_own_thread();
 }
 
 void *on_thread_start(void)
@@ -106,8 +106,8 @@ void *on_thread_start(void)
 	uint64_t self = cpu_pthread_self();
 	START_ROUTINE(self) = EVENT_DATA(self);
 	if (agent_lock_if_armed()) {
-		add_thread(self, sys_now_ns());
-		agent_unlock();
+		add_thread(self, TID(self), sys_now_ns());
+		dispatch_deliver_and_unlock();
 	}
 	return (void *)START_ROUTINE(self);
 }
@@ -116,10 +116,8 @@ void *on_thread_start(void)
 static void wrap_thread_exit(void *result)
 {
 	__typeof__(&wrap_thread_exit) next = thread_exit_import.link.next;
-	if (!START_ROUTINE(cpu_pthread_self()) && agent_lock_if_armed()) {
+	if (agent->armed && !START_ROUTINE(cpu_pthread_self()))
 		end_own_thread();
-		agent_unlock();
-	}
 	next(result);
 }
 
@@ -143,7 +141,7 @@ void thread_hook_forget_old_events(void)
 static bool has_ended(uint64_t pthread)
 {
 	return MEMBER(int, pthread, layout.pthread_cancelhandling) & PTHREAD_EXITING_BIT ||
-	       (TID(pthread) && EVENT_NUMBER(pthread) == TD_DEATH);
+	       EVENT_NUMBER(pthread) == TD_DEATH;
 }
 
 static bool will_announce_itself(uint64_t pthread)
@@ -157,18 +155,14 @@ static bool set_report_events(void *context, uint64_t pthread)
 	return true;
 }
 
-static bool add_at_cut(void *context, uint64_t pthread)
+// Until the kernel has written the id, a descriptor from the cache holds its last thread's remains:
+// the id is 0, or -1 after a join. Such a thread comes to the hook, or is found by a later sweep.
+static bool add_if_running(void *context, uint64_t pthread)
 {
-	if (has_ended(pthread) || will_announce_itself(pthread))
-		return true;
-	if (TID(pthread)) {
-		add_thread(pthread, LATT_UNKNOWN);
-	} else {
-		struct unborn_thread *unborn = agent_allocate(sizeof(*unborn));
-		if (!unborn)
-			return false;
-		*unborn = (struct unborn_thread){ pthread, agent->unborn_threads };
-		agent->unborn_threads = unborn;
+	int32_t tid = TID(pthread);
+	if (tid > 0 && !has_ended(pthread) && !will_announce_itself(pthread)) {
+		REPORT_EVENTS(pthread) = true;
+		add_thread(pthread, tid, LATT_UNKNOWN);
 	}
 	return true;
 }
@@ -180,26 +174,8 @@ void thread_hook_cut(void)
 	EVENT_MASK = __td_eventmask(TD_CREATE) | __td_eventmask(TD_DEATH);
 	sys_lock(STACK_CACHE_LOCK);
 	thread_list_walk(&own_memory, &layout, set_report_events, &(bool){ true });
-	agent_lock();
-	if (thread_list_walk(&own_memory, &layout, add_at_cut, NULL) != WALK_DONE)
-		agent->replay_gap = "glibc's list of threads is damaged";
-	agent_unlock();
 	sys_unlock(STACK_CACHE_LOCK);
-}
-
-static bool add_if_born(void *context, uint64_t pthread)
-{
-	struct unborn_thread **link = &agent->unborn_threads;
-	while (*link && (*link)->pthread != pthread)
-		link = &(*link)->next;
-	struct unborn_thread *unborn = *link;
-	if (!unborn || !TID(pthread))
-		return true;
-	if (!has_ended(pthread) && !will_announce_itself(pthread))
-		add_thread(pthread, LATT_UNKNOWN);
-	*link = unborn->next;
-	agent_release(unborn, sizeof(*unborn));
-	return true;
+	thread_hook_sweep();
 }
 
 // The descriptor of a thread that has gone may be unmapped, so we ask the kernel. To the kernel the
@@ -215,9 +191,8 @@ void thread_hook_sweep(void)
 {
 	sys_lock(STACK_CACHE_LOCK);
 	agent_lock();
-	agent->by_queue = true;
-	if (agent->unborn_threads)
-		thread_list_walk(&own_memory, &layout, add_if_born, NULL);
+	if (thread_list_walk(&own_memory, &layout, add_if_running, NULL) != WALK_DONE)
+		agent->replay_gap = "glibc's list of threads is damaged";
 	sys_unlock(STACK_CACHE_LOCK);
 	for (struct object *thread = agent->registry.oldest[LATT_EVENT_THREAD_START], *next; thread;
 	     thread = next) {
@@ -225,7 +200,6 @@ void thread_hook_sweep(void)
 		if (is_gone(thread))
 			registry_remove(&agent->registry, thread, LATT_UNKNOWN);
 	}
-	agent->by_queue = false;
 	agent_unlock();
 }
 

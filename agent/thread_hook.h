@@ -10,7 +10,7 @@ extern struct import thread_exit_import;
 int thread_hook_install(void);
 // Turns the events on and takes the snapshot, once the agent is armed.
 void thread_hook_cut(void);
-// Reports the starts and exits that were already past the hooks at the cut.
+// Reports the starts and exits that the hooks did not see, such as those under way at the cut.
 void thread_hook_sweep(void);
 void thread_hook_remove(void);
 

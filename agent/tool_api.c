@@ -11,7 +11,7 @@
 
 static bool is_live(const struct tool *tool)
 {
-	return tool->state == TOOL_ADDED || tool->state == TOOL_RUNNING;
+	return tool && (tool->state == TOOL_ADDED || tool->state == TOOL_RUNNING);
 }
 
 static int add_subscription(struct tool *tool, enum latt_event_kind kind,
@@ -45,11 +45,11 @@ static int subscribe(struct latt_tool *handle, enum latt_event_kind kind, latt_c
 
 static int defer(struct latt_tool *handle, latt_deferred *function, void *context)
 {
-	struct tool *tool = tool_of_handle(handle);
 	if (!function)
 		return -EINVAL;
 	if (!agent_lock_if_armed())
 		return -ESHUTDOWN;
+	struct tool *tool = tool_of_handle(handle);
 	int result = -ESHUTDOWN;
 	if (is_live(tool))
 		result = dispatch_defer(tool, function, context) ? 0 : -ENOMEM;
@@ -59,13 +59,14 @@ static int defer(struct latt_tool *handle, latt_deferred *function, void *contex
 
 static const char *option(struct latt_tool *handle, const char *key)
 {
-	return options_get(&tool_of_handle(handle)->options, key);
+	struct tool *tool = tool_of_handle(handle);
+	return tool ? options_get(&tool->options, key) : NULL;
 }
 
 static int send_event(struct latt_tool *handle, struct latt_event *event)
 {
 	struct tool *tool = tool_of_handle(handle);
-	if (tool->state == TOOL_FREE)
+	if (!tool)
 		return -ESHUTDOWN;
 	event->tool = tool_name(tool);
 	return attachment_write(tool->attachment, event);

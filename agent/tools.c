@@ -11,13 +11,22 @@
 #include "proto/macros.h"
 
 #define KNOWN_FLAGS (LATT_TOOL_MULTIPLE | LATT_TOOL_SEES_OURS)
-#define EXIT_PATIENCE_NS NS_PER_S
+#define HANDLE_COUNT 1024
 #define MAX_REMEMBERED_LIBRARIES 1024
+
+// How long exit() waits for callbacks to return, and for a latt_tool_fini() that has begun.
+#define EXIT_DRAIN_PATIENCE_NS NS_PER_S
+#define EXIT_FINI_PATIENCE_NS (10 * NS_PER_S)
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libc's own name
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 
-static struct latt_tool handles[MAX_TOOLS];
+// Handles are used in turn, so that one which a finished tool has held on to stays dead for long.
+// They are not in the agent's state, since a child needs them to learn that its tools are gone.
+static struct handle {
+	struct latt_tool visible;
+	struct tool *tool;
+} handles[HANDLE_COUNT];
 
 static size_t place_of(const struct tool *tool)
 {
@@ -29,14 +38,21 @@ static struct published_tool *published(const struct tool *tool)
 	return &agent->published.tools[place_of(tool)];
 }
 
-struct latt_tool *tool_handle(const struct tool *tool)
-{
-	return &handles[place_of(tool)];
-}
-
 struct tool *tool_of_handle(const struct latt_tool *handle)
 {
-	return &agent->tools[handle - handles];
+	struct tool *tool = ((const struct handle *)handle)->tool;
+	return tool && tool->state != TOOL_FREE && tool->handle == handle ? tool : NULL;
+}
+
+static struct latt_tool *new_handle(struct tool *tool)
+{
+	static size_t turn;
+	struct handle *handle;
+	do
+		handle = &handles[turn++ % HANDLE_COUNT];
+	while (tool_of_handle(&handle->visible));
+	*handle = (struct handle){ { .api = &tool_api }, tool };
+	return &handle->visible;
 }
 
 const char *tool_name(const struct tool *tool)
@@ -92,42 +108,53 @@ void tools_reap(void)
 		if (tool->state != TOOL_STOPPING)
 			continue;
 		agent_lock();
-		bool drained = tool->state == TOOL_STOPPING && dispatch_is_drained(tool);
-		if (drained)
-			tool->state = TOOL_FINISHING;
+		bool drained = dispatch_is_drained(tool);
 		agent_unlock();
 		if (!drained)
 			continue;
+		tool->state = TOOL_FINISHING;
 		if (tool->fini)
-			tool->fini(tool_handle(tool));
+			tool->fini(tool->handle);
 		free_tool(tool);
 	}
 }
 
+// The control thread does the work. This one may be in a signal handler and hold any lock, so its
+// wait must have an end.
 static void finish_at_exit(void *unused)
 {
-	if (!agent->running || atomic_exchange(&agent->exiting, true))
+	// A child of vfork() shares our state.
+	if (!agent->running || sys_getpid() != agent->pid || agent_on_control_thread())
 		return;
-	tools_stop(tools_select(NULL, NULL));
-	int64_t deadline_ns = sys_now_ns() + EXIT_PATIENCE_NS;
-	for (tools_reap(); tools_select(NULL, NULL) && sys_now_ns() < deadline_ns; tools_reap())
+	if (atomic_exchange(&agent->exiting, true))
+		return;
+	agent_wake_control_thread();
+	int64_t start_ns = sys_now_ns(), patience_ns = EXIT_DRAIN_PATIENCE_NS;
+	while (tools_select(NULL, NULL) && sys_now_ns() - start_ns < patience_ns) {
 		sys_sleep_ns(100 * NS_PER_US);
+		if (tools_in_state(TOOL_FINISHING))
+			patience_ns = EXIT_FINI_PATIENCE_NS;
+	}
 }
 
 // Exit handlers run newest first. One for each tool's library, made after that has loaded, puts
 // latt_tool_fini() ahead of the library's own static destructors. They cannot be taken back.
-static void finish_before_destructors_of(uint64_t library)
+// Returns false if it has failed the request.
+static bool finish_before_destructors_of(uint64_t library)
 {
 	static uint64_t covered[MAX_REMEMBERED_LIBRARIES];
-	FOR_EACH (each, covered, MAX_REMEMBERED_LIBRARIES) {
-		if (*each == library)
-			return;
-		if (!*each) {
-			*each = library;
-			break;
-		}
-	}
+	size_t i = 0;
+	while (i < MAX_REMEMBERED_LIBRARIES - 1 && covered[i] && covered[i] != library)
+		i++;
+	if (covered[i] == library)
+		return true;
+	// A child that was forked while we held the lock of the handlers' list could never exit.
+	if (!courier_enter_loader(&agent->courier))
+		return false;
 	__cxa_atexit(finish_at_exit, NULL, NULL);
+	loader_guard_leave(&agent->courier.guard);
+	covered[i] = library;
+	return true;
 }
 
 static bool read_flags(const struct link_entry *library, uint64_t *ret)
@@ -162,7 +189,7 @@ static void run_init(struct tool *tool, int (*init)(struct latt_tool *))
 	struct courier *courier = &agent->courier;
 	char message[TOOL_MESSAGE_SIZE] = "";
 	agent->init_message = message;
-	int result = init(tool_handle(tool));
+	int result = init(tool->handle);
 	agent->init_message = NULL;
 	const char *unknown = options_first_unasked(&tool->options);
 	if (result) {
@@ -201,12 +228,13 @@ void tools_add(struct attachment *attachment)
 		courier_fail(courier, EINVAL, refusal, NULL);
 		return;
 	}
-	*tool_handle(tool) = (struct latt_tool){ .api = &tool_api };
+	if (!finish_before_destructors_of(library.address))
+		return;
+	tool->handle = new_handle(tool);
 	*published(tool) = (struct published_tool){ .kept = attachment->kept };
 	memcpy(published(tool)->name, name, strlen(name) + 1);
 	published(tool)->instance = ++last_instance;
 	tool->state = TOOL_ADDED;
-	finish_before_destructors_of(library.address);
 	run_init(tool, (void *)init);
 }
 

@@ -29,6 +29,7 @@ struct queue {
 
 struct tool {
 	_Atomic enum tool_state state;
+	struct latt_tool *handle;
 	struct attachment *attachment;
 	uint64_t library; // Its link map.
 	uint64_t flags;
@@ -46,8 +47,7 @@ struct tool {
 	struct options options;
 };
 
-// A tool's handle stays valid in a child, where the tool itself reads as free.
-struct latt_tool *tool_handle(const struct tool *tool);
+// NULL once the tool has finished, and in a child.
 struct tool *tool_of_handle(const struct latt_tool *handle);
 const char *tool_name(const struct tool *tool);
 

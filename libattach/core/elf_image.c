@@ -72,8 +72,11 @@ size_t elf_note_read(const struct reader *reader, const struct elf_segments *seg
 	FOR_EACH (header, segments->headers, segments->count) {
 		char notes[MAX_NOTE_BYTES];
 		size_t end = LESSER(header->p_memsz, sizeof(notes));
-		if (header->p_type != PT_NOTE ||
-		    !read_bytes(reader, segments->bias + header->p_vaddr, notes, end))
+		uint64_t start = segments->bias + header->p_vaddr;
+		// Tools that rewrite files can leave a note outside what is loaded.
+		if (header->p_type != PT_NOTE || !elf_segment_holding(segments, start) ||
+		    !elf_segment_holding(segments, start + end - 1) ||
+		    !read_bytes(reader, start, notes, end))
 			continue;
 		size_t alignment = header->p_align == 8 ? 8 : 4;
 		for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= end;) {

@@ -52,7 +52,7 @@ static bool is_ours(const struct reader *reader, const struct link_entry *entry)
 				   link_entry_symbol(reader, entry, AGENT_DESCRIPTOR_SYMBOL));
 }
 
-static struct object *store_library(struct merge *merge, const struct link_entry *entry)
+static struct object *add_library(struct merge *merge, const struct link_entry *entry)
 {
 	const struct reader *reader = merge->source->reader;
 	const struct registry_hooks *hooks = merge->registry->hooks;
@@ -74,7 +74,7 @@ static struct object *store_library(struct merge *merge, const struct link_entry
 		.library.namespace_id = entry->namespace_id,
 		.library.build_id = elf_build_id(reader, &segments, build_id) ? build_id : NULL,
 	};
-	struct object *library = registry_store(merge->registry, &birth, entry->address);
+	struct object *library = registry_add(merge->registry, &birth, entry->address);
 	if (library)
 		elf_segments_span(&segments, &library->start, &library->end);
 	if (name)
@@ -94,11 +94,8 @@ static bool add_unknown(void *context, const struct link_entry *entry)
 					    .loader_namespace.id = entry->namespace_id };
 		registry_add(registry, &birth, (uint64_t)entry->namespace_id);
 	}
-	struct object *library = store_library(merge, entry);
-	if (!library)
-		return true;
-	registry_announce(registry, library);
-	if (entry->tls_module) {
+	struct object *library = add_library(merge, entry);
+	if (library && entry->tls_module) {
 		struct latt_event birth = {
 			.kind = LATT_EVENT_TLS_MODULE,
 			.ours = library->birth.ours,

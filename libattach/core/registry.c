@@ -17,8 +17,8 @@ struct object *registry_find(const struct registry *registry, enum latt_event_ki
 	return object;
 }
 
-struct object *registry_store(struct registry *registry, const struct latt_event *birth,
-			      uint64_t identity)
+struct object *registry_add(struct registry *registry, const struct latt_event *birth,
+			    uint64_t identity)
 {
 	size_t size = record_size(birth);
 	struct object *object = registry->hooks->allocate(sizeof(*object) + size);
@@ -43,20 +43,8 @@ struct object *registry_store(struct registry *registry, const struct latt_event
 	*bucket = object;
 	*(object->previous ? &object->previous->next : &registry->oldest[kind]) = object;
 	registry->newest[kind] = object;
+	registry->hooks->publish(&object->birth);
 	return object;
-}
-
-void registry_announce(struct registry *registry, const struct object *object)
-{
-	struct latt_event birth = object->birth;
-	registry->hooks->publish(&birth);
-}
-
-void registry_add(struct registry *registry, const struct latt_event *birth, uint64_t identity)
-{
-	struct object *object = registry_store(registry, birth, identity);
-	if (object)
-		registry_announce(registry, object);
 }
 
 void registry_remove(struct registry *registry, struct object *object, int64_t time_ns)

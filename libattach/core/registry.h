@@ -21,8 +21,7 @@ struct object {
 struct registry_hooks {
 	void *(*allocate)(size_t size); // NULL if there is no memory.
 	void (*release)(void *memory, size_t size);
-	// Runs after the change. It may let others change objects of other kinds meanwhile.
-	void (*publish)(const struct latt_event *event);
+	void (*publish)(const struct latt_event *event); // After the change.
 	uint64_t (*new_id)(void);
 };
 
@@ -37,13 +36,9 @@ struct registry {
 struct object *registry_find(const struct registry *registry, enum latt_event_kind birth_kind,
 			     uint64_t identity);
 
-// Stores an object without telling anyone yet. Returns NULL if there is no memory.
-struct object *registry_store(struct registry *registry, const struct latt_event *birth,
-			      uint64_t identity);
-void registry_announce(struct registry *registry, const struct object *object);
-// Both of the above.
-void registry_add(struct registry *registry, const struct latt_event *birth, uint64_t identity);
-
+// Returns NULL, and publishes the loss, if there is no memory.
+struct object *registry_add(struct registry *registry, const struct latt_event *birth,
+			    uint64_t identity);
 void registry_remove(struct registry *registry, struct object *object, int64_t time_ns);
 
 // Visits every live object's birth, marked as replayed, each after those that it depends on.

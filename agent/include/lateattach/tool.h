@@ -49,8 +49,9 @@ struct latt_tool_api {
 LATT_TOOL_EXPORT int latt_tool_init(struct latt_tool *tool);
 
 /**
- * Defined by the tool if it wants: runs once, after the last callback has returned, at detach or
- * exit(). It must undo what the tool set up: threads, timers, signal handlers, descriptors.
+ * Defined by the tool if it wants: runs once on the control thread, after the last callback has
+ * returned, at detach or exit(). It must undo what the tool set up: threads, timers, signal
+ * handlers, descriptors.
  */
 LATT_TOOL_EXPORT void latt_tool_fini(struct latt_tool *tool);
 
