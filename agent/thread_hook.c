@@ -44,14 +44,32 @@ static const char *role_of(int32_t tid, uint64_t start_routine)
 	return library->birth.ours ? ROLE_TOOL : role_of_library(library->birth.library.path);
 }
 
+// After a raw clone the main thread's descriptor keeps the parent's id.
+static int32_t tid_of(uint64_t pthread)
+{
+	int32_t tid = TID(pthread);
+	return tid > 0 && !START_ROUTINE(pthread) ? agent->pid : tid;
+}
+
+static struct object *find_thread(uint64_t pthread)
+{
+	return registry_find(&agent->registry, LATT_EVENT_THREAD_START, pthread);
+}
+
+static bool is_known(uint64_t pthread, int32_t tid)
+{
+	const struct object *thread = find_thread(pthread);
+	return thread && thread->birth.thread.tid == tid;
+}
+
 // Does nothing if the thread is known: a sweep and the thread's own hook may both have seen it.
 static void add_thread(uint64_t pthread, int32_t tid, int64_t time_ns)
 {
-	struct object *known = registry_find(&agent->registry, LATT_EVENT_THREAD_START, pthread);
-	if (known && known->birth.thread.tid == tid)
+	if (is_known(pthread, tid))
 		return;
-	if (known)
-		registry_remove(&agent->registry, known, LATT_UNKNOWN);
+	struct object *predecessor = find_thread(pthread);
+	if (predecessor)
+		registry_remove(&agent->registry, predecessor, LATT_UNKNOWN);
 	uint64_t start_routine = START_ROUTINE(pthread);
 	struct latt_event birth = {
 		.kind = LATT_EVENT_THREAD_START,
@@ -67,10 +85,10 @@ static void end_own_thread(void)
 	if (!agent_lock_if_armed())
 		return;
 	uint64_t self = cpu_pthread_self();
-	add_thread(self, TID(self), LATT_UNKNOWN);
+	add_thread(self, tid_of(self), LATT_UNKNOWN);
 	EVENT_NUMBER(self) = TD_DEATH;
 	REPORT_EVENTS(self) = false;
-	struct object *thread = registry_find(&agent->registry, LATT_EVENT_THREAD_START, self);
+	struct object *thread = find_thread(self);
 	if (thread)
 		registry_remove(&agent->registry, thread, sys_now_ns());
 	dispatch_deliver_and_unlock();
@@ -155,12 +173,19 @@ static bool set_report_events(void *context, uint64_t pthread)
 	return true;
 }
 
+static bool kernel_has_thread(int64_t tid)
+{
+	return SYS(tgkill, agent->pid, tid, 0) != -ESRCH;
+}
+
 // Until the kernel has written the id, a descriptor from the cache holds its last thread's remains:
 // the id is 0, or -1 after a join. Such a thread comes to the hook, or is found by a later sweep.
+// In the child of a raw clone, the lists still hold the parent's threads.
 static bool add_if_running(void *context, uint64_t pthread)
 {
-	int32_t tid = TID(pthread);
-	if (tid > 0 && !has_ended(pthread) && !will_announce_itself(pthread)) {
+	int32_t tid = tid_of(pthread);
+	if (tid > 0 && !has_ended(pthread) && !will_announce_itself(pthread) &&
+	    !is_known(pthread, tid) && kernel_has_thread(tid)) {
 		REPORT_EVENTS(pthread) = true;
 		add_thread(pthread, tid, LATT_UNKNOWN);
 	}
@@ -184,7 +209,7 @@ static bool is_gone(const struct object *thread)
 {
 	if (!thread->birth.thread.start_routine)
 		return !TID(thread->identity);
-	return SYS(tgkill, agent->pid, thread->birth.thread.tid, 0) == -ESRCH;
+	return !kernel_has_thread(thread->birth.thread.tid);
 }
 
 void thread_hook_sweep(void)
