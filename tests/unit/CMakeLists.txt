@@ -1,10 +1,18 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# The parts of the agent that work without a target, built like the tests themselves.
+set(agent_parts agent/arena.c agent/code_patch.c agent/options.c agent/slot_patch.c
+	agent/arch/${LATEATTACH_ARCH}/jump.c agent/arch/${LATEATTACH_ARCH}/thunks.S
+	libattach/core/merge.c libattach/core/registry.c libattach/core/sys.c)
+list(TRANSFORM agent_parts PREPEND ${PROJECT_SOURCE_DIR}/)
+add_library(agent_parts STATIC ${agent_parts})
+target_link_libraries(agent_parts PUBLIC proto)
+
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 foreach(source ${tests})
 	get_filename_component(name ${source} NAME_WE)
 	add_executable(${name} ${source})
-	target_link_libraries(${name} PRIVATE engine proto_json PkgConfig::CMOCKA)
+	target_link_libraries(${name} PRIVATE engine agent_parts proto_json PkgConfig::CMOCKA)
 	set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 	add_test(NAME ${name} COMMAND ${name})
 	set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)

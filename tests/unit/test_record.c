@@ -1,0 +1,161 @@
+// Events to bytes and back, whatever has happened to the bytes.
+#include "proto/record.h"
+#include "proto/schema.h"
+#include "tests/unit/unit.h"
+
+#define ROOM 512
+
+static const struct latt_field own_fields[] = {
+	{ "count", LATT_FIELD_INT, { .integer = -7 } },
+	{ "where", LATT_FIELD_ADDRESS, { .address = UINT64_MAX } },
+	{ "text", LATT_FIELD_STRING, { .string = "words" } },
+	{ "none", LATT_FIELD_STRING, { .string = NULL } },
+};
+
+// An event of any kind, with a different value in each field.
+static struct latt_event sample(uint32_t kind)
+{
+	struct latt_event event = {
+		.kind = kind, .replayed = kind & 1, .ours = kind & 2, .id = 100 + kind, .time_ns = 5
+	};
+	event.tool = kind & 4 ? "tool" : NULL;
+	for (const struct schema_field *field = schema_find(kind)->fields; field->name; field++) {
+		struct latt_field value = { .address = field->offset };
+		if (field->type == LATT_FIELD_STRING)
+			value.string = field->name;
+		schema_set(field, &event, &value);
+	}
+	if (kind == LATT_EVENT_RECORD) {
+		event.record.fields = own_fields;
+		event.record.field_count = ARRAY_SIZE(own_fields);
+	}
+	return event;
+}
+
+static size_t encode(const struct latt_event *event, unsigned char bytes[ROOM])
+{
+	size_t size = record_encode(event, &(struct record_space){ bytes, ROOM, NULL, 0 });
+	assert_int_equal(size, record_size(event));
+	assert_true(size <= ROOM);
+	return size;
+}
+
+static void assert_same_value(const struct latt_field *got, const struct latt_field *sent)
+{
+	assert_string_equal(got->name, sent->name);
+	assert_int_equal(got->type, sent->type);
+	if (sent->type == LATT_FIELD_STRING && sent->string)
+		assert_string_equal(got->string, sent->string);
+	else
+		assert_int_equal(got->address, sent->address);
+}
+
+static void every_kind_comes_back_the_same(void **state)
+{
+	for (uint32_t kind = 1; kind < SCHEMA_KIND_LIMIT; kind++) {
+		unsigned char bytes[ROOM];
+		struct latt_field fields[LATT_MAX_FIELDS];
+		struct latt_event sent = sample(kind), got;
+		size_t size = encode(&sent, bytes);
+		assert_true(record_decode(copy_to_edge(bytes, size), size, fields, &got));
+		assert_true(got.kind == kind && got.id == sent.id && got.time_ns == sent.time_ns);
+		assert_true(got.replayed == sent.replayed && got.ours == sent.ours);
+		assert_string_equal(got.tool ? got.tool : "-", sent.tool ? sent.tool : "-");
+		for (const struct schema_field *f = schema_find(kind)->fields; f->name; f++) {
+			struct latt_field before = schema_get(f, &sent),
+					  after = schema_get(f, &got);
+			assert_same_value(&after, &before);
+		}
+		if (kind != LATT_EVENT_RECORD)
+			continue;
+		assert_int_equal(got.record.field_count, ARRAY_SIZE(own_fields));
+		for (size_t i = 0; i < ARRAY_SIZE(own_fields); i++)
+			assert_same_value(&got.record.fields[i], &own_fields[i]);
+	}
+}
+
+static void a_record_may_be_split_anywhere(void **state)
+{
+	unsigned char whole[ROOM];
+	struct latt_event event = sample(LATT_EVENT_RECORD);
+	size_t size = encode(&event, whole);
+	for (size_t cut = 0; cut <= size; cut++) {
+		unsigned char first[ROOM] = { 0 };
+		unsigned char *second = copy_to_edge(first, size - cut);
+		record_encode(&event, &(struct record_space){ first, cut, second, size - cut });
+		assert_memory_equal(first, whole, cut);
+		assert_int_equal(first[cut], 0);
+		assert_memory_equal(second, whole + cut, size - cut);
+	}
+}
+
+static void encoding_stays_within_too_small_a_space(void **state)
+{
+	static const unsigned char zeros[ROOM];
+	struct latt_event event = sample(LATT_EVENT_RECORD);
+	for (size_t room = 0; room < record_size(&event); room++) {
+		struct record_space space = { copy_to_edge(zeros, room), room, NULL, 0 };
+		assert_int_equal(record_encode(&event, &space), record_size(&event));
+	}
+}
+
+static void every_truncation_is_refused(void **state)
+{
+	for (uint32_t kind = 1; kind < SCHEMA_KIND_LIMIT; kind++) {
+		unsigned char bytes[ROOM];
+		struct latt_field fields[LATT_MAX_FIELDS];
+		struct latt_event event = sample(kind);
+		for (size_t size = encode(&event, bytes); size--;)
+			assert_false(
+				record_decode(copy_to_edge(bytes, size), size, fields, &event));
+	}
+}
+
+// Measuring the result follows each of its strings, and would fault on one that left the buffer.
+static void damage_never_leads_outside_the_record(void **state)
+{
+	uint64_t random = 1;
+	size_t refused = 0;
+	for (uint32_t round = 0; round < 200000; round++) {
+		unsigned char bytes[ROOM];
+		struct latt_field fields[LATT_MAX_FIELDS];
+		struct latt_event event = sample(1 + round % (SCHEMA_KIND_LIMIT - 1));
+		size_t size = encode(&event, bytes);
+		for (uint32_t hits = 0; hits <= round % 3; hits++) {
+			size_t at = next_random(&random) % size;
+			bytes[at] = (unsigned char)next_random(&random);
+		}
+		if (record_decode(copy_to_edge(bytes, size), size, fields, &event))
+			assert_true(record_size(&event) <= size);
+		else
+			refused++;
+	}
+	assert_true(refused > 0);
+}
+
+static void fields_need_room(void **state)
+{
+	struct latt_field many[LATT_MAX_FIELDS + 1], fields[LATT_MAX_FIELDS];
+	FOR_EACH (field, many, ARRAY_SIZE(many))
+		*field = (struct latt_field){ "", LATT_FIELD_STRING };
+	unsigned char bytes[ROOM];
+	struct latt_event event = { LATT_EVENT_RECORD, .record = { "", many, LATT_MAX_FIELDS } },
+			  got;
+	assert_true(record_decode(bytes, encode(&event, bytes), fields, &got));
+	assert_false(record_decode(bytes, encode(&event, bytes), NULL, &got));
+	event.record.field_count++;
+	assert_false(record_decode(bytes, encode(&event, bytes), fields, &got));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_kind_comes_back_the_same),
+		cmocka_unit_test(a_record_may_be_split_anywhere),
+		cmocka_unit_test(encoding_stays_within_too_small_a_space),
+		cmocka_unit_test(every_truncation_is_refused),
+		cmocka_unit_test(damage_never_leads_outside_the_record),
+		cmocka_unit_test(fields_need_room),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
