@@ -207,7 +207,8 @@ void attachment_close(struct attachment *attachment, enum channel_end end)
 	wake_reader(channel);
 	if (drained)
 		SYS(munmap, channel, sizeof(*channel));
-	attachment->open = attachment->kept = attachment->exact = false;
+	attachment->open = attachment->kept = false;
+	attachment->exact = false;
 }
 
 bool attachment_is_abandoned(const struct attachment *attachment)

@@ -67,7 +67,7 @@ void slot_chain_add(struct slot_chain *chain, struct slot_link *link)
 void slot_chain_remove(struct slot_chain *chain, struct slot_link *link)
 {
 	struct place place = find_place(chain, link);
-	if (*place.link != link)
+	if (!*place.link || *place.link != link)
 		return;
 	*place.target = link->next;
 	*place.link = link->following;

@@ -13,7 +13,7 @@
 static struct glibc_layout layout;
 static struct code_patch create_patch, death_patch;
 
-#define MEMBER(type, pthread, offset) (*(volatile type *)((pthread) + (offset)))
+#define MEMBER(type, pthread, offset) (*(volatile __typeof__(type) *)((pthread) + (offset)))
 #define TID(pthread) MEMBER(int32_t, pthread, layout.pthread_tid)
 #define REPORT_EVENTS(pthread) MEMBER(bool, pthread, layout.pthread_report_events)
 #define START_ROUTINE(pthread) MEMBER(uint64_t, pthread, layout.pthread_start_routine)

@@ -94,7 +94,8 @@ static int emit(struct latt_tool *handle, const char *name, const struct latt_fi
 							.record = { name, fields, field_count } });
 }
 
-static int vlog(struct latt_tool *handle, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static int vlog(struct latt_tool *handle, const char *format,
+						      va_list arguments)
 {
 	char message[TOOL_MESSAGE_SIZE] = "";
 	int saved_errno = errno;

@@ -191,9 +191,11 @@ static void a_killed_producer_costs_at_most_its_own_record(void **state)
 		uint64_t start = channel->head;
 		pid_t child = fork();
 		assert_true(child >= 0);
-		for (uint64_t number = 1; !child; number++)
-			if (!put_event(channel, numbered(number, 1, 900)))
-				_exit(0);
+		if (!child) {
+			for (uint64_t number = 1; put_event(channel, numbered(number, 1, 900));)
+				number++;
+			_exit(0);
+		}
 		while (channel->head == start)
 			sched_yield();
 		kill(child, SIGKILL);
