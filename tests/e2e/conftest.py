@@ -57,3 +57,11 @@ def user(request: pytest.FixtureRequest) -> int | None:
 def glibc(request: pytest.FixtureRequest, workspace: Workspace) -> Glibc:
     """Runs the test on the host's glibc, and on each other one that we support."""
     return Glibc(workspace, request.param)
+
+
+@pytest.fixture
+def shared_tmp() -> Iterator[Path]:
+    """As tmp_path, but any user can read it, and its name is short enough for a socket."""
+    with tempfile.TemporaryDirectory(prefix="lateattach-") as directory:
+        os.chmod(directory, 0o755)
+        yield Path(directory)

@@ -13,6 +13,8 @@ TIMING_RUNS = 3
 # The number of steps varies with where the target stands, so one complete run is not the end.
 COMPLETE_RUNS = 3
 NAIVE_PATIENCE_S = 1.0
+# What die_after.c prints as it raises its signal.
+LAST_WORDS = "die_after: now"
 
 
 def lateattach(workspace: Workspace, perf: bool) -> Cli:

@@ -129,6 +129,13 @@ class Target:
         if self.process.wait():
             raise Harm(self._ending())
 
+    def expect_sound(self) -> None:
+        """All the remaining stages, for a running target."""
+        self.expect_progress()
+        self.rest()
+        self.expect_nothing_left()
+        self.finish()
+
     def exceptions(self) -> "Counter[str]":
         return +Counter({name: self._board[word] for name, word in EXCEPTIONS.items()})
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
@@ -23,8 +24,10 @@ __attribute__((constructor)) static void read_settings(void)
 static long after_step(long result)
 {
 	int saved_errno = errno;
-	if (--steps_left == 0)
+	if (--steps_left == 0) {
+		fputs("die_after: now\n", stderr);
 		kill(getpid(), fatal_signal);
+	}
 	errno = saved_errno;
 	return result;
 }

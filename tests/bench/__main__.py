@@ -1,0 +1,84 @@
+"""./dev bench: whole commands beside gdb, against the project's goals."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from bench.measure import Bench, Timing
+from support.workspace import Workspace
+
+SPEEDUP_GOAL = 20
+PEAK_GOAL_MB = 100
+HOLD_GOAL_MS = 2
+IDLE_GOAL_KB = 1024
+IDLE_S = 3
+
+
+def row(what: str, ours: str, gdb: str = "", ratio: str = "", goal: str = "") -> None:
+    print(f"{what:42}{ours:>10}{gdb:>12}{ratio:>7}  {goal}".rstrip(), flush=True)
+
+
+def verdict(goal: str, met: bool) -> str:
+    return f"{goal}: {'met' if met else 'MISSED'}"
+
+
+def compare(what: str, ours: list[Timing], theirs: list[Timing]) -> None:
+    our_ms, their_ms = (median(timing.ms for timing in side) for side in (ours, theirs))
+    ratio = their_ms / our_ms
+    goal = verdict(f"{SPEEDUP_GOAL}x", ratio >= SPEEDUP_GOAL)
+    row(what, f"{our_ms:.1f} ms", f"{their_ms:.1f} ms", f"{ratio:.1f}x", goal)
+
+
+def report_inspect(bench: Bench) -> None:
+    for threads, libraries in (256, 200), (2000, 1000):
+        ours, theirs = bench.inspect(threads, libraries)
+        compare(f"inspect, {threads} threads, {libraries} libraries", ours, theirs)
+        our_mb, their_mb = (max(timing.peak_mb for timing in side) for side in (ours, theirs))
+        goal = verdict(f"under {PEAK_GOAL_MB} MB", our_mb < PEAK_GOAL_MB)
+        row("  peak resident memory", f"{our_mb:.1f} MB", f"{their_mb:.1f} MB", goal=goal)
+
+
+def report_load(bench: Bench) -> None:
+    ours, theirs = bench.load()
+    compare("load", ours, theirs)
+    holds_ms = [json.loads(timing.output)["hold_ns"] / 1e6 for timing in ours]
+    for what, values_ms in (
+        ("  thread held, by our clock", holds_ms),
+        ("  longest pause, by the target's clock", bench.longest_gaps_ms()),
+    ):
+        goal = verdict(f"under {HOLD_GOAL_MS} ms", median(values_ms) < HOLD_GOAL_MS)
+        row(what, f"{median(values_ms):.2f} ms", goal=f"{goal} (worst {max(values_ms):.2f} ms)")
+
+
+def report_idle(bench: Bench) -> None:
+    cost = bench.idle_agent(IDLE_S)
+    goal = verdict("under 1 MB", cost.resident_kb < IDLE_GOAL_KB)
+    row("idle agent, added resident memory", f"{cost.resident_kb} kB", goal=goal)
+    row("  of which anonymous", f"{cost.anonymous_kb} kB")
+    goal = verdict("none", not cost.cpu_ns and not cost.wakeups)
+    row(f"  CPU in {IDLE_S} s, over {cost.wakeups} wake-ups", f"{cost.cpu_ns} ns", goal=goal)
+
+
+REPORTS = {"inspect": report_inspect, "load": report_load, "idle": report_idle}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench")
+    parser.add_argument("--runs", type=int, default=9, help="of each command (default 9)")
+    parser.add_argument("--only", nargs="+", choices=list(REPORTS), default=list(REPORTS))
+    options = parser.parse_args()
+    gdb = subprocess.check_output(["gdb", "--version"], text=True).splitlines()[0]
+    print(f"Medians of {options.runs} runs; {os.cpu_count()} CPUs; {gdb}\n")
+    row("", "lateattach", "gdb", "ratio", "goal")
+    with tempfile.TemporaryDirectory(prefix="lateattach-bench-") as directory:
+        bench = Bench(Workspace(Path(directory)), options.runs)
+        for name in options.only:
+            REPORTS[name](bench)
+
+
+if __name__ == "__main__":
+    main()

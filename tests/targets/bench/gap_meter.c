@@ -1,0 +1,37 @@
+// Reads the clock without pause. On SIGUSR1 it prints the longest that it went between two
+// readings, in nanoseconds, and starts over.
+#include <signal.h>
+#include <time.h>
+
+#include "target.h"
+
+static volatile sig_atomic_t asked;
+
+static void ask(int signal)
+{
+	asked = 1;
+}
+
+static long now_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+int main(void)
+{
+	target_begin();
+	signal(SIGUSR1, ask);
+	puts("ready");
+	for (;;) {
+		long longest_ns = 0;
+		for (long last_ns = now_ns(); !asked;) {
+			long gap_ns = now_ns() - last_ns;
+			longest_ns = gap_ns > longest_ns ? gap_ns : longest_ns;
+			last_ns += gap_ns;
+		}
+		asked = 0;
+		printf("%ld\n", longest_ns);
+	}
+}
