@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/views.h"
 #include "daemon/service/service.h"
@@ -20,6 +21,41 @@ static const struct verb verbs[] = {
 			    "  lateattach inspect 4242 --json | jq '.threads[].name'\n",
 		.options = OPTION_ONLY | OPTION_ALL,
 		.print_text = view_inspect,
+	},
+	{
+		.name = "attach",
+		.method = "Attach",
+		.usage = "PID --tool TOOL...",
+		.summary = "Start tools, replay what they missed, and stream until Ctrl-C",
+		.examples =
+			"  lateattach attach 4242 --tool events\n"
+			"  lateattach attach 4242 --tool events:only=thread -d 10s -o run.jsonl\n"
+			"  lateattach attach 4242 --tool ./mine.so --keep\n"
+			"  lateattach attach 4242        # read on from tools that were kept\n",
+		.options = OPTION_TOOL | OPTION_DURATION | OPTION_KEEP | OPTION_EXACT |
+			   OPTION_ASSUME_SECCOMP_OK,
+		.print_text = view_kept,
+	},
+	{
+		.name = "detach",
+		.method = "Detach",
+		.usage = "PID [TOOL]",
+		.summary = "Finish one tool, or all",
+		.examples = "  lateattach detach 4242\n"
+			    "  lateattach detach 4242 events\n",
+		.operand = "tool",
+		.print_text = view_detach,
+	},
+	{
+		.name = "load",
+		.method = "Load",
+		.usage = "PID LIB.so",
+		.summary = "Load a plain library, and wait for its constructors",
+		.examples = "  lateattach load 4242 ./libfix.so\n",
+		.options = OPTION_ASSUME_SECCOMP_OK,
+		.operand = "path",
+		.required_operand = "a library",
+		.print_text = view_load,
 	},
 };
 
@@ -75,7 +111,10 @@ static enum exit_status call(const struct command *command, struct output *outpu
 	if (service_failed(reply))
 		return message_failure(reply);
 	mention_thread_id(command->request, reply);
-	return print_reply(command, reply, output);
+	if (stream && (!(command->given & OPTION_KEEP) || command->duration_ms))
+		return follow(stream, command, output);
+	AUTO_JSON struct json_object *end = stream ? service_stream_close(stream) : NULL;
+	return service_failed(end) ? message_failure(end) : print_reply(command, reply, output);
 }
 
 static enum exit_status run(const struct command *command)

@@ -13,6 +13,9 @@ struct call {
 };
 
 struct json_object *method_inspect(struct call *call);
+struct json_object *method_load(struct call *call);
+struct json_object *method_attach(struct call *call);
+struct json_object *method_detach(struct call *call);
 
 // A reply that so far holds the process's id.
 struct json_object *reply_create(const struct latt_process *process);

@@ -16,6 +16,7 @@ struct parameter {
 // clang-format off
 #define PID { "pid", json_type_int, true }
 #define TIMEOUT { "timeout_ms", json_type_int }
+#define SECCOMP { "assume_seccomp_ok", json_type_boolean, false, LATT_ASSUME_SECCOMP_OK }
 
 static const struct method {
 	const char *name;
@@ -23,6 +24,11 @@ static const struct method {
 	struct parameter parameters[MAX_PARAMETERS + 1];
 } methods[] = {
 	{ "Inspect", method_inspect, { PID, TIMEOUT, { "only", json_type_array } } },
+	{ "Load", method_load, { PID, TIMEOUT, SECCOMP, { "path", json_type_string, true } } },
+	{ "Attach", method_attach, { PID, TIMEOUT, SECCOMP, { "tools", json_type_array },
+				     { "keep", json_type_boolean, false, LATT_KEEP },
+				     { "exact", json_type_boolean, false, LATT_EXACT } } },
+	{ "Detach", method_detach, { PID, TIMEOUT, { "tool", json_type_string } } },
 };
 // clang-format on
 

@@ -17,3 +17,13 @@ static inline bool service_failed(struct json_object *reply)
 {
 	return json_member(reply, "error");
 }
+
+// These four are as their namesakes for struct latt_attachment. Each event is to be released.
+int service_stream_fd(const struct service_stream *stream);
+struct json_object *service_stream_next(struct service_stream *stream);
+void service_stream_stop(struct service_stream *stream);
+bool service_stream_has_ended(const struct service_stream *stream);
+
+// Detaches, and frees the stream. The reply is {"pid", "events", "lost", "ended_by"}, where the
+// last is "detach", "keep", "exit" or "exec".
+struct json_object *service_stream_close(struct service_stream *stream);

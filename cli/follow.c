@@ -1,0 +1,216 @@
+#include "cli/follow.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/views.h"
+#include "proto/macros.h"
+
+// Little enough to be formatted in a few milliseconds, so signals and the clock are not kept
+// waiting.
+#define BATCH_SIZE 65536
+#define DEFAULT_TIMEOUT_MS 5000
+#define NEVER INT64_MAX
+
+// We never block in write(): a reader that has stalled must not keep the tools in past -d or
+// Ctrl-C.
+struct follower {
+	struct service_stream *stream;
+	const struct command *command;
+	int signals, output;
+	size_t write_limit;
+
+	FILE *batch; // Events as text.
+	char *text;
+	size_t size, written;
+	bool drained; // The last batch took every event that there was.
+
+	int64_t patience_ms;
+	int64_t deadline_ms; // First for stopping; then, for the next sign of progress.
+	bool stopping, interrupted;
+	int write_error;
+};
+
+static int64_t now_ms(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (now.tv_sec * NS_PER_S + now.tv_nsec) / NS_PER_MS;
+}
+
+static bool keeps_tools(const struct follower *follower)
+{
+	return follower->command->given & OPTION_KEEP;
+}
+
+static bool has_text(const struct follower *follower)
+{
+	return follower->written < follower->size;
+}
+
+static void fill_batch(struct follower *follower)
+{
+	rewind(follower->batch);
+	follower->drained = false;
+	while (!follower->drained && ftell(follower->batch) < BATCH_SIZE) {
+		AUTO_JSON struct json_object *event = service_stream_next(follower->stream);
+		if (!event)
+			follower->drained = true;
+		else if (!follower->command->json)
+			view_event(follower->batch, event);
+		else if (!json_print(event, follower->batch))
+			message_out_of_memory();
+	}
+	if (fflush(follower->batch) != 0 || ferror(follower->batch))
+		message_out_of_memory();
+	follower->written = 0;
+}
+
+static void write_some(struct follower *follower)
+{
+	ssize_t length = write(follower->output, follower->text + follower->written,
+			       LESSER(follower->size - follower->written, follower->write_limit));
+	if (length < 0 && errno != EAGAIN && errno != EINTR)
+		follower->write_error = errno;
+	if (length > 0)
+		follower->written += (size_t)length;
+	if (length > 0 && follower->stopping)
+		follower->deadline_ms = now_ms() + follower->patience_ms;
+}
+
+static void begin_stopping(struct follower *follower)
+{
+	if (!follower->stopping && !keeps_tools(follower))
+		service_stream_stop(follower->stream);
+	follower->stopping = true;
+	follower->deadline_ms = now_ms() + follower->patience_ms;
+}
+
+static void wait_and_act(struct follower *follower)
+{
+	bool writing = has_text(follower);
+	struct pollfd fds[] = {
+		{ follower->interrupted ? -1 : follower->signals, POLLIN },
+		{ follower->output, writing ? POLLOUT : 0 },
+		{ writing ? -1 : service_stream_fd(follower->stream), POLLIN },
+	};
+	int64_t left_ms = GREATER(follower->deadline_ms - now_ms(), 0);
+	poll(fds, ARRAY_SIZE(fds), (int)LESSER(left_ms, INT_MAX));
+	if (fds[0].revents) {
+		follower->interrupted = true;
+		begin_stopping(follower);
+	}
+	if (fds[1].revents && writing)
+		write_some(follower);
+	else if (fds[1].revents)
+		follower->write_error = EPIPE;
+}
+
+static bool is_finished(const struct follower *follower)
+{
+	if (has_text(follower))
+		return false;
+	return (follower->drained && service_stream_has_ended(follower->stream)) ||
+	       (follower->stopping && keeps_tools(follower));
+}
+
+// Returns false if it gave up on the tools' last events.
+static bool pump(struct follower *follower)
+{
+	while (!follower->write_error && !is_finished(follower)) {
+		if (!has_text(follower))
+			fill_batch(follower);
+		if (is_finished(follower))
+			break;
+		wait_and_act(follower);
+		if (now_ms() < follower->deadline_ms)
+			continue;
+		if (follower->stopping && !has_text(follower))
+			return is_finished(follower);
+		// A pager may take as long as it likes, unless the user has asked us to go.
+		if (follower->interrupted)
+			follower->write_error = ETIMEDOUT;
+		begin_stopping(follower);
+	}
+	return true;
+}
+
+static enum exit_status start(struct follower *follower, struct output *output)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	follower->signals = signalfd(-1, &signals, SFD_CLOEXEC);
+	follower->batch = open_memstream(&follower->text, &follower->size);
+	if (follower->signals < 0 || !follower->batch)
+		return FAIL(EXIT_FAILED, "cannot wait for events: %s; raise our limits with ulimit",
+			    strerror(errno));
+
+	// All that poll() promises of a pipe is room for PIPE_BUF bytes.
+	struct stat file;
+	bool regular = fstat(follower->output, &file) == 0 && S_ISREG(file.st_mode);
+	follower->write_limit = regular ? SIZE_MAX : PIPE_BUF;
+	int64_t timeout_ms = json_member_int(follower->command->request, "timeout_ms");
+	int64_t duration_ms = follower->command->duration_ms;
+	follower->patience_ms = timeout_ms ? timeout_ms : DEFAULT_TIMEOUT_MS;
+	follower->deadline_ms = duration_ms ? now_ms() + duration_ms : NEVER;
+	if (!duration_ms && isatty(STDERR_FILENO))
+		message("attached; Ctrl-C detaches");
+	return output_begin(output);
+}
+
+static void say_goodbye(struct json_object *end)
+{
+	static const struct {
+		const char *ended_by, *before, *after;
+	} endings[] = {
+		{ "detach", "detached from process", "" },
+		{ "keep", "the tools stay in process", "" },
+		{ "exit", "process", " exited" },
+		{ "exec", "process", " ran another program, which ends the attachment" },
+	};
+	char loss[96] = "";
+	int64_t events = json_member_int(end, "events"), lost = json_member_int(end, "lost");
+	if (lost)
+		snprintf(loss, sizeof(loss), ", and %ld lost, so the results are inexact", lost);
+	FOR_EACH (ending, endings, ARRAY_SIZE(endings))
+		if (strcmp(ending->ended_by, json_member_text(end, "ended_by")) == 0)
+			message("%s %ld%s: %ld %s%s", ending->before, json_member_int(end, "pid"),
+				ending->after, COUNTED(events, "event", "events"), loss);
+}
+
+enum exit_status follow(struct service_stream *stream, const struct command *command,
+			struct output *output)
+{
+	struct follower follower = { stream, command, .output = fileno(output->stream) };
+	enum exit_status status = start(&follower, output);
+	bool whole = !status && pump(&follower);
+	AUTO_JSON struct json_object *end = service_stream_close(stream);
+	if (follower.batch)
+		fclose(follower.batch);
+	free(follower.text);
+	if (follower.signals >= 0)
+		close(follower.signals);
+
+	if (status)
+		return status;
+	if (follower.write_error)
+		return output_failure(output, follower.write_error);
+	if (service_failed(end))
+		return message_failure(end);
+	if (!whole)
+		return FAIL(EXIT_FAILED, "the tools were too slow to finish, so their last events "
+					 "are missing and the results inexact; raise --timeout");
+	say_goodbye(end);
+	return EXIT_DONE;
+}

@@ -1,0 +1,58 @@
+// One event as a line: when, what, and its fields as key=value.
+#include <string.h>
+
+#include "cli/views.h"
+#include "proto/macros.h"
+
+#define EVENT_NAME_WIDTH 17
+
+// These are shown in another way, or only in JSON.
+static bool is_field(const char *key)
+{
+	static const char *const others[] = { "seq",	  "time_ns",   "pid",  "event",
+					      "id",	  "replayed",  "tool", "fields",
+					      "build_id", "incomplete" };
+	FOR_EACH (other, others, ARRAY_SIZE(others))
+		if (strcmp(key, *other) == 0)
+			return false;
+	return true;
+}
+
+static void print_field(FILE *stream, const char *key, struct json_object *value)
+{
+	if (!value)
+		return;
+	fputc(' ', stream);
+	print_escaped(stream, key);
+	fputc('=', stream);
+	print_escaped(stream, json_object_get_string(value));
+}
+
+void view_event(FILE *stream, struct json_object *event)
+{
+	int64_t time_ns = json_member_int(event, "time_ns");
+	bool replayed = json_member_int(event, "replayed");
+	if (replayed || !json_member(event, "time_ns"))
+		fprintf(stream, "%14s", replayed ? "replayed" : "-");
+	else
+		fprintf(stream, "%7lld.%06lld", time_ns / NS_PER_S, time_ns % NS_PER_S / NS_PER_US);
+
+	const char *name = json_member_text(event, "event");
+	fprintf(stream, "  %s", name);
+	if (strcmp(name, "log") == 0 || strcmp(name, "record") == 0)
+		print_field(stream, "tool", json_member(event, "tool"));
+	if (json_member(event, "id"))
+		fprintf(stream, "%*s #%-3s", (int)(EVENT_NAME_WIDTH - strlen(name)), "",
+			json_member_text(event, "id"));
+	json_object_object_foreach (event, key, value)
+		if (is_field(key))
+			print_field(stream, key, value);
+	struct json_object *own = json_member(event, "fields");
+	if (own) {
+		json_object_object_foreach (own, own_key, own_value)
+			print_field(stream, own_key, own_value);
+	}
+	FOR_EACH_JSON (gap, json_member(event, "incomplete"))
+		print_field(stream, "incomplete", json_member(gap, "reason"));
+	fputc('\n', stream);
+}
