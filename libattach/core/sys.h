@@ -1,7 +1,7 @@
 // The system calls of our code inside the target. They bypass libc, so that no wrapper sees them,
 // none is a cancellation point and errno stays as it was. Failures return -errno.
 //
-// Each call made here must be listed in libattach/inject/needed_calls.c, for the seccomp check.
+// Each call made here must be listed in libattach/seccomp/needed_calls.c, for the seccomp check.
 #pragma once
 
 #include <stdatomic.h>

@@ -1,0 +1,14 @@
+// The target's own code that a borrowed thread and the helper run.
+#pragma once
+
+#include "libattach/arch/arch.h"
+#include "libattach/core/loader_guard.h"
+#include "libattach/loader/loader.h"
+
+struct entry_points {
+	struct gadgets gadgets;
+	struct libc_calls libc;
+};
+
+// Fails, naming what is missing, if its libc lacks one that we cannot do without.
+struct latt_error *entry_points_find(struct loader *loader, struct entry_points *ret);

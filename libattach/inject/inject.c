@@ -1,0 +1,66 @@
+#include "libattach/inject/inject.h"
+
+#include "libattach/base/scope.h"
+#include "libattach/inject/entry_points.h"
+#include "libattach/inject/landing.h"
+#include "libattach/inject/safe_point.h"
+#include "libattach/process/rights.h"
+#include "libattach/process/tasks.h"
+#include "proto/macros.h"
+
+// Each one leaves the address range of a thread's stack behind.
+#define MAX_DEADLOCKS 3
+
+struct injection {
+	struct entry_points entry_points;
+	int64_t timeout_ns;
+	uint64_t *landing;
+	int deadlocks;
+};
+
+static struct latt_error *start_helper(void *context, struct tracee *tracee, uint64_t stack_low,
+				       bool *done_ret)
+{
+	struct injection *injection = context;
+	struct borrow borrow;
+	if (!borrow_begin(&borrow, tracee, &injection->entry_points.gadgets, stack_low,
+			  injection->timeout_ns))
+		return NULL;
+	struct latt_error *error = landing_start_helper(&borrow, &injection->entry_points.libc,
+							injection->landing, done_ret);
+	borrow_end(&borrow);
+	if (error || *done_ret || ++injection->deadlocks < MAX_DEADLOCKS)
+		return error;
+	return error_create(
+		LATT_ERROR_UNSAFE,
+		"each thread of process %d that we tried held a lock which its allocator "
+		"needs; try again",
+		tracee->process->pid);
+}
+
+// Threads inherit a shadow stack, and glibc turns it on before there is a second one.
+static struct latt_error *check_no_shadow_stack(const struct latt_process *process)
+{
+	AUTO_FREE char *status = task_read_status(process, process->live_tid);
+	if (!status || !arch_has_shadow_stack(status))
+		return NULL;
+	return error_create(
+		LATT_ERROR_UNSAFE,
+		"process %d has a shadow stack, which borrowing a thread would violate; "
+		"start it without one",
+		process->pid);
+}
+
+struct latt_error *inject_helper(struct loader *loader, struct seccomp_check *seccomp,
+				 uint32_t timeout_ms, uint64_t *landing, int64_t *hold_ns)
+{
+	struct injection injection = { .timeout_ns = timeout_ms * NS_PER_MS };
+	injection.landing = landing;
+	TRY(rights_check_untraced(loader->process, loader->process->live_tid));
+	TRY(check_no_shadow_stack(loader->process));
+	TRY(entry_points_find(loader, &injection.entry_points));
+	struct safe_point_request request = { loader, seccomp, timeout_ms, start_helper,
+					      &injection };
+	request.hold_ns = hold_ns;
+	return safe_point_find(&request);
+}

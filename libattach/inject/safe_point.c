@@ -1,0 +1,305 @@
+#include "libattach/inject/safe_point.h"
+
+#include "libattach/base/array.h"
+#include "libattach/base/clock.h"
+#include "libattach/base/scope.h"
+#include "libattach/inject/hazards.h"
+#include "libattach/process/maps.h"
+#include "libattach/process/rights.h"
+#include "libattach/threads/threads.h"
+#include "libattach/trace/blocked_call.h"
+#include "libattach/trace/breakpoint.h"
+#include "proto/hash.h"
+
+// A few samples usually find a running thread in its own code, and cost less than a perf event.
+#define SAMPLES_BEFORE_BREAKPOINT 16
+#define BREAKPOINT_HOPS 8
+#define BREAKPOINT_PATIENCE_NS (50 * NS_PER_MS)
+#define STOP_PATIENCE_NS (500 * NS_PER_MS)
+// While some thread runs, we try that for this long before we lengthen another's timeout.
+#define STRETCH_AFTER_NS (100 * NS_PER_MS)
+#define REREAD_LIBRARIES_NS (250 * NS_PER_MS)
+// Between samples the thread must get to run. Their spacing grows, up to this.
+#define SHORTEST_PAUSE_NS (20 * NS_PER_US)
+#define LONGEST_PAUSE_NS (2 * NS_PER_MS)
+
+struct candidate {
+	pid_t tid;
+	struct activity activity;
+};
+
+struct search {
+	const struct safe_point_request *request;
+	struct latt_process *process;
+	int64_t start_ns, deadline_ns;
+	struct modules modules;
+	int64_t modules_ns;
+	struct hazards hazards;
+	struct unwinder unwinder;
+
+	size_t rejected_count;
+	uint64_t *rejected; // Blocked threads that are no use until they move.
+	unsigned int samples;
+	const char *hazard;	    // The last one seen.
+	struct latt_error *refusal; // Why a thread's sandbox or shadow stack rules it out.
+	bool done;
+
+	// The try in progress.
+	const struct candidate *candidate;
+	struct breakpoint breakpoint;
+	bool refused;
+};
+
+static struct latt_error *prepare_unwinding(struct search *search)
+{
+	struct loader *loader = search->request->loader;
+	search->modules_ns = clock_now_ns();
+	TRY(modules_init(&search->modules, loader));
+	TRY(unwinder_init(&search->unwinder, &search->modules, loader->libc.symbols));
+	hazards_init(&search->hazards, loader);
+	// Every stack passes through the program, so open that before any thread waits for us.
+	unwind_from_pc(&search->unwinder, loader->libraries[0].entry.dynamic, 0);
+	return NULL;
+}
+
+static uint64_t identity_of(const struct candidate *candidate)
+{
+	const struct activity *activity = &candidate->activity;
+	uint64_t hash = hash_word(hash_word(candidate->tid, activity->sp), activity->pc);
+	return hash_bytes(hash, activity->call.args, sizeof(activity->call.args));
+}
+
+static bool is_rejected(const struct search *search, const struct candidate *candidate)
+{
+	uint64_t identity = identity_of(candidate);
+	FOR_EACH (rejected, search->rejected,
+		  candidate->activity.blocked ? search->rejected_count : 0)
+		if (*rejected == identity)
+			return true;
+	return false;
+}
+
+static void reject(struct search *search, const char *hazard)
+{
+	uint64_t *slot = ARRAY_APPEND(search->rejected, search->rejected_count);
+	if (slot)
+		*slot = identity_of(search->candidate);
+	search->hazard = hazard;
+}
+
+// Returns whether the thread may make our calls. If not, others still may.
+static bool check_sandbox(struct search *search, const struct tracee *stopped)
+{
+	struct latt_error *error =
+		seccomp_check_thread(search->request->seccomp, search->candidate->tid, stopped);
+	if (!error)
+		return true;
+	latt_error_destroy(search->refusal);
+	search->refusal = error;
+	search->refused = true;
+	return false;
+}
+
+// A coroutine's stack may be any size, with live data right below it. The kernel grows the main
+// thread's as we write, or refuses.
+static bool find_stack_low(const struct search *search, const struct tracee *tracee, uint64_t *ret)
+{
+	uint64_t sp = arch_sp(&tracee->registers);
+	struct thread_entry thread;
+	if (threads_find_entry(search->request->loader, tracee->tid, &thread) &&
+	    thread.stack_high) {
+		*ret = thread.stack_low;
+		return sp >= thread.stack_low && sp < thread.stack_high;
+	}
+	struct task_stat stat;
+	struct mapping stack;
+	*ret = 0;
+	return task_read_stat(search->process, tracee->tid, &stat) &&
+	       maps_query(search->process, stat.stack_start, &stack) && sp >= stack.start &&
+	       sp < stack.end;
+}
+
+static struct latt_error *use(struct search *search, struct tracee *tracee, const char **hazard_ret)
+{
+	uint64_t stack_low;
+	*hazard_ret = "short of stack, or on a coroutine's";
+	if (!find_stack_low(search, tracee, &stack_low) || !check_sandbox(search, tracee))
+		return NULL;
+	return search->request->use(search->request->context, tracee, stack_low, &search->done);
+}
+
+static struct verdict judge(struct search *search, const struct registers *registers,
+			    bool *blocked_ret)
+{
+	struct system_call call;
+	long result;
+	bool in_call = arch_system_call(registers, &call, &result);
+	*blocked_ret = in_call && is_restart_result(result);
+	if (!arch_in_native_mode(registers))
+		return (struct verdict){ "in 32-bit code" };
+	unwind_from_registers(&search->unwinder, registers);
+	return hazards_judge(&search->hazards, &search->unwinder, in_call ? &call : NULL,
+			     *blocked_ret);
+}
+
+static struct latt_error *stop_and_try(struct tracee *tracee, void *context)
+{
+	struct search *search = context;
+	if (tracee_interrupt(tracee, STOP_PATIENCE_NS) != STOP_TRAP)
+		return NULL;
+	for (int hops = 0; hops <= BREAKPOINT_HOPS; hops++) {
+		bool blocked;
+		struct verdict verdict = judge(search, &tracee->registers, &blocked);
+		if (!verdict.hazard)
+			TRY(use(search, tracee, &verdict.hazard));
+		search->hazard = verdict.hazard;
+		if (blocked && arch_sp(&tracee->registers) == search->candidate->activity.sp)
+			reject(search, verdict.hazard);
+		if (!verdict.way_out || search->breakpoint.fd < 0 ||
+		    !breakpoint_run_to(&search->breakpoint, tracee, verdict.way_out,
+				       BREAKPOINT_PATIENCE_NS))
+			break;
+	}
+	return NULL;
+}
+
+// Unwinding a blocked thread as it is can spare it the stop, and opens its libraries ahead of one.
+static bool is_worth_a_stop(struct search *search)
+{
+	const struct activity *activity = &search->candidate->activity;
+	if (!activity->blocked)
+		return true;
+	unwind_from_pc(&search->unwinder, activity->pc, activity->sp);
+	if (!search->unwinder.whole)
+		return true;
+	const char *hazard =
+		hazards_judge(&search->hazards, &search->unwinder, &activity->call, true).hazard;
+	// It may have moved on while we read its stack, so this is not held against it.
+	if (hazard)
+		search->hazard = hazard;
+	return !hazard;
+}
+
+static struct latt_error *try_thread(struct search *search, const struct candidate *candidate)
+{
+	search->candidate = candidate;
+	search->refused = false;
+	if (!is_worth_a_stop(search) || !check_sandbox(search, NULL))
+		return NULL;
+	search->breakpoint.fd = -1;
+	if (!candidate->activity.blocked && ++search->samples > SAMPLES_BEFORE_BREAKPOINT)
+		breakpoint_init(&search->breakpoint, search->process, candidate->tid);
+	struct latt_error *error = tracee_run(search->process, candidate->tid, stop_and_try, search,
+					      search->request->hold_ns);
+	breakpoint_deinit(&search->breakpoint);
+	return error;
+}
+
+struct round {
+	size_t count;
+	struct candidate *candidates;
+	size_t refused;
+	bool any_running;
+};
+
+// Threads are first looked at as they are needed: there may be thousands, and the first often does.
+static struct latt_error *try_at_cost(struct search *search, struct round *round,
+				      enum stop_cost cost)
+{
+	FOR_EACH (candidate, round->candidates, round->count) {
+		if (search->done || clock_now_ns() > search->deadline_ns)
+			break;
+		if (cost != COST_NONE && candidate->activity.cost != cost)
+			continue;
+		if (!activity_read(search->process, candidate->tid, &candidate->activity))
+			candidate->activity.cost = COST_HARM;
+		else if (candidate->activity.cost == COST_HARM && !search->hazard)
+			search->hazard = "in a system call that a stop could cut short";
+		round->any_running |= candidate->activity.cost == COST_RUNNING;
+		if (candidate->activity.cost > cost || is_rejected(search, candidate))
+			continue;
+		TRY(try_thread(search, candidate));
+		round->refused += search->refused;
+		candidate->activity.cost = COST_HARM; // It has had its try.
+	}
+	return NULL;
+}
+
+static struct latt_error *take_refusal(struct search *search)
+{
+	struct latt_error *refusal = search->refusal;
+	search->refusal = NULL;
+	return refusal;
+}
+
+static struct latt_error *try_each_thread(struct search *search)
+{
+	struct round round = { 0 };
+	AUTO_FREE pid_t *tids = tasks_list(search->process, &round.count);
+	AUTO_FREE struct candidate *candidates = calloc(round.count + 1, sizeof(*candidates));
+	if (!candidates)
+		return error_no_memory();
+	round.candidates = candidates;
+	for (size_t i = 0; i < round.count; i++)
+		candidates[i].tid = tids[i];
+	for (enum stop_cost cost = COST_NONE; cost < COST_STRETCHED; cost++)
+		TRY(try_at_cost(search, &round, cost));
+	if (!round.any_running || clock_now_ns() - search->start_ns > STRETCH_AFTER_NS)
+		TRY(try_at_cost(search, &round, COST_STRETCHED));
+	return round.count && round.refused == round.count ? take_refusal(search) : NULL;
+}
+
+static struct latt_error *catch_up(struct search *search)
+{
+	struct latt_process *process = search->process;
+	if (!process_image_is_there(process->memory, process->program_headers))
+		return process_gone_error(process);
+	if (clock_now_ns() - search->modules_ns < REREAD_LIBRARIES_NS)
+		return NULL;
+	TRY(rights_check_runnable(process));
+	modules_deinit(&search->modules);
+	maps_forget(process);
+	TRY(loader_read_libraries(search->request->loader));
+	return search->request->loader->count ? prepare_unwinding(search)
+					      : process_gone_error(process);
+}
+
+static struct latt_error *run(struct search *search)
+{
+	TRY(prepare_unwinding(search));
+	for (;;) {
+		TRY(try_each_thread(search));
+		if (search->done)
+			return NULL;
+		int64_t now_ns = clock_now_ns();
+		if (now_ns > search->deadline_ns)
+			break;
+		int64_t pause_ns = SHORTEST_PAUSE_NS + (now_ns - search->start_ns) / 512;
+		clock_sleep_ns(LESSER(pause_ns, LONGEST_PAUSE_NS));
+		TRY(catch_up(search));
+	}
+	if (search->refusal)
+		return take_refusal(search);
+	return error_create(
+		LATT_ERROR_TIMEOUT,
+		"process %d reached no safe point in %u ms: its threads were always %s; "
+		"try again, or raise --timeout",
+		search->process->pid, search->request->timeout_ms,
+		search->hazard ? search->hazard : "in the kernel");
+}
+
+struct latt_error *safe_point_find(const struct safe_point_request *request)
+{
+	AUTO_FREE struct search *search = calloc(1, sizeof(*search));
+	if (!search)
+		return error_no_memory();
+	search->request = request;
+	search->process = request->loader->process;
+	search->start_ns = clock_now_ns();
+	search->deadline_ns = search->start_ns + request->timeout_ms * NS_PER_MS;
+	struct latt_error *error = run(search);
+	modules_deinit(&search->modules);
+	latt_error_destroy(search->refusal);
+	free(search->rejected);
+	return error;
+}

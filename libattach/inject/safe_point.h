@@ -1,0 +1,22 @@
+// Finding a thread that can be borrowed, at the least cost to the program.
+#pragma once
+
+#include "libattach/loader/loader.h"
+#include "libattach/seccomp/seccomp.h"
+#include "libattach/trace/tracee.h"
+
+// Gets a thread that is stopped at a safe point, with its own stack usable down to `stack_low`. It
+// sets `*done_ret`, unless the search is to go on.
+typedef struct latt_error *safe_point_user(void *context, struct tracee *tracee, uint64_t stack_low,
+					   bool *done_ret);
+
+struct safe_point_request {
+	struct loader *loader; // Calibrated for threads. Its libraries may be read again.
+	struct seccomp_check *seccomp;
+	uint32_t timeout_ms;
+	safe_point_user *use;
+	void *context;
+	int64_t *hold_ns; // Raised to the longest that a thread was held.
+};
+
+struct latt_error *safe_point_find(const struct safe_point_request *request);

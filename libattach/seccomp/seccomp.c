@@ -1,0 +1,246 @@
+#include "libattach/seccomp/seccomp.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/seccomp.h>
+#include <sys/ptrace.h>
+
+#include "libattach/base/file.h"
+#include "libattach/base/scope.h"
+#include "libattach/process/tasks.h"
+#include "libattach/seccomp/trial.h"
+#include "libattach/trace/blocked_call.h"
+#include "proto/macros.h"
+
+#define STOP_PATIENCE_NS NS_PER_S
+#define UNKNOWN_COUNT (-1) // Linux 5.9 began to count filters.
+#define STRICT_MODE (-2)
+
+static int64_t filter_count(const char *status)
+{
+	int64_t mode = status ? file_field_number(status, "Seccomp", 10, 0) : 0;
+	if (mode == SECCOMP_MODE_FILTER)
+		return file_field_number(status, "Seccomp_filters", 10, UNKNOWN_COUNT);
+	return mode == SECCOMP_MODE_STRICT ? STRICT_MODE : 0;
+}
+
+static int64_t filter_count_of(const struct latt_process *process, pid_t tid)
+{
+	AUTO_FREE char *status = task_read_status(process, tid);
+	return filter_count(status);
+}
+
+void seccomp_check_init(struct seccomp_check *check, const struct loader *loader, bool for_tools,
+			bool assume_ok, int64_t *hold_ns)
+{
+	const struct reader *reader = &loader->process->reader;
+	uint32_t rseq_size = 0;
+	READ_VALUE(reader, elf_symbol_find(reader, &loader->rtld, "__rseq_size", NULL), &rseq_size);
+	bool new_glibc = loader_libc_symbol(loader, "pthread_create", NULL);
+	*check = (struct seccomp_check){
+		.process = loader->process,
+		.needs = NEED_LOAD | (new_glibc ? NEED_NEW_GLIBC : NEED_OLD_GLIBC) |
+			 (rseq_size ? NEED_RSEQ : 0) | (for_tools ? NEED_AGENT : 0),
+		.assume_ok = assume_ok,
+	};
+	check->hold_ns = hold_ns;
+}
+
+void seccomp_check_deinit(struct seccomp_check *check)
+{
+	free(check->trial);
+	check->trial = NULL;
+}
+
+static void read_own_status(struct seccomp_check *check)
+{
+	if (check->own_status_read)
+		return;
+	AUTO_FREE char *status =
+		file_read_all_at(AT_FDCWD, "/proc/thread-self/status", TASK_STATUS_LIMIT);
+	check->own_status_read = true;
+	check->own_filter_count = filter_count(status);
+	check->can_read_filters = status && !check->own_filter_count &&
+				  file_field_number(status, "CapEff", 16, 0) >> CAP_SYS_ADMIN & 1;
+}
+
+static struct latt_error *judge(const struct seccomp_check *check, unsigned int needs,
+				const enum filter_outcome *outcomes)
+{
+	static const enum filter_outcome worst_allowed[] = { [MUST_WORK] = FILTER_ALLOWS,
+							     [MAY_FAIL] = FILTER_FAILS,
+							     [MAY_BE_MISSING] = FILTER_HIDES };
+	for (size_t i = 0; i < needed_call_count; i++) {
+		const struct needed_call *call = &needed_calls[i];
+		if (call->when & needs && outcomes[i] > worst_allowed[call->tolerance])
+			return error_create(
+				LATT_ERROR_UNSAFE,
+				"the seccomp filter of process %d forbids %s, which %s; "
+				"allow that in its sandbox, or use inspect",
+				check->process->pid, call->name,
+				needs & NEED_LOAD ? "loading needs" : "tools need on every thread");
+	}
+	return NULL;
+}
+
+static struct latt_error *cannot_judge(const struct seccomp_check *check)
+{
+	if (check->assume_ok)
+		return NULL;
+	return error_create(
+		LATT_ERROR_UNSAFE,
+		"process %d has a seccomp filter that we cannot read, and that might kill "
+		"it for loading; run as root outside any sandbox, or take the risk with "
+		"--assume-seccomp-ok",
+		check->process->pid);
+}
+
+static struct latt_error *read_and_judge(const struct seccomp_check *check, unsigned int needs,
+					 const struct tracee *stopped)
+{
+	AUTO_FREE struct sock_filter *program = calloc(BPF_MAXINSNS, sizeof(*program));
+	AUTO_FREE enum filter_outcome *outcomes = calloc(needed_call_count, sizeof(*outcomes));
+	if (!program || !outcomes)
+		return error_no_memory();
+	for (long index = 0;; index++) {
+		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, stopped->tid, index, program);
+		if (length < 0)
+			return index && errno == ENOENT ? judge(check, needs, outcomes)
+							: cannot_judge(check);
+		for (size_t i = 0; i < needed_call_count; i++) {
+			if (!(needed_calls[i].when & needs))
+				continue;
+			enum filter_outcome outcome =
+				filter_evaluate(program, (size_t)length, &needed_calls[i]);
+			outcomes[i] = GREATER(outcomes[i], outcome);
+		}
+	}
+}
+
+// In one container, and with as many filters as we have, it has the container's filters.
+static bool has_our_filters(const struct seccomp_check *check, int64_t count)
+{
+	static const char *const namespaces[][2] = { { "ns/mnt", "/proc/self/ns/mnt" },
+						     { "ns/pid", "/proc/self/ns/pid" },
+						     { "ns/user", "/proc/self/ns/user" } };
+	FOR_EACH (paths, namespaces, ARRAY_SIZE(namespaces))
+		if (!file_is_same(check->process->live_directory, (*paths)[0], AT_FDCWD,
+				  (*paths)[1]))
+			return false;
+	return count > 0 && count == check->own_filter_count;
+}
+
+static struct latt_error *try_and_judge(struct seccomp_check *check, unsigned int needs)
+{
+	if (!check->trial) {
+		check->trial = calloc(needed_call_count, sizeof(*check->trial));
+		if (!check->trial || !trial_run(check->trial)) {
+			seccomp_check_deinit(check);
+			return cannot_judge(check);
+		}
+	}
+	return judge(check, needs, check->trial);
+}
+
+// Does all that can be done with no stop.
+static struct latt_error *check_unstopped(struct seccomp_check *check, unsigned int needs,
+					  int64_t count, bool *must_read_ret)
+{
+	*must_read_ret = false;
+	if (!count)
+		return NULL;
+	if (count == STRICT_MODE)
+		return error_create(
+			LATT_ERROR_UNSAFE,
+			"process %d is in strict seccomp mode, which forbids what loading "
+			"needs; use inspect",
+			check->process->pid);
+	read_own_status(check);
+	*must_read_ret = check->can_read_filters;
+	if (*must_read_ret)
+		return NULL;
+	return has_our_filters(check, count) ? try_and_judge(check, needs) : cannot_judge(check);
+}
+
+struct latt_error *seccomp_check_thread(struct seccomp_check *check, pid_t tid,
+					const struct tracee *stopped)
+{
+	bool must_read;
+	TRY(check_unstopped(check, check->needs, filter_count_of(check->process, tid), &must_read));
+	return must_read && stopped ? read_and_judge(check, check->needs, stopped) : NULL;
+}
+
+struct reading {
+	const struct seccomp_check *check;
+	unsigned int needs;
+	bool done;
+};
+
+static struct latt_error *stop_and_read(struct tracee *tracee, void *context)
+{
+	struct reading *reading = context;
+	enum stop stop = tracee_interrupt(tracee, STOP_PATIENCE_NS);
+	reading->done = stop == STOP_TRAP || stop == STOP_JOB_CONTROL;
+	return reading->done ? read_and_judge(reading->check, reading->needs, tracee) : NULL;
+}
+
+// `*done_ret` is false if the thread could not be stopped, or has gone.
+static struct latt_error *check_with_own_stop(struct seccomp_check *check, unsigned int needs,
+					      pid_t tid, int64_t count, bool *done_ret)
+{
+	struct reading reading = { check, needs };
+	bool must_read;
+	TRY(check_unstopped(check, needs, count, &must_read));
+	struct latt_error *error =
+		must_read ? tracee_run(check->process, tid, stop_and_read, &reading, check->hold_ns)
+			  : NULL;
+	*done_ret = reading.done || !must_read;
+	if (!error || latt_error_code(error) != LATT_ERROR_BUSY || !check->assume_ok)
+		return error;
+	latt_error_destroy(error); // A debugger has the thread.
+	return NULL;
+}
+
+struct latt_error *seccomp_check_our_thread(struct seccomp_check *check, pid_t tid)
+{
+	bool done;
+	TRY(check_with_own_stop(check, check->needs, tid, filter_count_of(check->process, tid),
+				&done));
+	return done || !task_has_memory(check->process, tid) ? NULL : cannot_judge(check);
+}
+
+static bool can_stop_at(const struct seccomp_check *check, pid_t tid, enum stop_cost cost)
+{
+	struct activity activity;
+	return activity_read(check->process, tid, &activity) && activity.cost <= cost;
+}
+
+// Threads with equally many filters are taken to have the same ones, so one of each kind is judged:
+// the one that a stop costs least.
+struct latt_error *seccomp_check_hooks(struct seccomp_check *check)
+{
+	size_t count;
+	AUTO_FREE pid_t *tids = tasks_list(check->process, &count);
+	AUTO_FREE int64_t *unjudged = calloc(count + 1, sizeof(*unjudged));
+	if (!unjudged)
+		return error_no_memory();
+	for (size_t i = 0; i < count; i++)
+		unjudged[i] = filter_count_of(check->process, tids[i]);
+	read_own_status(check);
+	for (enum stop_cost cost = COST_NONE; cost < COST_HARM; cost++) {
+		for (size_t i = 0; i < count; i++) {
+			int64_t filters = unjudged[i];
+			bool done = false;
+			if (filters &&
+			    (!check->can_read_filters || can_stop_at(check, tids[i], cost)))
+				TRY(check_with_own_stop(check, NEED_HOOKS, tids[i], filters,
+							&done));
+			for (size_t other = 0; done && other < count; other++)
+				unjudged[other] = unjudged[other] == filters ? 0 : unjudged[other];
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		if (unjudged[i] && task_has_memory(check->process, tids[i]))
+			return cannot_judge(check);
+	return NULL;
+}

@@ -1,0 +1,34 @@
+// What a stop would do to the system call that a thread is blocked in.
+#pragma once
+
+#include "libattach/arch/arch.h"
+#include "libattach/process/process.h"
+
+// From the thread that we would most like to stop to the one that we never do.
+enum stop_cost {
+	COST_NONE,	// The kernel resumes the call exactly.
+	COST_INPUT,	// Likewise, unless it is on a socket that has a timeout.
+	COST_RUNNING,	// It is in no call, but may enter any as we stop it.
+	COST_REWRITTEN, // The call fails with EINTR, which we turn into a restart.
+	COST_STRETCHED, // Likewise, and its timeout begins again.
+	COST_HARM,	// A transfer could come out short, or we do not know the call.
+};
+
+enum stop_cost blocked_call_cost(const struct system_call *call);
+
+// Whether EINTR from this call can be a stop's doing, and means that nothing was done.
+bool blocked_call_can_restart(long number);
+
+// Whether this is a wait that a program makes for its own ends, or plain input or output.
+bool blocked_call_is_known(long number);
+
+// What a thread is doing, seen without stopping it.
+struct activity {
+	enum stop_cost cost;
+	bool blocked; // The rest is known only then.
+	struct system_call call;
+	uint64_t sp, pc;
+};
+
+// Returns false, with errno set, if the thread has gone or we may not look.
+bool activity_read(const struct latt_process *process, pid_t tid, struct activity *ret);
