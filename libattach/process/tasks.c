@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "libattach/base/array.h"
 #include "libattach/base/file.h"
@@ -16,6 +18,10 @@
 
 #define EXITING_FLAG 0x4 // PF_EXITING
 
+#define LIST_TRIES 16
+#define LIST_SLACK 64
+#define LIST_ENTRY_SIZE 32
+
 // Fields of /proc/PID/stat, as proc(5) numbers them.
 enum {
 	STAT_STATE = 3,
@@ -26,23 +32,47 @@ enum {
 	STAT_EXIT = 52
 };
 
+// The kernel's walk ends early if the thread under its cursor exits. The next call resumes by
+// position, and so skips as many threads as have exited before that. A listing is therefore whole
+// only if it came in one piece, ends in a live thread, and has an entry for each position passed.
+static pid_t *list_once(const struct latt_process *process, size_t *count_ret, bool *whole_ret)
+{
+	AUTO_CLOSE int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct stat directory;
+	if (fd < 0 || fstat(fd, &directory) < 0)
+		return NULL;
+	size_t size = (2 * directory.st_nlink + LIST_SLACK) * LIST_ENTRY_SIZE;
+	AUTO_FREE char *buffer = malloc(size);
+	pid_t *tids = NULL;
+	off_t entries = 0, position = 0;
+	int pieces = 0;
+	for (long length; buffer && (length = syscall(SYS_getdents64, fd, buffer, size)) > 0;
+	     pieces++) {
+		for (long at = 0; at < length; entries++) {
+			const struct dirent64 *entry = (const struct dirent64 *)(buffer + at);
+			pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+			pid_t *slot = tid > 0 ? ARRAY_APPEND(tids, *count_ret) : NULL;
+			if (slot)
+				*slot = tid;
+			position = entry->d_off;
+			at += entry->d_reclen;
+		}
+	}
+	*whole_ret = tids && pieces == 1 && position == entries &&
+		     task_exists(process, tids[*count_ret - 1]);
+	return tids;
+}
+
 pid_t *tasks_list(const struct latt_process *process, size_t *count_ret)
 {
-	pid_t *tids = NULL;
-	*count_ret = 0;
-	AUTO_CLOSE int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-	if (!directory)
-		return NULL;
-	take_fd(&fd);
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-		pid_t *slot = tid > 0 ? ARRAY_APPEND(tids, *count_ret) : NULL;
-		if (slot)
-			*slot = tid;
+	for (int tries = 1;; tries++) {
+		bool whole = false;
+		*count_ret = 0;
+		pid_t *tids = list_once(process, count_ret, &whole);
+		if (!tids || whole || tries == LIST_TRIES)
+			return tids;
+		free(tids);
 	}
-	closedir(directory);
-	return tids;
 }
 
 bool task_exists(const struct latt_process *process, pid_t tid)
