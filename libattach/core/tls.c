@@ -3,7 +3,6 @@
 #include "cpu.h"
 #include "proto/macros.h"
 
-#define DTV_UNALLOCATED UINT64_MAX
 #define MAX_SLOTINFO_PARTS 4096
 
 bool tls_read_generations(const struct reader *reader, const struct glibc_layout *layout,

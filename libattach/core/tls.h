@@ -15,6 +15,7 @@ struct tls_module {
 bool tls_read_generations(const struct reader *reader, const struct glibc_layout *layout,
 			  struct tls_module *modules, size_t count);
 
+#define DTV_UNALLOCATED UINT64_MAX
 struct dtv_entry {
 	uint64_t value;
 	uint64_t unused;

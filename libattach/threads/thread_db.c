@@ -22,7 +22,7 @@ struct ps_prochandle {
 	void *context;
 	bool stopped;
 
-	// libthread_db reads field by field. We read each descriptor once.
+	// libthread_db reads each descriptor, and then so do we. The target is read once.
 	uint64_t cached;
 	char cache[PTHREAD_MAX_SIZE];
 };
@@ -50,6 +50,8 @@ EXPORT ps_err_e ps_pdread(struct ps_prochandle *handle, psaddr_t pointer, void *
 		strncpy(buffer, gnu_get_libc_version(), size);
 		return PS_OK;
 	}
+	if (size == layout->pthread_size)
+		cache_descriptor(handle, address);
 	uint64_t offset = address - handle->cached;
 	if (handle->cached && offset < layout->pthread_size &&
 	    size <= layout->pthread_size - offset) {

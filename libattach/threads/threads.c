@@ -12,10 +12,13 @@
 #define WALK_TRIES 3
 // _dl_initial_dtv is among the few words after the list of TLS modules.
 #define INITIAL_DTV_SEARCH_WORDS 8
+#define DESCRIPTOR_ALIGNMENT 32
+#define DESCRIPTOR_SEARCH_SIZE 131072
 
 struct walk {
 	const struct loader *loader;
-	size_t count, limit;
+	size_t count;
+	size_t visits, max_visits;
 	struct thread_entry *entries;
 };
 
@@ -26,7 +29,7 @@ static bool collect(void *context, uint64_t pthread, const void *descriptor)
 	if (thread_entry_parse(&walk->loader->layout, pthread, descriptor, &entry) &&
 	    entry.tid > 0 && (slot = ARRAY_APPEND(walk->entries, walk->count)))
 		*slot = entry;
-	return walk->count < walk->limit;
+	return ++walk->visits < walk->max_visits;
 }
 
 static bool read_and_collect(void *context, uint64_t pthread)
@@ -50,7 +53,7 @@ static void walk_descriptors(struct walk *walk, enum thread_source source)
 	const struct loader *loader = walk->loader;
 	enum walk_result result = WALK_BROKEN;
 	for (int tries = 0; result != WALK_DONE && tries < WALK_TRIES; tries++) {
-		walk->count = 0;
+		walk->count = walk->visits = 0;
 		if (source == THREADS_BY_THREAD_DB &&
 		    thread_db_walk(loader, collect, walk, &result))
 			continue;
@@ -63,19 +66,34 @@ static void walk_descriptors(struct walk *walk, enum thread_source source)
 		qsort(walk->entries, walk->count, sizeof(*walk->entries), compare_tids);
 }
 
+// The loader allocates the first DTV right after the descriptor, or in a fresh page just below it.
+static bool search_near_dtv(const struct loader *loader, uint64_t dtv, struct thread_entry *ret)
+{
+	const struct reader *reader = &loader->process->reader;
+	uint64_t start = ALIGN_DOWN(dtv - 2 * loader->layout.pthread_size, DESCRIPTOR_ALIGNMENT);
+	for (uint64_t at = start; at - start < DESCRIPTOR_SEARCH_SIZE; at += DESCRIPTOR_ALIGNMENT)
+		if (thread_entry_read(reader, &loader->layout, at, ret))
+			return true;
+	return false;
+}
+
 // With no libpthread nobody has told the kernel where the one descriptor is. But the first DTV
-// points at libc's static TLS, which lies a known distance below it.
+// points at libc's static TLS, which lies a known distance below it; except in glibc 2.17, which
+// fills that entry in only on demand.
 static bool find_lone_descriptor(const struct loader *loader, struct thread_entry *ret)
 {
 	const struct reader *reader = &loader->process->reader;
 	const struct library *libc = loader_library_named(loader, "libc.so.6");
-	for (size_t i = 1;
-	     libc && loader->layout.tls_slotinfo_list && i <= INITIAL_DTV_SEARCH_WORDS; i++) {
+	if (!libc || !loader->layout.tls_slotinfo_list)
+		return false;
+	for (size_t i = 1; i <= INITIAL_DTV_SEARCH_WORDS; i++) {
 		uint64_t dtv = read_word_or_0(reader, loader->layout.tls_slotinfo_list + i * 8);
-		uint64_t block = read_word_or_0(reader, dtv + libc->entry.tls_module *
-									sizeof(struct dtv_entry));
-		if (block && thread_entry_read(reader, &loader->layout,
-					       block + libc->entry.tls_static_offset, ret))
+		uint64_t slot = dtv + libc->entry.tls_module * sizeof(struct dtv_entry);
+		uint64_t block = read_word_or_0(reader, slot);
+		if (block == DTV_UNALLOCATED
+			    ? search_near_dtv(loader, dtv, ret)
+			    : thread_entry_read(reader, &loader->layout,
+						block + libc->entry.tls_static_offset, ret))
 			return true;
 	}
 	return false;
@@ -141,7 +159,7 @@ struct latt_error *threads_read(const struct loader *loader, enum thread_source 
 	struct threads threads = { 0, calloc(count, sizeof(struct thread)) };
 	if (!threads.threads)
 		return error_no_memory();
-	struct walk walk = { .loader = loader, .limit = 2 * count + 64 };
+	struct walk walk = { .loader = loader, .max_visits = 2 * count + 64 };
 	if (source >= THREADS_BY_TABLE)
 		walk_descriptors(&walk, source);
 	FOR_EACH (tid, tids, count)
