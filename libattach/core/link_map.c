@@ -55,6 +55,8 @@ bool link_entry_read(const struct reader *reader, const struct glibc_layout *lay
 	ret->proxy = real != address;
 	if (ret->proxy && !read_bytes(reader, real, map, size))
 		return false;
+	// glibc 2.17 leaves the bias out of a proxy.
+	ret->bias = word_at(map, offsetof(struct link_map, l_addr));
 	parse_private(layout, map, ret);
 	return true;
 }

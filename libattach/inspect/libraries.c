@@ -21,13 +21,15 @@ static bool is_tool(const struct inspection *inspection, const struct library *l
 
 static const char *read_build_id(struct inspection *inspection, const struct library *library)
 {
-	const struct reader *reader = &inspection->loader.process->reader;
+	struct latt_process *process = inspection->loader.process;
 	struct elf_segments segments;
 	char id[BUILD_ID_TEXT_SIZE];
-	return link_entry_segments(reader, &library->entry, &segments) &&
-			       elf_build_id(reader, &segments, id)
-		       ? pool_copy_text(inspection->pool, id)
-		       : NULL;
+	struct page_cache cache;
+	process_cache_begin(process, &cache);
+	bool found = link_entry_segments(&process->reader, &library->entry, &segments) &&
+		     elf_build_id(&process->reader, &segments, id);
+	process_cache_end(process);
+	return found ? pool_copy_text(inspection->pool, id) : NULL;
 }
 
 const struct latt_library *inspection_library(struct inspection *inspection,
@@ -79,6 +81,27 @@ struct function inspection_function(struct inspection *inspection, uint64_t addr
 	if (slot)
 		*slot = function;
 	return function;
+}
+
+// A build id is read after the walk, when its address may be empty, or another library's.
+static void forget_stale_build_ids(struct inspection *inspection)
+{
+	const struct loader *loader = &inspection->loader;
+	if (loader->kind != LIBC_GLIBC || loader_is_unchanged(loader))
+		return;
+	size_t stale = 0;
+	for (size_t i = 0; i < loader->count; i++) {
+		struct latt_library *view = &inspection->libraries[i];
+		if (view->build_id && loader_still_has(loader, &loader->libraries[i]))
+			continue;
+		view->build_id = NULL;
+		stale++;
+	}
+	if (stale)
+		inspection_note_gap(inspection, "libraries",
+				    "the build ids of %zu are unknown: libraries came and went "
+				    "meanwhile",
+				    stale);
 }
 
 static void note_gaps(struct inspection *inspection, size_t nameless)
@@ -142,5 +165,6 @@ void inspect_namespaces(struct inspection *inspection)
 		space->library_count++;
 		nameless += !library->path;
 	}
+	forget_stale_build_ids(inspection);
 	note_gaps(inspection, nameless);
 }

@@ -121,8 +121,11 @@ void inspect_tls(struct inspection *inspection)
 		inspection_note_gap(
 			inspection, "tls",
 			"modules may be missing: the link map was not whole and at rest");
+	struct page_cache cache;
+	process_cache_begin(loader->process, &cache);
 	if (inspection->threads.count)
 		add_to_threads(&walk);
+	process_cache_end(loader->process);
 	int64_t spare = tls_spare_static(&loader->process->reader, &loader->layout);
 	if (spare >= 0)
 		inspection->snapshot->spare_static_tls = spare;

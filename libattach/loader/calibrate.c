@@ -196,7 +196,7 @@ uint64_t calibrate_change_count(const struct loader *loader)
 	if (!layout->namespace_stride || !read_bytes(reader, layout->rtld_global, slots,
 						     GLIBC_NAMESPACES * layout->namespace_stride))
 		return 0;
-	uint64_t hash = read_word_or_0(reader, loader->load_count);
+	uint64_t hash = hash_word(0, read_word_or_0(reader, loader->load_count));
 	for (size_t i = 0; i < GLIBC_NAMESPACES; i++)
 		hash = hash_word(hash,
 				 int_at(slots, i * layout->namespace_stride + sizeof(uint64_t)));

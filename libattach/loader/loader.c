@@ -1,5 +1,6 @@
 #include "libattach/loader/loader.h"
 
+#include <link.h>
 #include <string.h>
 
 #include "cpu.h"
@@ -86,33 +87,74 @@ static void forget_libraries(struct loader *loader)
 	loader->count = 0;
 }
 
-// A library can be unloaded, and its name freed, between our reading its entry and its name.
-static bool is_unchanged(const struct loader *loader, uint64_t changes_before)
+bool loader_is_unchanged(const struct loader *loader)
 {
 	return !link_map_is_changing(&loader->process->reader, &loader->layout) &&
-	       calibrate_change_count(loader) == changes_before;
+	       calibrate_change_count(loader) == loader->change_count;
 }
 
+bool loader_still_has(const struct loader *loader, const struct library *library)
+{
+	const struct reader *reader = &loader->process->reader;
+	const struct link_entry *then = &library->entry;
+	struct link_entry now;
+	if (library == loader->libraries)
+		return true;
+	AUTO_FREE char *path = process_read_string(loader->process, then->name);
+	return (!library->path || (path && strcmp(path, library->path) == 0)) &&
+	       link_entry_read(reader, &loader->layout, then->address, &now) &&
+	       now.bias == then->bias && now.name == then->name &&
+	       (!now.previous ||
+		read_word_or_0(reader, now.previous + offsetof(struct link_map, l_next)) ==
+			then->address);
+}
+
+static void drop_departed(struct loader *loader)
+{
+	size_t kept = 0;
+	FOR_EACH (library, loader->libraries, loader->count) {
+		if (loader_still_has(loader, library))
+			loader->libraries[kept++] = *library;
+		else
+			free(library->path);
+	}
+	loader->count = kept;
+}
+
+// A library can be unloaded, and its name freed, between our reading its entry and its name. It is
+// counted out before it is unlinked, so the loader must be at rest before the walk too.
 static void walk(struct loader *loader)
 {
+	const struct reader *reader = &loader->process->reader;
 	struct backoff backoff = backoff_start(SETTLE_NS);
 	do {
 		forget_libraries(loader);
-		uint64_t changes = calibrate_change_count(loader);
-		loader->result =
-			link_map_walk(&loader->process->reader, &loader->layout, collect, loader);
-		loader->settled = loader->result == WALK_DONE && is_unchanged(loader, changes);
+		loader->change_count = calibrate_change_count(loader);
+		bool at_rest = !link_map_is_changing(reader, &loader->layout);
+		struct page_cache cache;
+		process_cache_begin(loader->process, &cache);
+		loader->result = link_map_walk(reader, &loader->layout, collect, loader);
+		process_cache_end(loader->process);
+		loader->settled =
+			at_rest && loader->result == WALK_DONE && loader_is_unchanged(loader);
 	} while (!loader->settled && loader->result < WALK_TOO_LONG && backoff_pause(&backoff));
+	if (!loader->settled)
+		drop_departed(loader);
 }
 
 // The loader has no name for the program, which is not /proc's `exe` after `ld.so PROGRAM`.
-static void name_program(struct loader *loader)
+static void complete_program(struct loader *loader)
 {
 	struct library *program = &loader->libraries[0];
 	const char *path = loader->exe;
 	if (!loader->process->loader_base && loader->kind != LIBC_STATIC) {
 		const struct mapping *mapping = maps_find(loader->process, program->entry.dynamic);
 		path = mapping ? mapping->name : NULL;
+	}
+	// With no glibc layout the headers are sought at the bias, which is 0 for a fixed address.
+	if (!program->entry.phdr && loader->process->loader_base) {
+		program->entry.phdr = loader->process->program_headers;
+		program->entry.phdr_count = (uint16_t)loader->program.count;
 	}
 	free(program->path);
 	program->path = path ? strdup(path) : NULL;
@@ -134,7 +176,7 @@ struct latt_error *loader_read_libraries(struct loader *loader)
 	if (loader->result == WALK_STOPPED)
 		return error_no_memory();
 	if (loader->count && !loader->libraries[0].entry.namespace_id)
-		name_program(loader);
+		complete_program(loader);
 	return NULL;
 }
 

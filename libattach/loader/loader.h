@@ -30,7 +30,8 @@ struct loader {
 	size_t count;
 	struct library *libraries; // Namespace by namespace, in load order; the program is first.
 	enum walk_result result;
-	bool settled; // The lists were whole, and did not change while we read them.
+	bool settled;	       // The lists were whole, and did not change while we read them.
+	uint64_t change_count; // As it was before we read them.
 };
 
 // It must be deinitialised even if this fails.
@@ -39,6 +40,10 @@ void loader_deinit(struct loader *loader);
 
 // Reads the libraries again. It invalidates every pointer to one.
 struct latt_error *loader_read_libraries(struct loader *loader);
+
+// Whether no library has come or gone since they were read; and, if some have, whether this stays.
+bool loader_is_unchanged(const struct loader *loader);
+bool loader_still_has(const struct loader *loader, const struct library *library);
 
 // It looks into the library only if its file name begins as the soname does, up to a dot.
 bool loader_has_soname(const struct loader *loader, const struct library *library,

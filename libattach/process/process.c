@@ -8,7 +8,6 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "cpu.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
@@ -21,14 +20,39 @@
 
 // process_vm_readv is several times faster than /proc/PID/mem, but goes by number: it fails once
 // that thread has exited, and some sandboxes forbid it.
-static bool read_memory(const struct reader *reader, uint64_t address, void *buffer, size_t size)
+static bool read_now(const struct latt_process *process, uint64_t address, void *buffer,
+		     size_t size)
 {
-	const struct latt_process *process = (const struct latt_process *)reader;
 	struct iovec local = { buffer, size }, remote = { (void *)address, size };
 	ssize_t length = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
 	if (length < 0 && errno != EFAULT)
 		length = pread(process->memory, buffer, size, (off_t)address);
 	return length == (ssize_t)size;
+}
+
+static bool read_memory(const struct reader *reader, uint64_t address, void *buffer, size_t size)
+{
+	const struct latt_process *process = (const struct latt_process *)reader;
+	struct page_cache *cache = process->page_cache;
+	uint64_t page = ALIGN_DOWN(address, CPU_PAGE_SIZE);
+	if (!cache || !page || size > CPU_PAGE_SIZE - (address - page))
+		return read_now(process, address, buffer, size);
+	if (cache->address != page)
+		cache->address = read_now(process, page, cache->bytes, CPU_PAGE_SIZE) ? page : 0;
+	if (cache->address)
+		memcpy(buffer, cache->bytes + (address - page), size);
+	return cache->address;
+}
+
+void process_cache_begin(struct latt_process *process, struct page_cache *cache)
+{
+	cache->address = 0;
+	process->page_cache = cache;
+}
+
+void process_cache_end(struct latt_process *process)
+{
+	process->page_cache = NULL;
 }
 
 struct latt_error *process_write(struct latt_process *process, uint64_t address, const void *data,

@@ -1,8 +1,14 @@
 // A process that we have pinned, and the way to its memory.
 #pragma once
 
+#include "cpu.h"
 #include "libattach/base/error.h"
 #include "libattach/core/reader.h"
+
+struct page_cache {
+	uint64_t address; // 0 if it is empty.
+	char bytes[CPU_PAGE_SIZE];
+};
 
 struct latt_process {
 	struct reader reader; // First, so that the callback can find the rest.
@@ -17,6 +23,7 @@ struct latt_process {
 	int live_directory; // /proc/PID/task/TID
 	int memory;	   // Bound to one program image: after an exec it reads and writes nothing.
 	struct maps *maps; // Cached.
+	struct page_cache *page_cache;
 
 	uint64_t program_headers, program_header_count, loader_base, vdso; // From auxv.
 };
@@ -32,6 +39,11 @@ NEVER_NULL struct latt_error *process_gone_error(const struct latt_process *proc
 
 // Whether the program image that `memory` was opened on is still there, going by one address.
 bool process_image_is_there(int memory, uint64_t address);
+
+// In between, the last page read is kept. That suits one pass over things that lie close together,
+// but nothing that reads a place again to see whether it has changed.
+void process_cache_begin(struct latt_process *process, struct page_cache *cache);
+void process_cache_end(struct latt_process *process);
 
 // It writes whatever the pages' rights, so the caller must know that the place is ours to write.
 struct latt_error *process_write(struct latt_process *process, uint64_t address, const void *data,
