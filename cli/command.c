@@ -7,7 +7,7 @@
 #include "cli/quantity.h"
 #include "proto/macros.h"
 
-#define HELP_COLUMN 28
+#define HELP_COLUMN 27
 
 static const struct option_spec {
 	int bit;
@@ -16,8 +16,8 @@ static const struct option_spec {
 	const char *parameter; // For a switch that goes into the request: its name there.
 } specs[] = {
 	{ OPTION_ONLY, 0, "only", "PART,...", "just these: namespaces, threads, tls, keys, tools" },
-	{ OPTION_ALL, 0, "all", NULL, "list every thread and library, with TLS and key values" },
-	{ OPTION_TOOL, 't', "tool", "TOOL", "a bundled name or a path, then [:key=value,...]" },
+	{ OPTION_ALL, 0, "all", NULL, "sum up nothing; add stacks, TLS blocks and key values" },
+	{ OPTION_TOOL, 't', "tool", "TOOL", "events, or a path; may end in :key=value,key=value" },
 	{ OPTION_DURATION, 'd', "duration", "TIME", "stop after 500ms, 10s, 2m or plain seconds" },
 	{ OPTION_KEEP, 0, "keep", NULL, "return once the tools run, and leave them in", "keep" },
 	{ OPTION_EXACT, 0, "exact", NULL, "have the process wait for us, rather than drop events",
@@ -138,6 +138,9 @@ static enum exit_status refuse_option(const struct verb *verb, int found, const 
 {
 	// Within a cluster of letters getopt has not moved past the word yet.
 	char letter[] = { '-', (char)optopt, '\0' };
+	if (found == '?' && optopt >= OPTION_PID)
+		return FAIL(EXIT_USAGE, "%s takes no value after %.*s; leave it out", verb->name,
+			    (int)strcspn(word, "="), word);
 	const char *name = optopt > 0 && optopt < OPTION_PID ? letter : word;
 	return FAIL(EXIT_USAGE, "%s %s %s; see lateattach %s --help", verb->name,
 		    found == ':' ? "needs a value after" : "has no option", name, verb->name);
@@ -185,6 +188,9 @@ static enum exit_status parse_operands(struct command *command, char **words)
 	if (missing)
 		return FAIL(EXIT_USAGE, "%s needs %s; usage: lateattach %s %s", verb->name, missing,
 			    verb->name, verb->usage);
+	if (*words && (verb->options & OPTION_TOOL))
+		return FAIL(EXIT_USAGE, "'%s' is one argument too many; did you mean --tool %s?",
+			    *words, *words);
 	if (*words)
 		return FAIL(EXIT_USAGE, "'%s' is one argument too many; usage: lateattach %s %s",
 			    *words, verb->name, verb->usage);

@@ -128,6 +128,19 @@ static enum exit_status run(const struct command *command)
 	return status ? status : output_close(&output, call(command, &output));
 }
 
+static bool is_help(const char *word)
+{
+	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
+static const struct verb *find_verb(const char *name)
+{
+	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
+		if (strcmp(verb->name, name) == 0)
+			return verb;
+	return NULL;
+}
+
 // If a standard descriptor were free, the target's memory could be opened there, and printed into.
 static bool occupy_standard_descriptors(void)
 {
@@ -147,24 +160,25 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		return FAIL(EXIT_USAGE, "no command was given; see lateattach --help");
-	const char *name = argv[1];
-	if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
-		print_help(stdout);
-		return close_stdout();
-	}
-	if (strcmp(name, "--version") == 0) {
+	if (strcmp(argv[1], "--version") == 0) {
 		printf("lateattach %s\n", latt_version());
 		return close_stdout();
 	}
-	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs)) {
-		if (strcmp(verb->name, name) != 0)
-			continue;
-		struct command command;
-		enum exit_status status = command_parse(verb, argc - 1, argv + 1, &command);
-		if (!status)
-			status = run(&command);
-		json_object_put(command.request);
-		return status;
+	if (is_help(argv[1]) && argc == 2) {
+		print_help(stdout);
+		return close_stdout();
 	}
-	return FAIL(EXIT_USAGE, "'%s' is not a command; see lateattach --help", name);
+	const char *name = is_help(argv[1]) ? argv[2] : argv[1];
+	const struct verb *verb = find_verb(name);
+	if (!verb)
+		return FAIL(EXIT_USAGE, "'%s' is not a command; see lateattach --help", name);
+	if (is_help(argv[1]))
+		return run(&(struct command){ verb, .given = OPTION_HELP });
+
+	struct command command;
+	enum exit_status status = command_parse(verb, argc - 1, argv + 1, &command);
+	if (!status)
+		status = run(&command);
+	json_object_put(command.request);
+	return status;
 }

@@ -108,7 +108,10 @@ static void print_tls(FILE *stream, struct json_object *tls, bool all)
 			json_member_int(tls, "spare_static"));
 	fputc('\n', stream);
 	struct table table = TABLE("MODULE", "SIZE", "KIND", "NAMESPACE", "LIBRARY");
+	size_t dynamic = 0, shown = json_count(modules) > row_limit(all) ? RUN_SHOWN : SIZE_MAX;
 	FOR_EACH_JSON (module, modules) {
+		if (!json_member_int(module, "static") && ++dynamic > shown)
+			continue;
 		table_add_member(&table, module, "module");
 		table_add_member(&table, module, "size");
 		table_add(&table, json_member_int(module, "static") ? "static" : "dynamic");
@@ -116,6 +119,8 @@ static void print_tls(FILE *stream, struct json_object *tls, bool all)
 		table_add_member(&table, module, "library");
 	}
 	table_finish(&table, stream, row_limit(all));
+	if (dynamic > shown)
+		fprintf(stream, "  ... and %zu more dynamic; --all lists them\n", dynamic - shown);
 }
 
 static void print_keys(FILE *stream, struct json_object *keys, bool all)
