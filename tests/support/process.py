@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 DEADLINE_S = 20.0
 NOBODY = 65534
+NO_SUCH_PID = 2**22 + 1  # Past the highest that Linux gives out.
 
 Argument = str | int | Path
 T = TypeVar("T")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -40,3 +41,9 @@ class Workspace:
         """As program(), for a shared library or a tool."""
         name = name or f"{Path(source).name}.so"
         return self.program(source, "-shared", "-fPIC", *flags, cc=cc, name=name)
+
+    def scratch(self) -> Path:
+        """A new directory, in which any user may write."""
+        directory = Path(tempfile.mkdtemp(dir=self.directory))
+        directory.chmod(0o777)
+        return directory

@@ -1,0 +1,103 @@
+"""Arguments, help, and where the results go."""
+
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from support.cli import Cli
+from support.loading import ready
+from support.process import NO_SUCH_PID, Process, Start
+from support.workspace import Workspace
+
+USAGE = 2
+VERBS = ["inspect", "attach", "detach", "load"]
+
+
+@pytest.fixture
+def target(workspace: Workspace, start: Start) -> Process:
+    return ready(start(workspace.program("inspect/has_threads", "-pthread")))
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        ("", "no command"),
+        ("inspekt PID", "'inspekt' is not a command"),
+        ("PID", "is not a command"),
+        ("inspect", "needs a process id"),
+        ("inspect firefox", "'firefox' is not a process id"),
+        ("inspect ''", "not a process id"),
+        ("inspect 0", "not a process id"),
+        ("inspect -p -1", "not a process id"),
+        ("inspect 4294967296000", "not a process id"),
+        ("inspect '\x1b[2J\n'", r"'\x1b[2J\x0a' is not"),
+        ("inspect PID PID", "one argument too many"),
+        ("inspect -p PID -p PID", "takes one process"),
+        ("inspect PID --keep", "has no option --keep"),
+        ("inspect PID -xh", "has no option -x"),
+        ("inspect PID --json=yes", "takes no value after --json"),
+        ("inspect PID --only", "needs a value after --only"),
+        ("inspect PID --only stacks", "'stacks' is not a part"),
+        ("inspect PID --only threads,", "'' is not a part"),
+        ("inspect PID --format xml", "'xml' is not a format"),
+        ("load PID", "needs a library"),
+        ("attach PID -t events -d soon", "'soon' is not a time"),
+        ("attach PID -t events -d 0", "not a time"),
+        ("attach PID -t events -d 1e3", "not a time"),
+        ("attach PID -t events --timeout=-1", "not a time"),
+        ("attach PID events", "did you mean --tool events"),
+    ],
+)
+def test_wrong_usage(cli: Cli, target: Process, line: str, says: str) -> None:
+    arguments = shlex.split(line.replace("PID", str(target.pid)))
+    message = cli.refusal(*arguments, status=USAGE)
+    assert says in message and "; " in message
+
+
+def test_help_and_version(cli: Cli) -> None:
+    assert re.findall(r"^  (\w+)  +[A-Z]", cli.ok("--help"), re.MULTILINE) == VERBS
+    assert re.fullmatch(r"lateattach \d+\.\d+\.\d+\n", cli.ok("--version"))
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_examples_in_help_are_valid(workspace: Workspace, cli: Cli, verb: str) -> None:
+    text = cli.ok(verb, "--help")
+    assert text == cli.ok("help", verb)
+    assert max(map(len, text.splitlines())) <= 80
+    examples = re.findall(r"^  lateattach ([^|#\n]*)", text, re.MULTILINE)
+    assert examples
+    elsewhere = cli.under("env", "-C", workspace.scratch())
+    for example in examples:
+        arguments = shlex.split(example.replace("4242", str(NO_SUCH_PID)))
+        assert "there is no process" in elsewhere.refusal(*arguments)
+
+
+def test_format_follows_the_file_name(workspace: Workspace, cli: Cli, target: Process) -> None:
+    directory = workspace.scratch()
+    (directory / "a.json").write_text("longer than the result" * 1000)
+    for name, *options in (["a.json"], ["b.txt", "--format=json"]):
+        assert cli.ok("inspect", "-p", target.pid, "-o", directory / name, *options) == ""
+        assert json.loads((directory / name).read_text())["process"]["pid"] == target.pid
+    for name, *options in (["c.txt"], ["d.json", "--format=text"]):
+        cli.ok("inspect", target.pid, "-o", directory / name, *options)
+        assert (directory / name).read_text().startswith(f"process {target.pid}:")
+
+
+def test_failure_leaves_files_as_they_were(workspace: Workspace, cli: Cli) -> None:
+    old = workspace.scratch() / "old"
+    old.write_text("precious")
+    for path in (old, old.with_name("new")):
+        cli.refusal("inspect", NO_SUCH_PID, "-o", path)
+    assert [path.read_text() for path in old.parent.iterdir()] == ["precious"]
+
+
+def test_output_that_cannot_be_written(workspace: Workspace, cli: Cli, target: Process) -> None:
+    nowhere = workspace.scratch() / "missing" / "file"
+    assert "No such file" in cli.refusal("inspect", target.pid, "-o", nowhere)
+    assert "make room" in cli.refusal("inspect", target.pid, "-o", "/dev/full")
+    closed = cli.under("sh", "-c", 'exec "$@" >&-', "sh").command("inspect", target.pid)
+    result = subprocess.run(closed, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1 and "cannot write to standard output" in result.stderr

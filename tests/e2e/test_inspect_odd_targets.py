@@ -1,0 +1,194 @@
+"""inspect on processes that are damaged, restless, confined, or not glibc's."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.cli import Cli
+from support.glibc import Glibc
+from support.loading import ready
+from support.process import Process, Start, wait_until
+from support.real_programs import require
+from support.snapshots import build_id, gaps, libraries, library_at, threads_by_id
+from support.workspace import TARGETS, Workspace
+
+
+def switches(process: Process) -> list[str]:
+    """They stay the same for as long as no thread of the process is woken."""
+    statuses = [Path(f"/proc/{process.pid}/task/{tid}/status") for tid in sorted(process.tids())]
+    return [line for file in statuses for line in file.read_text().splitlines() if "ctxt" in line]
+
+
+def states(cli: Cli, process: Process) -> set[str]:
+    return {thread["state"] for thread in cli.json("inspect", process.pid)["threads"]}
+
+
+def test_looking_wakes_no_thread(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(workspace.program("inspect/has_threads", "-pthread"), "a", "b"))
+    wait_until(lambda: states(cli, target) == {"sleeping"}, "all threads sleep")
+    before = switches(target)
+    cli.ok("inspect", target.pid)
+    assert switches(target) == before
+
+
+def test_stopped_process_stays_stopped(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(workspace.program("inspect/has_threads", "-pthread"), "a", "b"))
+    os.kill(target.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, target.pid, os.WSTOPPED)
+    assert cli.json("inspect", target.pid)["incomplete"] == []
+    assert states(cli, target) == {"stopped"}
+    os.kill(target.pid, signal.SIGCONT)
+    assert target.ask("alive") == "alive"
+
+
+def test_static_program(workspace: Workspace, cli: Cli, start: Start) -> None:
+    program = workspace.program("inspect/has_threads", "-pthread", "-static")
+    target = ready(start(program, "worker"))
+    wait_until(lambda: states(cli, target) == {"sleeping"}, "the worker has started")
+    snapshot = cli.json("inspect", target.pid)
+
+    (library,) = libraries(snapshot)
+    assert (library["path"], library["state"]) == (str(program), None)
+    assert library["build_id"]
+    assert (snapshot["process"]["libc"], snapshot["tls"], snapshot["keys"]) == (None, None, None)
+    for part in ("libc", "libraries", "threads", "tls", "keys"):
+        assert "statically linked" in gaps(snapshot)[part]
+    worker = snapshot["threads"][1]
+    assert (worker["name"], worker["tls"], worker["keys"]) == ("worker", None, None)
+    assert int(worker["stack"]["high"], 16) - int(worker["stack"]["low"], 16) == 65536
+
+
+@pytest.mark.parametrize("placement", ["-pie", "-no-pie"])
+def test_musl_program(workspace: Workspace, cli: Cli, start: Start, placement: str) -> None:
+    flags = ("-pthread", placement, "-Wl,--build-id=0x1234")
+    program = workspace.program("inspect/has_threads", *flags, cc=require("musl-gcc"))
+    target = ready(start(program, "worker"))
+    snapshot = cli.json("inspect", target.pid)
+
+    assert snapshot["process"]["libc"] == "musl"
+    assert library_at(snapshot, program)["build_id"] == "1234"
+    assert any("ld-musl" in library["path"] for library in libraries(snapshot))
+    assert [thread["name"] for thread in snapshot["threads"]] == ["has_threads", "worker"]
+    assert snapshot["threads"][1]["pthread"] is None
+    for part in ("phase", "libraries", "threads", "tls", "keys"):
+        assert "musl" in gaps(snapshot)[part]
+    assert "musl" in cli.ok("inspect", target.pid)
+
+
+@pytest.mark.parametrize("link_flags", ["", "-buildid="])
+def test_go_program(workspace: Workspace, cli: Cli, start: Start, link_flags: str) -> None:
+    program = workspace.scratch() / "idles"
+    subprocess.run(
+        [require("go"), "build", f"-ldflags={link_flags}", "-o", program, "inspect/idles.go"],
+        env={**os.environ, "GOCACHE": str(workspace.directory / "go"), "CGO_ENABLED": "0"},
+        cwd=TARGETS,
+        check=True,
+    )
+    target = ready(start(workspace.program("traceable"), program))
+    before = target.tids()
+    snapshot = cli.json("inspect", target.pid)
+    assert before <= threads_by_id(snapshot).keys() <= target.tids()
+    assert "Go" in gaps(snapshot)["goroutines"]
+    assert target.ask("alive") == "alive"
+
+
+def start_damaged(glibc: Glibc, start: Start, damage: str) -> tuple[Process, Path, Path]:
+    first, second = (glibc.library("inspect/tls_plugin", f"-DSIZE={size}") for size in (24, 32))
+    program = glibc.program("inspect/damages_its_link_map", "-ldl", "-Wl,-z,now")
+    return ready(start(program, first, second, damage)), first, second
+
+
+@pytest.mark.parametrize("damage", ["loop", "self", "wild"])
+def test_damaged_link_map(glibc: Glibc, cli: Cli, start: Start, damage: str) -> None:
+    target, first, second = start_damaged(glibc, start, damage)
+    snapshot = cli.json("inspect", target.pid)
+    paths = [library["path"] for library in libraries(snapshot)]
+    assert paths[-1] == str(first) and len(paths) == len(set(paths))
+    assert "damaged" in gaps(snapshot)["namespaces"]
+    assert "missing" in gaps(snapshot)["tls"]
+    assert snapshot["threads"][0]["pthread"]
+    assert "damaged" in cli.ok("inspect", target.pid)
+
+
+def test_odd_library_names(workspace: Workspace, cli: Cli, start: Start) -> None:
+    glibc = Glibc(workspace, "host")
+    target, _, second = start_damaged(glibc, start, "nameless")
+    snapshot = cli.json("inspect", target.pid)
+    assert [library["path"] for library in libraries(snapshot)[-2:]] == [None, str(second)]
+    assert "unreadable" in gaps(snapshot)["libraries"]
+    assert str(second) in cli.ok("inspect", target.pid)
+
+    target, _, _ = start_damaged(glibc, start, "long")
+    assert libraries(cli.json("inspect", target.pid))[-2]["path"] == "n" * 100000
+
+
+def test_exited_leader(glibc: Glibc, cli: Cli, start: Start) -> None:
+    target = start(glibc.program("inspect/leader_exits", "-pthread"))
+    handle = target.read_line()
+    ready(target)
+    stat = Path(f"/proc/{target.pid}/stat")
+    wait_until(lambda: ") Z " in stat.read_text(), "the leader has gone")
+    snapshot = cli.json("inspect", target.pid)
+
+    leader, worker = snapshot["threads"]
+    assert (leader["state"], leader["stack"], leader["tls"]) == ("exited", None, None)
+    assert (worker["pthread"], worker["start_routine_name"]) == (handle, "outlive")
+    assert snapshot["process"]["exe"].endswith("leader_exits")
+    assert gaps(snapshot).keys() == {"threads"}
+
+
+def test_thread_made_by_raw_clone(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = start(workspace.program("inspect/clones_raw"))
+    tid = int(target.read_line())
+    snapshot = cli.json("inspect", target.pid)
+    thread = threads_by_id(snapshot)[tid]
+    assert [thread[key] for key in ("pthread", "role", "stack", "tls", "keys")] == [None] * 5
+    assert "clone" in gaps(snapshot)["threads"]
+
+
+def test_threads_and_libraries_in_churn(glibc: Glibc, cli: Cli, start: Start) -> None:
+    plugin = glibc.library("inspect/tls_plugin")
+    target = start(glibc.program("inspect/churns_around_keepers", "-pthread", "-ldl"), plugin)
+    keepers = {int(tid): handle for tid, handle in map(str.split, iter(target.read_line, "ready"))}
+    lasting, plugin_id = None, build_id(plugin)
+    for _ in range(10):
+        snapshot = cli.json("inspect", target.pid)
+        threads = threads_by_id(snapshot)
+        assert {tid: threads[tid]["pthread"] for tid in keepers} == keepers
+        paths = [each["path"] for each in libraries(snapshot) if each["path"] != str(plugin)]
+        assert paths == (lasting := lasting or paths)
+        for library in libraries(snapshot):
+            if library["path"] == str(plugin) and library["build_id"] != plugin_id:
+                assert library["build_id"] is None and snapshot["incomplete"]
+    assert target.ask("alive") == "alive"
+
+
+def test_thread_is_not_missed_while_older_ones_exit(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    target = start(workspace.program("inspect/older_threads_exit", "-pthread"))
+    stayers = set()
+    for _ in range(40):
+        stayers.add(int(target.ask("")))
+        assert stayers <= threads_by_id(cli.json("inspect", target.pid, "--only=threads")).keys()
+
+
+def test_pid_and_mount_namespaces(root: None, glibc: Glibc, cli: Cli, start: Start) -> None:
+    if subprocess.run(["unshare", "-pfm", "true"], stderr=subprocess.DEVNULL).returncode:
+        pytest.skip("cannot make namespaces here")
+    # The program exists only in the target's own view of the files.
+    hidden = glibc.workspace.scratch()
+    program = glibc.program("inspect/has_threads", "-pthread")
+    script = f"mount -t tmpfs none {hidden} && cp {program} {hidden}/p && exec {hidden}/p a b"
+    outer = ready(start("unshare", "-pf", "--mount-proc", "--kill-child", "sh", "-c", script))
+    pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    snapshot = cli.json("inspect", pid)
+
+    assert (snapshot["process"]["pid"], snapshot["incomplete"]) == (pid, [])
+    threads = threads_by_id(snapshot)
+    assert threads.keys() == {int(tid) for tid in os.listdir(f"/proc/{pid}/task")}
+    assert threads.pop(pid)["role"] == "main"
+    assert [thread["start_routine_name"] for thread in threads.values()] == ["sleep_for_ever"] * 2
