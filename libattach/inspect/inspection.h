@@ -2,7 +2,7 @@
 // and notes what it could not learn. One that runs out of memory just returns: the pool knows.
 #pragma once
 
-#include "libattach/attachment/presence.h"
+#include "libattach/visit/presence.h"
 #include "libattach/base/pool.h"
 #include "libattach/threads/threads.h"
 

@@ -1,4 +1,4 @@
-#include "libattach/attachment/presence.h"
+#include "libattach/visit/presence.h"
 
 #include <string.h>
 
