@@ -187,18 +187,19 @@ void calibrate_loader(struct loader *loader)
 	loader->layout = c->found;
 }
 
-// Additions are counted. With none, a removal shows in its namespace's count of libraries.
+// Additions are counted. With none, a removal shows in its namespace's count of libraries. We read
+// the additions on both sides of those, or one in between could hide the removal that follows it.
 uint64_t calibrate_change_count(const struct loader *loader)
 {
 	const struct reader *reader = &loader->process->reader;
 	const struct glibc_layout *layout = &loader->layout;
+	uint64_t hash = hash_word(0, read_word_or_0(reader, loader->load_count));
 	char slots[GLIBC_NAMESPACES * MAX_STRIDE];
 	if (!layout->namespace_stride || !read_bytes(reader, layout->rtld_global, slots,
 						     GLIBC_NAMESPACES * layout->namespace_stride))
 		return 0;
-	uint64_t hash = hash_word(0, read_word_or_0(reader, loader->load_count));
 	for (size_t i = 0; i < GLIBC_NAMESPACES; i++)
 		hash = hash_word(hash,
 				 int_at(slots, i * layout->namespace_stride + sizeof(uint64_t)));
-	return hash;
+	return hash_word(hash, read_word_or_0(reader, loader->load_count));
 }

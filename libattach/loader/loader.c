@@ -16,6 +16,7 @@
 // The lists change as we read them. A clean pass takes a few tries at most, unless they are
 // damaged.
 #define SETTLE_NS (30 * NS_PER_MS)
+#define RECHECK_TRIES 16
 
 static bool read_program(struct loader *loader)
 {
@@ -93,20 +94,36 @@ bool loader_is_unchanged(const struct loader *loader)
 	       calibrate_change_count(loader) == loader->change_count;
 }
 
+static bool is_linked(const struct loader *loader, const struct link_entry *entry)
+{
+	const struct reader *reader = &loader->process->reader;
+	struct link_entry now;
+	return link_entry_read(reader, &loader->layout, entry->address, &now) &&
+	       now.bias == entry->bias && now.name == entry->name &&
+	       (!now.previous ||
+		read_word_or_0(reader, now.previous + offsetof(struct link_map, l_next)) ==
+			entry->address);
+}
+
+// A name is freed only after its entry is unlinked. So it is true if the entry is linked before and
+// after we read it, unless a new library took the same addresses in between.
 bool loader_still_has(const struct loader *loader, const struct library *library)
 {
 	const struct reader *reader = &loader->process->reader;
-	const struct link_entry *then = &library->entry;
-	struct link_entry now;
 	if (library == loader->libraries)
 		return true;
-	AUTO_FREE char *path = process_read_string(loader->process, then->name);
-	return (!library->path || (path && strcmp(path, library->path) == 0)) &&
-	       link_entry_read(reader, &loader->layout, then->address, &now) &&
-	       now.bias == then->bias && now.name == then->name &&
-	       (!now.previous ||
-		read_word_or_0(reader, now.previous + offsetof(struct link_map, l_next)) ==
-			then->address);
+	for (int tries = 0; tries < RECHECK_TRIES; tries++) {
+		uint64_t loads = read_word_or_0(reader, loader->load_count);
+		if (!is_linked(loader, &library->entry))
+			return false;
+		AUTO_FREE char *path = process_read_string(loader->process, library->entry.name);
+		if ((library->path && (!path || strcmp(path, library->path) != 0)) ||
+		    !is_linked(loader, &library->entry))
+			return false;
+		if (read_word_or_0(reader, loader->load_count) == loads)
+			break;
+	}
+	return true;
 }
 
 static void drop_departed(struct loader *loader)
