@@ -71,6 +71,13 @@ void hooks_sweep(void)
 	agent_unlock();
 }
 
+void hooks_search(void)
+{
+	hooks_sweep();
+	if (agent->armed)
+		thread_hook_find_strays();
+}
+
 static void forget_objects(void)
 {
 	agent->armed = false;

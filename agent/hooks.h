@@ -8,6 +8,8 @@ bool hooks_arm(void);
 
 // Reports what happened out of the hooks' sight.
 void hooks_sweep(void);
+// The same, and more thoroughly. It takes a descriptor for a moment, which an idle agent must not.
+void hooks_search(void);
 
 // Returns false, having done nothing, if the loader was busy. No tool may be running.
 bool hooks_disarm(void);

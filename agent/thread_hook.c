@@ -6,6 +6,7 @@
 #include "agent/agent.h"
 #include "agent/code_patch.h"
 #include "agent/dispatch.h"
+#include "agent/stray_threads.h"
 #include "libattach/core/role.h"
 #include "libattach/core/sys.h"
 
@@ -51,9 +52,10 @@ static int32_t tid_of(uint64_t pthread)
 	return tid > 0 && !START_ROUTINE(pthread) ? agent->pid : tid;
 }
 
-static struct object *find_thread(uint64_t pthread)
+// A thread is known by its descriptor, or by its id if it has none.
+static struct object *find_thread(uint64_t identity)
 {
-	return registry_find(&agent->registry, LATT_EVENT_THREAD_START, pthread);
+	return registry_find(&agent->registry, LATT_EVENT_THREAD_START, identity);
 }
 
 static bool is_known(uint64_t pthread, int32_t tid)
@@ -67,9 +69,8 @@ static void add_thread(uint64_t pthread, int32_t tid, int64_t time_ns)
 {
 	if (is_known(pthread, tid))
 		return;
-	struct object *predecessor = find_thread(pthread);
-	if (predecessor)
-		registry_remove(&agent->registry, predecessor, LATT_UNKNOWN);
+	for (struct object *old; (old = find_thread(pthread)) || (old = find_thread(tid));)
+		registry_remove(&agent->registry, old, LATT_UNKNOWN);
 	uint64_t start_routine = START_ROUTINE(pthread);
 	struct latt_event birth = {
 		.kind = LATT_EVENT_THREAD_START,
@@ -207,7 +208,7 @@ void thread_hook_cut(void)
 // main thread lives as long as the process, but its descriptor is always there.
 static bool is_gone(const struct object *thread)
 {
-	if (!thread->birth.thread.start_routine)
+	if (thread->birth.thread.tid == agent->pid)
 		return !TID(thread->identity);
 	return !kernel_has_thread(thread->birth.thread.tid);
 }
@@ -226,6 +227,35 @@ void thread_hook_sweep(void)
 			registry_remove(&agent->registry, thread, LATT_UNKNOWN);
 	}
 	agent_unlock();
+}
+
+static bool has_other_tid(void *tid, uint64_t pthread)
+{
+	return tid_of(pthread) != *(int32_t *)tid;
+}
+
+static bool glibc_lists(int32_t tid)
+{
+	sys_lock(STACK_CACHE_LOCK);
+	bool listed = thread_list_walk(&own_memory, &layout, has_other_tid, &tid) != WALK_DONE;
+	sys_unlock(STACK_CACHE_LOCK);
+	return listed;
+}
+
+static void add_stray(int32_t tid)
+{
+	struct latt_event birth = { .kind = LATT_EVENT_THREAD_START,
+				    .time_ns = LATT_UNKNOWN,
+				    .thread.tid = tid };
+	agent_lock();
+	if (!find_thread(tid))
+		registry_add(&agent->registry, &birth, tid);
+	agent_unlock();
+}
+
+void thread_hook_find_strays(void)
+{
+	stray_threads_find(glibc_lists, add_stray);
 }
 
 void thread_hook_remove(void)

@@ -12,6 +12,8 @@ int thread_hook_install(void);
 void thread_hook_cut(void);
 // Reports the starts and exits that the hooks did not see, such as those under way at the cut.
 void thread_hook_sweep(void);
+// Reports the threads that glibc did not make. Sweeps report their ends.
+void thread_hook_find_strays(void);
 void thread_hook_remove(void);
 
 // With the agent's lock, as it is armed: drops what glibc has queued for a debugger before.

@@ -83,7 +83,7 @@ void tools_stop(uint64_t places)
 {
 	if (!places)
 		return;
-	hooks_sweep();
+	hooks_search();
 	agent_lock();
 	FOR_EACH (tool, agent->tools, MAX_TOOLS)
 		if (places >> place_of(tool) & 1 &&
@@ -240,7 +240,7 @@ void tools_add(struct attachment *attachment)
 
 void tools_start(struct attachment *attachment)
 {
-	hooks_sweep();
+	hooks_search();
 	agent_lock();
 	uint64_t places = tools_in_state(TOOL_ADDED);
 	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
