@@ -122,7 +122,8 @@ struct json_object *json_from_event(const struct latt_event *event, int pid)
 	}
 	for (const struct schema_field *field = schema->fields; field->name; field++) {
 		struct latt_field value = schema_get(field, event);
-		json_add(object, field->name, json_from_field(&value));
+		bool absent = field->zero_is_null && !value.address;
+		json_add(object, field->name, absent ? NULL : json_from_field(&value));
 	}
 	if (event->kind == LATT_EVENT_RECORD)
 		add_own_fields(object, event);

@@ -4,6 +4,7 @@
 
 // clang-format off
 #define FIELD(name, type, member) { name, LATT_FIELD_##type, offsetof(struct latt_event, member) }
+#define POINTER(name, member) { name, LATT_FIELD_ADDRESS, offsetof(struct latt_event, member), true }
 
 // Records carry fields by position, so a new field goes at the end of its list.
 #define NAMESPACE_FIELDS { FIELD("namespace", INT, loader_namespace.id) }
@@ -16,12 +17,12 @@
 	FIELD("module", INT, tls.module), \
 	FIELD("size", INT, tls.size), \
 	FIELD("library", INT, tls.library) }
-#define KEY_FIELDS { FIELD("key", INT, key.key), FIELD("destructor", ADDRESS, key.destructor) }
+#define KEY_FIELDS { FIELD("key", INT, key.key), POINTER("destructor", key.destructor) }
 #define THREAD_FIELDS { \
 	FIELD("tid", INT, thread.tid), \
 	FIELD("role", STRING, thread.role), \
-	FIELD("pthread", ADDRESS, thread.pthread), \
-	FIELD("start_routine", ADDRESS, thread.start_routine) }
+	POINTER("pthread", thread.pthread), \
+	POINTER("start_routine", thread.start_routine) }
 #define EXIT_FIELDS { \
 	FIELD("status", INT, process_exit.status), \
 	FIELD("signal", INT, process_exit.signal) }

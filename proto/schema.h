@@ -9,7 +9,8 @@
 struct schema_field {
 	const char *name; // NULL ends the list.
 	enum latt_field_type type;
-	size_t offset; // In struct latt_event.
+	size_t offset;
+	bool zero_is_null; // In struct latt_event.
 };
 
 struct schema_event {

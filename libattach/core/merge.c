@@ -57,7 +57,7 @@ static struct object *add_library(struct merge *merge, const struct link_entry *
 	const struct reader *reader = merge->source->reader;
 	const struct registry_hooks *hooks = merge->registry->hooks;
 	long length = read_string(reader, entry->name, NULL, 0);
-	char *name = length > 0 ? hooks->allocate((size_t)length + 1) : NULL;
+	char *name = length >= 0 ? hooks->allocate((size_t)length + 1) : NULL;
 	if (name)
 		read_string(reader, entry->name, name, (size_t)length + 1);
 	bool program = !entry->previous && !entry->namespace_id;

@@ -66,7 +66,7 @@ struct latt_event {
 			int64_t id; /**< The loader's Lmid_t. */
 		} loader_namespace;
 		struct {
-			const char *path;
+			const char *path; /**< Empty for the vDSO on glibc 2.17. */
 			uint64_t bias;
 			int64_t namespace_id;
 			const char *build_id; /**< Hexadecimal, or NULL. */
@@ -83,8 +83,8 @@ struct latt_event {
 		struct {
 			int64_t tid; /**< As the receiver sees it, or LATT_UNKNOWN. */
 			const char *role;
-			uint64_t pthread;
-			uint64_t start_routine; /**< 0 for the main thread. */
+			uint64_t pthread;	/**< 0 for a thread that glibc did not make. */
+			uint64_t start_routine; /**< Likewise, and for the main thread. */
 		} thread;
 		struct {
 			/** Why the replay lacks something, or NULL if it is whole. */
