@@ -46,11 +46,6 @@ static int64_t now_ms(void)
 	return (now.tv_sec * NS_PER_S + now.tv_nsec) / NS_PER_MS;
 }
 
-static bool keeps_tools(const struct follower *follower)
-{
-	return follower->command->given & OPTION_KEEP;
-}
-
 static bool has_text(const struct follower *follower)
 {
 	return follower->written < follower->size;
@@ -88,7 +83,7 @@ static void write_some(struct follower *follower)
 
 static void begin_stopping(struct follower *follower)
 {
-	if (!follower->stopping && !keeps_tools(follower))
+	if (!follower->stopping)
 		service_stream_stop(follower->stream);
 	follower->stopping = true;
 	follower->deadline_ms = now_ms() + follower->patience_ms;
@@ -116,10 +111,8 @@ static void wait_and_act(struct follower *follower)
 
 static bool is_finished(const struct follower *follower)
 {
-	if (has_text(follower))
-		return false;
-	return (follower->drained && service_stream_has_ended(follower->stream)) ||
-	       (follower->stopping && keeps_tools(follower));
+	return !has_text(follower) && follower->drained &&
+	       service_stream_has_ended(follower->stream);
 }
 
 // Returns false if it gave up on the tools' last events.

@@ -103,6 +103,17 @@ static enum exit_status print_reply(const struct command *command, struct json_o
 	return EXIT_DONE;
 }
 
+// Kept tools are started with no reader. Asking again, for no tools, reads on from them.
+static enum exit_status read_on(const struct command *command, struct output *output)
+{
+	json_object_object_del(command->request, "tools");
+	json_object_object_del(command->request, "keep");
+	struct service_stream *stream;
+	AUTO_JSON struct json_object *reply =
+		service_call(command->verb->method, command->request, &stream);
+	return service_failed(reply) ? message_failure(reply) : follow(stream, command, output);
+}
+
 static enum exit_status call(const struct command *command, struct output *output)
 {
 	struct service_stream *stream;
@@ -111,10 +122,13 @@ static enum exit_status call(const struct command *command, struct output *outpu
 	if (service_failed(reply))
 		return message_failure(reply);
 	mention_thread_id(command->request, reply);
-	if (stream && (!(command->given & OPTION_KEEP) || command->duration_ms))
+	if (stream && !(command->given & OPTION_KEEP))
 		return follow(stream, command, output);
 	AUTO_JSON struct json_object *end = stream ? service_stream_close(stream) : NULL;
-	return service_failed(end) ? message_failure(end) : print_reply(command, reply, output);
+	if (service_failed(end))
+		return message_failure(end);
+	return command->duration_ms ? read_on(command, output)
+				    : print_reply(command, reply, output);
 }
 
 static enum exit_status run(const struct command *command)

@@ -26,7 +26,8 @@ static struct json_object *start_tools(struct call *call, const char **names,
 	struct json_object *started = json_add(reply, "tools", json_object_new_array());
 	for (size_t i = 0; i < count; i++)
 		json_object_array_add(started, json_text(names[i]));
-	json_add(reply, "kept", json_object_new_boolean((call->opts.flags & LATT_KEEP) != 0));
+	json_add(reply, "kept",
+		 json_object_new_boolean(latt_attachment_is_kept(stream->attachment)));
 	return reply;
 }
 
@@ -43,7 +44,7 @@ struct json_object *method_attach(struct call *call)
 		free(stream);
 		return reply;
 	}
-	stream->ended_by = call->opts.flags & LATT_KEEP ? "keep" : "detach";
+	stream->ended_by = "detach";
 	stream->process = call->process;
 	call->process = NULL;
 	call->stream = stream;
@@ -85,6 +86,8 @@ bool service_stream_has_ended(const struct service_stream *stream)
 
 struct json_object *service_stream_close(struct service_stream *stream)
 {
+	if (latt_attachment_is_kept(stream->attachment))
+		stream->ended_by = "keep";
 	struct latt_error *error = latt_attachment_close(stream->attachment);
 	struct json_object *reply = error ? reply_from_error(error) : reply_create(stream->process);
 	if (!error) {

@@ -133,6 +133,12 @@ bool latt_attachment_has_ended(const struct latt_attachment *attachment)
 	return attachment->stage == STAGE_ENDED;
 }
 
+bool latt_attachment_is_kept(const struct latt_attachment *attachment)
+{
+	return !attachment->owns_tools && !attachment->last_event.kind &&
+	       (!attachment->channel || attachment->channel->end == CHANNEL_OPEN);
+}
+
 static bool take_record(struct latt_attachment *attachment)
 {
 	return channel_reader_next(&attachment->reader, clock_now_ns(),

@@ -52,6 +52,7 @@ static struct latt_error *wait_for_tools(struct visit *visit, uint64_t places)
 	       any_remains(&before, &visit->presence, places)) {
 		if (backoff_pause(&backoff))
 			continue;
+		line_post(&visit->line, &(struct line_request){ OP_BYE });
 		visit->open = false;
 		return error_create(LATT_ERROR_TIMEOUT,
 				    "a tool's code is still running in process %d after %u ms; the "

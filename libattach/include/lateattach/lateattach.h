@@ -168,7 +168,7 @@ enum {
 	/** Go on although the target's seccomp filter cannot be read. If wrong, the target may die.
 	 */
 	LATT_ASSUME_SECCOMP_OK = 1 << 0,
-	/** latt_attach(): leave the tools in, with no reader, when the attachment is closed. */
+	/** latt_attach(): leave the tools in. Their events wait for a later latt_attach(). */
 	LATT_KEEP = 1 << 1,
 	/** latt_attach(): the target's threads wait up to a second for room, rather than drop. */
 	LATT_EXACT = 1 << 2,
@@ -222,6 +222,9 @@ void latt_attachment_stop(struct latt_attachment *attachment);
 
 /** Whether no more events will come: the tools have finished, or the target exited or ran exec. */
 bool latt_attachment_has_ended(const struct latt_attachment *attachment);
+
+/** Whether its tools were left in by LATT_KEEP and still run, so that they will outlast it. */
+bool latt_attachment_is_kept(const struct latt_attachment *attachment);
 
 /**
  * Stops the attachment, discards unread events, and waits until its tools have finished and, if
