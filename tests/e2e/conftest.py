@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,10 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.glibc import VERSIONS, Glibc
+from support.events import Attach, Client
+from support.glibc import HOST, VERSIONS, Glibc
 from support.process import NOBODY, Argument, Process, Start
+from support.puppet import Puppet
 from support.workspace import Workspace
 
 
@@ -57,6 +59,37 @@ def user(request: pytest.FixtureRequest) -> int | None:
 def glibc(request: pytest.FixtureRequest, workspace: Workspace) -> Glibc:
     """Runs the test on the host's glibc, and on each other one that we support."""
     return Glibc(workspace, request.param)
+
+
+@pytest.fixture
+def host(workspace: Workspace) -> Glibc:
+    return Glibc(workspace, HOST)
+
+
+@pytest.fixture
+def puppet(start: Start, host: Glibc) -> Puppet:
+    return Puppet(start, host)
+
+
+@pytest.fixture
+def attach(cli: Cli, start: Start) -> Attach:
+    """Starts a client with those tools, and reads its events up to the first of one kind."""
+
+    def attach_one(
+        pid: int,
+        *tools: Argument,
+        options: Sequence[str] = (),
+        user: int | None = None,
+        until: str | None = "replay_end",
+        stderr: int | None = None,
+    ) -> Client:
+        words = [*options, *(f"--tool={tool}" for tool in tools), "--json"]
+        client = Client(start(*cli.as_user(user).command("attach", pid, *words), stderr=stderr))
+        if until:
+            client.until(until)
+        return client
+
+    return attach_one
 
 
 @pytest.fixture

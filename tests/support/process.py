@@ -71,6 +71,15 @@ class Process:
         self.send(line)
         return self.read_line(timeout_s)
 
+    def end_input(self) -> None:
+        assert self.popen.stdin
+        self.popen.stdin.close()
+
+    def read_errors(self) -> str:
+        """All of them, from a process that has ended and was started with a pipe for them."""
+        assert self.popen.stderr
+        return str(self.popen.stderr.read(), "utf-8")
+
     def wait(self, timeout_s: float = DEADLINE_S) -> int:
         return self.popen.wait(timeout_s)
 

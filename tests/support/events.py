@@ -1,0 +1,137 @@
+"""Clients that stream events, and the rules that every stream must follow."""
+
+import json
+import signal
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from support.process import Process
+
+Event = dict[str, Any]
+
+BIRTH_OF = {
+    "namespace_destroy": "namespace_create",
+    "library_unload": "library_load",
+    "key_delete": "key_create",
+    "thread_exit": "thread_start",
+}
+# What the process calls an object. No two that are alive at once may share it.
+NAME_OF: dict[str, Callable[[Event], object]] = {
+    "namespace_create": lambda event: event["namespace"],
+    "library_load": lambda event: (event["namespace"], event["bias"]),
+    "tls_module": lambda event: event["module"],
+    "key_create": lambda event: event["key"],
+    "thread_start": lambda event: event["tid"] or event["pthread"],
+}
+
+
+def select(events: Iterable[Event], kind: str, **fields: object) -> list[Event]:
+    return [e for e in events if e["event"] == kind and fields.items() <= e.items()]
+
+
+def kinds(events: Iterable[Event]) -> list[str]:
+    return [event["event"] for event in events]
+
+
+def living(events: list[Event]) -> list[Event]:
+    """The births of what is alive after one tool's whole stream, which must be in causal order."""
+    alive: dict[int, Event] = {}
+    names: dict[tuple[str, object], int] = {}
+    seen: set[int] = set()
+    replaying = True
+
+    def bury(birth: Event) -> None:
+        del alive[birth["id"]], names[birth["event"], NAME_OF[birth["event"]](birth)]
+
+    for event in events:
+        kind = event["event"]
+        assert kind != "lost", event
+        if kind == "replay_end":
+            assert replaying and event["incomplete"] == [], event
+            replaying = False
+        elif kind in NAME_OF:
+            name = kind, NAME_OF[kind](event)
+            assert event["replayed"] == replaying, event
+            assert event["id"] not in seen and name not in names, event
+            if kind == "library_load":
+                assert ("namespace_create", event["namespace"]) in names, event
+            if kind == "tls_module":
+                assert event["library"] in alive, event
+            alive[event["id"]], names[name] = event, event["id"]
+            seen.add(event["id"])
+        elif kind in BIRTH_OF:
+            assert not replaying and not event["replayed"] and event["id"] in alive, event
+            birth = alive[event["id"]]
+            assert birth["event"] == BIRTH_OF[kind], event
+            bury(birth)
+            if kind == "library_unload":
+                for module in select(alive.values(), "tls_module", library=event["id"]):
+                    bury(module)
+            if kind == "namespace_destroy":
+                assert not select(alive.values(), "library_load", namespace=event["namespace"])
+    assert not replaying
+    return list(alive.values())
+
+
+def assert_same_as_inspect(births: list[Event], snapshot: Any) -> None:
+    """The snapshot must have been taken while the tool ran, and the births must include ours."""
+
+    def column(kind: str, *keys: str) -> list[tuple[object, ...]]:
+        return [tuple(event[key] for key in keys) for event in select(births, kind)]
+
+    assert sorted(column("namespace_create", "namespace")) == [
+        (space["id"],) for space in snapshot["namespaces"]
+    ]
+    for space in snapshot["namespaces"]:
+        assert [
+            (event["path"], event["bias"], event["build_id"])
+            for event in select(births, "library_load", namespace=space["id"])
+        ] == [(each["path"], each["bias"], each["build_id"]) for each in space["libraries"]]
+    assert sorted(column("tls_module", "module", "size")) == sorted(
+        (module["module"], module["size"]) for module in snapshot["tls"]["modules"]
+    )
+    assert sorted(column("key_create", "key", "destructor")) == sorted(
+        (key["key"], key["destructor"]) for key in snapshot["keys"] if key["namespace"] == 0
+    )
+    assert sorted(column("thread_start", "tid", "pthread", "role")) == sorted(
+        (thread["tid"], thread["pthread"], thread["role"]) for thread in snapshot["threads"]
+    )
+
+
+class Client:
+    """A running `attach --json`."""
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.events: list[Event] = []
+
+    def read(self) -> Event:
+        event: Event = json.loads(self.process.read_line())
+        assert not self.events or event["seq"] == self.events[-1]["seq"] + 1, event
+        self.events.append(event)
+        return event
+
+    def until(self, kind: str, **fields: object) -> Event:
+        while not select([self.read()], kind, **fields):
+            continue
+        return self.events[-1]
+
+    def rest(self) -> list[Event]:
+        """Reads until the client ends, which it must do with success. Returns all its events."""
+        try:
+            while True:
+                self.read()
+        except EOFError:
+            assert self.process.wait() == 0
+            return self.events
+
+    def live(self) -> list[Event]:
+        """What it has read since replay_end."""
+        return self.events[kinds(self.events).index("replay_end") + 1:]
+
+    def detach(self) -> list[Event]:
+        self.process.popen.send_signal(signal.SIGINT)
+        return self.rest()
+
+
+Attach = Callable[..., Client]

@@ -1,0 +1,7 @@
+// The least that LD_AUDIT accepts.
+unsigned int la_version(unsigned int version);
+
+unsigned int la_version(unsigned int version)
+{
+	return version;
+}
