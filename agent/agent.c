@@ -69,13 +69,13 @@ void agent_wake_control_thread(void)
 	    &info);
 }
 
-void agent_stop_counting_as_thread(void)
+bool agent_stop_counting_as_thread(void)
 {
 	_Atomic uint32_t *count = (_Atomic uint32_t *)agent->setup.layout.thread_count;
-	// If we are the last thread already, then it falls to our own exit to end the process.
 	uint32_t seen = *count;
 	while (!agent->uncounted && seen > 1)
 		agent->uncounted = atomic_compare_exchange_weak(count, &seen, seen - 1);
+	return agent->uncounted;
 }
 
 void agent_count_as_thread_again(void)

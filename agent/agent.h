@@ -61,5 +61,6 @@ bool agent_on_control_thread(void);
 
 // glibc ends the process when its count of threads reaches zero. The control thread leaves that
 // count while it serves, so the program's last thread ends the process as it would without us.
-void agent_stop_counting_as_thread(void);
+// Returns false if ours is the last thread already: its exit must then end the process.
+bool agent_stop_counting_as_thread(void);
 void agent_count_as_thread_again(void);

@@ -35,17 +35,17 @@ static void end_visit(struct control *control)
 static void open_attachment(struct control *control)
 {
 	const struct mailbox_request *request = &agent->courier.request;
-	if (agent->exiting) {
+	if (!agent->armed)
+		memcpy(&agent->setup, request->text, sizeof(agent->setup));
+	if (agent->exiting || !agent_stop_counting_as_thread()) {
 		courier_fail(&agent->courier, ESRCH, "it is exiting", NULL);
 		return;
 	}
 	if (!agent->armed) {
-		memcpy(&agent->setup, request->text, sizeof(agent->setup));
 		if (!hooks_arm())
 			return;
 		control->cut_ns = sys_now_ns();
 		control->sweep_after_ns = FIRST_SWEEP_NS;
-		agent_stop_counting_as_thread();
 	}
 	control->opened = attachment_open(request->flags);
 }

@@ -38,7 +38,7 @@ static bool has_run(int32_t tid)
 static bool is_exiting(long directory, const char *name)
 {
 	char text[256] = { 0 };
-	memcpy(text, name, strlen(name));
+	memcpy(text, name, strlen(name) + 1);
 	memcpy(text + strlen(name), "/stat", sizeof("/stat"));
 	long fd = SYS(openat, directory, text, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
