@@ -149,6 +149,7 @@ struct latt_error *latt_attach(struct latt_process *process, const char *const *
 	struct latt_error *error = visit_init(&attaching->visit, process, &opts, VISIT_TO_ATTACH);
 	if (!error)
 		error = attach(attaching, tools);
+	error = visit_find_cause(&attaching->visit, error);
 	visit_deinit(&attaching->visit);
 	FOR_EACH (tool, attaching->tools, tool_count)
 		tool_spec_deinit(tool);

@@ -92,6 +92,7 @@ struct latt_error *latt_detach(struct latt_process *process, const char *tool,
 	struct latt_error *error = visit_init(&visit, process, &opts, VISIT_TO_DETACH);
 	if (!error)
 		error = detach(&visit, tool, count_ret);
+	error = visit_find_cause(&visit, error);
 	visit_deinit(&visit);
 	return error;
 }

@@ -28,6 +28,7 @@ struct latt_error *latt_load(struct latt_process *process, const char *path,
 	if (!error)
 		error = load(&visit, &plan, path, &delivery);
 	plan_deinit(&plan);
+	error = visit_find_cause(&visit, error);
 	visit_deinit(&visit);
 	if (error || !result)
 		return error;

@@ -153,6 +153,17 @@ static struct latt_error *check_still_there(const struct latt_process *process)
 		       : process_gone_error(process);
 }
 
+struct latt_error *visit_find_cause(const struct visit *visit, struct latt_error *error)
+{
+	struct latt_error *gone = error && latt_error_code(error) != LATT_ERROR_NO_PROCESS
+					  ? check_still_there(visit->process)
+					  : NULL;
+	if (!gone)
+		return error;
+	latt_error_destroy(error);
+	return gone;
+}
+
 // A thread of ours may be there for tools, be left from a client that died, or be on its way in or
 // out. Only if there is none do we borrow one of the program's.
 static struct latt_error *reach_thread(struct visit *visit, bool *injected_ret)

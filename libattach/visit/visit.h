@@ -34,6 +34,10 @@ struct latt_error *visit_init(struct visit *visit, struct latt_process *process,
 // Ends the visit, and waits for the thread to go unless tools need it.
 void visit_deinit(struct visit *visit);
 
+// Returns `error`, which may be NULL, unless the program has gone. What failed then only followed
+// from that, so it returns an error that says so instead.
+struct latt_error *visit_find_cause(const struct visit *visit, struct latt_error *error);
+
 // Finds our thread, or starts one. Afterwards the loader's libraries have been read again.
 struct latt_error *visit_begin(struct visit *visit);
 
