@@ -13,7 +13,7 @@ libdw-dev            build             pkg-config --exists libdw libelf
 libjson-c-dev        build             pkg-config --exists json-c
 libcmocka-dev        test,lint         pkg-config --exists cmocka
 python3              test,soak,bench   has_module json
-python3-pytest       test,lint         has_module pytest
+python3-pytest       test,lint,soak    has_module pytest
 python3-pytest-xdist test              has_module xdist
 g++                  test              has_program c++
 gcc-multilib         test              has_header gnu/stubs-32.h

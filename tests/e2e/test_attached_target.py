@@ -1,7 +1,11 @@
 """What a target may do while tools run in it: fork, exec, exit, crash, and tidy up."""
 
 import os
+import random
+import re
 import signal
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -9,9 +13,9 @@ import pytest
 from support.cli import Cli
 from support.events import Attach, kinds, living, select
 from support.glibc import Glibc
-from support.loading import descriptors
-from support.process import NOBODY, Start
-from support.puppet import EXERCISE, Footprint, Puppet, mappings, running_tools, tool
+from support.loading import descriptors, state
+from support.process import NOBODY, Start, wait_until
+from support.puppet import EXERCISE, SOAK, Footprint, Puppet, mappings, running_tools, tool
 from support.workspace import Workspace
 
 
@@ -94,6 +98,42 @@ def test_our_thread_does_not_keep_the_process_alive(
         assert puppet.ask("leave successor") == "ready"
     puppet.process.send("leave")
     assert puppet.process.wait() == 0
+
+
+def test_the_last_thread_leaves_while_we_come_in(
+    workspace: Workspace, host: Glibc, cli: Cli, start: Start, tmp_path: Path
+) -> None:
+    os.mkfifo(gate := tmp_path / "gate")
+    puppet = Puppet(start, host, "env", f"GATE={gate}")
+    assert puppet.ask("leave successor") == "ready"
+    wait_until(lambda: state(puppet.pid) == "Z", "the main thread has left")
+    slow = tool(workspace, "loads_slowly")
+    client = start(*cli.command("attach", puppet.pid, "--tool", slow, "--keep"))
+    assert puppet.process.read_line() == "loading"
+    puppet.process.send("leave")
+    wait_until(lambda: len(puppet.process.tids()) == 2, "only our thread runs")
+    gate.write_bytes(b"")
+    assert (puppet.process.wait(), client.wait()) == (0, 1)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("command", ["exit 0", "leave"])
+def test_the_target_ends_at_any_moment_of_an_attach(
+    glibc: Glibc, cli: Cli, start: Start, command: str
+) -> None:
+    model = Puppet(start, glibc)
+    began = time.monotonic()
+    cli.ok("attach", model.pid, "--tool", "events", "--keep")
+    span_s = time.monotonic() - began
+    for _ in range(100 if SOAK else 4):
+        puppet = Puppet(start, glibc)
+        words = cli.command("attach", puppet.pid, "--tool", "events")
+        with start(*words, stderr=subprocess.PIPE) as client, puppet.process:
+            time.sleep(random.uniform(0, span_s))
+            puppet.process.send(command)
+            assert puppet.process.wait() == 0
+            client.wait()
+            assert re.search("exited|exiting|no process", client.read_errors())
 
 
 def test_the_main_thread_may_leave_before_or_after_we_come(

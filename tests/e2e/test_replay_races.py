@@ -1,6 +1,8 @@
 """Exactly once, while the target loads, unloads, makes keys and starts threads without pause."""
 
+import random
 import re
+import subprocess
 import time
 from collections import Counter
 from typing import NamedTuple
@@ -10,8 +12,8 @@ import pytest
 from support.cli import Cli
 from support.events import BIRTH_OF, Attach, Client, Event, assert_same_as_inspect, living, select
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Process, Start
+from support.loading import descriptors, ready
+from support.process import Process, Start, wait_until
 from support.puppet import SOAK, plugin, tool
 from support.workspace import Workspace
 
@@ -114,6 +116,26 @@ def test_the_final_list_is_right_after_four_threads_have_churned(
     births = living(client.detach())
     assert_same_as_inspect(births, snapshot)
     assert sum(bool(re.search(r"churned\d", event.get("path", ""))) for event in births) == 4
+
+
+@pytest.mark.soak
+def test_clients_that_overlap_and_are_killed_at_random_leave_nothing(
+    glibc: Glibc, cli: Cli, start: Start, attach: Attach
+) -> None:
+    target = start_churn(glibc, start)
+    target.read_line()
+    commands = ["attach -t events -d 5ms", "attach -t events --keep", "attach", "detach"]
+    for _ in range(100 if SOAK else 4):
+        pair = [cli.command(*each.split(), target.pid) for each in random.choices(commands, k=2)]
+        for client in [start(*command, stderr=subprocess.DEVNULL) for command in pair]:
+            time.sleep(random.uniform(0, 0.04))
+            client.close()
+    assert target.ask("halt") == "ok"
+    cli.run("detach", target.pid)
+    wait_until(lambda: len(target.tids()) == 1, "our thread has left")
+    assert sorted(descriptors(target.pid)) == ["0", "1", "2"]
+    births = living(attach(target.pid, "events:ours").events)
+    assert_same_as_inspect(births, cli.json("inspect", target.pid))
 
 
 def test_a_replay_callback_calls_us_while_the_target_loads(

@@ -112,8 +112,9 @@ static void *work(void *context)
 // another namespace, it uses that namespace's libc.
 static void start(const char *library)
 {
-	__typeof__(&pthread_create) create =
-		*library ? dlsym((void *)number(library), "pthread_create") : pthread_create;
+	__typeof__(&pthread_create) create = pthread_create;
+	if (*library)
+		create = dlsym((void *)number(library), "pthread_create");
 	struct worker *worker = calloc(1, sizeof(*worker));
 	CHECK(worker && create(&worker->thread, NULL, work, worker) == 0);
 	await(&worker->started);
