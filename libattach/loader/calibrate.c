@@ -164,7 +164,7 @@ void calibrate_loader(struct loader *loader)
 	uint64_t global_size = 0;
 	elf_symbol_find(c->reader, &loader->rtld, "_rtld_global", &global_size);
 	c->global_size = LESSER(global_size, sizeof(c->global));
-	if (!c->global_size ||
+	if (c->global_size < (size_t)GLIBC_NAMESPACES * MIN_STRIDE ||
 	    !read_bytes(c->reader, c->found.rtld_global, c->global, c->global_size))
 		return;
 	c->found.r_brk =

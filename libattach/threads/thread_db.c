@@ -7,6 +7,7 @@
 #include <string.h>
 #include <thread_db.h>
 
+#include "libattach/core/role.h"
 #include "libattach/core/thread_list.h"
 #include "proto/macros.h"
 
@@ -21,6 +22,10 @@ struct ps_prochandle {
 	thread_db_visitor *visit;
 	void *context;
 	bool stopped;
+
+	// The last description that it has looked up, which we have checked, and where that is.
+	uint64_t description_address;
+	uint32_t description[3];
 
 	// libthread_db reads each descriptor, and then so do we. The target is read once.
 	uint64_t cached;
@@ -37,6 +42,25 @@ static bool cache_descriptor(struct ps_prochandle *handle, uint64_t pthread)
 	return read;
 }
 
+// libthread_db sizes a buffer on its stack by one of the target's descriptions, and indexes it by
+// others, all unchecked. A field's has three words: bits, count, offset. It swaps their bytes if
+// the first is large.
+static bool read_description(struct ps_prochandle *handle, const char *name, uint64_t address)
+{
+	const uint32_t *words = handle->description;
+	uint64_t size = handle->loader->layout.pthread_size;
+	handle->description_address = address;
+	if (!READ_VALUE(&handle->loader->process->reader, address, &handle->description))
+		return false;
+	if (strcmp(name, "_thread_db_sizeof_pthread") == 0)
+		return words[0] == size;
+	if (has_prefix(name, "_thread_db_list_t_"))
+		return words[0] <= UINT16_MAX && words[2] <= sizeof(uint64_t);
+	if (has_prefix(name, "_thread_db_pthread_"))
+		return words[0] <= UINT16_MAX && words[2] + 2 * sizeof(uint64_t) <= size;
+	return true;
+}
+
 // The names and types of these callbacks are libthread_db's. We never stop or write to the target.
 
 EXPORT ps_err_e ps_pdread(struct ps_prochandle *handle, psaddr_t pointer, void *buffer, size_t size)
@@ -48,6 +72,10 @@ EXPORT ps_err_e ps_pdread(struct ps_prochandle *handle, psaddr_t pointer, void *
 	// It refuses any version but its own, though the descriptors tell it all that it needs.
 	if (address == handle->version_address) {
 		strncpy(buffer, gnu_get_libc_version(), size);
+		return PS_OK;
+	}
+	if (address == handle->description_address && size <= sizeof(handle->description)) {
+		memcpy(buffer, handle->description, size);
 		return PS_OK;
 	}
 	if (size == layout->pthread_size)
@@ -70,6 +98,8 @@ EXPORT ps_err_e ps_pglobal_lookup(struct ps_prochandle *handle, const char *libr
 		address = elf_symbol_find(&loader->process->reader, &loader->rtld, name, NULL);
 	if (strcmp(name, "nptl_version") == 0 || strcmp(name, "__nptl_version") == 0)
 		address = handle->version_address;
+	if (has_prefix(name, "_thread_db_") && !read_description(handle, name, address))
+		return PS_NOSYM;
 	*ret = (psaddr_t)address;
 	return address ? PS_OK : PS_NOSYM;
 }

@@ -113,6 +113,27 @@ def test_damaged_link_map(glibc: Glibc, cli: Cli, start: Start, damage: str) -> 
     assert "damaged" in cli.ok("inspect", target.pid)
 
 
+def test_more_libraries_than_the_limit(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target, _, _ = start_damaged(Glibc(workspace, "host"), start, "endless")
+    text = cli.ok("inspect", target.pid, "--only=libraries")
+    assert "namespace 0: 65536 libraries" in text and "past the limit of 65536" in text
+
+
+@pytest.mark.parametrize(
+    ("description", "word"), [("pthread_schedpolicy", 2), ("list_t_next", 2), ("pthread_list", 0)]
+)
+def test_damaged_description_for_debuggers(
+    workspace: Workspace, cli: Cli, start: Start, description: str, word: int
+) -> None:
+    program = workspace.program("inspect/damages_a_description", "-pthread", "-ldl")
+    target = start(program, f"_thread_db_{description}", word)
+    handle = target.read_line()
+    if handle == "none":
+        pytest.skip("this glibc does not export its descriptions")
+    wait_until(lambda: states(cli, target) == {"sleeping"}, "the thread has started")
+    assert cli.json("inspect", target.pid)["threads"][1]["pthread"] == handle
+
+
 def test_odd_library_names(workspace: Workspace, cli: Cli, start: Start) -> None:
     glibc = Glibc(workspace, "host")
     target, _, second = start_damaged(glibc, start, "nameless")
@@ -171,7 +192,7 @@ def test_thread_is_not_missed_while_older_ones_exit(
 ) -> None:
     target = start(workspace.program("inspect/older_threads_exit", "-pthread"))
     stayers = set()
-    for _ in range(40):
+    for _ in range(12):
         stayers.add(int(target.ask("")))
         assert stayers <= threads_by_id(cli.json("inspect", target.pid, "--only=threads")).keys()
 

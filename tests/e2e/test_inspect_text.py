@@ -49,7 +49,8 @@ def test_hostile_thread_names(workspace: Workspace, cli: Cli, start: Start) -> N
 def test_hostile_paths(workspace: Workspace, cli: Cli, start: Start) -> None:
     program = workspace.scratch() / os.fsdecode(b"\x1b]0;title\x07\n\xff")
     os.link(workspace.program("inspect/has_threads", "-pthread"), program)
-    target = ready(start(program, *["worker"] * 20))
+    names = ["worker"] * 20
+    target = ready(start(program, *names))
     inspect = cli.command("inspect", target.pid)
 
     snapshot = json.loads(harmless(subprocess.check_output([*inspect, "--json"])))

@@ -5,6 +5,21 @@
 #include "waits.h"
 
 #define LONG_NAME_LENGTH 100000
+#define TOO_MANY_LIBRARIES 66000
+#define LINK_MAP_SIZE 1536
+
+// Appends copies of an entry, with all links in order.
+static void lengthen(struct link_map *last)
+{
+	const struct link_map *model = last;
+	for (int i = 0; i < TOO_MANY_LIBRARIES; i++) {
+		struct link_map *map = calloc(1, LINK_MAP_SIZE);
+		CHECK(map);
+		*map = (struct link_map){ model->l_addr, model->l_name, model->l_ld, NULL, last };
+		*(struct link_map **)(map + 1) = map; // l_real
+		last = last->l_next = map;
+	}
+}
 
 int main(int argc, char **argv)
 {
@@ -21,6 +36,8 @@ int main(int argc, char **argv)
 		map->l_next = (void *)8;
 	else if (strcmp(argv[3], "nameless") == 0)
 		map->l_name = (void *)8;
+	else if (strcmp(argv[3], "endless") == 0)
+		lengthen(map->l_next);
 	else
 		map->l_name = memset(long_name, 'n', LONG_NAME_LENGTH);
 	return echo();
