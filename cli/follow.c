@@ -157,8 +157,6 @@ static enum exit_status start(struct follower *follower, struct output *output)
 	int64_t duration_ms = follower->command->duration_ms;
 	follower->patience_ms = timeout_ms ? timeout_ms : DEFAULT_TIMEOUT_MS;
 	follower->deadline_ms = duration_ms ? now_ms() + duration_ms : NEVER;
-	if (!duration_ms && isatty(STDERR_FILENO))
-		message("attached; Ctrl-C detaches");
 	return output_begin(output);
 }
 

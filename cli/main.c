@@ -62,16 +62,15 @@ static const struct verb verbs[] = {
 static void print_help(FILE *stream)
 {
 	fputs("Usage: lateattach COMMAND PID [OPTION...]\n\n"
-	      "Look into a running process, and run tools in it as if they had always been there.\n"
-	      "\nCommands:\n",
+	      "Look into a running process, and run tools in it as if they had been there\n"
+	      "from its start.\n\nCommands:\n",
 	      stream);
 	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
 		fprintf(stream, "  %-9s%s\n", verb->name, verb->summary);
 	fputs("\nExamples:\n", stream);
 	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
 		fprintf(stream, "%.*s\n", (int)strcspn(verb->examples, "\n"), verb->examples);
-	fputs("\n`lateattach COMMAND --help` lists the options, and `--version` gives the "
-	      "version.\n"
+	fputs("\n`lateattach COMMAND --help` lists its options; `--version` gives the version.\n"
 	      "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
 	      stream);
 }
@@ -103,15 +102,28 @@ static enum exit_status print_reply(const struct command *command, struct json_o
 	return EXIT_DONE;
 }
 
-// Kept tools are started with no reader. Asking again, for no tools, reads on from them.
+static enum exit_status stream_events(const struct command *command, struct json_object *reply,
+				      struct service_stream *stream, struct output *output)
+{
+	bool kept = json_member_int(reply, "kept");
+	if (!command->duration_ms && isatty(STDERR_FILENO))
+		message(kept ? "reading on; Ctrl-C leaves the tools in"
+			     : "attached; Ctrl-C detaches");
+	return follow(stream, command, output);
+}
+
+// With both --keep and -d, we read on for that long from the tools that we have just left in.
 static enum exit_status read_on(const struct command *command, struct output *output)
 {
-	json_object_object_del(command->request, "tools");
 	json_object_object_del(command->request, "keep");
+	json_object_object_del(command->request, "tools");
 	struct service_stream *stream;
 	AUTO_JSON struct json_object *reply =
 		service_call(command->verb->method, command->request, &stream);
-	return service_failed(reply) ? message_failure(reply) : follow(stream, command, output);
+	if (service_failed(reply))
+		return FAIL(EXIT_FAILED, "the tools are in, but cannot be read: %s",
+			    json_member_text(reply, "message"));
+	return stream_events(command, reply, stream, output);
 }
 
 static enum exit_status call(const struct command *command, struct output *output)
@@ -123,7 +135,7 @@ static enum exit_status call(const struct command *command, struct output *outpu
 		return message_failure(reply);
 	mention_thread_id(command->request, reply);
 	if (stream && !(command->given & OPTION_KEEP))
-		return follow(stream, command, output);
+		return stream_events(command, reply, stream, output);
 	AUTO_JSON struct json_object *end = stream ? service_stream_close(stream) : NULL;
 	if (service_failed(end))
 		return message_failure(end);

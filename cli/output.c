@@ -29,6 +29,9 @@ enum exit_status output_begin(struct output *output)
 
 enum exit_status output_failure(const struct output *output, int number)
 {
+	// A reader such as head has had enough, which is no news to whoever started it.
+	if (number == EPIPE && !output->path)
+		return EXIT_FAILED;
 	return FAIL(EXIT_FAILED, "cannot write to %s: %s; the results are cut short, so %s",
 		    output->path ? output->path : "standard output", strerror(number),
 		    number == ENOSPC || number == EDQUOT ? "make room and try again"

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/message.h"
 #include "proto/macros.h"
@@ -39,6 +40,25 @@ void table_add_format(struct table *table, const char *format, ...)
 		message_out_of_memory();
 	table_add(table, text);
 	free(text);
+}
+
+static const char *member_with_suffix(struct json_object *object, const char *key,
+				      const char *suffix)
+{
+	char whole[64];
+	snprintf(whole, sizeof(whole), "%s%s", key, suffix);
+	return json_member_text(object, whole);
+}
+
+void table_add_function(struct table *table, struct json_object *object, const char *key)
+{
+	const char *address = json_member_text(object, key);
+	const char *name = member_with_suffix(object, key, "_name");
+	const char *path = member_with_suffix(object, key, "_library");
+	if (path)
+		table_add_format(table, "%s in %s", name ? name : address, basename(path));
+	else
+		table_add(table, address);
 }
 
 static int width_of(const char *text)

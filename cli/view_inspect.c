@@ -42,6 +42,7 @@ static const char *note_on(struct json_object *library)
 static void add_library(struct table *table, struct json_object *library, bool all)
 {
 	const char *build_id = json_member_text(library, "build_id");
+	const char *path = json_member_text(library, "path");
 	table_add_member(table, library, "bias");
 	if (build_id && !all)
 		table_add_format(table, "%.*s", BUILD_ID_DIGITS, build_id);
@@ -49,7 +50,7 @@ static void add_library(struct table *table, struct json_object *library, bool a
 		table_add(table, build_id);
 	table_add_member(table, library, "tls_module");
 	table_add(table, note_on(library));
-	table_add_member(table, library, "path");
+	table_add(table, path && !*path ? "(no name)" : path);
 }
 
 // With its last slash. 0 if it has none, or is not to be folded away.
@@ -130,9 +131,7 @@ static void print_keys(FILE *stream, struct json_object *keys, bool all)
 	FOR_EACH_JSON (key, keys) {
 		table_add_member(&table, key, "key");
 		table_add_member(&table, key, "namespace");
-		table_add_member(&table, key,
-				 json_member(key, "destructor_name") ? "destructor_name"
-								     : "destructor");
+		table_add_function(&table, key, "destructor");
 	}
 	table_finish(&table, stream, row_limit(all));
 }

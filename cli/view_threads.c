@@ -17,18 +17,6 @@ struct group {
 	struct json_object *states; // A count for each.
 };
 
-static void add_start_routine(struct table *table, struct json_object *thread)
-{
-	const char *name = json_member_text(thread, "start_routine_name");
-	const char *path = json_member_text(thread, "start_routine_library");
-	if (path)
-		table_add_format(table, "%s in %s",
-				 name ? name : json_member_text(thread, "start_routine"),
-				 basename(path));
-	else
-		table_add_member(table, thread, "start_routine");
-}
-
 static void print_each(FILE *stream, struct json_object *threads, bool all)
 {
 	struct table table =
@@ -43,7 +31,7 @@ static void print_each(FILE *stream, struct json_object *threads, bool all)
 					 json_member_text(stack, "high"));
 		else
 			table_add(&table, NULL);
-		add_start_routine(&table, thread);
+		table_add_function(&table, thread, "start_routine");
 	}
 	table_finish(&table, stream, SIZE_MAX);
 }
@@ -168,7 +156,7 @@ static void add_group(struct table *table, const struct group *group, enum liken
 	if (likeness == BY_ROLE && group->count > 1)
 		table_add(table, "*");
 	else
-		add_start_routine(table, group->first);
+		table_add_function(table, group->first, "start_routine");
 }
 
 // It takes the finest likeness that gives a table short enough to read.

@@ -17,6 +17,11 @@ static struct json_object *json_from_library(const struct latt_library *library)
 	return object;
 }
 
+static struct json_object *json_path(const struct latt_library *library)
+{
+	return json_text(library ? library->path : NULL);
+}
+
 static struct json_object *new_array(size_t count)
 {
 	return json_object_new_array_ext((int)GREATER(count, 1));
@@ -53,7 +58,6 @@ static struct json_object *json_from_values(const struct latt_thread_value *valu
 static struct json_object *json_from_thread(const struct latt_thread *thread, uint64_t parts)
 {
 	struct json_object *object = json_object_new_object();
-	const struct latt_library *library = thread->start_routine_library;
 	json_add(object, "tid", json_int(thread->tid));
 	json_add(object, "pthread", json_pointer(thread->pthread));
 	json_add(object, "name", json_text(thread->name));
@@ -61,7 +65,7 @@ static struct json_object *json_from_thread(const struct latt_thread *thread, ui
 	json_add(object, "role", json_text(thread->role));
 	json_add(object, "start_routine", json_pointer(thread->start_routine));
 	json_add(object, "start_routine_name", json_text(thread->start_routine_name));
-	json_add(object, "start_routine_library", json_text(library ? library->path : NULL));
+	json_add(object, "start_routine_library", json_path(thread->start_routine_library));
 	struct json_object *stack =
 		json_add(object, "stack", thread->stack_high ? json_object_new_object() : NULL);
 	if (stack) {
@@ -114,6 +118,7 @@ static struct json_object *json_from_keys(const struct latt_snapshot *snapshot, 
 		json_add(object, "namespace", json_int(key->namespace_id));
 		json_add(object, "destructor", json_pointer(key->destructor));
 		json_add(object, "destructor_name", json_text(key->destructor_name));
+		json_add(object, "destructor_library", json_path(key->destructor_library));
 	}
 	return list;
 }

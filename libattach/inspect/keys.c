@@ -70,9 +70,10 @@ static void list_keys(const struct key_walk *walk)
 		FOR_EACH (slot, table->slots, GLIBC_KEYS) {
 			if (!key_in_use(slot->sequence))
 				continue;
+			struct function destructor = inspection_function(inspection, slot->value);
 			*keys = (struct latt_key){
 				slot - table->slots, table->namespace_id, slot->value,
-				inspection_function(inspection, slot->value).name
+				destructor.name, inspection_library(inspection, destructor.library)
 			};
 			list[snapshot->key_count++] = keys++;
 		}

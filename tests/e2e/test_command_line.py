@@ -58,6 +58,7 @@ def test_wrong_usage(cli: Cli, target: Process, line: str, says: str) -> None:
 
 
 def test_help_and_version(cli: Cli) -> None:
+    assert max(map(len, cli.ok("--help").splitlines())) <= 80
     assert re.findall(r"^  (\w+)  +[A-Z]", cli.ok("--help"), re.MULTILINE) == VERBS
     assert re.fullmatch(r"lateattach \d+\.\d+\.\d+\n", cli.ok("--version"))
 

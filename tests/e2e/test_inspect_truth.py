@@ -11,7 +11,7 @@ import pytest
 from support.cli import Cli
 from support.glibc import Glibc
 from support.loading import ready
-from support.process import Start, as_user, wait_until
+from support.process import Start, as_user
 from support.snapshots import build_id, gaps, libraries, library_at, threads_by_id
 from support.workspace import Workspace
 
@@ -94,6 +94,7 @@ def test_threaded_target(glibc: Glibc, cli: Cli, start: Start, user: int | None)
             "namespace": 0,
             "destructor": hex(key["destructor"]) if key["destructor"] else None,
             "destructor_name": "forget_value" if key["destructor"] else None,
+            "destructor_library": str(target.program) if key["destructor"] else None,
         }
         for key in target.said["key"]
     ]
@@ -300,6 +301,5 @@ def test_role_follows_the_start_routines_library(
     runtime = workspace.library("inspect/has_threads", "-pthread", name="libgomp.so.1")
     program = workspace.program("inspect/tls_plugin", str(runtime))
     target = ready(start(program, "worker"))
-    wait_until(lambda: cli.json("inspect", target.pid)["threads"][1]["state"] == "sleeping", "idle")
     roles = [thread["role"] for thread in cli.json("inspect", target.pid)["threads"]]
     assert roles == ["main", "openmp"]

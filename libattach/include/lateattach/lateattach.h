@@ -23,6 +23,7 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
+/** The library's own, such as "0.1.0". */
 const char *latt_version(void);
 
 /* Errors */
@@ -55,10 +56,10 @@ struct latt_process;
 struct latt_error *latt_process_open(pid_t pid, struct latt_process **ret);
 /** Accepts NULL. Close its attachments first. */
 void latt_process_close(struct latt_process *process);
+/** The process's id, even if it was opened by a thread's. */
 pid_t latt_process_pid(const struct latt_process *process);
 
-/* Inspection. What is unknown is NULL, LATT_UNKNOWN or an address of 0, and `incomplete` says why.
- */
+/* Inspection. What is unknown is NULL, LATT_UNKNOWN or address 0, and `incomplete` says why. */
 
 struct latt_library {
 	const char *path;
@@ -88,6 +89,7 @@ struct latt_key {
 	int64_t namespace_id; /**< Each namespace's libc numbers its keys by itself. */
 	uint64_t destructor;  /**< 0 for none. */
 	const char *destructor_name;
+	const struct latt_library *destructor_library;
 };
 
 /** A TLS module and a thread's block of it, or a key and a thread's value. It does not grow. */
@@ -165,8 +167,7 @@ void latt_snapshot_destroy(struct latt_snapshot *snapshot);
 /* Loading and attaching. The target survives these even if the caller is killed in the middle. */
 
 enum {
-	/** Go on although the target's seccomp filter cannot be read. If wrong, the target may die.
-	 */
+	/** Go on under a seccomp filter that cannot be read. If wrong, the target may die. */
 	LATT_ASSUME_SECCOMP_OK = 1 << 0,
 	/** latt_attach(): leave the tools in. Their events wait for a later latt_attach(). */
 	LATT_KEEP = 1 << 1,
@@ -217,7 +218,10 @@ int latt_attachment_fd(const struct latt_attachment *attachment);
  */
 const struct latt_event *latt_attachment_next(struct latt_attachment *attachment);
 
-/** Asks for the attachment's own tools to finish. Their last events still come. It never blocks. */
+/**
+ * Asks for the attachment's own tools to finish; their last events still come. One that reads on
+ * ends after what has been sent so far. It never blocks.
+ */
 void latt_attachment_stop(struct latt_attachment *attachment);
 
 /** Whether no more events will come: the tools have finished, or the target exited or ran exec. */
@@ -234,7 +238,8 @@ struct latt_error *latt_attachment_close(struct latt_attachment *attachment);
 
 /**
  * Finishes the tool of that name, or all tools if `tool` is NULL, whoever started them. It works
- * while a debugger is attached. Fails with LATT_ERROR_NOT_FOUND if there was none.
+ * while a debugger is attached. Fails with LATT_ERROR_NOT_FOUND if there was none. `count_ret` may
+ * be NULL.
  */
 struct latt_error *latt_detach(struct latt_process *process, const char *tool,
 			       const struct latt_opts *opts, size_t *count_ret);
