@@ -1,0 +1,198 @@
+"""A process that is out of reach gets one line with the cause and the remedy, and is left alone."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from support.cli import Cli
+from support.loading import marker, ready, state, thread_status, untouched, waiter
+from support.process import NO_SUCH_PID, NOBODY, Process, Start, as_user, wait_until
+from support.real_programs import require
+from support.workspace import Workspace
+
+KERNEL_THREAD_FLAG = 0x00200000
+YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+UNPRIVILEGED = NOBODY if os.geteuid() == 0 else None
+
+
+def refusal(cli: Cli, pid: int) -> str:
+    """All verbs must say the same, and each message has its remedy after a semicolon."""
+    verbs = (["inspect"], ["detach"], ["attach", "--tool=events"], ["load", "/no/such.so"])
+    (message,) = {cli.refusal(verb, pid, *rest) for verb, *rest in verbs}
+    assert str(pid) in message and "; " in message
+    return message
+
+
+def refusal_to_enter(workspace: Workspace, cli: Cli, pid: int) -> str:
+    """For a process that can be looked at, but cannot run our code."""
+    assert cli.json("inspect", pid)["incomplete"] == []
+    (message,) = {
+        cli.refusal("load", pid, marker(workspace)),
+        cli.refusal("attach", pid, "--tool=events"),
+    }
+    assert str(pid) in message and "; " in message
+    return message
+
+
+def or_skip(cli: Cli, why: str) -> Cli:
+    if cli.run("--version").returncode:
+        pytest.skip(why)
+    return cli
+
+
+def idler(workspace: Workspace, start: Start, *flags: str) -> Process:
+    return ready(start(workspace.program("inspect/has_threads", "-pthread", *flags), "worker"))
+
+
+def test_no_such_process(cli: Cli) -> None:
+    assert "there is no process" in refusal(cli, NO_SUCH_PID)
+
+
+def test_zombie(cli: Cli, start: Start) -> None:
+    target = start("true")
+    os.waitid(os.P_PID, target.pid, os.WEXITED | os.WNOWAIT)
+    assert f"zombie: it has exited, and its parent {os.getpid()}" in refusal(cli, target.pid)
+
+
+def test_kernel_thread(root: None, workspace: Workspace, cli: Cli, start: Start) -> None:
+    """Tests aim only at what they started, so a process of ours is made to look like one."""
+    target = idler(workspace, start)
+    stat = Path(f"/proc/{target.pid}/task/{target.pid}/stat")
+    fields = stat.read_text().split(" ")
+    fields[8] = str(int(fields[8]) | KERNEL_THREAD_FLAG)
+    mock = workspace.scratch() / "stat"
+    mock.write_text(" ".join(fields))
+    masked = cli.under("unshare", "-m", "sh", "-c", f'mount -B {mock} {stat} && exec "$@"', "sh")
+    assert "kernel thread" in refusal(or_skip(masked, "cannot mount here"), target.pid)
+
+
+def test_another_owner(root: None, workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = idler(workspace, start)
+    assert "another owner (user 0)" in refusal(cli.as_user(NOBODY), target.pid)
+    assert target.ask("alive") == "alive"
+
+
+def test_non_dumpable(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(*as_user(UNPRIVILEGED), workspace.program("inspect/undumpable")))
+    assert "is non-dumpable, since" in refusal(cli.as_user(UNPRIVILEGED), target.pid)
+    assert target.ask("alive") == "alive"
+
+
+def test_yama(cli: Cli, start: Start) -> None:
+    if not YAMA.exists() or YAMA.read_text().strip() == "0":
+        pytest.skip("Yama does not restrict tracing here")
+    target = start(*as_user(UNPRIVILEGED), "cat")
+    assert target.ask("alive") == "alive"
+    assert "Yama" in refusal(cli.as_user(UNPRIVILEGED), target.pid)
+    assert target.ask("alive") == "alive"
+
+
+@pytest.mark.parametrize(
+    ("scope", "says"),
+    [(0, "user namespace"), (1, "PR_SET_PTRACER"), (2, "is 2); use sudo, or"), (3, "a reboot")],
+)
+def test_each_yama_scope_has_its_remedy(
+    workspace: Workspace, cli: Cli, start: Start, scope: int, says: str
+) -> None:
+    """The setting is kernel-wide. So it is a user namespace that refuses us, and in there we see a
+    mock of the setting."""
+    target = ready(start(*as_user(UNPRIVILEGED), waiter(workspace)))
+    mock = f"mount -t tmpfs none {YAMA.parents[1]} && mkdir {YAMA.parent} && echo {scope} >{YAMA}"
+    # LeakSanitizer would have to trace us.
+    confined = cli.as_user(UNPRIVILEGED).under(
+        *("env", "LSAN_OPTIONS=detect_leaks=0", "unshare", "-Urm"),
+        *("sh", "-c", f'{mock} && exec setpriv --bounding-set=-all "$@"', "sh"),
+    )
+    message = refusal(or_skip(confined, "cannot make a user namespace here"), target.pid)
+    assert says in message and ("Yama" in message) == (scope > 0)
+
+
+def test_capabilities_that_we_lack(
+    root: None, workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    target = idler(workspace, start)
+    powerless = or_skip(cli.under("setpriv", "--bounding-set=-all"), "cannot drop capabilities")
+    assert "has capabilities that we lack" in refusal(powerless, target.pid)
+
+
+def test_traced_by_a_debugger(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(waiter(workspace)))
+    options = ["-q", "-nx", "-readnever", "-iex", "set debuginfod enabled off"]
+    gdb = start(require("gdb"), *options, "-p", target.pid, "-ex", r"echo \nholding\n")
+    while gdb.read_line() != "holding":
+        pass
+    assert f"traced by gdb (pid {gdb.pid})" in refusal_to_enter(workspace, cli, target.pid)
+    gdb.send("detach")
+    wait_until(lambda: thread_status(target.pid, target.pid)["TracerPid"] == "0", "gdb lets go")
+    assert target.ask("check") == "ok"
+
+
+def test_stopped(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(waiter(workspace)))
+    os.kill(target.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, target.pid, os.WSTOPPED)
+    with untouched(target):
+        assert f"kill -CONT {target.pid}" in refusal_to_enter(workspace, cli, target.pid)
+    assert state(target.pid) == "T"
+
+
+@pytest.mark.parametrize(
+    ("mount", "control", "freeze", "thaw", "report", "frozen"),
+    [
+        (r"cgroup2 ", "cgroup.freeze", "1", "0", "cgroup.events", "frozen 1"),
+        (r"cgroup \S*freezer", "freezer.state", "FROZEN", "THAWED", "freezer.state", "FROZEN"),
+    ],
+    ids=["version 2", "version 1"],
+)
+def test_frozen_cgroup(
+    workspace: Workspace,
+    cli: Cli,
+    start: Start,
+    mount: str,
+    control: str,
+    freeze: str,
+    thaw: str,
+    report: str,
+    frozen: str,
+) -> None:
+    mounted = re.search(rf"^\S+ (\S+) {mount}", Path("/proc/mounts").read_text(), re.MULTILINE)
+    if not mounted or not os.access(mounted[1], os.W_OK):
+        pytest.skip("cannot make such a cgroup here")
+    target = ready(start(waiter(workspace)))
+    group = Path(tempfile.mkdtemp(prefix="lateattach-test-", dir=mounted[1]))
+    with ExitStack() as cleanup:
+        cleanup.callback(group.rmdir)
+        cleanup.callback(target.close)
+        cleanup.callback((group / control).write_text, thaw)
+        (group / "cgroup.procs").write_text(str(target.pid))
+        (group / control).write_text(freeze)
+        wait_until(lambda: frozen in (group / report).read_text(), "it is frozen")
+        with untouched(target):
+            message = refusal_to_enter(workspace, cli, target.pid)
+        assert f"frozen cgroup /{group.name}" in message and f"{thaw} to its {control}" in message
+        (group / control).write_text(thaw)
+        assert target.ask("check") == "ok"
+
+
+def test_32_bit_program(workspace: Workspace, cli: Cli, start: Start) -> None:
+    try:
+        target = idler(workspace, start, "-m32")
+    except (subprocess.CalledProcessError, OSError):
+        pytest.skip("cannot build or run 32-bit programs here")
+    assert "32-bit" in refusal(cli, target.pid)
+    assert target.ask("alive") == "alive"
+
+
+def test_thread_id_finds_its_process(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = idler(workspace, start)
+    (tid,) = target.tids() - {target.pid}
+    result = cli.run("inspect", tid)
+    assert result.returncode == 0 and result.stdout.startswith(f"process {target.pid}:")
+    assert f"{tid} is a thread of process {target.pid}" in result.stderr
+    assert cli.run("inspect", target.pid).stderr == ""
