@@ -2,9 +2,9 @@
 // and notes what it could not learn. One that runs out of memory just returns: the pool knows.
 #pragma once
 
-#include "libattach/visit/presence.h"
 #include "libattach/base/pool.h"
 #include "libattach/threads/threads.h"
+#include "libattach/visit/presence.h"
 
 // What is known of a start routine or a destructor.
 struct function {

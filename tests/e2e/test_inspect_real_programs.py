@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.cli import Cli
-from support.process import Start
+from support.process import Start, as_user
 from support.real_programs import REAL_PROGRAMS, require, start_real_program
 from support.snapshots import libraries
 from support.workspace import Workspace
@@ -27,7 +27,8 @@ def code_starts(path: str) -> set[int]:
 def test_agrees_with_gdb(
     name: str, workspace: Workspace, cli: Cli, start: Start, user: int | None
 ) -> None:
-    gdb = [require("gdb"), "-nx", "-batch", "-iex", "set debuginfod enabled off", "-readnever"]
+    gdb = [*as_user(user), require("gdb"), "-nx", "-batch", "-readnever"]
+    gdb += ["-iex", "set debuginfod enabled off"]
     target = start_real_program(name, workspace, start, user)
     assert cli.as_user(user).json("inspect", target.pid)["process"]["phase"] == "main"
 

@@ -56,8 +56,8 @@ def test_hostile_paths(workspace: Workspace, cli: Cli, start: Start) -> None:
     snapshot = json.loads(harmless(subprocess.check_output([*inspect, "--json"])))
     path = f"{program.parent}/\x1b]0;title\x07\n\\xff"
     assert snapshot["process"]["exe"] == libraries(snapshot)[0]["path"] == path
-    for options in ([], ["--all"]):
-        text = harmless(subprocess.check_output([*inspect, *options]))
+    for command in (inspect, [*inspect, "--all"]):
+        text = harmless(subprocess.check_output(command))
         assert r"sleep_for_ever in \x1b]0;title\x07\x0a\xff" in text
 
 
