@@ -123,6 +123,10 @@ static enum filter_outcome outcome_of(struct value result)
 	case SECCOMP_RET_TRACE: // With no tracer that asked for it.
 		return FILTER_HIDES;
 	case SECCOMP_RET_ERRNO:
+		// With 0 the call is not made but seems to work, so a new descriptor would be
+		// stdin.
+		if (!(result.bits & SECCOMP_RET_DATA))
+			return FILTER_KILLS;
 		return (result.bits & SECCOMP_RET_DATA) == ENOSYS ? FILTER_HIDES : FILTER_FAILS;
 	case SECCOMP_RET_USER_NOTIF:
 		return FILTER_FAILS;
