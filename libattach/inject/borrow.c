@@ -56,6 +56,21 @@ static bool write_frame(struct borrow *borrow, uint64_t stack_low)
 	return written;
 }
 
+// Sets the thread on its way back through the frame, and blocks its signals: the helper thread
+// inherits the mask, and must never take one. The registers come first, since only the frame would
+// undo the mask.
+static bool take_over(struct borrow *borrow)
+{
+	struct tracee *tracee = borrow->tracee;
+	struct registers registers = borrow->registers;
+	uint64_t mask = borrow->signal_mask | ~LEFT_UNBLOCKED;
+	arch_enter_system_call(&registers, borrow->gadgets, borrow->frame,
+			       &(struct system_call){ SYS_getpid });
+	tracee->borrowed = arch_registers_set(tracee->tid, &registers) &&
+			   ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask) == 0;
+	return tracee->borrowed;
+}
+
 bool borrow_begin(struct borrow *borrow, struct tracee *tracee, const struct gadgets *gadgets,
 		  uint64_t stack_low, int64_t timeout_ns)
 {
@@ -64,20 +79,10 @@ bool borrow_begin(struct borrow *borrow, struct tracee *tracee, const struct gad
 	if (ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(uint64_t), &borrow->signal_mask) < 0 ||
 	    !arch_vector_state_get(tracee->tid, &borrow->vectors))
 		return false;
-	if (write_frame(borrow, stack_low))
+	if (write_frame(borrow, stack_low) && take_over(borrow))
 		return true;
 	free(borrow->vectors.data);
 	return false;
-}
-
-// The registers come first: only the frame would undo the mask.
-static void redirect(struct borrow *borrow, const struct registers *registers)
-{
-	struct tracee *tracee = borrow->tracee;
-	uint64_t mask = borrow->signal_mask | ~LEFT_UNBLOCKED;
-	if (arch_registers_set(tracee->tid, registers) && !tracee->borrowed)
-		ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask);
-	tracee->borrowed = true;
 }
 
 static bool has_faulted(const struct tracee *tracee)
@@ -111,9 +116,11 @@ static struct borrow_result finish_call(struct borrow *borrow, enum borrow_outco
 	return result;
 }
 
-static struct borrow_result run(struct borrow *borrow)
+static struct borrow_result run(struct borrow *borrow, const struct registers *start)
 {
 	struct tracee *tracee = borrow->tracee;
+	if (!arch_registers_set(tracee->tid, start))
+		return (struct borrow_result){ BORROW_GONE };
 	int64_t deadline_ns = clock_now_ns() + borrow->timeout_ns;
 	for (;;) {
 		tracee_continue_to_system_call(tracee);
@@ -137,7 +144,7 @@ static struct borrow_result run(struct borrow *borrow)
 		if (waits_for_own_mutex(tracee, &info)) {
 			struct registers registers = borrow->registers;
 			arch_divert_system_call(&registers, borrow->gadgets, borrow->frame);
-			redirect(borrow, &registers);
+			arch_registers_set(tracee->tid, &registers);
 			return finish_call(borrow, BORROW_DEADLOCKED);
 		}
 		// Code that spins through system calls would never let the wait above run out.
@@ -152,24 +159,21 @@ struct borrow_result borrow_system_call(struct borrow *borrow, const struct syst
 {
 	struct registers registers = borrow->registers;
 	arch_enter_system_call(&registers, borrow->gadgets, borrow->frame, call);
-	redirect(borrow, &registers);
-	return run(borrow);
+	return run(borrow, &registers);
 }
 
 struct borrow_result borrow_run_stub(struct borrow *borrow, uint64_t entry)
 {
 	struct registers registers = borrow->registers;
 	arch_enter_stub(&registers, borrow->gadgets, borrow->frame, entry);
-	redirect(borrow, &registers);
-	return run(borrow);
+	return run(borrow, &registers);
 }
 
 // The registers come last: until then the thread would still return through the frame.
 void borrow_end(struct borrow *borrow)
 {
 	struct tracee *tracee = borrow->tracee;
-	if (tracee->borrowed && tracee->stop != STOP_NOT_YET &&
-	    arch_vector_state_set(tracee->tid, &borrow->vectors) &&
+	if (tracee->stop != STOP_NOT_YET && arch_vector_state_set(tracee->tid, &borrow->vectors) &&
 	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(uint64_t), &borrow->signal_mask) == 0 &&
 	    arch_registers_set(tracee->tid, &borrow->registers))
 		tracee->borrowed = false;
