@@ -181,9 +181,10 @@ static struct latt_error *reach_thread(struct visit *visit, bool *injected_ret)
 		if (outcome != LINE_GONE)
 			return line_explain(&visit->line, outcome);
 		TRY(check_still_there(process));
-		if (!backoff_pause(&backoff))
+		bool busy = landing && landing_is_busy(process, landing);
+		if ((busy || *injected_ret) && !backoff_pause(&backoff))
 			break;
-		if (landing && landing_is_busy(process, landing))
+		if (busy)
 			continue;
 		TRY(inject_helper(&visit->loader, &visit->seccomp, visit->opts.timeout_ms, &landing,
 				  &visit->hold_ns));
