@@ -11,6 +11,7 @@
 #define THREAD_ROOT_FRAMES 2 // clone and start_thread
 #define MAX_JUMPS 256
 #define TAIL_CALL_DEPTH 2
+#define MAX_WRAPPER_SIZE 512
 #define CONTENDED_LOCK 2 // What a thread that waits for one of glibc's locks expects in its futex.
 
 // pthread_create is here because an interposer of it is code that the borrowed thread will run.
@@ -123,11 +124,12 @@ static struct code_range find_function(const struct loader *loader, const char *
 	return (struct code_range){ address, address + size };
 }
 
-void hazards_init(struct hazards *hazards, struct loader *loader)
+void hazards_init(struct hazards *hazards, struct loader *loader, bool has_threads)
 {
 	hazards->loader = loader;
 	// __libc_start_call_main came with the merger of libpthread, in glibc 2.34.
 	hazards->main_root_frames = loader_libc_symbol(loader, "pthread_create", NULL) ? 2 : 1;
+	hazards->has_threads = has_threads;
 	hazards->allocator_count = 0;
 	hazards->plain_waits[0] = find_function(loader, "syscall");
 	hazards->plain_waits[1] = find_function(loader, "pthread_mutex_lock");
@@ -164,8 +166,22 @@ static bool is_programs_futex(const struct hazards *hazards, const struct system
 	       in_ranges(hazards->plain_waits, ARRAY_SIZE(hazards->plain_waits), entry->inside);
 }
 
+// An old malloc reads a file inline, under its lock. A system call's wrapper is far smaller.
+static bool is_wrapper(const struct hazards *hazards, const struct frame *frame)
+{
+	const struct reader *reader = &hazards->loader->process->reader;
+	const struct library *library = loader_library_at(hazards->loader, frame->inside);
+	struct elf_segments segments;
+	struct code_range function;
+	return library && link_entry_segments(reader, &library->entry, &segments) &&
+	       module_function_range(reader, &segments, frame->inside, &function.start,
+				     &function.end) &&
+	       function.end - function.start <= MAX_WRAPPER_SIZE;
+}
+
 // Whether the innermost `depth` frames do no more than make a system call for the program. libc
-// also makes some for itself under its locks, but those do not block, nor come from one frame.
+// also makes some for itself under its locks, but those do not block, nor come straight from
+// a wrapper that the program called.
 static bool only_leads_to_call(const struct hazards *hazards, const struct unwinder *stack,
 			       size_t depth, const struct system_call *call, bool blocked)
 {
@@ -181,7 +197,26 @@ static bool only_leads_to_call(const struct hazards *hazards, const struct unwin
 	if (call->number == SYS_futex)
 		return blocked &&
 		       is_programs_futex(hazards, call, &stack->frames[depth - 1], only_libpthread);
-	return depth == 1 || (blocked && blocked_call_cost(call) != COST_HARM);
+	if (!blocked)
+		return depth == 1 && is_wrapper(hazards, stack->frames);
+	return depth == 1 || blocked_call_cost(call) != COST_HARM;
+}
+
+// As dlopen opens its first file it has changed nothing yet, and its locks are recursive. Samples
+// of a thread that loads without pause find it there, and hardly ever in its own code.
+static bool is_at_start_of_dlopen(const struct hazards *hazards, const struct unwinder *stack,
+				  size_t depth, const struct system_call *call)
+{
+	const struct loader *loader = hazards->loader;
+	if (!call || !blocked_call_opens(call->number) || !hazards->has_threads ||
+	    kind_of(hazards, stack->frames) != CODE_LOADER)
+		return false;
+	FOR_EACH (frame, stack->frames, depth) {
+		enum code_kind kind = kind_of(hazards, frame);
+		if (kind != CODE_LOADER && !is_libc(kind))
+			return false;
+	}
+	return !link_map_is_changing(&loader->process->reader, &loader->layout);
 }
 
 struct verdict hazards_judge(const struct hazards *hazards, const struct unwinder *stack,
@@ -194,14 +229,15 @@ struct verdict hazards_judge(const struct hazards *hazards, const struct unwinde
 		[CODE_ALLOCATOR] = "inside the allocator",
 	};
 	if (!stack->whole)
-		return (struct verdict){ "in code that has no unwind tables" };
+		return (struct verdict){ "in code with no unwind tables, or in a coroutine" };
 	size_t above_root = count_above_root(hazards, stack), depth = above_root;
 	if (!above_root)
 		return (struct verdict){ "starting, ending, or in a library's constructor" };
 	enum code_kind kind = CODE_PROGRAM;
 	while (depth && (kind = kind_of(hazards, &stack->frames[depth - 1])) == CODE_PROGRAM)
 		depth--;
-	if (!depth || only_leads_to_call(hazards, stack, depth, call, blocked))
+	if (!depth || only_leads_to_call(hazards, stack, depth, call, blocked) ||
+	    is_at_start_of_dlopen(hazards, stack, depth, call))
 		return (struct verdict){ 0 };
 	return (struct verdict){ hazard_names[kind],
 				 depth < above_root ? stack->frames[depth].pc : 0 };

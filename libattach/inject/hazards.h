@@ -21,15 +21,17 @@ struct code_range {
 struct hazards {
 	struct loader *loader;
 	size_t main_root_frames; // Those of libc below main().
+	bool has_threads;
 	size_t allocator_count;
 	struct code_range allocator[MAX_HAZARD_RANGES];
 	struct code_range plain_waits[2]; // Functions whose futex is the program's own.
 };
 
-void hazards_init(struct hazards *hazards, struct loader *loader);
+// Without `has_threads`, the borrowed thread will have to load libpthread.
+void hazards_init(struct hazards *hazards, struct loader *loader, bool has_threads);
 
 struct verdict {
-	const char *hazard; // NULL if it is safe; else it completes "its threads were always ...".
+	const char *hazard; // NULL if it is safe; else it completes "the thread was ...".
 	uint64_t way_out;   // Where the outermost unsafe frame returns to, or 0.
 };
 

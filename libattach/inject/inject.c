@@ -59,8 +59,14 @@ struct latt_error *inject_helper(struct loader *loader, struct seccomp_check *se
 	TRY(rights_check_untraced(loader->process, loader->process->live_tid));
 	TRY(check_no_shadow_stack(loader->process));
 	TRY(entry_points_find(loader, &injection.entry_points));
-	struct safe_point_request request = { loader, seccomp, timeout_ms, start_helper,
-					      &injection };
+	struct safe_point_request request = {
+		.loader = loader,
+		.seccomp = seccomp,
+		.has_threads = injection.entry_points.libc.pthread_create,
+		.timeout_ms = timeout_ms,
+		.use = start_helper,
+		.context = &injection,
+	};
 	request.hold_ns = hold_ns;
 	return safe_point_find(&request);
 }

@@ -1,5 +1,7 @@
 #include "libattach/inject/safe_point.h"
 
+#include <errno.h>
+
 #include "libattach/base/array.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
@@ -15,6 +17,7 @@
 #define SAMPLES_BEFORE_BREAKPOINT 16
 #define BREAKPOINT_HOPS 8
 #define BREAKPOINT_PATIENCE_NS (50 * NS_PER_MS)
+#define RETURN_PATIENCE_NS (100 * NS_PER_MS)
 #define STOP_PATIENCE_NS (500 * NS_PER_MS)
 // While some thread runs, we try that for this long before we lengthen another's timeout.
 #define STRETCH_AFTER_NS (100 * NS_PER_MS)
@@ -26,6 +29,7 @@
 struct candidate {
 	pid_t tid;
 	struct activity activity;
+	bool tried; // In this round.
 };
 
 struct search {
@@ -39,9 +43,10 @@ struct search {
 
 	size_t rejected_count;
 	uint64_t *rejected; // Blocked threads that are no use until they move.
-	unsigned int samples;
+	unsigned int samples, meetings;
+	bool perf_is_forbidden;
 	const char *hazard;	    // The last one seen.
-	struct latt_error *refusal; // Why a thread's sandbox or shadow stack rules it out.
+	struct latt_error *refusal; // Why a thread's sandbox rules it out.
 	bool done;
 
 	// The try in progress.
@@ -56,7 +61,7 @@ static struct latt_error *prepare_unwinding(struct search *search)
 	search->modules_ns = clock_now_ns();
 	TRY(modules_init(&search->modules, loader));
 	TRY(unwinder_init(&search->unwinder, &search->modules, loader->libc.symbols));
-	hazards_init(&search->hazards, loader);
+	hazards_init(&search->hazards, loader, search->request->has_threads);
 	// Every stack passes through the program, so open that before any thread waits for us.
 	unwind_from_pc(&search->unwinder, loader->libraries[0].entry.dynamic, 0);
 	return NULL;
@@ -142,11 +147,8 @@ static struct verdict judge(struct search *search, const struct registers *regis
 			     *blocked_ret);
 }
 
-static struct latt_error *stop_and_try(struct tracee *tracee, void *context)
+static struct latt_error *try_stopped(struct search *search, struct tracee *tracee)
 {
-	struct search *search = context;
-	if (tracee_interrupt(tracee, STOP_PATIENCE_NS) != STOP_TRAP)
-		return NULL;
 	for (int hops = 0; hops <= BREAKPOINT_HOPS; hops++) {
 		bool blocked;
 		struct verdict verdict = judge(search, &tracee->registers, &blocked);
@@ -161,6 +163,40 @@ static struct latt_error *stop_and_try(struct tracee *tracee, void *context)
 			break;
 	}
 	return NULL;
+}
+
+static struct latt_error *stop_and_try(struct tracee *tracee, void *search)
+{
+	return tracee_interrupt(tracee, STOP_PATIENCE_NS) == STOP_TRAP ? try_stopped(search, tracee)
+								       : NULL;
+}
+
+static struct latt_error *meet_and_try(struct tracee *tracee, void *context)
+{
+	struct search *search = context;
+	return breakpoint_run_to(&search->breakpoint, tracee, search->candidate->activity.pc,
+				 RETURN_PATIENCE_NS)
+		       ? try_stopped(search, tracee)
+		       : NULL;
+}
+
+static bool make_breakpoint(struct search *search)
+{
+	if (search->perf_is_forbidden)
+		return false;
+	errno = 0;
+	if (breakpoint_init(&search->breakpoint, search->process, search->candidate->tid))
+		return true;
+	search->perf_is_forbidden = errno == EACCES || errno == EPERM;
+	return false;
+}
+
+static struct latt_error *trace(struct search *search, tracee_work *work)
+{
+	struct latt_error *error = tracee_run(search->process, search->candidate->tid, work, search,
+					      search->request->hold_ns);
+	breakpoint_deinit(&search->breakpoint);
+	return error;
 }
 
 // Unwinding a blocked thread as it is can spare it the stop, and opens its libraries ahead of one.
@@ -186,13 +222,9 @@ static struct latt_error *try_thread(struct search *search, const struct candida
 	search->refused = false;
 	if (!is_worth_a_stop(search) || !check_sandbox(search, NULL))
 		return NULL;
-	search->breakpoint.fd = -1;
 	if (!candidate->activity.blocked && ++search->samples > SAMPLES_BEFORE_BREAKPOINT)
-		breakpoint_init(&search->breakpoint, search->process, candidate->tid);
-	struct latt_error *error = tracee_run(search->process, candidate->tid, stop_and_try, search,
-					      search->request->hold_ns);
-	breakpoint_deinit(&search->breakpoint);
-	return error;
+		make_breakpoint(search);
+	return trace(search, stop_and_try);
 }
 
 struct round {
@@ -209,18 +241,46 @@ static struct latt_error *try_at_cost(struct search *search, struct round *round
 	FOR_EACH (candidate, round->candidates, round->count) {
 		if (search->done || clock_now_ns() > search->deadline_ns)
 			break;
-		if (cost != COST_NONE && candidate->activity.cost != cost)
+		if (candidate->tried || (cost != COST_NONE && candidate->activity.cost != cost))
 			continue;
-		if (!activity_read(search->process, candidate->tid, &candidate->activity))
-			candidate->activity.cost = COST_HARM;
-		else if (candidate->activity.cost == COST_HARM && !search->hazard)
+		candidate->tried =
+			!activity_read(search->process, candidate->tid, &candidate->activity);
+		if (candidate->tried)
+			continue;
+		if (candidate->activity.cost == COST_HARM && !search->hazard)
 			search->hazard = "in a system call that a stop could cut short";
 		round->any_running |= candidate->activity.cost == COST_RUNNING;
 		if (candidate->activity.cost > cost || is_rejected(search, candidate))
 			continue;
 		TRY(try_thread(search, candidate));
 		round->refused += search->refused;
-		candidate->activity.cost = COST_HARM; // It has had its try.
+		candidate->tried = true;
+	}
+	return NULL;
+}
+
+// A stop would disturb this thread's call, but a breakpoint can catch it as the call returns.
+static bool is_worth_meeting(const struct candidate *candidate)
+{
+	return !candidate->tried && candidate->activity.cost >= COST_STRETCHED &&
+	       !blocked_call_swaps_mask(&candidate->activity.call);
+}
+
+// Each round waits for one such thread, and they take turns.
+static struct latt_error *meet_one(struct search *search, const struct round *round)
+{
+	size_t count = 0;
+	FOR_EACH (candidate, round->candidates, round->count)
+		count += is_worth_meeting(candidate);
+	size_t turn = count ? search->meetings++ % count : 0;
+	FOR_EACH (candidate, round->candidates, round->count) {
+		if (!is_worth_meeting(candidate) || turn--)
+			continue;
+		search->candidate = candidate;
+		if (!check_sandbox(search, NULL) || !make_breakpoint(search))
+			break;
+		unwind_from_pc(&search->unwinder, candidate->activity.pc, candidate->activity.sp);
+		return trace(search, meet_and_try);
 	}
 	return NULL;
 }
@@ -244,8 +304,12 @@ static struct latt_error *try_each_thread(struct search *search)
 		candidates[i].tid = tids[i];
 	for (enum stop_cost cost = COST_NONE; cost < COST_STRETCHED; cost++)
 		TRY(try_at_cost(search, &round, cost));
-	if (!round.any_running || clock_now_ns() - search->start_ns > STRETCH_AFTER_NS)
+	if (!search->done &&
+	    (!round.any_running || clock_now_ns() - search->start_ns > STRETCH_AFTER_NS)) {
+		if (!round.any_running || !search->meetings)
+			TRY(meet_one(search, &round));
 		TRY(try_at_cost(search, &round, COST_STRETCHED));
+	}
 	return round.count && round.refused == round.count ? take_refusal(search) : NULL;
 }
 
@@ -282,10 +346,11 @@ static struct latt_error *run(struct search *search)
 		return take_refusal(search);
 	return error_create(
 		LATT_ERROR_TIMEOUT,
-		"process %d reached no safe point in %u ms: its threads were always %s; "
-		"try again, or raise --timeout",
+		"process %d reached no safe point in %u ms, and the last thread that we saw was "
+		"%s; try again, %sor raise --timeout",
 		search->process->pid, search->request->timeout_ms,
-		search->hazard ? search->hazard : "in the kernel");
+		search->hazard ? search->hazard : "in the kernel",
+		search->perf_is_forbidden ? "allow perf events, " : "");
 }
 
 struct latt_error *safe_point_find(const struct safe_point_request *request)
@@ -294,6 +359,7 @@ struct latt_error *safe_point_find(const struct safe_point_request *request)
 	if (!search)
 		return error_no_memory();
 	search->request = request;
+	search->breakpoint.fd = -1;
 	search->process = request->loader->process;
 	search->start_ns = clock_now_ns();
 	search->deadline_ns = search->start_ns + request->timeout_ms * NS_PER_MS;

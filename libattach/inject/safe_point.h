@@ -13,6 +13,7 @@ typedef struct latt_error *safe_point_user(void *context, struct tracee *tracee,
 struct safe_point_request {
 	struct loader *loader; // Calibrated for threads. Its libraries may be read again.
 	struct seccomp_check *seccomp;
+	bool has_threads; // Whether it has pthread_create already.
 	uint32_t timeout_ms;
 	safe_point_user *use;
 	void *context;

@@ -35,12 +35,14 @@ static const struct known_call {
 	{ SYS_wait4, COST_NONE },
 	{ SYS_waitid, COST_NONE },
 	{ SYS_flock, COST_NONE },
+	{ SYS_sched_yield, COST_NONE },
 	{ SYS_msgrcv, COST_NONE },
 	{ SYS_mq_timedreceive, COST_NONE },
 #ifdef SYS_poll
 	{ SYS_poll, COST_NONE },
 	{ SYS_select, COST_NONE },
 	{ SYS_pause, COST_NONE },
+	{ SYS_open, COST_REWRITTEN },
 	{ SYS_epoll_wait, COST_REWRITTEN, TIMEOUT_MS, 3 },
 #endif
 	{ SYS_read, COST_INPUT },
@@ -52,6 +54,8 @@ static const struct known_call {
 	{ SYS_epoll_pwait, COST_REWRITTEN, TIMEOUT_MS, 3 },
 	{ SYS_epoll_pwait2, COST_REWRITTEN, TIMEOUT_POINTER, 3 },
 	{ SYS_rt_sigtimedwait, COST_REWRITTEN, TIMEOUT_POINTER, 2 },
+	{ SYS_openat, COST_REWRITTEN },
+	{ SYS_fcntl, COST_REWRITTEN },
 	{ SYS_semop, COST_REWRITTEN },
 	{ SYS_semtimedop, COST_REWRITTEN, TIMEOUT_POINTER, 3 },
 	{ SYS_io_getevents, COST_STRETCHED },
@@ -90,6 +94,24 @@ bool blocked_call_can_restart(long number)
 {
 	const struct known_call *known = find(number);
 	return known && known->cost != COST_NONE;
+}
+
+bool blocked_call_swaps_mask(const struct system_call *call)
+{
+	if (call->number == SYS_epoll_pwait || call->number == SYS_epoll_pwait2)
+		return call->args[4];
+	return call->number == SYS_rt_sigtimedwait || call->number == SYS_rt_sigsuspend ||
+	       call->number == SYS_ppoll || call->number == SYS_pselect6 ||
+	       call->number == SYS_io_pgetevents || call->number == SYS_io_uring_enter;
+}
+
+bool blocked_call_opens(long number)
+{
+#ifdef SYS_open
+	if (number == SYS_open)
+		return true;
+#endif
+	return number == SYS_openat;
 }
 
 bool blocked_call_is_known(long number)

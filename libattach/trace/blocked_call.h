@@ -9,7 +9,7 @@ enum stop_cost {
 	COST_NONE,	// The kernel resumes the call exactly.
 	COST_INPUT,	// Likewise, unless it is on a socket that has a timeout.
 	COST_RUNNING,	// It is in no call, but may enter any as we stop it.
-	COST_REWRITTEN, // The call fails with EINTR, which we turn into a restart.
+	COST_REWRITTEN, // The call may fail with EINTR, which we turn into a restart.
 	COST_STRETCHED, // Likewise, and its timeout begins again.
 	COST_HARM,	// A transfer could come out short, or we do not know the call.
 };
@@ -18,6 +18,11 @@ enum stop_cost blocked_call_cost(const struct system_call *call);
 
 // Whether EINTR from this call can be a stop's doing, and means that nothing was done.
 bool blocked_call_can_restart(long number);
+
+// Whether /proc may show another signal mask during the call than the thread has after it.
+bool blocked_call_swaps_mask(const struct system_call *call);
+
+bool blocked_call_opens(long number);
 
 // Whether this is a wait that a program makes for its own ends, or plain input or output.
 bool blocked_call_is_known(long number);

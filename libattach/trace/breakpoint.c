@@ -4,6 +4,7 @@
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include "libattach/base/clock.h"
@@ -67,17 +68,26 @@ static bool is_hit(const struct breakpoint *breakpoint, const struct tracee *tra
 {
 	siginfo_t info;
 	return tracee->signal == breakpoint->signal && tracee_signal_info(tracee, &info) &&
-	       (info.si_code == POLL_IN || info.si_code == POLL_HUP || info.si_code == SI_SIGIO) &&
+	       (info.si_code == POLL_IN || info.si_code == SI_SIGIO) &&
 	       info.si_fd == breakpoint->fd;
+}
+
+// A blocked signal would stay pending, for sigwait() or a signalfd to find.
+static bool is_blocked(const struct breakpoint *breakpoint, const struct tracee *tracee)
+{
+	uint64_t mask;
+	return ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(mask), &mask) == 0 &&
+	       mask & SIGNAL_BIT(breakpoint->signal);
 }
 
 bool breakpoint_run_to(const struct breakpoint *breakpoint, struct tracee *tracee, uint64_t address,
 		       int64_t timeout_ns)
 {
-	// A refresh enables it for one hit.
+	// A refresh would enable it for just one hit, but some kernels then never fire it again.
 	struct perf_event_attr attributes = attributes_for(address);
-	if (ioctl(breakpoint->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attributes) < 0 ||
-	    ioctl(breakpoint->fd, PERF_EVENT_IOC_REFRESH, 1) < 0)
+	if (is_blocked(breakpoint, tracee) ||
+	    ioctl(breakpoint->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attributes) < 0 ||
+	    ioctl(breakpoint->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
 		return false;
 	int64_t deadline_ns = clock_now_ns() + timeout_ns;
 	bool hit;

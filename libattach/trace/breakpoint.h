@@ -14,7 +14,7 @@ struct breakpoint {
 bool breakpoint_init(struct breakpoint *breakpoint, const struct latt_process *process, pid_t tid);
 void breakpoint_deinit(struct breakpoint *breakpoint);
 
-// Lets the stopped thread run to `address`, passing on its signals. Returns false if it did not get
-// there in time; it may then be running.
+// Lets the thread, stopped or not, run to `address`, passing on its signals. Returns false if it
+// did not get there in time; it may then be running.
 bool breakpoint_run_to(const struct breakpoint *breakpoint, struct tracee *tracee, uint64_t address,
 		       int64_t timeout_ns);
