@@ -16,6 +16,8 @@ from support.workspace import Workspace
 
 ONE_TLS_MODULE_IN = 10
 RTLD_NOW = 2
+# The agent checks its list of threads a few times in its first second.
+SETTLE_S = 1.5
 
 
 @dataclass
@@ -114,7 +116,7 @@ class Bench:
             memory_before = memory_kb(target.pid)
             self.cli.ok("attach", target.pid, "--tool", "events", "--keep")
             assert self.cli.json("inspect", target.pid)["tools"] and len(target.tids()) == 2
-            time.sleep(0.5)  # Its thread is still on its way to sleep as the command returns.
+            time.sleep(SETTLE_S)
             cpu_before, wakeups_before = activity(target)
             time.sleep(seconds)
             cpu, wakeups = activity(target)

@@ -57,6 +57,12 @@ def all_series(count: int, kinds: int) -> dict[str, Series]:
             )
             for verb in ("load", "attach")
         },
+        "revisit-steps": Series(
+            "a second load, killed after each ptrace call and write",
+            partial(campaigns.stepwise_kills, verb="load", revisit=True),
+            "none harmed",
+            lambda outcome: flawless(outcome) and outcome.killed > 0,
+        ),
         "no-perf": Series(
             "load, perf events forbidden",
             partial(campaigns.plain_loads, count=few, perf=False),

@@ -61,13 +61,15 @@ def attach_command(cli: Cli) -> Command:
     return lambda pid, library: cli.command("attach", pid, "--tool", "events", "-d", "5ms")
 
 
-def stepwise_kills(workspace: Workspace, kind: Kind, verb: str) -> Outcome:
+def stepwise_kills(workspace: Workspace, kind: Kind, verb: str, revisit: bool = False) -> Outcome:
     """Kills `load` or `attach` after its first ptrace call or write, its second, and so on."""
     make_command = {"load": load_command, "attach": attach_command}[verb]
     with Trials(workspace, kind) as trials:
         while trials.outcome.runs - trials.outcome.killed < COMPLETE_RUNS:
             command = make_command(dying_after(workspace, trials.outcome.runs + 1))
-            trials.attempt(command, fatal_signal=signal.SIGKILL, loads=verb == "load")
+            trials.attempt(
+                command, revisit=revisit, fatal_signal=signal.SIGKILL, loads=verb == "load"
+            )
     return trials.outcome
 
 

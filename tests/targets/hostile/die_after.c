@@ -1,12 +1,14 @@
-// Preloaded into lateattach: raises signal $DIE_SIGNAL right after the $DIE_AFTER-th ptrace call or
-// write, which are all the ways in which it changes a target.
+// Preloaded into lateattach: raises signal $DIE_SIGNAL right after the $DIE_AFTER-th ptrace call,
+// write or ioctl. It arms breakpoints with the last.
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/ptrace.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 static _Atomic long steps_left;
@@ -52,4 +54,18 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 ssize_t pwrite64(int fd, const void *data, size_t size, off64_t offset)
 {
 	return after_step(NEXT(pwrite64)(fd, data, size, offset));
+}
+
+ssize_t sendfile(int to, int from, off_t *offset, size_t size)
+{
+	return after_step(NEXT(sendfile)(to, from, offset, size));
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+	va_list arguments;
+	va_start(arguments, request);
+	void *argument = va_arg(arguments, void *);
+	va_end(arguments);
+	return (int)after_step(NEXT(ioctl)(fd, request, argument));
 }

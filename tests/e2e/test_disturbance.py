@@ -1,0 +1,190 @@
+"""Disturbed registers, blocked calls and stops."""
+
+import ctypes
+import json
+import os
+import resource
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from soak.campaigns import plain_loads
+from soak.target import KINDS, Kind, Target
+from support.cli import Cli
+from support.loading import expect_sound, marker, ready, state, thread_status, waiter
+from support.process import DEADLINE_S, Process, Start, wait_until
+from support.workspace import Workspace
+
+STOP_SIGNALS = sum(1 << number - 1 for number in (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTRAP))
+PIPE_SIZE = 65536
+SLEEP_MS = 5000
+# Long enough that a sleep which began anew cannot pass for one that woke late.
+HEAD_START_MS = 2000
+
+
+def attach_briefly(cli: Cli, pid: int, *options: str) -> str:
+    return cli.ok("attach", pid, "--tool", "events", "-d", "1ms", *options)
+
+
+def end_input(target: Process) -> None:
+    assert target.popen.stdin
+    target.popen.stdin.close()
+
+
+def test_registers_flags_and_red_zone_are_bit_identical(workspace: Workspace, cli: Cli) -> None:
+    with Target(workspace, KINDS["registers"]) as target:
+        target.expect_start()
+        for _ in range(20):
+            attach_briefly(cli, target.pid)
+        target.expect_sound()
+
+
+def test_blocked_calls_keep_their_results_and_durations(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    # Only one thread is borrowed, so each call also has a process to itself.
+    calls = ["join", "waitpid", "read", "sleep"]
+    program = workspace.program("load/blocked_calls", "-pthread")
+    targets = [(ready(start(program, *some)), some) for some in (calls, *([c] for c in calls))]
+    time.sleep(HEAD_START_MS / 1000)
+    for target, _ in reversed(targets):
+        attach_briefly(cli, target.pid)
+        attach_briefly(cli, target.pid)
+    for target, _ in targets:
+        target.send("go")
+        end_input(target)
+    for target, some in targets:
+        durations_ms = dict(target.read_line().split() for _ in some)
+        assert sorted(durations_ms) == sorted(some)
+        if "sleep" in some:
+            assert SLEEP_MS - 1 <= int(durations_ms["sleep"]) < SLEEP_MS + HEAD_START_MS
+        assert target.wait() == 0
+
+
+WAITS = """poll ppoll select epoll_wait epoll_pwait sigsuspend sigtimedwait recv pthread_mutex_lock
+sem_wait flock fcntl open sched_yield""".split()
+
+
+@pytest.mark.parametrize("call", WAITS)
+def test_a_lone_thread_is_borrowed_from_its_wait_and_goes_on_waiting(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, call: str
+) -> None:
+    target = ready(start(workspace.program("load/one_wait", "-pthread"), call, tmp_path))
+    cli = cli.under(workspace.program("hostile/without_perf"))
+    for mark in range(2):
+        cli.ok("load", target.pid, marker(workspace, mark))
+        assert target.read_line() == f"loaded {mark}"
+    end_input(target)
+    assert (target.read_line(), target.wait()) == ("sound", 0)
+
+
+def test_a_thread_that_is_always_in_a_large_write_is_met_between_two(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    if subprocess.run([workspace.program("load/has_breakpoints")]).returncode:
+        pytest.skip("needs perf's hardware breakpoints")
+    program = workspace.program("load/never_safe", "-pthread", "-Wl,-z,now")
+    target = ready(start(program, "writes", stderr=subprocess.PIPE))
+    assert target.popen.stderr
+    wait_until(lambda: state(target.pid) == "S", "it is in its write")
+    client = start(*cli.command("load", target.pid, marker(workspace), "--timeout", "20s"))
+    while client.popen.poll() is None:
+        if thread_status(target.pid, target.pid)["TracerPid"] != "0":
+            target.popen.stderr.read(PIPE_SIZE)
+            with suppress(subprocess.TimeoutExpired):
+                client.wait(0.2)
+    assert (client.wait(), target.read_line()) == (0, "loaded 0")
+    assert target.popen.poll() is None
+
+
+def test_a_restartable_sequence_is_aborted(workspace: Workspace) -> None:
+    libc = ctypes.CDLL(None)
+    if not hasattr(libc, "__rseq_size") or not ctypes.c_uint.in_dll(libc, "__rseq_size").value:
+        pytest.skip("this glibc registers no restartable sequences")
+    outcome = plain_loads(workspace, Kind("rseq", "rseq_loop"), 8)
+    assert (outcome.harmed, outcome.refused) == ([], [])
+
+
+def test_1000_attaches_leave_no_thread_stopped_or_traced(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    program = workspace.program("load/blocked_calls", "-pthread")
+    target = ready(start(program, "join", "waitpid", "read", "join"))
+    wait_until(lambda: len(target.tids()) == 6, "all its threads are there")
+    threads = target.tids()
+    for _ in range(1000):
+        attach_briefly(cli, target.pid)
+        assert target.tids() == threads
+        for tid in threads:
+            status = thread_status(target.pid, tid)
+            assert status["State"][0] in "RS" and status["TracerPid"] == "0"
+            assert not (int(status["SigPnd"], 16) | int(status["ShdPnd"], 16)) & STOP_SIGNALS
+    target.send("go")
+    end_input(target)
+    assert target.wait() == 0
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTSTP, signal.SIGSTOP], ids=["TSTP", "STOP"])
+def test_a_suspended_target_is_refused_and_stays_suspended(
+    workspace: Workspace, cli: Cli, start: Start, stop: int
+) -> None:
+    def become_a_job() -> None:
+        os.setpgrp()  # An orphaned process group ignores SIGTSTP.
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+
+    target = ready(start(waiter(workspace), preexec_fn=become_a_job))
+    target.popen.send_signal(stop)
+    wait_until(lambda: state(target.pid) == "T", "it has stopped")
+    assert "kill -CONT" in cli.refusal("attach", target.pid, "--tool", "events")
+    assert "kill -CONT" in cli.refusal("load", target.pid, marker(workspace))
+    assert state(target.pid) == "T"
+    target.popen.send_signal(signal.SIGCONT)
+    expect_sound(target)
+    attach_briefly(cli, target.pid)
+
+
+@pytest.mark.parametrize("main_thread", ["stays", "leaves"])
+def test_threads_that_each_start_a_successor_and_exit(
+    workspace: Workspace, cli: Cli, start: Start, main_thread: str
+) -> None:
+    target = ready(start(workspace.program("load/thread_relay", "-pthread"), main_thread))
+    command = cli.command("attach", target.pid, "--tool", "events", "--json")
+    for _ in range(20):
+        client = start(*command, stderr=subprocess.DEVNULL)
+        alive: set[int] = set()
+        exits = 0
+        while exits < 10:
+            event = json.loads(client.read_line())
+            if event["event"] == "thread_start":
+                assert event["tid"] not in alive
+                alive.add(event["tid"])
+            elif event["event"] == "thread_exit":
+                alive.remove(event["tid"])
+                exits += 1
+        client.popen.send_signal(signal.SIGINT)
+        client.popen.communicate(timeout=DEADLINE_S)
+        assert client.wait() == 0
+    end_input(target)
+    assert (target.read_line(), target.wait()) == ("sound", 0)
+
+
+def test_a_crash_while_attached_is_reported_and_reaches_the_parent(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    def forgo_core_dump() -> None:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    target = ready(start(waiter(workspace), preexec_fn=forgo_core_dump))
+    command = cli.command("attach", target.pid, "--tool", "events", "--json")
+    client = start(*command, stderr=subprocess.DEVNULL)
+    while json.loads(client.read_line())["event"] != "replay_end":
+        continue
+    target.send("crash")
+    while json.loads(client.read_line())["event"] != "process_exit":
+        continue
+    assert target.wait() == -signal.SIGSEGV
+    assert client.wait() == 0

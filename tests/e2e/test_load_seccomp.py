@@ -1,0 +1,112 @@
+"""Loading into a target that has a seccomp filter."""
+
+import errno
+import mmap
+import os
+from pathlib import Path
+
+import pytest
+
+from support.cli import Cli
+from support.loading import expect_sound, marker, ready, thread_status, untouched, waiter
+from support.process import NOBODY, Process, Start, as_user
+from support.workspace import Workspace
+
+CALLS = {"mmap": 9, "mprotect": 10, "clone": 56, "reboot": 169, "openat": 257, "clone3": 435}
+KILL = 0x80000000
+TRAP = 0x00030000
+DENY = 0x00050000 | errno.EPERM
+PRETEND_ABSENT = 0x00050000 | errno.ENOSYS
+
+
+@pytest.fixture
+def target(workspace: Workspace, start: Start) -> Process:
+    """One whose filters we are allowed to read."""
+    if os.geteuid() != 0 or thread_status(os.getpid(), os.getpid())["Seccomp"] != "0":
+        pytest.skip("reading a filter needs root, with no filter of its own")
+    return ready(start(waiter(workspace)))
+
+
+def add_filter(target: Process, call: str, action: int, bits: int = 0) -> None:
+    """The action applies when the call's third argument has all those bits."""
+    assert target.ask(f"filter {CALLS[call]} {bits} {action}") == "ok"
+
+
+def expect_load(cli: Cli, target: Process, library: Path, *options: str) -> None:
+    cli.ok("load", target.pid, library, *options)
+    assert target.read_line() == "loaded 0"
+    expect_sound(target)
+
+
+@pytest.mark.parametrize(
+    "call, bits, action",
+    [
+        ("mmap", mmap.PROT_EXEC, KILL),
+        ("mmap", mmap.PROT_EXEC, DENY),
+        ("clone3", 0, KILL),
+        ("openat", 0, TRAP),
+    ],
+)
+@pytest.mark.parametrize("options", [[], ["--assume-seccomp-ok"]], ids=["plain", "assumed ok"])
+def test_a_filter_that_forbids_what_loading_needs(
+    workspace: Workspace,
+    cli: Cli,
+    target: Process,
+    call: str,
+    bits: int,
+    action: int,
+    options: list[str],
+) -> None:
+    add_filter(target, call, action, bits)
+    add_filter(target, "reboot", KILL)
+    maps = Path(f"/proc/{target.pid}/maps").read_text()
+    message = cli.refusal("load", target.pid, marker(workspace), *options)
+    assert "seccomp" in message and call in message
+    assert Path(f"/proc/{target.pid}/maps").read_text() == maps
+    assert thread_status(target.pid, target.pid)["Seccomp"] == "2"
+    expect_sound(target)
+
+
+def test_a_filter_that_forbids_something_else(
+    workspace: Workspace, cli: Cli, target: Process
+) -> None:
+    add_filter(target, "reboot", KILL)
+    expect_load(cli, target, marker(workspace))
+
+
+def test_a_filter_that_hides_clone3_as_containers_do(
+    workspace: Workspace, cli: Cli, target: Process
+) -> None:
+    add_filter(target, "clone3", PRETEND_ABSENT)
+    expect_load(cli, target, marker(workspace))
+
+
+def test_a_filter_against_writable_code(workspace: Workspace, cli: Cli, target: Process) -> None:
+    add_filter(target, "mmap", DENY, mmap.PROT_WRITE | mmap.PROT_EXEC)
+    add_filter(target, "mprotect", DENY, mmap.PROT_EXEC)
+    expect_load(cli, target, marker(workspace))
+    assert "replay_end" in cli.ok("attach", target.pid, "--tool", "events", "-d", "1ms", "--json")
+    expect_sound(target)
+
+
+def test_a_filter_that_an_ordinary_user_cannot_judge(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    user = NOBODY if os.geteuid() == 0 else None
+    target, cli = ready(start(*as_user(user), waiter(workspace))), cli.as_user(user)
+    add_filter(target, "reboot", KILL)
+    maps = Path(f"/proc/{target.pid}/maps").read_text()
+    message = cli.refusal("load", target.pid, marker(workspace))
+    assert "seccomp" in message and "--assume-seccomp-ok" in message
+    assert Path(f"/proc/{target.pid}/maps").read_text() == maps
+    with untouched(target):
+        assert cli.json("inspect", target.pid)["threads"]
+    expect_load(cli, target, marker(workspace), "--assume-seccomp-ok")
+
+
+def test_a_filter_that_we_share_with_the_target_as_in_one_container(
+    workspace: Workspace, cli: Cli, start: Start, user: int | None
+) -> None:
+    container = [*as_user(user), str(workspace.program("hostile/without_perf"))]
+    target = ready(start(*container, waiter(workspace)))
+    expect_load(cli.under(*container), target, marker(workspace))

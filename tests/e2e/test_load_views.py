@@ -1,0 +1,150 @@
+"""Targets with another view of files, users and process ids than ours."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.cli import Cli
+from support.glibc import LOADER
+from support.loading import chain, expect_sound, marker, ready, untouched, waiter
+from support.process import NOBODY, Process, Start, as_user
+from support.workspace import Workspace
+
+HOST_LOADER = Path("/lib64", LOADER).resolve()
+HOST_LIBC = HOST_LOADER.with_name("libc.so.6")
+
+
+@pytest.fixture
+def namespaces() -> None:
+    probe = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"]
+    if subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("needs the right to make mount and PID namespaces")
+
+
+def after_mount(*mount: str | Path) -> list[str]:
+    """A command prefix: run in a mount namespace of its own, with this mounted."""
+    script = f'mount {shlex.join(map(str, mount))} && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "-"]
+
+
+def replayed(cli: Cli, pid: int, name: str) -> list[dict[str, object]]:
+    lines = cli.ok("attach", pid, "--tool", "events", "-d", "1ms", "--json").splitlines()
+    return [event for event in map(json.loads, lines) if event["event"] == name]
+
+
+def on_private_libc(
+    workspace: Workspace, start: Start, directory: Path, libc: bytes, user: int | None = None
+) -> Process:
+    """A waiter whose program, loader and libc are all in that directory."""
+    (directory / "libc.so.6").write_bytes(libc)
+    shutil.copy(HOST_LOADER, directory / LOADER)
+    flags = (f"-Wl,--dynamic-linker={directory / LOADER}", f"-Wl,-rpath,{directory}")
+    program = shutil.copy(workspace.program("load/waiter", *flags), directory)
+    return ready(start(*as_user(user), program))
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_a_target_that_cannot_see_our_files(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path
+) -> None:
+    hide_product = after_mount("-t", "tmpfs", "empty", workspace.prefix)
+    hide_library = after_mount("-t", "tmpfs", "empty", tmp_path)
+    target = ready(start(*hide_product, *hide_library, waiter(workspace)))
+    assert cli.json("load", target.pid, chain(workspace, tmp_path))["by_memfd"]
+    assert [target.read_line() for _ in range(3)] == ["bottom 1", "middle 2", "top 3"]
+    assert replayed(cli, target.pid, "library_load")
+    expect_sound(target)
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_a_target_that_sees_another_file_at_the_same_path(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    ours, theirs = marker(workspace, 1), marker(workspace, 2)
+    target = ready(start(*after_mount("--bind", theirs, ours), waiter(workspace)))
+    assert cli.json("load", target.pid, ours)["by_memfd"]
+    assert target.read_line() == "loaded 1"
+
+
+@pytest.mark.usefixtures("root")
+def test_a_target_in_an_empty_chroot(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path
+) -> None:
+    target = ready(start(waiter(workspace)))
+    assert target.ask(f"chroot {tmp_path}") == "ok"
+    assert "/proc" in cli.refusal("load", target.pid, marker(workspace))
+    assert "/proc" in cli.refusal("attach", target.pid, "--tool", "events")
+    expect_sound(target)
+
+
+@pytest.mark.usefixtures("root")
+def test_a_tool_that_only_root_can_read(
+    workspace: Workspace, cli: Cli, start: Start, shared_tmp: Path
+) -> None:
+    target = ready(start(*as_user(NOBODY), waiter(workspace)))
+    tool = Path(shutil.copy(next(workspace.prefix.rglob("events.so")), shared_tmp))
+    tool.chmod(0o600)
+    with untouched(target):
+        message = cli.as_user(NOBODY).refusal("attach", target.pid, "--tool", tool)
+        assert "Permission denied" in message
+    assert "library_load" in cli.ok("attach", target.pid, "--tool", tool, "-d", "1ms", "--json")
+    expect_sound(target)
+
+
+@pytest.mark.parametrize("fate", ["deleted", "replaced"])
+def test_a_target_whose_files_are_gone(
+    workspace: Workspace, cli: Cli, start: Start, shared_tmp: Path, fate: str, user: int | None
+) -> None:
+    target = on_private_libc(workspace, start, shared_tmp, HOST_LIBC.read_bytes(), user)
+    for file in list(shared_tmp.iterdir()):
+        file.unlink()
+        if fate == "replaced":
+            shutil.copy(marker(workspace, 1), file)
+    cli.as_user(user).ok("load", target.pid, marker(workspace))
+    assert target.read_line() == "loaded 0"
+    assert replayed(cli.as_user(user), target.pid, "library_load")
+    expect_sound(target)
+
+
+def test_a_libc_that_lacks_an_entry_point(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path
+) -> None:
+    libc = HOST_LIBC.read_bytes().replace(b"__register_atfork\0", b"__register_atfxxx\0")
+    target = on_private_libc(workspace, start, tmp_path, libc)
+    with untouched(target):
+        assert "__register_atfork" in cli.refusal("load", target.pid, marker(workspace))
+    expect_sound(target)
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_a_private_copy_of_the_loader_reports_its_loads(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path
+) -> None:
+    copy = shutil.copy(HOST_LOADER, tmp_path)
+    target = ready(start(*after_mount("--bind", copy, HOST_LOADER), waiter(workspace)))
+    client = start(*cli.command("attach", target.pid, "--tool", "events", "--json"))
+    while json.loads(client.read_line())["event"] != "replay_end":
+        continue
+    assert target.ask(f"dlopen {marker(workspace)}") == "loaded 0"
+    while (event := json.loads(client.read_line()))["event"] != "library_load":
+        continue
+    assert (event["path"], event["replayed"]) == (str(marker(workspace)), False)
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_ids_are_as_the_caller_sees_them(workspace: Workspace, cli: Cli, start: Start) -> None:
+    launcher = ready(start("unshare", "--pid", "--kill-child", "--mount-proc", waiter(workspace)))
+    pid = int(Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text())
+    inside = cli.under("nsenter", "--target", pid, "--pid", "--mount")
+    for mark, (caller, seen_as) in enumerate([(cli, pid), (inside, 1)]):
+        assert caller.json("load", seen_as, marker(workspace, mark))["pid"] == seen_as
+        assert launcher.read_line() == f"loaded {mark}"
+        threads = replayed(caller, seen_as, "thread_start")
+        assert [(event["pid"], event["tid"]) for event in threads] == [(seen_as, seen_as)]
+    assert launcher.ask("check") == "ok"
+    assert os.listdir(f"/proc/{pid}/task") == [str(pid)]

@@ -1,0 +1,144 @@
+// usage: one_wait CALL DIRECTORY
+//
+// Its only thread waits in that call, once. When the input ends, a child ends every kind of wait.
+// The thread checks the call's result and its signal mask, and says "sound".
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "target.h"
+
+#define LONG_S 600
+
+static struct shared {
+	pthread_mutex_t mutex;
+	sem_t semaphore;
+	_Atomic int over;
+} * shared;
+
+static int peer, poller;
+static sigset_t none, wake_signal;
+static volatile sig_atomic_t handled;
+
+static void on_signal(int signal)
+{
+	handled++;
+}
+
+static int open_lock_file(void)
+{
+	int fd = open("lock", O_RDWR | O_CREAT, 0600);
+	CHECK(fd >= 0);
+	return fd;
+}
+
+static int lock_whole(int fd)
+{
+	return fcntl(fd, F_SETLKW, &(struct flock){ .l_type = F_WRLCK });
+}
+
+// Returns whether the call gave what it should.
+static int wait_in(const char *call)
+{
+	struct pollfd input = { peer, POLLIN };
+	struct epoll_event event;
+	fd_set readable;
+	FD_ZERO(&readable);
+	FD_SET(peer, &readable);
+	char byte;
+#define WAIT(name, result)           \
+	if (strcmp(call, name) == 0) \
+	return result
+	WAIT("poll", poll(&input, 1, LONG_S * 1000) == 1);
+	WAIT("ppoll", ppoll(NULL, 0, NULL, &none) < 0 && handled == 1);
+	WAIT("select", select(peer + 1, &readable, NULL, NULL, &(struct timeval){ LONG_S }) == 1);
+	WAIT("epoll_wait", epoll_wait(poller, &event, 1, -1) == 1);
+	WAIT("epoll_pwait", epoll_pwait(poller, &event, 1, -1, &wake_signal) == 1);
+	WAIT("sigsuspend", sigsuspend(&none) < 0 && handled == 1);
+	WAIT("sigtimedwait",
+	     sigtimedwait(&wake_signal, NULL, &(struct timespec){ LONG_S }) == SIGUSR1);
+	WAIT("recv", recv(peer, &byte, 1, 0) == 1);
+	WAIT("pthread_mutex_lock", pthread_mutex_lock(&shared->mutex) == 0);
+	WAIT("sem_wait", sem_wait(&shared->semaphore) == 0);
+	WAIT("flock", flock(open_lock_file(), LOCK_EX) == 0);
+	WAIT("fcntl", lock_whole(open_lock_file()) == 0);
+	WAIT("open", open("fifo", O_RDONLY) >= 0);
+	while (strcmp(call, "sched_yield") == 0 && !shared->over)
+		sched_yield();
+	return shared->over;
+}
+
+static void hold_then_release(int end)
+{
+	CHECK(pthread_mutex_lock(&shared->mutex) == 0);
+	CHECK(flock(open_lock_file(), LOCK_EX) == 0 && lock_whole(open_lock_file()) == 0);
+	CHECK(write(end, "", 1) == 1);
+	while (getchar() != EOF)
+		continue;
+	shared->over = 1;
+	CHECK(kill(getppid(), SIGUSR1) == 0 && open("fifo", O_RDWR) >= 0);
+	CHECK(pthread_mutex_unlock(&shared->mutex) == 0 && sem_post(&shared->semaphore) == 0);
+	send(end, "", 1, MSG_NOSIGNAL);
+}
+
+static void prepare(int ends[2])
+{
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
+	pthread_mutexattr_t attributes;
+	CHECK(shared != MAP_FAILED && pthread_mutexattr_init(&attributes) == 0);
+	CHECK(pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED) == 0);
+	CHECK(pthread_mutex_init(&shared->mutex, &attributes) == 0);
+	CHECK(sem_init(&shared->semaphore, 1, 0) == 0 && mkfifo("fifo", 0600) == 0);
+
+	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+	peer = ends[0];
+	// With a timeout, the kernel does not restart a socket's calls.
+	struct timeval timeout = { LONG_S };
+	CHECK(setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) == 0);
+	poller = epoll_create1(0);
+	CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, peer, &(struct epoll_event){ EPOLLIN }) == 0);
+
+	sigemptyset(&none);
+	sigemptyset(&wake_signal);
+	sigaddset(&wake_signal, SIGUSR1);
+	CHECK(sigprocmask(SIG_SETMASK, &wake_signal, NULL) == 0);
+	CHECK(signal(SIGUSR1, on_signal) != SIG_ERR);
+}
+
+int main(int argc, char **argv)
+{
+	CHECK(argc == 3 && chdir(argv[2]) == 0);
+	target_begin();
+	int ends[2];
+	prepare(ends);
+	pid_t parent = getpid(), child = fork();
+	CHECK(child >= 0);
+	if (!child) {
+		CHECK(prctl(PR_SET_PDEATHSIG, (long)SIGKILL) == 0 && getppid() == parent);
+		hold_then_release(ends[1]);
+		_exit(0);
+	}
+	char byte;
+	CHECK(read(peer, &byte, 1) == 1);
+	puts("ready");
+	CHECK(wait_in(argv[1]) && shared->over);
+
+	sigset_t mask;
+	CHECK(sigprocmask(SIG_SETMASK, NULL, &mask) == 0);
+	for (int signal = 1; signal <= SIGRTMAX; signal++)
+		CHECK(sigismember(&mask, signal) == (signal == SIGUSR1));
+	puts("sound");
+	return 0;
+}
