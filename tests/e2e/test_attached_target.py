@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from soak.target import KINDS, Target
 from support.cli import Cli
 from support.events import Attach, kinds, living, select
 from support.glibc import Glibc
@@ -149,6 +150,22 @@ def test_the_main_thread_may_leave_before_or_after_we_come(
     assert [event["tid"] for event in living(client.events)] == [successor["tid"]]
     puppet.process.send("leave")
     assert select(client.rest()[-1:], "process_exit", status=0)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", ["dlopen-signals", "fork", "jemalloc", "pthread_create"])
+def test_hostile_targets_run_through_the_hooks_unharmed(
+    workspace: Workspace, attach: Attach, kind: str
+) -> None:
+    for _ in range(25 if SOAK else 1):
+        with Target(workspace, KINDS[kind]) as target:
+            target.expect_start()
+            for _ in range(4 if SOAK else 2):
+                client = attach(target.pid, "events", options=["--exact"])
+                target.expect_progress()
+                living(client.detach())
+                client.process.close()
+            target.expect_sound()
 
 
 def test_the_target_closes_every_descriptor(cli: Cli, puppet: Puppet, attach: Attach) -> None:

@@ -111,11 +111,15 @@ def test_keys_that_a_new_librarys_constructors_make_are_live(
     glibc: Glibc, start: Start, attach: Attach, binding: str
 ) -> None:
     puppet = Puppet(start, glibc)
+    flags = "-Wl,-init,first", "-pthread", binding
+    puppet.load(glibc.library("attach/makes_key", *flags, name="early.so"))
+    footprint = Footprint(puppet.pid)
     client = attach(puppet.pid, "events")
-    puppet.load(glibc.library("attach/makes_key", "-Wl,-init,first", "-pthread", binding))
+    puppet.load(glibc.library("attach/makes_key", *flags))
     client.detach()
     assert kinds(client.live()) == ["library_load", "key_create", "key_create"]
     assert all(event["time_ns"] for event in client.live())
+    footprint.assert_restored()
 
 
 def test_a_key_that_bypasses_the_wrappers_comes_late_and_with_no_time(
