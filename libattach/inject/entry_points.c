@@ -59,13 +59,13 @@ static struct latt_error *find_calls(const struct loader *loader, struct libc_ca
 	if (!calls->load_lock)
 		return lacks(loader, "the loader's lock");
 	TRY(FIND_ALL(&loader->libc, in_libc));
-	const struct library *libpthread = loader_library_named(loader, "libpthread.so.0");
-	struct elf_dynamic dynamic;
 	if (loader_libc_symbol(loader, "pthread_create", NULL)) {
 		TRY(FIND_ALL(&loader->libc, for_loading));
 		TRY(FIND_ALL(&loader->libc, for_threads));
 	} else {
 		TRY(FIND_ALL(&loader->libc, in_old_libc));
+		const struct library *libpthread = loader_library_named(loader, "libpthread.so.0");
+		struct elf_dynamic dynamic;
 		if (libpthread && libpthread->entry.init_called &&
 		    loader_read_dynamic(loader, libpthread, &dynamic))
 			TRY(FIND_ALL(&dynamic, for_threads));

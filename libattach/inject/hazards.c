@@ -112,9 +112,9 @@ static void find_allocator(struct hazards *hazards)
 		add_built_in_allocator(hazards, loader->libraries);
 }
 
-static struct code_range find_function(const struct loader *loader, const char *name)
+static struct code_range find_function(const struct loader *loader,
+				       const struct library *libpthread, const char *name)
 {
-	const struct library *libpthread = loader_library_named(loader, "libpthread.so.0");
 	struct elf_dynamic dynamic;
 	uint64_t size = 0, address = 0;
 	if (libpthread && loader_read_dynamic(loader, libpthread, &dynamic))
@@ -128,11 +128,14 @@ void hazards_init(struct hazards *hazards, struct loader *loader, bool has_threa
 {
 	hazards->loader = loader;
 	// __libc_start_call_main came with the merger of libpthread, in glibc 2.34.
-	hazards->main_root_frames = loader_libc_symbol(loader, "pthread_create", NULL) ? 2 : 1;
+	bool merged = loader_libc_symbol(loader, "pthread_create", NULL);
+	const struct library *libpthread =
+		merged ? NULL : loader_library_named(loader, "libpthread.so.0");
+	hazards->main_root_frames = merged ? 2 : 1;
 	hazards->has_threads = has_threads;
 	hazards->allocator_count = 0;
-	hazards->plain_waits[0] = find_function(loader, "syscall");
-	hazards->plain_waits[1] = find_function(loader, "pthread_mutex_lock");
+	hazards->plain_waits[0] = find_function(loader, libpthread, "syscall");
+	hazards->plain_waits[1] = find_function(loader, libpthread, "pthread_mutex_lock");
 	find_allocator(hazards);
 }
 

@@ -20,9 +20,12 @@ def test_500_loads_into_one_malloc_loop(workspace: Workspace, cli: Cli, tmp_path
     with Target(workspace, KINDS["malloc"]) as target:
         target.expect_start()
         for number in range(500):
-            cli.ok("load", target.pid, fresh_marker(workspace, tmp_path / f"{number}.so"))
+            # Each load borrows a thread, also if the library is there already.
+            if number % 10 == 0:
+                library = fresh_marker(workspace, tmp_path / f"{number}.so")
+            assert cli.json("load", target.pid, library)["hold_ns"] > 0
         target.expect_sound()
-        assert len(target.loaded) == 500
+        assert len(target.loaded) == 50
 
 
 def test_an_allocator_whose_lock_another_thread_mostly_holds(
