@@ -1,6 +1,7 @@
 """Disturbed registers, blocked calls and stops."""
 
 import ctypes
+import itertools
 import json
 import os
 import resource
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from soak.campaigns import plain_loads
+from soak.campaigns import LAST_WORDS, dying_after, plain_loads
 from soak.target import KINDS, Kind, Target
 from support.cli import Cli
 from support.loading import expect_sound, marker, ready, state, thread_status, waiter
@@ -145,6 +146,51 @@ def test_a_suspended_target_is_refused_and_stays_suspended(
     target.popen.send_signal(signal.SIGCONT)
     expect_sound(target)
     attach_briefly(cli, target.pid)
+
+
+def load_while_signalled(
+    workspace: Workspace, target: Process, steps: int, number: int
+) -> "subprocess.CompletedProcess[str]":
+    """The target gets the signal after that many of our ptrace calls and writes."""
+    cli = dying_after(workspace, steps, number).under(f"DIE_PID={target.pid}")
+    result = cli.run("load", target.pid, marker(workspace), "--timeout", "100ms")
+    complaints = [line for line in result.stderr.splitlines() if line != LAST_WORDS]
+    assert result.returncode in (0, 1) and len(complaints) == result.returncode, result.stderr
+    return result
+
+
+def test_a_target_that_is_killed_at_any_stage_of_a_load(workspace: Workspace) -> None:
+    for steps in itertools.count(1):
+        with ready(Process([waiter(workspace)])) as target:
+            result = load_while_signalled(workspace, target, steps, signal.SIGKILL)
+            if LAST_WORDS not in result.stderr:
+                break
+            assert target.wait() == -signal.SIGKILL
+            if result.returncode:
+                assert "exited" in result.stderr
+            else:
+                assert target.read_line() == "loaded 0"
+    assert steps >= 10
+
+
+def test_a_target_that_is_suspended_in_the_middle_of_a_load_stays_suspended(
+    workspace: Workspace, start: Start
+) -> None:
+    targets = []
+    for steps in itertools.count(1, step=9):
+        target = ready(start(waiter(workspace)))
+        result = load_while_signalled(workspace, target, steps, signal.SIGSTOP)
+        if LAST_WORDS not in result.stderr:
+            break
+        assert result.returncode == 0 or "kill -CONT" in result.stderr, steps
+        wait_until(lambda: {state(tid) for tid in target.tids()} == {"T"}, "it has stopped")
+        target.popen.send_signal(signal.SIGCONT)
+        targets.append(target)
+    assert len(targets) >= 3
+    for target in targets:
+        wait_until(lambda: len(target.tids()) == 1, "our thread has left")
+        answer = target.ask("check")
+        assert (target.read_line() if answer == "loaded 0" else answer) == "ok"
 
 
 @pytest.mark.parametrize("main_thread", ["stays", "leaves"])

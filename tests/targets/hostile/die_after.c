@@ -1,5 +1,5 @@
 // Preloaded into lateattach: raises signal $DIE_SIGNAL right after the $DIE_AFTER-th ptrace call,
-// write or ioctl. It arms breakpoints with the last.
+// write or ioctl. It arms breakpoints with the last. The signal goes to $DIE_PID if that is set.
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
@@ -13,6 +13,7 @@
 
 static _Atomic long steps_left;
 static int fatal_signal;
+static pid_t victim;
 
 __attribute__((constructor)) static void read_settings(void)
 {
@@ -21,6 +22,8 @@ __attribute__((constructor)) static void read_settings(void)
 		abort();
 	steps_left = atol(steps);
 	fatal_signal = atoi(signal);
+	const char *pid = getenv("DIE_PID");
+	victim = pid ? atoi(pid) : getpid();
 }
 
 static long after_step(long result)
@@ -28,7 +31,7 @@ static long after_step(long result)
 	int saved_errno = errno;
 	if (--steps_left == 0) {
 		fputs("die_after: now\n", stderr);
-		kill(getpid(), fatal_signal);
+		kill(victim, fatal_signal);
 	}
 	errno = saved_errno;
 	return result;
