@@ -44,16 +44,6 @@ bool agent_lock_if_armed(void)
 	return false;
 }
 
-void *agent_allocate(size_t size)
-{
-	return arena_allocate(&agent->arena, size);
-}
-
-void agent_release(void *memory, size_t size)
-{
-	arena_release(&agent->arena, memory, size);
-}
-
 bool agent_on_control_thread(void)
 {
 	return cpu_pthread_self() == agent->control_thread;

@@ -25,7 +25,8 @@ struct agent {
 	_Atomic bool armed;   // Hooks act only while this is set.
 	_Atomic bool exiting;
 	_Atomic bool has_work; // For the control thread.
-	struct arena arena;
+	struct arena arena;    // For the registry.
+	struct arena queue_arena;
 	struct registry registry;
 	struct queue due;    // Live events that the lock's holder has yet to deliver.
 	size_t queued_bytes; // In all queues.
@@ -51,10 +52,6 @@ void agent_unlock(void);
 
 // Takes the lock and returns true, or returns false without it if the hooks are to do nothing.
 bool agent_lock_if_armed(void);
-
-// These need the lock.
-void *agent_allocate(size_t size);
-void agent_release(void *memory, size_t size);
 
 void agent_wake_control_thread(void);
 bool agent_on_control_thread(void);

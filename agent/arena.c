@@ -6,7 +6,6 @@
 #include "proto/macros.h"
 
 #define SMALLEST_BLOCK ((size_t)32)
-#define CHUNK_SIZE ((size_t)256 << 10)
 
 struct arena_chunk {
 	struct arena_chunk *next;
@@ -23,7 +22,7 @@ static size_t size_class(size_t size)
 
 static bool grow(struct arena *arena, size_t block_size)
 {
-	size_t size = ALIGN_UP(block_size + sizeof(struct arena_chunk), CHUNK_SIZE);
+	size_t size = ALIGN_UP(block_size + sizeof(struct arena_chunk), ARENA_CHUNK_SIZE);
 	if (arena->mapped + size > ARENA_LIMIT)
 		return false;
 	struct arena_chunk *chunk =

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #define ARENA_SIZE_CLASSES 18 // 32 bytes to 4 MiB.
+#define ARENA_CHUNK_SIZE ((size_t)256 << 10)
 #define ARENA_LIMIT ((size_t)128 << 20)
 
 // All zeros is an empty arena. The owner serialises calls.

@@ -8,7 +8,7 @@
 // So that a flood of events cannot keep the control thread from its mailbox.
 #define QUEUE_SHARE 256
 
-// So that a slow tool cannot take the memory that the registry needs.
+// So that a slow tool cannot take much of the program's memory.
 #define MAX_QUEUED_BYTES (ARENA_LIMIT / 4)
 
 struct queued {
@@ -27,7 +27,7 @@ static struct queued *push(struct queue *queue, struct tool *tool, size_t record
 {
 	size_t size = sizeof(struct queued) + record_size;
 	bool fits = queue == &agent->due || agent->queued_bytes + size <= MAX_QUEUED_BYTES;
-	struct queued *item = fits ? agent_allocate(size) : NULL;
+	struct queued *item = fits ? arena_allocate(&agent->queue_arena, size) : NULL;
 	if (!item)
 		return NULL;
 	agent->queued_bytes += size;
@@ -48,7 +48,7 @@ static struct queued *pop(struct queue *queue)
 static void release(struct queued *item)
 {
 	agent->queued_bytes -= item->size;
-	agent_release(item, item->size);
+	arena_release(&agent->queue_arena, item, item->size);
 }
 
 static void count_loss(struct tool *tool, uint64_t count)
@@ -275,5 +275,8 @@ void dispatch_run_queues(void)
 		if (!share)
 			agent->has_work = true;
 	}
+	// What a large replay or a burst took is given back.
+	if (!agent->queued_bytes && agent->queue_arena.mapped > ARENA_CHUNK_SIZE)
+		arena_deinit(&agent->queue_arena);
 	agent_unlock();
 }

@@ -16,8 +16,17 @@ static uint64_t new_id(void)
 	return ++last_id;
 }
 
-static const struct registry_hooks registry_hooks = { agent_allocate, agent_release,
-						      dispatch_publish, new_id };
+static void *allocate(size_t size)
+{
+	return arena_allocate(&agent->arena, size);
+}
+
+static void release(void *memory, size_t size)
+{
+	arena_release(&agent->arena, memory, size);
+}
+
+static const struct registry_hooks registry_hooks = { allocate, release, dispatch_publish, new_id };
 
 static void remove_patches(void)
 {
@@ -84,6 +93,7 @@ static void forget_objects(void)
 	agent->replay_gap = NULL;
 	agent->registry = (struct registry){ .hooks = &registry_hooks };
 	arena_deinit(&agent->arena);
+	arena_deinit(&agent->queue_arena);
 }
 
 bool hooks_disarm(void)
