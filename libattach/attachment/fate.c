@@ -34,12 +34,20 @@ void fate_deinit(struct fate *fate)
 	free(fate->exe);
 }
 
+// To whoever may not trace it, as once it is not dumpable, a zombie shows the status 0.
+static bool may_read_status(const struct latt_process *process)
+{
+	char byte;
+	return readlinkat(process->directory, "cwd", &byte, 1) >= 0 || errno != EACCES;
+}
+
 // From the zombie, or from the pidfd once the parent has collected that.
 static bool read_exit_status(const struct latt_process *process, int *ret)
 {
 	struct task_stat stat;
 	struct exit_info info = { .mask = EXIT_INFO_HAS_STATUS };
-	if (task_read_stat(process, process->pid, &stat) && stat.state == 'Z') {
+	if (may_read_status(process) && task_read_stat(process, process->pid, &stat) &&
+	    stat.state == 'Z') {
 		*ret = stat.exit_status;
 		return true;
 	}

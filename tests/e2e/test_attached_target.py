@@ -15,7 +15,7 @@ from support.cli import Cli
 from support.events import Attach, kinds, living, select
 from support.glibc import Glibc
 from support.loading import descriptors, state
-from support.process import NOBODY, Start, wait_until
+from support.process import NOBODY, Start, as_user, wait_until
 from support.puppet import EXERCISE, SOAK, Footprint, Puppet, mappings, running_tools, tool
 from support.workspace import Workspace
 
@@ -87,6 +87,19 @@ def test_a_sudden_death_is_reported_after_the_last_event(
     assert select(client.rest()[-1:], "process_exit", status=None, signal=number)
     assert kinds(client.live()) == ["key_create", "process_exit"]
     assert puppet.process.wait() == -number
+
+
+@pytest.mark.parametrize("command", ["exit 0", "crash", "crash privately"])
+def test_an_exit_status_is_true_or_unknown(
+    host: Glibc, start: Start, attach: Attach, user: int | None, command: str
+) -> None:
+    puppet = Puppet(start, host, *as_user(user))
+    client = attach(puppet.pid, "events", user=user)
+    puppet.process.send(command)
+    end = client.rest()[-1]
+    truth = (0, None) if command == "exit 0" else (None, signal.SIGSEGV)
+    unknown = (None, None) if command == "crash privately" else truth
+    assert (end["status"], end["signal"]) in (truth, unknown)
 
 
 @pytest.mark.parametrize("successors", [0, 2])

@@ -105,7 +105,7 @@ struct latt_event {
 			const char *exe;
 		} process_exec;
 		struct {
-			int64_t status; /**< LATT_UNKNOWN if killed, or if the kernel forgot. */
+			int64_t status; /**< LATT_UNKNOWN if killed, or if we cannot tell. */
 			int64_t signal; /**< LATT_UNKNOWN if not killed, or likewise. */
 		} process_exit;
 	};

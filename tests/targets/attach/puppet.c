@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -198,10 +199,12 @@ static void *write_to(void *address)
 	return NULL;
 }
 
-static void crash(const char *unused)
+// With an argument it first makes itself private.
+static void crash(const char *private)
 {
 	pthread_t thread;
-	prctl(PR_SET_DUMPABLE, 0);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	prctl(PR_SET_DUMPABLE, !*private);
 	CHECK(pthread_create(&thread, NULL, write_to, NULL) == 0);
 	pthread_join(thread, NULL);
 }
