@@ -11,6 +11,7 @@
 #define THREAD_ROOT_FRAMES 2 // clone and start_thread
 #define MAX_JUMPS 256
 #define TAIL_CALL_DEPTH 2
+#define MAX_WRAPPER_FRAMES 4
 #define MAX_WRAPPER_SIZE 512
 #define CONTENDED_LOCK 2 // What a thread that waits for one of glibc's locks expects in its futex.
 
@@ -169,8 +170,7 @@ static bool is_programs_futex(const struct hazards *hazards, const struct system
 	       in_ranges(hazards->plain_waits, ARRAY_SIZE(hazards->plain_waits), entry->inside);
 }
 
-// An old malloc reads a file inline, under its lock. A system call's wrapper is far smaller.
-static bool is_wrapper(const struct hazards *hazards, const struct frame *frame)
+static bool is_small(const struct hazards *hazards, const struct frame *frame)
 {
 	const struct reader *reader = &hazards->loader->process->reader;
 	const struct library *library = loader_library_at(hazards->loader, frame->inside);
@@ -180,6 +180,18 @@ static bool is_wrapper(const struct hazards *hazards, const struct frame *frame)
 	       module_function_range(reader, &segments, frame->inside, &function.start,
 				     &function.end) &&
 	       function.end - function.start <= MAX_WRAPPER_SIZE;
+}
+
+// A system call's wrapper is one small function, or from glibc 2.41 a few. The functions of malloc
+// that make calls under its lock are far larger.
+static bool is_wrapper(const struct hazards *hazards, const struct frame *frames, size_t count)
+{
+	if (count > MAX_WRAPPER_FRAMES)
+		return false;
+	FOR_EACH (frame, frames, count)
+		if (!is_small(hazards, frame))
+			return false;
+	return true;
 }
 
 // Whether the innermost `depth` frames do no more than make a system call for the program. libc
@@ -200,9 +212,8 @@ static bool only_leads_to_call(const struct hazards *hazards, const struct unwin
 	if (call->number == SYS_futex)
 		return blocked &&
 		       is_programs_futex(hazards, call, &stack->frames[depth - 1], only_libpthread);
-	if (!blocked)
-		return depth == 1 && is_wrapper(hazards, stack->frames);
-	return depth == 1 || blocked_call_cost(call) != COST_HARM;
+	return (blocked && blocked_call_cost(call) != COST_HARM) ||
+	       is_wrapper(hazards, stack->frames, depth);
 }
 
 // As dlopen opens its first file it has changed nothing yet, and its locks are recursive. Samples
