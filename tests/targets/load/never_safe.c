@@ -87,7 +87,8 @@ int main(int argc, char **argv)
 	CHECK(argc == 2);
 	target_begin();
 	if (strcmp(argv[1], "handler") == 0) {
-		CHECK(signal(SIGUSR1, on_signal) != SIG_ERR && raise(SIGUSR1) == 0);
+		struct sigaction action = { .sa_handler = on_signal };
+		CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
 	} else if (strcmp(argv[1], "callback") == 0) {
 		dl_iterate_phdr(on_library, NULL);
 	} else if (strcmp(argv[1], "coroutine") == 0) {
