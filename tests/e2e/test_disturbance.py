@@ -16,7 +16,7 @@ import pytest
 from soak.campaigns import LAST_WORDS, dying_after, plain_loads
 from soak.target import KINDS, Kind, Target
 from support.cli import Cli
-from support.loading import expect_sound, marker, ready, state, thread_status, waiter
+from support.loading import expect_sound, marker, ready, repeats, state, thread_status, waiter
 from support.process import DEADLINE_S, Process, Start, wait_until
 from support.workspace import Workspace
 
@@ -117,7 +117,7 @@ def test_1000_attaches_leave_no_thread_stopped_or_traced(
     target = ready(start(program, "join", "waitpid", "read", "join"))
     wait_until(lambda: len(target.tids()) == 6, "all its threads are there")
     threads = target.tids()
-    for _ in range(1000):
+    for _ in range(repeats(1000)):
         attach_briefly(cli, target.pid)
         assert target.tids() == threads
         for tid in threads:

@@ -11,7 +11,7 @@ import pytest
 from soak.campaigns import LAST_WORDS, dying_after
 from soak.target import KINDS, Kind, Target
 from support.cli import Cli
-from support.loading import fresh_marker, marker, ready, state
+from support.loading import fresh_marker, marker, ready, repeats, state
 from support.process import DEADLINE_S, Process, Start, wait_until
 from support.workspace import Workspace
 
@@ -19,13 +19,13 @@ from support.workspace import Workspace
 def test_500_loads_into_one_malloc_loop(workspace: Workspace, cli: Cli, tmp_path: Path) -> None:
     with Target(workspace, KINDS["malloc"]) as target:
         target.expect_start()
-        for number in range(500):
+        for number in range(repeats(500)):
             # Each load borrows a thread, also if the library is there already.
             if number % 10 == 0:
                 library = fresh_marker(workspace, tmp_path / f"{number}.so")
             assert cli.json("load", target.pid, library)["hold_ns"] > 0
         target.expect_sound()
-        assert len(target.loaded) == 50
+        assert len(target.loaded) == repeats(500) // 10
 
 
 def test_an_allocator_whose_lock_another_thread_mostly_holds(

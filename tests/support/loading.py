@@ -9,9 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support.process import Process, wait_until
-from support.workspace import Workspace
+from support.workspace import BUILD, Workspace
 
 BUILD_ID = bytes.fromhex("1a7ea77ac4" * 4)
+
+
+def repeats(count: int) -> int:
+    """The full count, but a tenth of it for the build with sanitizers, which starts slowly."""
+    sanitized = "LATEATTACH_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+    return count // 10 if sanitized else count
 
 
 def waiter(workspace: Workspace) -> Path:
