@@ -41,8 +41,7 @@ static struct latt_error *find_all(const struct loader *loader, const struct elf
 				   struct libc_calls *calls)
 {
 	FOR_EACH (wanted, list, count) {
-		uint64_t address =
-			elf_symbol_find(&loader->process->reader, library, wanted->name, NULL);
+		uint64_t address = elf_symbol_find(loader->symbols, library, wanted->name, NULL);
 		if (!address)
 			return lacks(loader, wanted->name);
 		memcpy((char *)calls + wanted->offset, &address, sizeof(address));

@@ -10,6 +10,7 @@
 #include "libattach/base/scope.h"
 #include "libattach/core/role.h"
 #include "libattach/loader/calibrate.h"
+#include "libattach/process/constant_reader.h"
 #include "libattach/process/maps.h"
 #include "libattach/process/tasks.h"
 
@@ -199,7 +200,10 @@ struct latt_error *loader_read_libraries(struct loader *loader)
 
 struct latt_error *loader_init(struct loader *loader, struct latt_process *process)
 {
-	*loader = (struct loader){ .process = process };
+	*loader = (struct loader){ .process = process,
+				   .symbols = constant_reader_create(&process->reader) };
+	if (!loader->symbols)
+		return error_no_memory();
 	TRY(process_refresh(process));
 	do
 		loader->exe = file_read_link(process->live_directory, "exe");
@@ -219,6 +223,8 @@ void loader_deinit(struct loader *loader)
 	forget_libraries(loader);
 	free(loader->exe);
 	loader->exe = NULL;
+	free(loader->symbols);
+	loader->symbols = NULL;
 }
 
 bool loader_read_dynamic(const struct loader *loader, const struct library *library,
@@ -293,8 +299,7 @@ uint64_t loader_resolve(const struct loader *loader, const char *name,
 			const struct library **library_ret)
 {
 	FOR_EACH (library, loader->libraries, loader->count) {
-		uint64_t address =
-			link_entry_symbol(&loader->process->reader, &library->entry, name);
+		uint64_t address = link_entry_symbol(loader->symbols, &library->entry, name);
 		if (address) {
 			*library_ret = library;
 			return address;
@@ -307,5 +312,5 @@ uint64_t loader_resolve(const struct loader *loader, const char *name,
 
 uint64_t loader_libc_symbol(const struct loader *loader, const char *name, uint64_t *size_ret)
 {
-	return elf_symbol_find(&loader->process->reader, &loader->libc, name, size_ret);
+	return elf_symbol_find(loader->symbols, &loader->libc, name, size_ret);
 }

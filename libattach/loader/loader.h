@@ -19,6 +19,7 @@ struct library {
 
 struct loader {
 	struct latt_process *process;
+	struct reader *symbols; // For the symbol tables of libraries that are never unloaded.
 	enum libc_kind kind;
 	struct glibc_layout layout;
 	uint64_t load_count; // Where it counts the libraries that it has ever added.
