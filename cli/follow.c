@@ -61,8 +61,8 @@ static void fill_batch(struct follower *follower)
 			follower->drained = true;
 		else if (!follower->command->json)
 			view_event(follower->batch, event);
-		else if (!json_print(event, follower->batch))
-			message_out_of_memory();
+		else
+			json_print(event, follower->batch);
 	}
 	if (fflush(follower->batch) != 0 || ferror(follower->batch))
 		message_out_of_memory();

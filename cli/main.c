@@ -92,13 +92,17 @@ static void mention_thread_id(struct json_object *request, struct json_object *r
 static enum exit_status print_reply(const struct command *command, struct json_object *reply,
 				    struct output *output)
 {
+	// We are about to exit, which is quicker than freeing a large reply piece by piece.
+	__attribute__((used, unused)) static struct json_object *kept_to_the_end;
+	kept_to_the_end = json_object_get(reply);
+
 	enum exit_status status = output_begin(output);
 	if (status)
 		return status;
 	if (!command->json)
 		command->verb->print_text(output->stream, reply, command);
-	else if (!json_print(reply, output->stream))
-		message_out_of_memory();
+	else
+		json_print(reply, output->stream);
 	return EXIT_DONE;
 }
 

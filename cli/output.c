@@ -14,6 +14,7 @@ enum exit_status output_open(struct output *output, const char *path)
 	if (!output->stream)
 		return FAIL(EXIT_FAILED, "cannot write to %s: %s; choose another place with -o",
 			    path, strerror(errno));
+	setvbuf(output->stream, output->buffer, _IOFBF, sizeof(output->buffer));
 	return EXIT_DONE;
 }
 

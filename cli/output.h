@@ -8,6 +8,7 @@ struct output {
 	const char *path; // NULL for standard output.
 	bool created;	  // There was no such file before.
 	bool begun;
+	char buffer[32768]; // Fewer writes than with stdio's own.
 };
 
 // An existing file keeps its content until output_begin(), so a failed command costs nothing.

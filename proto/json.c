@@ -1,10 +1,15 @@
 #include "proto/json.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "proto/macros.h"
 #include "proto/schema.h"
 #include "proto/text.h"
+
+#define BRIEFLY_ESCAPED "\"\\\b\f\n\r\t"
+#define BRIEF_ESCAPES "\"\\bfnrt"
 
 struct json_object *json_int(int64_t value)
 {
@@ -130,25 +135,83 @@ struct json_object *json_from_event(const struct latt_event *event, int pid)
 	return object;
 }
 
-bool json_print(struct json_object *object, FILE *stream)
+static bool is_plain(char byte)
 {
-	const char *text = json_object_to_json_string_ext(
-		object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
-	if (!text)
-		return false;
-	// json-c escapes only the controls below U+0020.
-	const char *at = text;
-	while (*at) {
-		uint32_t code_point;
-		size_t length = (unsigned char)*at < 0x7f ? 0 : text_decode(at, &code_point);
-		if (length && text_is_control(code_point)) {
-			fwrite(text, 1, (size_t)(at - text), stream);
-			fprintf(stream, "\\u%04x", code_point);
-			text = at + length;
+	return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+}
+
+static void print_string(const char *text, FILE *stream)
+{
+	putc_unlocked('"', stream);
+	while (*text) {
+		if (is_plain(*text)) {
+			putc_unlocked(*text++, stream);
+			continue;
 		}
-		at += length ? length : 1;
+		uint32_t code_point = 0;
+		size_t length = text_decode(text, &code_point);
+		const char *brief = length == 1 ? strchr(BRIEFLY_ESCAPED, *text) : NULL;
+		if (brief)
+			fprintf(stream, "\\%c", BRIEF_ESCAPES[brief - BRIEFLY_ESCAPED]);
+		else if (!length)
+			fprintf(stream, "\\\\x%02x", (unsigned char)*text);
+		else if (text_is_control(code_point))
+			fprintf(stream, "\\u%04x", code_point);
+		else
+			fwrite(text, 1, length, stream);
+		text += length ? length : 1;
 	}
-	fwrite(text, 1, (size_t)(at - text), stream);
-	fputc('\n', stream);
-	return true;
+	putc_unlocked('"', stream);
+}
+
+static void print_integer(struct json_object *value, FILE *stream)
+{
+	int64_t number = json_object_get_int64(value);
+	if (number < 0)
+		fprintf(stream, "%" PRId64, number);
+	else
+		fprintf(stream, "%" PRIu64, json_object_get_uint64(value));
+}
+
+// json-c's own printer builds the whole text first, and escapes only the controls below U+0020.
+// NOLINTNEXTLINE(misc-no-recursion): our replies are a few levels deep.
+static void print_value(struct json_object *value, FILE *stream)
+{
+	size_t count = 0;
+	switch (json_object_get_type(value)) {
+	case json_type_string:
+		print_string(json_object_get_string(value), stream);
+		break;
+	case json_type_int:
+		print_integer(value, stream);
+		break;
+	case json_type_array:
+		putc_unlocked('[', stream);
+		FOR_EACH_JSON (item, value) {
+			if (count++)
+				putc_unlocked(',', stream);
+			print_value(item, stream);
+		}
+		putc_unlocked(']', stream);
+		break;
+	case json_type_object:
+		putc_unlocked('{', stream);
+		json_object_object_foreach (value, key, member) {
+			if (count++)
+				putc_unlocked(',', stream);
+			print_string(key, stream);
+			putc_unlocked(':', stream);
+			print_value(member, stream);
+		}
+		putc_unlocked('}', stream);
+		break;
+	default:
+		fputs(json_object_to_json_string(value), stream);
+	}
+}
+
+void json_print(struct json_object *object, FILE *stream)
+{
+	print_value(object, stream);
+	putc_unlocked('\n', stream);
 }

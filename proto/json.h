@@ -37,5 +37,5 @@ size_t json_count(struct json_object *array);
 
 struct json_object *json_from_event(const struct latt_event *event, int pid);
 
-// Prints one line with no raw control character in it. Returns false if out of memory.
-bool json_print(struct json_object *object, FILE *stream);
+// Prints one line with no raw control character in it. No other thread may use the stream.
+void json_print(struct json_object *object, FILE *stream);
