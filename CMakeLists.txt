@@ -20,6 +20,7 @@ include(cmake/flags.cmake)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET libbpf>=1.0)
 pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
 
 # The build tree has the shape of an install prefix, so one way of finding our files serves both.
@@ -30,6 +31,7 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set(LATEATTACH_PROGRAM_RPATH "$ORIGIN/${bin_to_lib}")
 
 add_subdirectory(proto)
+add_subdirectory(bpf)
 add_subdirectory(libattach)
 add_subdirectory(agent)
 add_subdirectory(tools)

@@ -10,7 +10,12 @@
 
 #define DISARM_TIMEOUT_MS 200
 
-static uint64_t new_id(void)
+static void publish(struct registry *registry, const struct latt_event *event)
+{
+	dispatch_publish(event);
+}
+
+static uint64_t new_id(struct registry *registry)
 {
 	static uint64_t last_id; // It runs on across attachments, and into a child.
 	return ++last_id;
@@ -26,7 +31,7 @@ static void release(void *memory, size_t size)
 	arena_release(&agent->arena, memory, size);
 }
 
-static const struct registry_hooks registry_hooks = { allocate, release, dispatch_publish, new_id };
+static const struct registry_hooks registry_hooks = { allocate, release, publish, new_id };
 
 static void remove_patches(void)
 {

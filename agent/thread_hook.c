@@ -39,10 +39,7 @@ static const char *role_of(int32_t tid, uint64_t start_routine)
 		return ROLE_OURS;
 	if (tid == agent->pid)
 		return ROLE_MAIN;
-	const struct object *library = merge_library_at(&agent->registry, start_routine);
-	if (!library || !library->birth.library.path)
-		return NULL;
-	return library->birth.ours ? ROLE_TOOL : role_of_library(library->birth.library.path);
+	return merge_role_at(&agent->registry, start_routine);
 }
 
 // After a raw clone the main thread's descriptor keeps the parent's id.

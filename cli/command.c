@@ -18,6 +18,10 @@ static const struct option_spec {
 	{ OPTION_ONLY, 0, "only", "PART,...", "just these: namespaces, threads, tls, keys, tools" },
 	{ OPTION_ALL, 0, "all", NULL, "sum up nothing; add stacks, TLS blocks and key values" },
 	{ OPTION_TOOL, 't', "tool", "TOOL", "events, or a path; may end in :key=value,key=value" },
+	{ OPTION_EVENTS, 0, "events", "GROUP,...",
+	  "just: namespace, library, tls, thread, process" },
+	{ OPTION_TREE, 0, "tree", NULL, "also its children, and theirs", "tree" },
+	{ OPTION_VIA, 0, "via", "ROUTE", "uprobe_multi, uprobe, breakpoint or snapshots" },
 	{ OPTION_DURATION, 'd', "duration", "TIME", "stop after 500ms, 10s, 2m or plain seconds" },
 	{ OPTION_KEEP, 0, "keep", NULL, "return once the tools run, and leave them in", "keep" },
 	{ OPTION_EXACT, 0, "exact", NULL, "have the process wait for us, rather than drop events",
@@ -107,14 +111,18 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 	case OPTION_TIMEOUT:
 		return set_time(command, spec, value);
 	case OPTION_ONLY:
+	case OPTION_EVENTS:
 		do {
 			size_t length = strcspn(value, ",");
-			append(command->request, "only", value, length);
+			append(command->request, spec->name, value, length);
 			value += length;
 		} while (*value++);
 		break;
 	case OPTION_TOOL:
 		append(command->request, "tools", value, strlen(value));
+		break;
+	case OPTION_VIA:
+		json_object_object_add(command->request, "via", json_object_new_string(value));
 		break;
 	case OPTION_OUTPUT:
 		command->output_path = strcmp(value, "-") ? value : NULL;

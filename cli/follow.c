@@ -35,6 +35,7 @@ struct follower {
 
 	int64_t patience_ms;
 	int64_t deadline_ms; // First for stopping; then, for the next sign of progress.
+	bool route_told;
 	bool stopping, interrupted;
 	int write_error;
 };
@@ -51,16 +52,28 @@ static bool has_text(const struct follower *follower)
 	return follower->written < follower->size;
 }
 
+static void mention_route(struct follower *follower, struct json_object *event)
+{
+	if (follower->route_told || !json_member(event, "route"))
+		return;
+	follower->route_told = true;
+	message("watching process %ld via %s", json_member_int(event, "pid"),
+		json_member_text(event, "route"));
+	FOR_EACH_JSON (gap, json_member(event, "incomplete"))
+		message("%s", json_member_text(gap, "reason"));
+}
+
 static void fill_batch(struct follower *follower)
 {
 	rewind(follower->batch);
 	follower->drained = false;
 	while (!follower->drained && ftell(follower->batch) < BATCH_SIZE) {
 		AUTO_JSON struct json_object *event = service_stream_next(follower->stream);
+		mention_route(follower, event);
 		if (!event)
 			follower->drained = true;
 		else if (!follower->command->json)
-			view_event(follower->batch, event);
+			view_event(follower->batch, event, follower->command->given & OPTION_TREE);
 		else
 			json_print(event, follower->batch);
 	}
@@ -166,6 +179,7 @@ static void say_goodbye(struct json_object *end)
 		const char *ended_by, *before, *after;
 	} endings[] = {
 		{ "detach", "detached from process", "" },
+		{ "stop", "stopped watching process", "" },
 		{ "keep", "the tools stay in process", "" },
 		{ "exit", "process", " exited" },
 		{ "exec", "process", " ran another program, which ends the attachment" },

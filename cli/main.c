@@ -2,6 +2,7 @@
 #include <lateattach/lateattach.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cli/follow.h"
@@ -21,6 +22,16 @@ static const struct verb verbs[] = {
 			    "  lateattach inspect 4242 --json | jq '.threads[].name'\n",
 		.options = OPTION_ONLY | OPTION_ALL,
 		.print_text = view_inspect,
+	},
+	{
+		.name = "watch",
+		.method = "Watch",
+		.usage = "PID",
+		.summary = "Follow libraries and threads from the kernel, with nothing loaded",
+		.examples = "  lateattach watch 4242\n"
+			    "  lateattach watch 4242 --events library -d 1m -o loads.jsonl\n"
+			    "  lateattach watch 4242 --tree --events process\n",
+		.options = OPTION_EVENTS | OPTION_TREE | OPTION_VIA | OPTION_DURATION,
 	},
 	{
 		.name = "attach",
@@ -110,7 +121,7 @@ static enum exit_status stream_events(const struct command *command, struct json
 				      struct service_stream *stream, struct output *output)
 {
 	bool kept = json_member_int(reply, "kept");
-	if (!command->duration_ms && isatty(STDERR_FILENO))
+	if (json_member(reply, "tools") && !command->duration_ms && isatty(STDERR_FILENO))
 		message(kept ? "reading on; Ctrl-C leaves the tools in"
 			     : "attached; Ctrl-C detaches");
 	return follow(stream, command, output);
@@ -180,10 +191,19 @@ static bool occupy_standard_descriptors(void)
 	return true;
 }
 
+// A watch can need a descriptor for each thread, and several for each process of a tree.
+static void allow_many_descriptors(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 int main(int argc, char **argv)
 {
 	if (!occupy_standard_descriptors())
 		return EXIT_FAILED;
+	allow_many_descriptors();
 	// A write that fails is reported, after a proper detach.
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

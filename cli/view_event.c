@@ -28,7 +28,7 @@ static void print_field(FILE *stream, const char *key, struct json_object *value
 	print_escaped(stream, json_object_get_string(value));
 }
 
-void view_event(FILE *stream, struct json_object *event)
+void view_event(FILE *stream, struct json_object *event, bool with_pid)
 {
 	int64_t time_ns = json_member_int(event, "time_ns");
 	bool replayed = json_member_int(event, "replayed");
@@ -37,6 +37,8 @@ void view_event(FILE *stream, struct json_object *event)
 	else
 		fprintf(stream, "%7lld.%06lld", time_ns / NS_PER_S, time_ns % NS_PER_S / NS_PER_US);
 
+	if (with_pid)
+		fprintf(stream, " %7ld", json_member_int(event, "pid"));
 	const char *name = json_member_text(event, "event");
 	fprintf(stream, "  %s", name);
 	if (strcmp(name, "log") == 0 || strcmp(name, "record") == 0)

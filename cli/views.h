@@ -7,7 +7,7 @@ void view_inspect(FILE *stream, struct json_object *reply, const struct command 
 void view_load(FILE *stream, struct json_object *reply, const struct command *command);
 void view_kept(FILE *stream, struct json_object *reply, const struct command *command);
 void view_detach(FILE *stream, struct json_object *reply, const struct command *command);
-void view_event(FILE *stream, struct json_object *event);
+void view_event(FILE *stream, struct json_object *event, bool with_pid);
 
 // The part of view_inspect() that is about threads.
 void view_threads(FILE *stream, struct json_object *threads, bool all);

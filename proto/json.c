@@ -107,13 +107,13 @@ static void add_own_fields(struct json_object *object, const struct latt_event *
 	}
 }
 
-struct json_object *json_from_event(const struct latt_event *event, int pid)
+struct json_object *json_from_event(const struct latt_event *event)
 {
 	const struct schema_event *schema = schema_find(event->kind);
 	struct json_object *object = json_object_new_object();
 	json_add(object, "seq", json_object_new_uint64(event->seq));
 	json_add(object, "time_ns", json_int(event->time_ns));
-	json_add(object, "pid", json_int(pid));
+	json_add(object, "pid", json_int(event->pid));
 	json_add(object, "event", json_text(schema->name));
 	json_add(object, "replayed", json_object_new_boolean(event->replayed));
 	json_add(object, "id", event->id ? json_object_new_uint64(event->id) : NULL);
@@ -122,6 +122,8 @@ struct json_object *json_from_event(const struct latt_event *event, int pid)
 	if (event->ours)
 		json_add(object, "ours", json_object_new_boolean(true));
 	if (event->kind == LATT_EVENT_REPLAY_END) {
+		if (event->replay_end.route)
+			json_add(object, "route", json_text(event->replay_end.route));
 		add_incomplete(object, event->replay_end.incomplete);
 		return object;
 	}

@@ -35,7 +35,7 @@ const char *json_member_text(struct json_object *object, const char *key);
 int64_t json_member_int(struct json_object *object, const char *key);
 size_t json_count(struct json_object *array);
 
-struct json_object *json_from_event(const struct latt_event *event, int pid);
+struct json_object *json_from_event(const struct latt_event *event);
 
 // Prints one line with no raw control character in it. No other thread may use the stream.
 void json_print(struct json_object *object, FILE *stream);

@@ -47,6 +47,10 @@ enum {
 	LOAD_RESIDENT = 1 << 2,	  // Never unload it.
 };
 
+// A copy is loaded by a long path that begins with the first, and then renamed to the second.
+#define MEMFD_PATH_PREFIX "/proc/thread-self/./"
+#define MEMFD_NAME_PREFIX "memfd:"
+
 enum {
 	OPEN_KEEP = 1 << 0,    // Add to the attachment that outlives its clients.
 	OPEN_READ_ON = 1 << 1, // Become that attachment's reader.

@@ -23,6 +23,9 @@
 	FIELD("role", STRING, thread.role), \
 	POINTER("pthread", thread.pthread), \
 	POINTER("start_routine", thread.start_routine) }
+#define REPLAY_END_FIELDS { \
+	FIELD("incomplete", STRING, replay_end.incomplete), \
+	FIELD("route", STRING, replay_end.route) }
 #define EXIT_FIELDS { \
 	FIELD("status", INT, process_exit.status), \
 	FIELD("signal", INT, process_exit.signal) }
@@ -39,14 +42,15 @@ static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
 	[LATT_EVENT_KEY_DELETE] = { "key_delete", KEY_FIELDS, 0, true },
 	[LATT_EVENT_THREAD_START] = { "thread_start", THREAD_FIELDS, LATT_EVENT_THREAD_EXIT, true },
 	[LATT_EVENT_THREAD_EXIT] = { "thread_exit", THREAD_FIELDS, 0, true },
-	[LATT_EVENT_REPLAY_END] =
-		{ "replay_end", { FIELD("incomplete", STRING, replay_end.incomplete) }, 0, true },
+	[LATT_EVENT_REPLAY_END] = { "replay_end", REPLAY_END_FIELDS, 0, true },
 	[LATT_EVENT_LOST] = { "lost", { FIELD("count", INT, lost.count) }, 0, true },
 	[LATT_EVENT_LOG] = { "log", { FIELD("message", STRING, log.message) }, 0, false },
 	[LATT_EVENT_RECORD] = { "record", { FIELD("name", STRING, record.name) }, 0, false },
 	[LATT_EVENT_PROCESS_EXEC] =
 		{ "process_exec", { FIELD("exe", STRING, process_exec.exe) }, 0, false },
 	[LATT_EVENT_PROCESS_EXIT] = { "process_exit", EXIT_FIELDS, 0, false },
+	[LATT_EVENT_PROCESS_FORK] =
+		{ "process_fork", { FIELD("child", INT, process_fork.child) }, 0, false },
 };
 // clang-format on
 

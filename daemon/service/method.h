@@ -16,6 +16,12 @@ struct json_object *method_inspect(struct call *call);
 struct json_object *method_load(struct call *call);
 struct json_object *method_attach(struct call *call);
 struct json_object *method_detach(struct call *call);
+struct json_object *method_watch(struct call *call);
+
+// Makes the attachment, which it takes, the call's stream; and returns the beginning of the reply.
+// `if_stopped` is the stream's `ended_by` unless the process's fate ends it.
+struct json_object *stream_begin(struct call *call, struct latt_attachment *attachment,
+				 const char *if_stopped);
 
 // A reply that so far holds the process's id.
 struct json_object *reply_create(const struct latt_process *process);

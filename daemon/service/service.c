@@ -29,6 +29,9 @@ static const struct method {
 				     { "keep", json_type_boolean, false, LATT_KEEP },
 				     { "exact", json_type_boolean, false, LATT_EXACT } } },
 	{ "Detach", method_detach, { PID, TIMEOUT, { "tool", json_type_string } } },
+	{ "Watch", method_watch, { PID, TIMEOUT, { "events", json_type_array },
+				   { "via", json_type_string },
+				   { "tree", json_type_boolean, false, LATT_TREE } } },
 };
 // clang-format on
 

@@ -25,5 +25,5 @@ void service_stream_stop(struct service_stream *stream);
 bool service_stream_has_ended(const struct service_stream *stream);
 
 // Detaches, and frees the stream. The reply is {"pid", "events", "lost", "ended_by"}, where the
-// last is "detach", "keep", "exit" or "exec".
+// last is "detach", "stop" for a watch, "keep", "exit" or "exec".
 struct json_object *service_stream_close(struct service_stream *stream);

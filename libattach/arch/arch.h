@@ -102,6 +102,14 @@ enum reference_kind {
 size_t arch_find_references(const struct reader *reader, uint64_t address, size_t size,
 			    enum reference_kind kind, uint64_t *ret, size_t capacity);
 
+// In a local copy of code: stores the offsets of the calls and tail calls of the offset `target`.
+// Returns how many, or 0 if there may be others that it cannot be sure of.
+size_t arch_find_calls(const void *code, size_t size, uint64_t target, uint64_t *ret,
+		       size_t capacity);
+
+// Whether the instruction at `address` is the trap of a breakpoint or uprobe.
+bool arch_is_trap(const struct reader *reader, uint64_t address);
+
 // glibc.
 
 // Fills in struct pthread as it is in every glibc from 2.17 to 2.33.

@@ -16,7 +16,7 @@ struct attaching {
 	struct tool_spec tools[MAX_TOOLS];
 	uint64_t handles[MAX_TOOLS];
 	struct plan agent;
-	struct latt_attachment *attachment;
+	struct attachment *attachment;
 };
 
 static bool is_kept(const struct presence *presence, const char *name)
@@ -157,6 +157,6 @@ struct latt_error *latt_attach(struct latt_process *process, const char *const *
 	if (error)
 		attachment_destroy(attaching->attachment);
 	else
-		*ret = attaching->attachment;
+		*ret = (struct latt_attachment *)attaching->attachment;
 	return error;
 }

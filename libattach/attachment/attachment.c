@@ -20,9 +20,10 @@ enum stage {
 	STAGE_ENDED,
 };
 
-struct latt_attachment {
+struct attachment {
+	struct latt_attachment stream; // First. Its descriptor is an epoll.
 	struct latt_process *process;
-	int epoll, eventfd, control_thread;
+	int eventfd, control_thread;
 	struct line line;
 	struct fate fate;
 	struct tid_map tids;
@@ -40,22 +41,24 @@ struct latt_attachment {
 	struct channel_reader reader;
 };
 
-static bool watch(const struct latt_attachment *attachment, int fd, uint32_t flags)
+static const struct stream_ops ops;
+
+static bool watch(const struct attachment *attachment, int fd, uint32_t flags)
 {
 	struct epoll_event event = { EPOLLIN | flags, .data.fd = fd };
-	return epoll_ctl(attachment->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
+	return epoll_ctl(attachment->stream.fd, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
 struct latt_error *attachment_create(struct latt_process *process, uint32_t timeout_ms,
-				     struct latt_attachment **ret)
+				     struct attachment **ret)
 {
-	struct latt_attachment *attachment = calloc(1, sizeof(*attachment));
+	struct attachment *attachment = calloc(1, sizeof(*attachment));
 	if (!attachment)
 		return error_no_memory();
 	attachment->process = process;
 	attachment->stage = STAGE_ENDED;
 	attachment->control_thread = -1;
-	attachment->epoll = epoll_create1(EPOLL_CLOEXEC);
+	attachment->stream = (struct latt_attachment){ &ops, epoll_create1(EPOLL_CLOEXEC), true };
 	attachment->eventfd = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
 	line_init(&attachment->line, process, timeout_ms);
 	struct latt_error *error = fate_init(&attachment->fate, process);
@@ -71,7 +74,7 @@ struct latt_error *attachment_create(struct latt_process *process, uint32_t time
 }
 
 // In this order: the agent is woken by the line's end, and must then find its reader gone.
-void attachment_destroy(struct latt_attachment *attachment)
+void attachment_destroy(struct attachment *attachment)
 {
 	if (!attachment)
 		return;
@@ -83,7 +86,7 @@ void attachment_destroy(struct latt_attachment *attachment)
 	fate_deinit(&attachment->fate);
 	close_if_open(&attachment->control_thread);
 	close_if_open(&attachment->eventfd);
-	close_if_open(&attachment->epoll);
+	close_if_open(&attachment->stream.fd);
 	free(attachment);
 }
 
@@ -107,7 +110,7 @@ static struct latt_error *map_channel(const struct visit *visit, struct channel 
 	return NULL;
 }
 
-struct latt_error *attachment_connect(struct latt_attachment *attachment, const struct visit *visit,
+struct latt_error *attachment_connect(struct attachment *attachment, const struct visit *visit,
 				      bool owns_tools)
 {
 	TRY(map_channel(visit, &attachment->channel));
@@ -120,37 +123,29 @@ struct latt_error *attachment_connect(struct latt_attachment *attachment, const 
 	attachment->seq = attachment->channel->last_seq;
 	attachment->owns_tools = owns_tools;
 	attachment->stage = STAGE_LIVE;
+	attachment->stream.ended = false;
 	return NULL;
 }
 
-int latt_attachment_fd(const struct latt_attachment *attachment)
+static bool is_kept(const struct latt_attachment *stream)
 {
-	return attachment->epoll;
-}
-
-bool latt_attachment_has_ended(const struct latt_attachment *attachment)
-{
-	return attachment->stage == STAGE_ENDED;
-}
-
-bool latt_attachment_is_kept(const struct latt_attachment *attachment)
-{
+	const struct attachment *attachment = (const struct attachment *)stream;
 	return !attachment->owns_tools && !attachment->last_event.kind &&
 	       (!attachment->channel || attachment->channel->end == CHANNEL_OPEN);
 }
 
-static bool take_record(struct latt_attachment *attachment)
+static bool take_record(struct attachment *attachment)
 {
 	return channel_reader_next(&attachment->reader, clock_now_ns(),
 				   attachment->stage == STAGE_DRAINING, &attachment->event);
 }
 
-static void prepare_to_sleep(struct latt_attachment *attachment)
+static void prepare_to_sleep(struct attachment *attachment)
 {
 	eventfd_t unused;
 	eventfd_read(attachment->eventfd, &unused);
 	struct epoll_event ready[3];
-	int count = epoll_wait(attachment->epoll, ready, ARRAY_SIZE(ready), 0);
+	int count = epoll_wait(attachment->stream.fd, ready, ARRAY_SIZE(ready), 0);
 	// exec ends other threads before it replaces the program, and gives no sign of that.
 	for (int i = 0; i < count; i++)
 		if (ready[i].data.fd == attachment->control_thread)
@@ -158,13 +153,13 @@ static void prepare_to_sleep(struct latt_attachment *attachment)
 	attachment->channel->reader_asleep = 1;
 }
 
-static bool has_read_enough(const struct latt_attachment *attachment)
+static bool has_read_enough(const struct attachment *attachment)
 {
 	return !attachment->owns_tools && attachment->stop_deadline_ns &&
 	       attachment->reader.tail >= attachment->stop_position;
 }
 
-static bool take_live(struct latt_attachment *attachment)
+static bool take_live(struct attachment *attachment)
 {
 	if (has_read_enough(attachment)) {
 		attachment->stage = STAGE_ENDED;
@@ -186,7 +181,7 @@ static bool take_live(struct latt_attachment *attachment)
 	return false;
 }
 
-static bool take_remaining(struct latt_attachment *attachment)
+static bool take_remaining(struct attachment *attachment)
 {
 	if (take_record(attachment))
 		return true;
@@ -195,21 +190,25 @@ static bool take_remaining(struct latt_attachment *attachment)
 	return attachment->event.kind;
 }
 
-const struct latt_event *latt_attachment_next(struct latt_attachment *attachment)
+static const struct latt_event *next(struct latt_attachment *stream)
 {
+	struct attachment *attachment = (struct attachment *)stream;
 	bool taken = (attachment->stage == STAGE_LIVE && take_live(attachment)) ||
 		     (attachment->stage == STAGE_DRAINING && take_remaining(attachment));
-	if (attachment->stage == STAGE_ENDED)
+	stream->ended = attachment->stage == STAGE_ENDED;
+	if (stream->ended)
 		eventfd_write(attachment->eventfd, 1);
 	if (!taken)
 		return NULL;
+	attachment->event.pid = attachment->process->pid;
 	tid_map_translate(&attachment->tids, &attachment->event);
 	attachment->channel->last_seq = attachment->event.seq = ++attachment->seq;
 	return &attachment->event;
 }
 
-void latt_attachment_stop(struct latt_attachment *attachment)
+static void stop(struct latt_attachment *stream)
 {
+	struct attachment *attachment = (struct attachment *)stream;
 	if (attachment->stage != STAGE_LIVE || attachment->stop_deadline_ns)
 		return;
 	attachment->stop_deadline_ns = clock_now_ns() + attachment->line.timeout_ms * NS_PER_MS;
@@ -221,7 +220,7 @@ void latt_attachment_stop(struct latt_attachment *attachment)
 	line_ring(&attachment->line);
 }
 
-static struct latt_error *not_finished(const struct latt_attachment *attachment)
+static struct latt_error *not_finished(const struct attachment *attachment)
 {
 	struct latt_error *cause = line_check_runnable(&attachment->line);
 	if (cause)
@@ -234,17 +233,17 @@ static struct latt_error *not_finished(const struct latt_attachment *attachment)
 }
 
 // What kept tools have sent stays unread, for the next reader.
-static struct latt_error *finish(struct latt_attachment *attachment)
+static struct latt_error *finish(struct attachment *attachment)
 {
-	latt_attachment_stop(attachment);
+	stop(&attachment->stream);
 	while (attachment->owns_tools && attachment->stage != STAGE_ENDED) {
-		bool taken = latt_attachment_next(attachment);
+		bool taken = next(&attachment->stream);
 		// A tool that never stops sending would keep the stream from ever running dry.
 		if (taken && attachment->stage == STAGE_LIVE &&
 		    clock_now_ns() > attachment->stop_deadline_ns)
 			return not_finished(attachment);
 		if (!taken)
-			poll(&(struct pollfd){ attachment->epoll, POLLIN, 0 }, 1, -1);
+			poll(&(struct pollfd){ attachment->stream.fd, POLLIN, 0 }, 1, -1);
 	}
 	if (attachment->gave_up)
 		return not_finished(attachment);
@@ -254,9 +253,12 @@ static struct latt_error *finish(struct latt_attachment *attachment)
 	return NULL;
 }
 
-struct latt_error *latt_attachment_close(struct latt_attachment *attachment)
+static struct latt_error *finish_and_destroy(struct latt_attachment *stream)
 {
-	struct latt_error *error = attachment ? finish(attachment) : NULL;
+	struct attachment *attachment = (struct attachment *)stream;
+	struct latt_error *error = finish(attachment);
 	attachment_destroy(attachment);
 	return error;
 }
+
+static const struct stream_ops ops = { next, stop, finish_and_destroy, is_kept };

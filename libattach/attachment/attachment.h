@@ -1,15 +1,19 @@
 // An attachment, from the engine's side: the stream of events, and its end.
 #pragma once
 
+#include "libattach/attachment/stream.h"
 #include "libattach/visit/visit.h"
+
+// It begins with a struct latt_attachment.
+struct attachment;
 
 // It has ended, until it is given a channel.
 struct latt_error *attachment_create(struct latt_process *process, uint32_t timeout_ms,
-				     struct latt_attachment **ret);
+				     struct attachment **ret);
 // Frees it, and asks nothing of the target. Accepts NULL.
-void attachment_destroy(struct latt_attachment *attachment);
+void attachment_destroy(struct attachment *attachment);
 
 // Maps the channel that the visit's last reply names, and becomes its reader. Unless it
 // `owns_tools`, it only reads on from kept ones, and leaves them in.
-struct latt_error *attachment_connect(struct latt_attachment *attachment, const struct visit *visit,
+struct latt_error *attachment_connect(struct attachment *attachment, const struct visit *visit,
 				      bool owns_tools);

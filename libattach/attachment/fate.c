@@ -57,21 +57,27 @@ static bool read_exit_status(const struct latt_process *process, int *ret)
 	return known;
 }
 
-static struct latt_event exit_event(const struct latt_process *process)
+struct latt_event fate_exit_event(int64_t time_ns, const int *status)
+{
+	struct latt_event event = { .kind = LATT_EVENT_PROCESS_EXIT, .time_ns = time_ns };
+	event.process_exit.status =
+		status && WIFEXITED(*status) ? WEXITSTATUS(*status) : LATT_UNKNOWN;
+	event.process_exit.signal =
+		status && WIFSIGNALED(*status) ? WTERMSIG(*status) : LATT_UNKNOWN;
+	return event;
+}
+
+struct latt_event fate_read_exit(const struct latt_process *process)
 {
 	int status;
-	bool known = read_exit_status(process, &status);
-	struct latt_event event = { .kind = LATT_EVENT_PROCESS_EXIT, .time_ns = clock_now_ns() };
-	event.process_exit.status = known && WIFEXITED(status) ? WEXITSTATUS(status) : LATT_UNKNOWN;
-	event.process_exit.signal = known && WIFSIGNALED(status) ? WTERMSIG(status) : LATT_UNKNOWN;
-	return event;
+	return fate_exit_event(clock_now_ns(), read_exit_status(process, &status) ? &status : NULL);
 }
 
 bool fate_read(struct fate *fate, struct latt_event *ret)
 {
 	const struct latt_process *process = fate->process;
 	if (process_has_exited(process)) {
-		*ret = exit_event(process);
+		*ret = fate_read_exit(process);
 		return true;
 	}
 	// An exit leaves no thread with memory. After exec, whichever thread called it leads.

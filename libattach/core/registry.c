@@ -24,8 +24,9 @@ struct object *registry_add(struct registry *registry, const struct latt_event *
 	struct object *object = registry->hooks->allocate(sizeof(*object) + size);
 	if (!object) {
 		registry->overflowed = true;
-		registry->hooks->publish(&(struct latt_event){
-			.kind = LATT_EVENT_LOST, .time_ns = birth->time_ns, .lost.count = 1 });
+		registry->hooks->publish(registry, &(struct latt_event){ .kind = LATT_EVENT_LOST,
+									 .time_ns = birth->time_ns,
+									 .lost.count = 1 });
 		return NULL;
 	}
 	enum latt_event_kind kind = birth->kind;
@@ -39,11 +40,11 @@ struct object *registry_add(struct registry *registry, const struct latt_event *
 	};
 	record_encode(birth, &(struct record_space){ .first = object->record, .first_size = size });
 	record_decode(object->record, size, NULL, &object->birth);
-	object->birth.id = registry->hooks->new_id();
+	object->birth.id = registry->hooks->new_id(registry);
 	*bucket = object;
 	*(object->previous ? &object->previous->next : &registry->oldest[kind]) = object;
 	registry->newest[kind] = object;
-	registry->hooks->publish(&object->birth);
+	registry->hooks->publish(registry, &object->birth);
 	return object;
 }
 
@@ -61,8 +62,19 @@ void registry_remove(struct registry *registry, struct object *object, int64_t t
 	death.kind = schema_find(kind)->ended_by;
 	death.time_ns = time_ns;
 	if (death.kind)
-		registry->hooks->publish(&death);
+		registry->hooks->publish(registry, &death);
 	registry->hooks->release(object, object->size);
+}
+
+void registry_clear(struct registry *registry)
+{
+	for (size_t kind = 0; kind < SCHEMA_KIND_LIMIT; kind++) {
+		for (struct object *object = registry->oldest[kind], *next; object; object = next) {
+			next = object->next;
+			registry->hooks->release(object, object->size);
+		}
+	}
+	*registry = (struct registry){ .hooks = registry->hooks };
 }
 
 // The kinds are numbered in causal order: namespaces, libraries, TLS modules, keys, threads.

@@ -18,11 +18,14 @@ struct object {
 	unsigned char record[]; // Holds the strings of `birth`.
 };
 
+struct registry;
+
 struct registry_hooks {
 	void *(*allocate)(size_t size); // NULL if there is no memory.
 	void (*release)(void *memory, size_t size);
-	void (*publish)(const struct latt_event *event); // After the change.
-	uint64_t (*new_id)(void);
+	// After the change.
+	void (*publish)(struct registry *registry, const struct latt_event *event);
+	uint64_t (*new_id)(struct registry *registry);
 };
 
 struct registry {
@@ -40,6 +43,9 @@ struct object *registry_find(const struct registry *registry, enum latt_event_ki
 struct object *registry_add(struct registry *registry, const struct latt_event *birth,
 			    uint64_t identity);
 void registry_remove(struct registry *registry, struct object *object, int64_t time_ns);
+
+// Releases every object, and publishes nothing.
+void registry_clear(struct registry *registry);
 
 // Visits every live object's birth, marked as replayed, each after those that it depends on.
 void registry_replay(const struct registry *registry,

@@ -13,7 +13,6 @@
 // The visit's lease is renewed after each piece.
 #define COPY_PIECE_SIZE (4 << 20)
 #define COPY_NAME_SIZE 240
-#define COPY_PREFIX "memfd:"
 
 // What a copy is called in the target. The name tells builds apart, also those that have no id.
 static void name_copy(const struct library_file *file, char ret[COPY_NAME_SIZE])
@@ -24,7 +23,7 @@ static void name_copy(const struct library_file *file, char ret[COPY_NAME_SIZE])
 				(uint64_t)status->st_mtim.tv_nsec };
 	char stamp[17];
 	snprintf(stamp, sizeof(stamp), "%016lx", hash_bytes(0, identity, sizeof(identity)));
-	snprintf(ret, COPY_NAME_SIZE, COPY_PREFIX "%.160s@%.40s", path_base_name(file->path),
+	snprintf(ret, COPY_NAME_SIZE, MEMFD_NAME_PREFIX "%.160s@%.40s", path_base_name(file->path),
 		 *file->build_id ? file->build_id : stamp);
 }
 
@@ -121,8 +120,8 @@ static struct latt_error *copy(struct visit *visit, const struct library_file *f
 		return error_create(LATT_ERROR_UNSUPPORTED,
 				    "it cannot see that file, and has no /proc to load a copy "
 				    "through; mount /proc in its root");
-	TRY(visit_ask(visit,
-		      &(struct line_request){ OP_MEMFD, .text = name + strlen(COPY_PREFIX) }));
+	TRY(visit_ask(visit, &(struct line_request){ OP_MEMFD,
+						     .text = name + strlen(MEMFD_NAME_PREFIX) }));
 	AUTO_CLOSE int memfd = -1;
 	TRY(visit_open_memfd(visit, &memfd));
 	return fill(visit, memfd, file);
@@ -193,7 +192,7 @@ struct latt_error *deliver(struct visit *visit, const struct plan *plan, uint32_
 {
 	const struct library_file *file = plan_library(plan);
 	const struct library *loaded = find_loaded(&visit->loader, file);
-	bool by_memfd = loaded && has_prefix(loaded->path, COPY_PREFIX);
+	bool by_memfd = loaded && has_prefix(loaded->path, MEMFD_NAME_PREFIX);
 	// Opening it again waits for its constructors, and keeps the program from unloading it.
 	struct latt_error *error = loaded ? load(visit, loaded->path, flags)
 					  : load_afresh(visit, plan, flags, &by_memfd);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "cpu.h"
 #include "libattach/process/maps.h"
 #include "proto/macros.h"
 
@@ -12,17 +13,30 @@ extern const char stub_image[], stub_image_end[];
 
 static const struct landing_signature signature = { PROTOCOL_VERSION, LANDING_MAGIC };
 
+static bool code_ends_at(const struct latt_process *process, uint64_t end)
+{
+	struct landing_signature found;
+	return READ_VALUE(&process->reader, end - sizeof(found), &found) &&
+	       memcmp(&found, &signature, sizeof(found)) == 0;
+}
+
+bool landing_holds(const struct latt_process *process, uint64_t address)
+{
+	for (uint64_t ahead = 1; ahead < LANDING_KEPT; ahead += CPU_PAGE_SIZE)
+		if (code_ends_at(process, ALIGN_UP(address + ahead, CPU_PAGE_SIZE)))
+			return true;
+	return false;
+}
+
 uint64_t landing_find(struct latt_process *process)
 {
 	maps_forget(process);
 	const struct maps *maps = maps_get(process);
 	for (size_t i = 0; maps && i < maps->count; i++) {
 		const struct mapping *mapping = &maps->mappings[i];
-		struct landing_signature found;
 		if (mapping->executable && !mapping->writable && !*mapping->name &&
 		    mapping->end - mapping->start >= LANDING_KEPT &&
-		    READ_VALUE(&process->reader, mapping->end - sizeof(found), &found) &&
-		    memcmp(&found, &signature, sizeof(found)) == 0)
+		    code_ends_at(process, mapping->end))
 			return mapping->end - LANDING_KEPT;
 	}
 	return 0;

@@ -9,6 +9,9 @@
 // The address of the landing that an earlier visit made, or 0.
 uint64_t landing_find(struct latt_process *process);
 
+// Whether the address is in a landing's code.
+bool landing_holds(const struct latt_process *process, uint64_t address);
+
 // Whether a thread is in the landing, or on its way there or out.
 bool landing_is_busy(const struct latt_process *process, uint64_t landing);
 

@@ -10,7 +10,8 @@ static void assert_line(struct latt_event event, const char *expected)
 	char *line = NULL;
 	size_t size = 0;
 	FILE *stream = open_memstream(&line, &size);
-	AUTO_JSON struct json_object *object = json_from_event(&event, 42);
+	event.pid = 42;
+	AUTO_JSON struct json_object *object = json_from_event(&event);
 	json_print(object, stream);
 	assert_int_equal(fclose(stream), 0);
 	FOR_EACH (byte, line, size)

@@ -24,7 +24,7 @@ static void release(void *memory, size_t size)
 	arena_release(&arena, memory, size);
 }
 
-static void publish(const struct latt_event *event)
+static void publish(struct registry *from, const struct latt_event *event)
 {
 	bool library =
 		event->kind == LATT_EVENT_LIBRARY_LOAD || event->kind == LATT_EVENT_LIBRARY_UNLOAD;
@@ -36,10 +36,10 @@ static void publish(const struct latt_event *event)
 
 static void publish_replayed(void *context, const struct latt_event *event)
 {
-	publish(event);
+	publish(&registry, event);
 }
 
-static uint64_t new_id(void)
+static uint64_t new_id(struct registry *from)
 {
 	return ++last_id;
 }

@@ -69,3 +69,31 @@ size_t arch_find_references(const struct reader *reader, uint64_t address, size_
 	}
 	return count;
 }
+
+// Five given bytes do not turn up by chance. Two may, so a short jump can only be suspected.
+size_t arch_find_calls(const void *code, size_t size, uint64_t target, uint64_t *ret,
+		       size_t capacity)
+{
+	const unsigned char *bytes = code;
+	size_t count = 0;
+	for (size_t at = 0; at + 6 <= size; at++) {
+		if (bytes[at] == 0xeb && at + 2 + (uint64_t)(int8_t)bytes[at + 1] == target)
+			return 0;
+		bool conditional = bytes[at] == 0x0f && (bytes[at + 1] & 0xf0) == 0x80;
+		if (!conditional && bytes[at] != 0xe8 && bytes[at] != 0xe9)
+			continue;
+		size_t end = at + 5 + conditional;
+		if (end + (uint64_t)(int32_t)int_at(code, end - 4) != target)
+			continue;
+		if (conditional || count == capacity)
+			return 0;
+		ret[count++] = at;
+	}
+	return count;
+}
+
+bool arch_is_trap(const struct reader *reader, uint64_t address)
+{
+	unsigned char byte;
+	return READ_VALUE(reader, address, &byte) && byte == 0xcc;
+}

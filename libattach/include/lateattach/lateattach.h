@@ -173,6 +173,8 @@ enum {
 	LATT_KEEP = 1 << 1,
 	/** latt_attach(): the target's threads wait up to a second for room, rather than drop. */
 	LATT_EXACT = 1 << 2,
+	/** latt_watch(): also the process's descendants, those there now and those born later. */
+	LATT_TREE = 1 << 3,
 };
 
 struct latt_opts {
@@ -209,6 +211,32 @@ struct latt_error *latt_attach(struct latt_process *process, const char *const *
 			       size_t tool_count, const struct latt_opts *opts,
 			       struct latt_attachment **ret);
 
+enum {
+	LATT_WATCH_NAMESPACES = 1 << 0,
+	LATT_WATCH_LIBRARIES = 1 << 1,
+	LATT_WATCH_TLS = 1 << 2,
+	LATT_WATCH_THREADS = 1 << 3,
+	LATT_WATCH_PROCESSES = 1 << 4, /**< Forks. An exec or exit always comes. */
+};
+
+struct latt_watch_opts {
+	size_t size;
+	uint32_t flags;	     /**< LATT_TREE */
+	uint32_t timeout_ms; /**< For a program that is still starting. The default is 5,000. */
+	uint64_t events;     /**< LATT_WATCH_* bits; the default is all. */
+	/** "uprobe_multi", "uprobe", "breakpoint" or "snapshots". The default is the best that
+	 * works. */
+	const char *route;
+};
+
+/**
+ * Replays the process's namespaces, libraries, TLS modules and threads, and then reports each
+ * change, also after exec. Nothing is loaded into it, and it is not stopped. With no right to use
+ * BPF it compares snapshots, and each replay's end says what those can miss.
+ */
+struct latt_error *latt_watch(struct latt_process *process, const struct latt_watch_opts *opts,
+			      struct latt_attachment **ret);
+
 /** For poll() and the like: it becomes readable when latt_attachment_next() should be called. */
 int latt_attachment_fd(const struct latt_attachment *attachment);
 
@@ -219,12 +247,15 @@ int latt_attachment_fd(const struct latt_attachment *attachment);
 const struct latt_event *latt_attachment_next(struct latt_attachment *attachment);
 
 /**
- * Asks for the attachment's own tools to finish; their last events still come. One that reads on
- * ends after what has been sent so far. It never blocks.
+ * Asks for the attachment's own tools to finish; their last events still come. One that reads on,
+ * or watches, ends after what has been sent so far. It never blocks.
  */
 void latt_attachment_stop(struct latt_attachment *attachment);
 
-/** Whether no more events will come: the tools have finished, or the target exited or ran exec. */
+/**
+ * Whether no more events will come: the tools have finished, or the target exited or ran exec. A
+ * watch ends when it has been stopped, or its last process has exited.
+ */
 bool latt_attachment_has_ended(const struct latt_attachment *attachment);
 
 /** Whether its tools were left in by LATT_KEEP and still run, so that they will outlast it. */

@@ -29,8 +29,9 @@ enum latt_event_kind {
 	/* The kinds below reach clients only. */
 	LATT_EVENT_LOG,		 /**< log: from latt_log() */
 	LATT_EVENT_RECORD,	 /**< record: from latt_emit() */
-	LATT_EVENT_PROCESS_EXEC, /**< process_exec: the last event of its attachment */
-	LATT_EVENT_PROCESS_EXIT, /**< process_exit: the last event of its attachment */
+	LATT_EVENT_PROCESS_EXEC, /**< process_exec: it ends every object, and the tools */
+	LATT_EVENT_PROCESS_EXIT, /**< process_exit: likewise */
+	LATT_EVENT_PROCESS_FORK, /**< process_fork: from a watch */
 };
 
 enum latt_field_type {
@@ -60,6 +61,7 @@ struct latt_event {
 	uint64_t id;	  /**< Names the object at birth and death. Never reused; 0 for none. */
 	int64_t time_ns;  /**< CLOCK_MONOTONIC, or LATT_UNKNOWN for what predates the agent. */
 	uint64_t seq;	  /**< Clients only: the position in the stream, from 1. */
+	int64_t pid;	  /**< Clients only: the process that it is about. */
 	const char *tool; /**< Clients only: the tool that sent it, or NULL. */
 	union {
 		struct {
@@ -89,6 +91,8 @@ struct latt_event {
 		struct {
 			/** Why the replay lacks something, or NULL if it is whole. */
 			const char *incomplete;
+			/** How a watch sees the loader; NULL for tools. */
+			const char *route;
 		} replay_end;
 		struct {
 			int64_t count;
@@ -108,6 +112,9 @@ struct latt_event {
 			int64_t status; /**< LATT_UNKNOWN if killed, or if we cannot tell. */
 			int64_t signal; /**< LATT_UNKNOWN if not killed, or likewise. */
 		} process_exit;
+		struct {
+			int64_t child;
+		} process_fork;
 	};
 };
 

@@ -1,0 +1,13 @@
+// What the kernel programs need to know about x86-64.
+#pragma once
+
+struct thread_struct {
+	unsigned long fsbase;
+} __attribute__((preserve_access_index));
+
+#define THREAD_POINTER_FIELD thread.fsbase
+#define PTHREAD_SELF_OFFSET 16
+#define PAGE_SIZE 4096
+
+// The context of a uprobe or a perf event begins with struct pt_regs, where rip is word 16.
+#define CONTEXT_PC(context) (((const unsigned long *)(context))[16])

@@ -1,0 +1,126 @@
+// The maps, the ring, and finding out whether a task is one that we watch.
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/kernel_types.h"
+#include "bpf/watch.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct watch_control);
+} control SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, WATCH_MAX_PROCESSES);
+	__type(key, int32_t);
+	__type(value, struct watch_layout);
+} layouts SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, WATCH_MAX_PROCESSES);
+	__type(key, int32_t);
+	__type(value, struct watch_state);
+} states SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, WATCH_RING_SIZE);
+} ring SEC(".maps");
+
+// The process that a program is running for.
+struct subject {
+	struct watch_control *control;
+	struct watch_state *state;
+	const struct watch_layout *layout;
+	int64_t time_ns;
+	int32_t pid;
+};
+
+INLINE struct task_struct *current_task(void)
+{
+	return (struct task_struct *)bpf_get_current_task();
+}
+
+// 0 if the watcher's namespace cannot see the task.
+INLINE int32_t id_of(const struct watch_control *shared, struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	unsigned int deepest = BPF_CORE_READ(pid, level);
+	struct upid *number = __builtin_preserve_access_index(&pid->numbers[0]);
+	for (unsigned int level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+		if (BPF_CORE_READ(number, ns, ns.inum) == shared->pid_namespace)
+			return BPF_CORE_READ(number, nr);
+		number = (struct upid *)((char *)number + bpf_core_type_size(struct upid));
+	}
+	return 0;
+}
+
+// Returns false if the current process is not watched.
+INLINE bool find_subject(struct subject *ret)
+{
+	ret->control = bpf_map_lookup_elem(&control, &(uint32_t){ 0 });
+	if (!ret->control)
+		return false;
+	struct task_struct *task = current_task();
+	int32_t pid = id_of(ret->control, BPF_CORE_READ(task, group_leader));
+	ret->state = bpf_map_lookup_elem(&states, &pid);
+	if (!ret->state || ret->state->exit_dropped)
+		return false;
+	ret->layout = bpf_map_lookup_elem(&layouts, &pid);
+	ret->pid = pid;
+	ret->time_ns = (int64_t)bpf_ktime_get_ns();
+	return ret->layout;
+}
+
+// 0 if it is unreadable. We cannot wait for a page that is not in memory.
+INLINE uint64_t user_word(uint64_t address)
+{
+	uint64_t word;
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+// The exchange also orders our record before our look at the flag.
+INLINE uint64_t wakeup_flag(const struct subject *subject)
+{
+	return __sync_lock_test_and_set(&subject->control->reader_asleep, 0) ? BPF_RB_FORCE_WAKEUP
+									     : BPF_RB_NO_WAKEUP;
+}
+
+// Returns NULL if the record is dropped; the caller counts what was lost with it.
+INLINE void *begin_record(const struct subject *subject, enum watch_kind kind, size_t size)
+{
+	struct watch_record *record =
+		subject->control->overflowed ? NULL : bpf_ringbuf_reserve(&ring, size, 0);
+	if (!record) {
+		subject->control->overflowed = 1;
+		return NULL;
+	}
+	*record = (struct watch_record){ kind, subject->pid, subject->time_ns };
+	return record;
+}
+
+INLINE void send_record(const struct subject *subject, void *record)
+{
+	bpf_ringbuf_submit(record, wakeup_flag(subject));
+}
+
+INLINE void count_loss(const struct subject *subject, uint64_t count)
+{
+	__sync_fetch_and_add(&subject->control->lost, count);
+}

@@ -1,0 +1,51 @@
+// The few fields that we read of the kernel's structures. libbpf finds where the running kernel has
+// them, so no kernel headers are needed.
+#pragma once
+
+#include "machine.h"
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+#define CLONE_THREAD 0x10000
+#define SIGNAL_GROUP_EXIT 0x4
+#define MAX_PID_NS_LEVEL 32
+
+struct ns_common {
+	unsigned int inum;
+} RELOCATED;
+
+struct pid_namespace {
+	struct ns_common ns;
+} RELOCATED;
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+} RELOCATED;
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+} RELOCATED;
+
+typedef struct {
+	int counter;
+} RELOCATED atomic_t;
+
+struct signal_struct {
+	atomic_t live;
+	int group_exit_code;
+	unsigned int flags;
+} RELOCATED;
+
+struct task_struct {
+	int exit_code;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct signal_struct *signal;
+	struct thread_struct thread;
+} RELOCATED;
+
+struct linux_binprm {
+	const char *interp;
+} RELOCATED;

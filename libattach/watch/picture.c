@@ -1,0 +1,226 @@
+#include "libattach/watch/picture.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libattach/base/array.h"
+#include "libattach/core/role.h"
+#include "libattach/process/maps.h"
+#include "proto/macros.h"
+#include "proto/mailbox.h"
+
+struct description {
+	struct library_facts facts;
+	char path[];
+};
+
+void picture_clear(struct picture *picture)
+{
+	FOR_EACH (library, picture->libraries, picture->count)
+		free(library->description);
+	free(picture->libraries);
+	*picture = (struct picture){ 0 };
+}
+
+static struct pictured *append(struct picture *picture, uint64_t address, int64_t namespace_id)
+{
+	struct pictured *library = ARRAY_APPEND(picture->libraries, picture->count);
+	if (library)
+		*library = (struct pictured){ address, namespace_id };
+	picture->partial |= !library;
+	return library;
+}
+
+static void describe(struct pictured *library, const struct library_facts *facts)
+{
+	size_t size = facts->path ? strlen(facts->path) + 1 : 0;
+	struct description *description = library ? malloc(sizeof(*description) + size) : NULL;
+	if (!description)
+		return;
+	description->facts = *facts;
+	if (size)
+		description->facts.path = memcpy(description->path, facts->path, size);
+	free(library->description);
+	library->description = description;
+}
+
+void picture_add_list(struct picture *picture, const struct watch_list *list)
+{
+	// The rest of the pass before this one may have been dropped.
+	if (!list->position)
+		picture_clear(picture);
+	FOR_EACH (address, list->addresses, LESSER(list->count, WATCH_LIST_SIZE))
+		append(picture, *address, list->namespace_id);
+}
+
+struct head_reader {
+	struct reader reader;
+	const struct watch_library *library;
+};
+
+static bool read_head(const struct reader *reader, uint64_t address, void *buffer, size_t size)
+{
+	const struct watch_library *library = ((const struct head_reader *)reader)->library;
+	uint64_t offset = address - library->head_address;
+	if (!library->head_address || offset > WATCH_HEAD_SIZE || size > WATCH_HEAD_SIZE - offset)
+		return false;
+	memcpy(buffer, library->head + offset, size);
+	return true;
+}
+
+// By now the library may have gone, and another have taken its place.
+static bool is_still_there(const struct watch_library *library, const struct link_entry *entry,
+			   const struct latt_process *process)
+{
+	char head[WATCH_HEAD_SIZE];
+	uint64_t public_fields[3]; // l_addr, l_name, l_ld
+	if (library->head_address)
+		return READ_VALUE(&process->reader, library->head_address, &head) &&
+		       memcmp(head, library->head, sizeof(head)) == 0;
+	return library->has_path && READ_VALUE(&process->reader, entry->address, &public_fields) &&
+	       public_fields[0] == entry->bias &&
+	       read_string_equals(&process->reader, public_fields[1], library->path);
+}
+
+// We may be ahead of the renaming, but the mapping has had that name all along.
+static const char *name_of_copy(struct latt_process *process, const struct watch_library *library,
+				char ret[NAME_MAX])
+{
+	maps_forget(process);
+	const struct mapping *mapping = maps_find(process, library->dynamic);
+	const char *end = mapping ? strstr(mapping->name, " (deleted)") : NULL;
+	if (!end || !has_prefix(mapping->name, "/" MEMFD_NAME_PREFIX))
+		return library->path;
+	snprintf(ret, NAME_MAX, "%.*s", (int)(end - mapping->name - 1), mapping->name + 1);
+	return ret;
+}
+
+void picture_describe(struct picture *picture, const struct watch_library *library,
+		      struct latt_process *process, const char *exe)
+{
+	if (library->position >= picture->count)
+		return;
+	struct pictured *pictured = &picture->libraries[library->position];
+	const struct link_entry entry = {
+		.address = pictured->address,
+		.namespace_id = pictured->namespace_id,
+		.previous = library->position ? pictured[-1].address : 0,
+		.bias = library->bias,
+		.dynamic = library->dynamic,
+		.phdr = library->phdr,
+		.phdr_count = (uint16_t)library->phdr_count,
+		.tls_module = library->tls_size ? library->tls_module : 0,
+		.tls_size = library->tls_size,
+	};
+	struct library_facts facts, now;
+	merge_read_facts(&(struct head_reader){ { read_head }, library }.reader, &entry, &facts);
+	// The head has no symbols, by which ours are told, and sometimes not the notes.
+	if (process) {
+		merge_read_facts(&process->reader, &entry, &now);
+		if (now.end && is_still_there(library, &entry, process))
+			facts = now;
+	}
+	facts.path = !library->position ? exe : library->has_path ? library->path : NULL;
+	char name[NAME_MAX];
+	if (process && facts.path && has_prefix(facts.path, MEMFD_PATH_PREFIX))
+		facts.path = name_of_copy(process, library, name);
+	describe(pictured, &facts);
+}
+
+static const struct object *find_library(const struct registry *registry, uint64_t address)
+{
+	return registry_find(registry, LATT_EVENT_LIBRARY_LOAD, address);
+}
+
+// The loader reuses the addresses of both its entries and the libraries themselves.
+static bool is_same(const struct object *known, uint64_t bias, const char *path)
+{
+	const char *known_path = known->birth.library.path;
+	return known->birth.library.bias == bias &&
+	       (!path || !known_path || strcmp(path, known_path) == 0);
+}
+
+// What has been renamed: the program, when its file is deleted, and a copy that we have loaded.
+static const char *telling_path(const struct picture *picture, const struct pictured *library,
+				const char *path)
+{
+	return library == picture->libraries || (path && has_prefix(path, MEMFD_NAME_PREFIX))
+		       ? NULL
+		       : path;
+}
+
+void picture_from_loader(struct picture *picture, const struct loader *loader,
+			 const struct registry *registry)
+{
+	picture_clear(picture);
+	picture->partial = loader->result != WALK_DONE;
+	FOR_EACH (library, loader->libraries, loader->count) {
+		const struct link_entry *entry = &library->entry;
+		const struct object *known = find_library(registry, entry->address);
+		struct pictured *pictured = append(picture, entry->address, entry->namespace_id);
+		if (known &&
+		    is_same(known, entry->bias, telling_path(picture, pictured, library->path)))
+			continue;
+		struct library_facts facts;
+		merge_read_facts(&loader->process->reader, entry, &facts);
+		facts.path = library->path;
+		if (loader_is_unchanged(loader) || loader_still_has(loader, library))
+			describe(pictured, &facts);
+		else
+			picture->count -= pictured != NULL;
+	}
+}
+
+void picture_from_registry(struct picture *picture, const struct registry *registry)
+{
+	picture_clear(picture);
+	for (const struct object *library = registry->oldest[LATT_EVENT_LIBRARY_LOAD]; library;
+	     library = library->next) {
+		struct library_facts facts;
+		merge_recall_facts(registry, library, &facts);
+		describe(append(picture, facts.address, facts.namespace_id), &facts);
+	}
+}
+
+bool picture_fits(const struct picture *picture, const struct registry *registry)
+{
+	FOR_EACH (library, picture->libraries, picture->count)
+		if (!library->description && !find_library(registry, library->address))
+			return false;
+	return true;
+}
+
+static bool is_known(const struct picture *picture, const struct pictured *library,
+		     const struct registry *registry)
+{
+	const struct object *known = find_library(registry, library->address);
+	if (!known || !library->description)
+		return known;
+	const struct library_facts *facts = &library->description->facts;
+	return is_same(known, facts->bias, telling_path(picture, library, facts->path));
+}
+
+size_t picture_merge(const struct picture *picture, struct registry *registry, int64_t time_ns)
+{
+	merge_begin(registry);
+	FOR_EACH (library, picture->libraries, picture->count) {
+		if (library == picture->libraries ||
+		    library[-1].namespace_id != library->namespace_id)
+			merge_keep(registry, LATT_EVENT_NAMESPACE_CREATE,
+				   (uint64_t)library->namespace_id);
+		if (is_known(picture, library, registry))
+			merge_keep(registry, LATT_EVENT_LIBRARY_LOAD, library->address);
+	}
+	if (!picture->partial)
+		merge_remove_the_rest(registry, time_ns);
+	size_t added = 0;
+	FOR_EACH (library, picture->libraries, picture->count) {
+		if (!library->description || find_library(registry, library->address))
+			continue;
+		merge_add(registry, &library->description->facts, time_ns);
+		added++;
+	}
+	return added;
+}
