@@ -20,6 +20,13 @@
 #define R_DEBUG_SIZE 40
 #define SLOT_COUNT 8
 
+// Elf64_Phdr
+#define PHDR_SIZE 56
+#define PHDR_ADDRESS 16
+#define PHDR_MEMORY_SIZE 40
+#define PHDR_ALIGNMENT 48
+#define PT_NOTE 4
+
 struct pass {
 	struct subject subject;
 	uint64_t r_debug, rtld_global;
@@ -85,6 +92,24 @@ static long send_list(uint32_t unused, struct pass *pass)
 	return count < WATCH_LIST_SIZE || !cursor;
 }
 
+// As in the vDSO, and in a file that patchelf has rewritten. Property notes are aligned to 8.
+INLINE void copy_far_notes(struct watch_library *library)
+{
+	library->notes_address = 0;
+	for (uint64_t i = 0; i < WATCH_HEAD_SIZE / PHDR_SIZE && i < library->phdr_count; i++) {
+		uint64_t phdr = library->phdr + i * PHDR_SIZE;
+		if ((uint32_t)user_word(phdr) != PT_NOTE || user_word(phdr + PHDR_ALIGNMENT) == 8)
+			continue;
+		uint64_t address = library->bias + user_word(phdr + PHDR_ADDRESS);
+		uint64_t end = address + user_word(phdr + PHDR_MEMORY_SIZE);
+		if (end - library->head_address > WATCH_HEAD_SIZE &&
+		    bpf_probe_read_user(library->notes, sizeof(library->notes), (void *)address) ==
+			    0)
+			library->notes_address = address;
+		return;
+	}
+}
+
 // The loader's entry in a further namespace stands for its real one.
 INLINE void describe(const struct watch_layout *layout, uint64_t address, struct watch_library *ret)
 {
@@ -104,6 +129,7 @@ INLINE void describe(const struct watch_layout *layout, uint64_t address, struct
 	ret->head_address = ret->phdr ? ret->phdr & -(uint64_t)PAGE_SIZE : ret->bias;
 	if (bpf_probe_read_user(ret->head, sizeof(ret->head), (void *)ret->head_address))
 		ret->head_address = 0;
+	copy_far_notes(ret);
 }
 
 // The size of a record must be a constant. Returns false if the path did not fit.

@@ -59,7 +59,7 @@ INLINE void on_exec(const struct subject *subject, struct linux_binprm *program)
 {
 	struct watch_state *state = subject->state;
 	__builtin_memset(state->counts, 0, sizeof(state->counts));
-	state->stale_epoch = subject->layout->epoch;
+	state->epoch = state->stale_epoch = subject->layout->epoch;
 	state->execs++;
 	struct watch_exec *exec = begin_record(subject, WATCH_EXEC, sizeof(*exec));
 	if (!exec) {

@@ -72,8 +72,9 @@ struct watch_list {
 	uint64_t addresses[WATCH_LIST_SIZE];
 };
 
-// The headers and notes of nearly every library lie within this much of its start.
+// A library may be gone when its record is read, so that has a copy of its headers and build id.
 #define WATCH_HEAD_SIZE 1024
+#define WATCH_NOTES_SIZE 192
 #define WATCH_SHORT_PATH 256
 #define WATCH_LONG_PATH 4352
 
@@ -84,6 +85,8 @@ struct watch_library {
 	uint64_t bias, dynamic, phdr, tls_module, tls_size;
 	uint64_t head_address; // 0 if that was not in memory.
 	char head[WATCH_HEAD_SIZE];
+	uint64_t notes_address; // Likewise. These are notes that lie beyond the head.
+	char notes[WATCH_NOTES_SIZE];
 	uint64_t has_path;
 	char path[]; // One of the two sizes.
 };

@@ -10,6 +10,8 @@ cmake                build             has_program cmake
 ninja-build          build             has_program ninja
 pkg-config           build             has_program pkg-config
 libdw-dev            build             pkg-config --exists libdw libelf
+libbpf-dev           build             pkg-config --exists libbpf
+clang                build             has_program clang
 libjson-c-dev        build             pkg-config --exists json-c
 libcmocka-dev        test,lint         pkg-config --exists cmocka
 python3              test,soak,bench   has_module json
@@ -24,6 +26,10 @@ redis-server         test              has_program redis-server
 strace               test              has_program strace
 gdb                  test,bench        has_program gdb
 libjemalloc2         test,soak         has_library libjemalloc.so.2
+bpftrace             bench             has_program bpftrace
+qemu-system-x86      vm-test           has_program qemu-system-x86_64
+busybox-static       vm-test           has_static_busybox
+cpio                 vm-test           has_program cpio
 clang-format         lint              has_program clang-format
 clang-tidy           lint              has_program clang-tidy
 flake8               lint              has_program flake8
@@ -44,6 +50,7 @@ python() {
 has_program() { command -v "$1"; }
 has_header() { echo "#include <$1>" | cc -E -; }
 has_library() { [[ $(cc -print-file-name="$1") == /* ]]; }
+has_static_busybox() { has_program busybox && ! ldd "$(command -v busybox)"; }
 has_module() { python -c "import $1"; }
 
 # Prints the packages that are needed to build, or by the given group, and are not there.

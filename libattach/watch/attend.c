@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "libattach/base/clock.h"
+#include "libattach/base/file.h"
+#include "libattach/base/scope.h"
 #include "libattach/loader/phase.h"
 #include "libattach/threads/threads.h"
 #include "libattach/watch/census.h"
@@ -33,16 +35,30 @@ static bool has_unread(const struct member *member, bool passes_too)
 		state.execs != member->execs || (passes_too && state.passes != member->passes));
 }
 
+// The memory that a child of vfork() has left lives on as its parent's. But the child's own is then
+// laid out afresh, and has nothing, or something else, at that address.
+static bool has_left_program(const struct member *member)
+{
+	const struct fate *fate = &member->fate;
+	uint64_t then, now;
+	return pread(fate->memory, &then, sizeof(then), (off_t)fate->address) != sizeof(then) ||
+	       !READ_VALUE(&member->process->reader, fate->address, &now) || now != then;
+}
+
 static void check_fate(struct member *member)
 {
-	struct latt_event event;
-	if (member->fate.memory < 0 || !fate_read(&member->fate, &event))
+	if (member->fate.memory < 0)
 		return;
-	if (event.kind == LATT_EVENT_PROCESS_EXEC && !member->tracked)
-		member_on_exec(member, event.time_ns, event.process_exec.exe);
-	// The kernel's record is made sooner, unless the exit had begun as we added the process.
-	else if (event.kind == LATT_EVENT_PROCESS_EXIT && !has_unread(member, true))
-		member_on_exit(member, &event);
+	if (process_has_exited(member->process)) {
+		// The kernel's record comes sooner, unless the exit had begun as we added it.
+		struct latt_event event = fate_read_exit(member->process);
+		if (!has_unread(member, true))
+			member_on_exit(member, &event);
+	} else if (!member->tracked && has_left_program(member) &&
+		   task_has_memory(member->process, member->pid)) {
+		AUTO_FREE char *exe = file_read_link(member->process->directory, "exe");
+		member_on_exec(member, LATT_UNKNOWN, exe);
+	}
 }
 
 static struct latt_error *read_process(struct member *member)
@@ -86,7 +102,7 @@ static void take_failure(struct member *member, struct latt_error *error)
 		member->due = GREATER(member->due, DUE_RESYNC);
 		member->needs_probes = false;
 		member->route = member->tracked ? ROUTE_TRACEPOINTS : ROUTE_SNAPSHOTS;
-		member_give_up(member, latt_error_message(error));
+		member_give_up(member, clock_now_ns(), latt_error_message(error));
 		// We watch only what we could trace, and an exec can end that.
 		if (code == LATT_ERROR_PERMISSION || !member->tracked)
 			member_leave(member);
@@ -134,7 +150,7 @@ static bool track(struct member *member)
 			WATCH_MAX_PROCESSES);
 		return true;
 	}
-	member->tracked = process_image_is_there(member->fate.memory, member->fate.address);
+	member->tracked = !has_left_program(member);
 	if (!member->tracked)
 		kernel_remove_process(kernel, member->pid);
 	return member->tracked;
@@ -160,10 +176,15 @@ static void replace_probes(struct member *member, uint64_t r_brk)
 	struct latt_error *error =
 		r_brk ? route_arm(&context->kernel, &member->loader, r_brk, &route, &probes) : NULL;
 	const struct latt_process *process = member->process;
-	bool moved_on = error && !process_image_is_there(process->memory, process->program_headers);
-	// Probes that are in keep working for uprobe_multi when the main thread has exited.
-	if (moved_on || (error && before == ROUTE_UPROBE_MULTI && member->anchor &&
-			 member->probes.count && member->due < DUE_REPLAY)) {
+	// Nothing holds of a process that is in the middle of an exec or exit, as a child often is.
+	member->needs_probes = has_left_program(member) || has_unread(member, false) ||
+			       (error && member->born_ns && before != ROUTE_SNAPSHOTS &&
+				!has_waited(member, SETTLE_PATIENCE_NS));
+	// A uprobe_multi that is in goes on working when the main thread has exited.
+	bool old_ones_work =
+		before == ROUTE_UPROBE_MULTI && member->probes.count && member->due < DUE_REPLAY;
+	if (member->needs_probes || (error && old_ones_work)) {
+		closer_take(&context->closer, &probes);
 		latt_error_destroy(error);
 		return;
 	}
@@ -186,6 +207,7 @@ static void place_probes(struct member *member)
 	if (member->context->has_kernel && !member->tracked && !track(member))
 		return;
 	member->needs_probes = false;
+	census_call_roll(member);
 	if (member->tracked)
 		replace_probes(member, r_brk);
 	else
@@ -205,11 +227,11 @@ static void take_snapshot(struct member *member)
 {
 	struct loader *loader = &member->loader;
 	const struct latt_process *process = member->process;
-	if (has_unread(member, true))
+	if (has_unread(member, true) || !census_roll_is_ready(member))
 		return;
 	if (!loader->settled || !loader->change_count || !loader_is_unchanged(loader))
 		latt_error_destroy(loader_read_libraries(loader));
-	struct settlement settlement = { LATT_UNKNOWN,
+	struct settlement settlement = { clock_now_ns(), false,
 					 read_word_or_0(&process->reader, loader->load_count) };
 	settlement.gap = gap_in(loader, loader->settled && loader_is_unchanged(loader));
 	if (settlement.gap && !has_waited(member, SETTLE_PATIENCE_NS))
@@ -220,8 +242,7 @@ static void take_snapshot(struct member *member)
 	// A pass may be half read, and its end is still to find it.
 	struct picture picture = { 0 }, pass = member->picture;
 	picture_from_loader(&picture, loader, &member->registry);
-	if (has_unread(member, true) ||
-	    !process_image_is_there(member->fate.memory, member->fate.address)) {
+	if (has_unread(member, true) || has_left_program(member)) {
 		picture_clear(&picture);
 		return;
 	}
@@ -244,8 +265,7 @@ static void compare_snapshots(struct member *member)
 		member_want_picture(member, DUE_CATCH_UP);
 	if (member->due)
 		take_snapshot(member);
-	if (member->tracked || member->due >= DUE_RESYNC ||
-	    !process_image_is_there(member->fate.memory, member->fate.address))
+	if (member->tracked || member->due >= DUE_RESYNC || has_left_program(member))
 		return;
 	census_take_threads(member);
 	census_take_children(member, false);

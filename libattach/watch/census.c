@@ -70,28 +70,60 @@ static bool threads_are_as_known(const struct member *member)
 	return count && known == count - !main_is_alive;
 }
 
+static void read_roll(struct member *member)
+{
+	if (!member->roll.threads && member->loader.process) {
+		latt_error_destroy(
+			threads_read(&member->loader, member->thread_source, &member->roll));
+		member->roll_drains = member->context->drains;
+	}
+}
+
+void census_call_roll(struct member *member)
+{
+	if (member->tracked && member->due >= DUE_RESYNC && !member->newborn)
+		read_roll(member);
+}
+
+void census_forget_roll(struct member *member)
+{
+	free(member->roll.threads);
+	member->roll = (struct threads){ 0 };
+}
+
+bool census_roll_is_ready(const struct member *member)
+{
+	return !member->roll.threads || member->roll_drains != member->context->drains;
+}
+
+static bool has_start_record(const struct member *member, pid_t tid)
+{
+	FOR_EACH (task, member->held, member->held_count)
+		if (task->id == tid && task->record.kind == WATCH_THREAD_START)
+			return true;
+	return false;
+}
+
 // The kernel marks a thread as exiting before its tracepoint. So each one that we keep here is
 // still to send the record of its exit.
 bool census_take_threads(struct member *member)
 {
-	if (!member->loader.process)
-		return false;
-	if (!member->tracked && threads_are_as_known(member))
+	if (!member->tracked && member->loader.process && threads_are_as_known(member))
 		return true;
-	struct threads threads = { 0 };
-	latt_error_destroy(threads_read(&member->loader, member->thread_source, &threads));
-	if (!threads.threads)
+	read_roll(member);
+	const struct threads *roll = &member->roll;
+	if (!roll->threads)
 		return false;
 	merge_begin(&member->registry);
-	FOR_EACH (thread, threads.threads, threads.count)
+	FOR_EACH (thread, roll->threads, roll->count)
 		if (!thread->stat.exiting)
 			keep(member, thread->tid);
 	merge_remove_unkept(&member->registry, LATT_EVENT_THREAD_START, LATT_UNKNOWN);
-	FOR_EACH (thread, threads.threads, threads.count)
-		if (!thread->stat.exiting)
+	FOR_EACH (thread, roll->threads, roll->count)
+		if (!thread->stat.exiting && !has_start_record(member, thread->tid))
 			census_add(member, thread->tid, thread->entry.pthread,
 				   thread->entry.start_routine, LATT_UNKNOWN);
-	free(threads.threads);
+	census_forget_roll(member);
 	return true;
 }
 

@@ -9,6 +9,7 @@
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
 #include "libattach/watch/attend.h"
+#include "libattach/watch/census.h"
 
 void family_deinit(struct family *family)
 {
@@ -105,6 +106,8 @@ static void recover_member(struct member *member, const struct watch_state *stat
 	// The kernel has counted what was missed, and threads may have come that we know nothing
 	// of.
 	member->newborn = member->counts_gaps = false;
+	census_forget_roll(member);
+	census_call_roll(member);
 	member->needs_probes |= member->anchor && member->process &&
 				!task_has_memory(member->process, member->anchor);
 }

@@ -60,6 +60,7 @@ static void forget_program(struct member *member)
 {
 	registry_clear(&member->registry);
 	picture_clear(&member->picture);
+	census_forget_roll(member);
 	loader_deinit(&member->loader);
 	member->loader.process = NULL;
 	fate_deinit(&member->fate);
@@ -97,8 +98,8 @@ void member_adopt(struct member *member, const struct member *parent, const stru
 		return;
 	member->route = parent->route;
 	picture_from_registry(&member->picture, &parent->registry);
-	member_settle(member,
-		      &(struct settlement){ LATT_UNKNOWN, parent->load_count, fork->pthread });
+	member_settle(member, &(struct settlement){ member->born_ns, false, parent->load_count,
+						    fork->pthread });
 }
 
 void member_want_picture(struct member *member, enum due due)
@@ -124,13 +125,13 @@ static void take_task(struct member *member, const struct watch_task *task)
 						  .process_fork.child = task->id });
 }
 
-static void tell_loss(struct member *member, int64_t count)
+static void tell_loss(struct member *member, int64_t time_ns, int64_t count)
 {
-	member_tell(member, &(struct latt_event){ LATT_EVENT_LOST, .time_ns = clock_now_ns(),
+	member_tell(member, &(struct latt_event){ LATT_EVENT_LOST, .time_ns = time_ns,
 						  .lost.count = count });
 }
 
-static void end_replay(struct member *member, const char *gap)
+static void end_replay(struct member *member, int64_t time_ns, const char *gap)
 {
 	const struct watch_context *context = member->context;
 	const struct latt_error *cause =
@@ -143,14 +144,15 @@ static void end_replay(struct member *member, const char *gap)
 		gap = text;
 	}
 	member_tell(member,
-		    &(struct latt_event){ LATT_EVENT_REPLAY_END, .time_ns = clock_now_ns(),
+		    &(struct latt_event){ LATT_EVENT_REPLAY_END, .time_ns = time_ns,
 					  .replay_end = { gap, route_name(member->route) } });
 }
 
 // The loader counts every library that it adds, so we know how many came and went unseen.
 static int64_t merge_libraries_counting(struct member *member, const struct settlement *settlement)
 {
-	uint64_t added = picture_merge(&member->picture, &member->registry, settlement->time_ns);
+	uint64_t added = picture_merge(&member->picture, &member->registry,
+				       settlement->on_time ? settlement->taken_ns : LATT_UNKNOWN);
 	int64_t unseen = (int64_t)(settlement->load_count - member->load_count - added);
 	bool counted = member->counts_gaps && settlement->load_count &&
 		       (member->due == DUE_CATCH_UP || member->due == DUE_REPLAY);
@@ -180,15 +182,15 @@ void member_settle(struct member *member, const struct settlement *settlement)
 	member->newborn = false;
 	member->due = DUE_NOTHING;
 	if (lost)
-		tell_loss(member, lost);
+		tell_loss(member, settlement->taken_ns, lost);
 	if (due >= DUE_RESYNC)
-		end_replay(member, gap);
+		end_replay(member, settlement->taken_ns, gap);
 	FOR_EACH (task, member->held, member->held_count)
 		take_task(member, task);
 	member->held_count = 0;
 }
 
-void member_give_up(struct member *member, const char *reason)
+void member_give_up(struct member *member, int64_t time_ns, const char *reason)
 {
 	if (member->due < DUE_RESYNC) {
 		member->due = DUE_NOTHING;
@@ -196,7 +198,7 @@ void member_give_up(struct member *member, const char *reason)
 	}
 	picture_clear(&member->picture);
 	member->picture.partial = true;
-	member_settle(member, &(struct settlement){ LATT_UNKNOWN, .gap = reason });
+	member_settle(member, &(struct settlement){ time_ns, .gap = reason });
 }
 
 static void take_pass(struct member *member, const struct watch_pass_end *end)
@@ -218,8 +220,8 @@ static void take_pass(struct member *member, const struct watch_pass_end *end)
 	if (due == DUE_CATCH_UP && !end->new_epoch)
 		member->due = DUE_NOTHING;
 	bool on_time = !member->due || (unbroken && !end->new_epoch);
-	member_settle(member, &(struct settlement){ on_time ? end->record.time_ns : LATT_UNKNOWN,
-						    end->load_count, end->pthread });
+	member_settle(member, &(struct settlement){ end->record.time_ns, on_time, end->load_count,
+						    end->pthread });
 	if (due && !current)
 		member->due = DUE_CATCH_UP;
 }
@@ -237,7 +239,7 @@ static void take_or_hold(struct member *member, const struct watch_task *task)
 	if (slot)
 		*slot = *task;
 	else
-		tell_loss(member, 1);
+		tell_loss(member, task->record.time_ns, 1);
 }
 
 // /proc has the real path, for as long as this is the program that runs.
@@ -287,7 +289,8 @@ void member_take_record(struct member *member, const struct watch_record *record
 // Everything of the old program ends with this event, and the new one gets a replay of its own.
 void member_on_exec(struct member *member, int64_t time_ns, const char *exe)
 {
-	member_give_up(member, "it ran another program before its libraries could be read");
+	member_give_up(member, time_ns,
+		       "it ran another program before its libraries could be read");
 	census_remove_all_but(member, member->pid);
 	char *kept = exe ? strdup(exe) : NULL;
 	forget_program(member);
@@ -305,7 +308,7 @@ void member_on_exec(struct member *member, int64_t time_ns, const char *exe)
 
 void member_on_exit(struct member *member, const struct latt_event *event)
 {
-	member_give_up(member, "it exited before its libraries could be read");
+	member_give_up(member, event->time_ns, "it exited before its libraries could be read");
 	census_remove_all_but(member, 0);
 	member_tell(member, event);
 	member_leave(member);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libattach/attachment/fate.h"
-#include "libattach/threads/calibrate.h"
+#include "libattach/threads/threads.h"
 #include "libattach/watch/outbox.h"
 #include "libattach/watch/picture.h"
 #include "libattach/watch/route.h"
@@ -16,6 +16,7 @@ struct watch_context {
 	bool follows_children;
 	int64_t timeout_ns;
 	uint64_t last_epoch;
+	uint64_t drains; // How often the ring has been read to its end.
 	struct closer closer;
 	struct outbox outbox;
 };
@@ -66,6 +67,8 @@ struct member {
 		TELL_AS_REPLAY,
 		TELL_NOTHING
 	} telling;
+	struct threads roll;
+	uint64_t roll_drains; // The context's, when that was called.
 	size_t held_count;
 	struct watch_task *held; // Until the replay has ended.
 
@@ -90,14 +93,15 @@ void member_want_picture(struct member *member, enum due due);
 
 // A picture that is ready in `member->picture`.
 struct settlement {
-	int64_t time_ns;
+	int64_t taken_ns;
+	bool on_time;	       // What has changed did so at that moment.
 	uint64_t load_count;   // 0 if unknown.
 	uint64_t main_pthread; // Likewise.
 	const char *gap;       // Why it is not the whole truth, or NULL.
 };
 void member_settle(struct member *member, const struct settlement *settlement);
 // Ends a replay that is due, for which there will be no picture.
-void member_give_up(struct member *member, const char *reason);
+void member_give_up(struct member *member, int64_t time_ns, const char *reason);
 
 // Any record of the process's, in order.
 void member_take_record(struct member *member, const struct watch_record *record);

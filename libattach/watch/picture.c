@@ -60,14 +60,23 @@ struct head_reader {
 	const struct watch_library *library;
 };
 
+static bool read_copy(uint64_t copy_address, const char *copy, size_t copy_size, uint64_t address,
+		      void *buffer, size_t size)
+{
+	uint64_t offset = address - copy_address;
+	if (!copy_address || offset > copy_size || size > copy_size - offset)
+		return false;
+	memcpy(buffer, copy + offset, size);
+	return true;
+}
+
 static bool read_head(const struct reader *reader, uint64_t address, void *buffer, size_t size)
 {
 	const struct watch_library *library = ((const struct head_reader *)reader)->library;
-	uint64_t offset = address - library->head_address;
-	if (!library->head_address || offset > WATCH_HEAD_SIZE || size > WATCH_HEAD_SIZE - offset)
-		return false;
-	memcpy(buffer, library->head + offset, size);
-	return true;
+	return read_copy(library->head_address, library->head, sizeof(library->head), address,
+			 buffer, size) ||
+	       read_copy(library->notes_address, library->notes, sizeof(library->notes), address,
+			 buffer, size);
 }
 
 // By now the library may have gone, and another have taken its place.

@@ -61,7 +61,7 @@ static void reach_stop(struct watch *watch)
 		return;
 	FOR_EACH (member, watch->family.members, watch->family.count)
 		if (!(*member)->gone)
-			member_give_up(*member,
+			member_give_up(*member, now_ns,
 				       "the watch ended before its libraries could be read");
 	watch->finished = true;
 }
@@ -84,6 +84,7 @@ static bool step(struct watch *watch)
 	bool drained = !watch->context.has_kernel || kernel_read(&watch->context.kernel);
 	if (watch->finished)
 		return true;
+	watch->context.drains += drained;
 	if (drained && watch->context.has_kernel)
 		family_recover(&watch->family);
 	int64_t now_ns = clock_now_ns();

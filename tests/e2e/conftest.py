@@ -1,6 +1,7 @@
 """Fixtures that every end-to-end test may use."""
 
 import os
+import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -14,6 +15,7 @@ from support.events import Attach, Client
 from support.glibc import HOST, VERSIONS, Glibc
 from support.process import NOBODY, Argument, Process, Start
 from support.puppet import Puppet
+from support.watching import KERNEL_ROUTES, Watcher, require_route
 from support.workspace import Workspace
 
 
@@ -90,6 +92,32 @@ def attach(cli: Cli, start: Start) -> Attach:
         return client
 
     return attach_one
+
+
+@pytest.fixture
+def namespaces() -> None:
+    probe = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"]
+    if subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("needs the right to make mount and PID namespaces")
+
+
+@pytest.fixture
+def watch(cli: Cli, start: Start) -> Watcher:
+    return Watcher(cli, start)
+
+
+@pytest.fixture(params=KERNEL_ROUTES)
+def route(request: pytest.FixtureRequest, workspace: Workspace) -> str:
+    """Runs the test on each way of probing the loader."""
+    require_route(workspace, request.param)
+    return str(request.param)
+
+
+@pytest.fixture(params=[*KERNEL_ROUTES, "snapshots"])
+def any_route(request: pytest.FixtureRequest, workspace: Workspace) -> str:
+    if request.param != "snapshots":
+        require_route(workspace, request.param)
+    return str(request.param)
 
 
 @pytest.fixture

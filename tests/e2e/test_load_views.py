@@ -2,34 +2,18 @@
 
 import json
 import os
-import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
-from support.glibc import LOADER
+from support.glibc import HOST_LOADER, LOADER
 from support.loading import chain, expect_sound, marker, ready, untouched, waiter
-from support.process import NOBODY, Process, Start, as_user
+from support.process import NOBODY, Process, Start, after_mount, as_user
 from support.workspace import Workspace
 
-HOST_LOADER = Path("/lib64", LOADER).resolve()
 HOST_LIBC = HOST_LOADER.with_name("libc.so.6")
-
-
-@pytest.fixture
-def namespaces() -> None:
-    probe = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"]
-    if subprocess.run(probe, capture_output=True).returncode:
-        pytest.skip("needs the right to make mount and PID namespaces")
-
-
-def after_mount(*mount: str | Path) -> list[str]:
-    """A command prefix: run in a mount namespace of its own, with this mounted."""
-    script = f'mount {shlex.join(map(str, mount))} && exec "$@"'
-    return ["unshare", "--mount", "sh", "-c", script, "-"]
 
 
 def replayed(cli: Cli, pid: int, name: str) -> list[dict[str, object]]:

@@ -73,7 +73,7 @@ def living(events: list[Event]) -> list[Event]:
     return list(alive.values())
 
 
-def assert_same_as_inspect(births: list[Event], snapshot: Any) -> None:
+def assert_same_as_inspect(births: list[Event], snapshot: Any, with_keys: bool = True) -> None:
     """The snapshot must have been taken while the tool ran, and the births must include ours."""
 
     def column(kind: str, *keys: str) -> list[tuple[object, ...]]:
@@ -90,7 +90,7 @@ def assert_same_as_inspect(births: list[Event], snapshot: Any) -> None:
     assert sorted(column("tls_module", "module", "size")) == sorted(
         (module["module"], module["size"]) for module in snapshot["tls"]["modules"]
     )
-    assert sorted(column("key_create", "key", "destructor")) == sorted(
+    assert not with_keys or sorted(column("key_create", "key", "destructor")) == sorted(
         (key["key"], key["destructor"]) for key in snapshot["keys"] if key["namespace"] == 0
     )
     assert sorted(column("thread_start", "tid", "pthread", "role")) == sorted(

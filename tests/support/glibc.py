@@ -12,6 +12,7 @@ SYSROOTS = Path(os.environ.get("LATEATTACH_GLIBCS", ROOT / "build" / "glibcs"))
 HOST = "host"
 VERSIONS = (HOST, "2.17", "2.28", "2.39")
 LOADER = "ld-linux-x86-64.so.2"
+HOST_LOADER = Path("/lib64", LOADER).resolve()
 
 
 class Glibc:

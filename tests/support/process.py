@@ -2,6 +2,7 @@
 
 import os
 import select
+import shlex
 import subprocess
 import time
 from collections.abc import Callable, Sequence
@@ -21,6 +22,12 @@ def as_user(user: int | None) -> list[str]:
     if user is None:
         return []
     return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+
+
+def after_mount(*mount: str | Path) -> list[str]:
+    """A command prefix: run in a mount namespace of its own, with this mounted."""
+    script = f'mount {shlex.join(map(str, mount))} && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "-"]
 
 
 def wait_until(condition: Callable[[], T], what: str, timeout_s: float = DEADLINE_S) -> T:

@@ -134,6 +134,8 @@ class Puppet:
         self.do(f"delete {self.key()}")
         thread = self.start()
         self.do(f"join {thread.handle}")
+        # A join returns a moment before the kernel has finished with the thread.
+        wait_until(lambda: thread.tid not in self.process.tids(), "the thread has gone")
 
     def expect_attachable(self, attach: Attach) -> None:
         client = attach(self.pid, "events")

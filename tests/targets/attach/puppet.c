@@ -56,6 +56,16 @@ static void unload(const char *handle)
 	puts("ok");
 }
 
+// Loads and unloads more often than a watch has room for.
+static void cycle(const char *path)
+{
+	for (int i = 0; i < 12000; i++) {
+		void *handle = dlopen(path, RTLD_NOW);
+		CHECK(handle && dlclose(handle) == 0);
+	}
+	puts("ok");
+}
+
 // Calls that do not go through our own imports.
 static void *look_up(const char *name)
 {
@@ -182,6 +192,12 @@ static void split(const char *raw)
 	}
 }
 
+static void outlive_parent(const char *unused)
+{
+	prctl(PR_SET_PDEATHSIG, 0);
+	puts("ok");
+}
+
 static void replace(const char *path)
 {
 	execl(path, path, NULL);
@@ -270,6 +286,7 @@ static const struct {
 	{ "crash", crash },	  { "close_all", close_all },
 	{ "become", become },	  { "leave", leave },
 	{ "tick", tick },	  { "clone", clone_thread },
+	{ "cycle", cycle },	  { "orphanable", outlive_parent },
 };
 
 static void *obey(void *unused)
