@@ -12,6 +12,9 @@
 #include "bpf/watch.h"
 
 #define INLINE static inline __attribute__((always_inline))
+// The verifier follows each way out of a loop through all that comes after. It checks a global
+// function by itself, once; but that can take only numbers.
+#define CHECKED_ALONE __attribute__((noinline))
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -57,34 +60,48 @@ INLINE struct task_struct *current_task(void)
 }
 
 // 0 if the watcher's namespace cannot see the task.
-INLINE int32_t id_of(const struct watch_control *shared, struct task_struct *task)
+CHECKED_ALONE int32_t id_in_namespace(uint32_t inode, uint64_t address)
 {
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct pid *pid = (struct pid *)address;
 	unsigned int deepest = BPF_CORE_READ(pid, level);
 	struct upid *number = __builtin_preserve_access_index(&pid->numbers[0]);
 	for (unsigned int level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
-		if (BPF_CORE_READ(number, ns, ns.inum) == shared->pid_namespace)
+		if (BPF_CORE_READ(number, ns, ns.inum) == inode)
 			return BPF_CORE_READ(number, nr);
 		number = (struct upid *)((char *)number + bpf_core_type_size(struct upid));
 	}
 	return 0;
 }
 
-// Returns false if the current process is not watched.
-INLINE bool find_subject(struct subject *ret)
+INLINE int32_t id_of(const struct watch_control *shared, struct task_struct *task)
 {
-	ret->control = bpf_map_lookup_elem(&control, &(uint32_t){ 0 });
-	if (!ret->control)
-		return false;
-	struct task_struct *task = current_task();
-	int32_t pid = id_of(ret->control, BPF_CORE_READ(task, group_leader));
+	return id_in_namespace(shared->pid_namespace, (uint64_t)BPF_CORE_READ(task, thread_pid));
+}
+
+// Returns false if the process is not watched.
+INLINE bool look_up_subject(int32_t pid, int64_t time_ns, struct subject *ret)
+{
 	ret->state = bpf_map_lookup_elem(&states, &pid);
 	if (!ret->state || ret->state->exit_dropped)
 		return false;
 	ret->layout = bpf_map_lookup_elem(&layouts, &pid);
+	if (!ret->layout)
+		return false;
+	ret->control = bpf_map_lookup_elem(&control, &(uint32_t){ 0 });
 	ret->pid = pid;
+	ret->time_ns = time_ns;
+	return ret->control != NULL;
+}
+
+// Likewise, for the current process.
+INLINE bool find_subject(struct subject *ret)
+{
+	const struct watch_control *shared = bpf_map_lookup_elem(&control, &(uint32_t){ 0 });
+	struct task_struct *task = current_task();
+	if (!shared || !look_up_subject(id_of(shared, BPF_CORE_READ(task, group_leader)), 0, ret))
+		return false;
 	ret->time_ns = (int64_t)bpf_ktime_get_ns();
-	return ret->layout;
+	return true;
 }
 
 // 0 if it is unreadable. We cannot wait for a page that is not in memory.
@@ -120,7 +137,10 @@ INLINE void send_record(const struct subject *subject, void *record)
 	bpf_ringbuf_submit(record, wakeup_flag(subject));
 }
 
+// Once a process's state says what was dropped. The flag is set again, since the engine may have
+// cleared it and read the states in between.
 INLINE void count_loss(const struct subject *subject, uint64_t count)
 {
 	__sync_fetch_and_add(&subject->control->lost, count);
+	subject->control->overflowed = 1;
 }

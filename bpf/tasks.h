@@ -36,23 +36,26 @@ INLINE void on_new_thread(const struct subject *subject, struct task_struct *chi
 	send_record(subject, task);
 }
 
-// The child does not run until we return, so it is watched from its first instruction.
+// The child does not run until we return, so it is watched from its first instruction. Its state
+// comes before the record, which the engine may read at once.
 INLINE void on_new_process(const struct subject *subject, struct task_struct *child)
 {
 	int32_t pid = id_of(subject->control, child);
+	struct watch_state state = { .born_ns = subject->time_ns,
+				     .stale_epoch = subject->state->stale_epoch,
+				     .parent = subject->pid };
+	bool followed = subject->control->follows_children &&
+			bpf_map_update_elem(&layouts, &pid, subject->layout, BPF_ANY) == 0 &&
+			bpf_map_update_elem(&states, &pid, &state, BPF_ANY) == 0;
 	struct watch_task *task = begin_task(subject, WATCH_FORK, pid);
-	if (subject->control->follows_children) {
-		struct watch_state state = { .born_ns = subject->time_ns,
-					     .stale_epoch = subject->state->stale_epoch,
-					     .parent = subject->pid,
-					     .birth_dropped = !task };
-		if (bpf_map_update_elem(&layouts, &pid, subject->layout, BPF_ANY) == 0)
-			bpf_map_update_elem(&states, &pid, &state, BPF_ANY);
+	if (task) {
+		task->pthread = BPF_CORE_READ(child, THREAD_POINTER_FIELD);
+		send_record(subject, task);
+	} else if (followed) {
+		state.birth_dropped = 1;
+		bpf_map_update_elem(&states, &pid, &state, BPF_EXIST);
+		count_loss(subject, 0);
 	}
-	if (!task)
-		return;
-	task->pthread = BPF_CORE_READ(child, THREAD_POINTER_FIELD);
-	send_record(subject, task);
 }
 
 INLINE void on_exec(const struct subject *subject, struct linux_binprm *program)
@@ -80,6 +83,7 @@ INLINE void on_process_exit(const struct subject *subject, int32_t status)
 	if (!exit) {
 		subject->state->exit_status = status;
 		subject->state->exit_dropped = 1;
+		count_loss(subject, 1);
 		return;
 	}
 	exit->status = status;

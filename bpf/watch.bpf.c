@@ -11,21 +11,21 @@ char licence[] SEC("license") = "GPL";
 SEC("uprobe")
 int latt_multi(void *context)
 {
-	make_pass(CONTEXT_PC(context) + bpf_get_attach_cookie(context));
+	on_r_brk(CONTEXT_PC(context) + bpf_get_attach_cookie(context));
 	return 0;
 }
 
 SEC("uprobe")
 int latt_uprobe(void *context)
 {
-	make_pass(CONTEXT_PC(context) + bpf_get_attach_cookie(context));
+	on_r_brk(CONTEXT_PC(context) + bpf_get_attach_cookie(context));
 	return 0;
 }
 
 SEC("perf_event")
 int latt_breakpoint(void *context)
 {
-	make_pass(CONTEXT_PC(context));
+	on_r_brk(CONTEXT_PC(context));
 	return 0;
 }
 

@@ -198,6 +198,19 @@ struct latt_error *loader_read_libraries(struct loader *loader)
 	return NULL;
 }
 
+// What was calibrated while the program was still loading has holes. It must not go with a list,
+// read a moment later, which says that loading is over.
+static struct latt_error *calibrate_and_read(struct loader *loader)
+{
+	calibrate_loader(loader);
+	TRY(loader_read_libraries(loader));
+	bool has_holes = !loader->layout.tls_slotinfo_list || !loader->layout.r_brk;
+	if (!has_holes || !loader->count || !loader->libraries[0].entry.relocated)
+		return NULL;
+	calibrate_loader(loader);
+	return loader_read_libraries(loader);
+}
+
 struct latt_error *loader_init(struct loader *loader, struct latt_process *process)
 {
 	*loader = (struct loader){ .process = process,
@@ -213,9 +226,8 @@ struct latt_error *loader_init(struct loader *loader, struct latt_process *proce
 	    !process_image_is_there(process->memory, process->program_headers))
 		return process_gone_error(process);
 	identify(loader);
-	if (loader->kind == LIBC_GLIBC)
-		calibrate_loader(loader);
-	return loader_read_libraries(loader);
+	return loader->kind == LIBC_GLIBC ? calibrate_and_read(loader)
+					  : loader_read_libraries(loader);
 }
 
 void loader_deinit(struct loader *loader)

@@ -271,6 +271,20 @@ static void compare_snapshots(struct member *member)
 	census_take_children(member, false);
 }
 
+// The kernel skips a perf event's program if the thread has preempted some BPF work on its CPU. So
+// each time the loader comes to rest, we check that no pass was missed.
+static void check_breakpoints(struct member *member)
+{
+	bool at_rest = member->passes == member->passes_checked;
+	member->passes_checked = member->passes;
+	if (!at_rest || !member->loader.process || loader_is_unchanged(&member->loader))
+		return;
+	member->due = DUE_CATCH_UP;
+	member->due_since_ns = clock_now_ns();
+	take_snapshot(member);
+	member->due = DUE_NOTHING;
+}
+
 // Returns false if it must wait.
 static bool prepare(struct member *member)
 {
@@ -301,7 +315,10 @@ void attend(struct member *member, bool periodic)
 	if (compares && !member->needs_probes) {
 		if (periodic)
 			compare_snapshots(member);
-	} else if (attend_is_waiting(member) && !has_unread(member, false) && prepare(member)) {
-		take_snapshot(member);
+	} else if (attend_is_waiting(member)) {
+		if (!has_unread(member, false) && prepare(member))
+			take_snapshot(member);
+	} else if (periodic && member->route == ROUTE_BREAKPOINT) {
+		check_breakpoints(member);
 	}
 }

@@ -50,6 +50,7 @@ struct member {
 	enum route route;
 	pid_t anchor; // The thread that the probes belong to, or 0.
 	bool needs_probes;
+	uint32_t passes_checked;
 	struct latt_error *why_no_probes;
 
 	struct loader loader; // Its `process` is NULL until it has been read.
