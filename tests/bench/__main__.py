@@ -1,4 +1,4 @@
-"""./dev bench: whole commands beside gdb, against the project's goals."""
+"""./dev bench: whole commands beside gdb and bpftrace, against the project's goals."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from bench import watching
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -16,6 +17,8 @@ PEAK_GOAL_MB = 100
 HOLD_GOAL_MS = 2
 IDLE_GOAL_KB = 1024
 IDLE_S = 3
+BPFTRACE_COST_GOAL = 1.5
+GDB_COST_GOAL = 1 / 15
 
 
 def row(what: str, ours: str, gdb: str = "", ratio: str = "", goal: str = "") -> None:
@@ -63,7 +66,39 @@ def report_idle(bench: Bench) -> None:
     row(f"  CPU in {IDLE_S} s, over {cost.wakeups} wake-ups", f"{cost.cpu_ns} ns", goal=goal)
 
 
-REPORTS = {"inspect": report_inspect, "load": report_load, "idle": report_idle}
+def versus(what: str, ours: float, theirs: float, unit: str, most: float | None = None) -> None:
+    """`most` is the goal for ours, as a share of theirs."""
+    goal = "" if most is None else verdict(f"{1 / most:.2g}x", ours <= most * theirs)
+    row(what, f"{ours:.1f} {unit}", f"{theirs:.1f} {unit}", f"{theirs / ours:.1f}x", goal)
+
+
+def report_watch(bench: Bench) -> None:
+    if os.geteuid() != 0:
+        row("watch: skipped, since bpftrace needs root", "")
+        return
+    for libraries in 20, 1000:
+        costs, has_goals = watching.measure(bench, libraries), libraries == 20
+        ours_us = median(costs.watch_us)
+        row(f"watch via {costs.route}, {libraries} libraries", "")
+        row("  a load and unload, bare", f"{median(costs.bare_us):.1f} us")
+        for peer, theirs_us, most in (
+            ("bpftrace", costs.bpftrace_us, BPFTRACE_COST_GOAL),
+            ("gdb", costs.gdb_us, GDB_COST_GOAL),
+        ):
+            what = f"  added to that, beside {peer}"
+            versus(what, ours_us, median(theirs_us), "us", most if has_goals else None)
+        starts_ms = median(costs.watch_start_ms), median(costs.bpftrace_start_ms)
+        versus("  to replay_end, beside bpftrace's attach", *starts_ms, "ms", 1)
+        goal = verdict("its code has no probe", not costs.neighbour_has_trap)
+        row("  added in another process", f"{median(costs.neighbour_us):.1f} us", goal=goal)
+
+
+REPORTS = {
+    "inspect": report_inspect,
+    "load": report_load,
+    "idle": report_idle,
+    "watch": report_watch,
+}
 
 
 def main() -> None:
@@ -73,7 +108,7 @@ def main() -> None:
     options = parser.parse_args()
     gdb = subprocess.check_output(["gdb", "--version"], text=True).splitlines()[0]
     print(f"Medians of {options.runs} runs; {os.cpu_count()} CPUs; {gdb}\n")
-    row("", "lateattach", "gdb", "ratio", "goal")
+    row("", "lateattach", "peer", "ratio", "goal")
     with tempfile.TemporaryDirectory(prefix="lateattach-bench-") as directory:
         bench = Bench(Workspace(Path(directory)), options.runs)
         for name in options.only:
