@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "libattach/base/array.h"
+#include "libattach/base/scope.h"
 #include "libattach/core/role.h"
 #include "libattach/process/maps.h"
 #include "proto/macros.h"
@@ -79,18 +80,29 @@ static bool read_head(const struct reader *reader, uint64_t address, void *buffe
 			 buffer, size);
 }
 
+// The kernel cannot wait for a page to come into memory, as we can. The result is to be freed.
+static char *read_name(const struct latt_process *process, const struct link_entry *entry)
+{
+	uint64_t fields[3]; // l_addr, l_name, l_ld
+	if (!READ_VALUE(&process->reader, entry->address, &fields) || fields[2] != entry->dynamic)
+		return NULL;
+	char *name = process_read_string(process, fields[1]);
+	if (read_word_or_0(&process->reader, entry->address) == fields[0])
+		return name;
+	free(name);
+	return NULL;
+}
+
 // By now the library may have gone, and another have taken its place.
 static bool is_still_there(const struct watch_library *library, const struct link_entry *entry,
-			   const struct latt_process *process)
+			   const struct latt_process *process, const char *path)
 {
 	char head[WATCH_HEAD_SIZE];
-	uint64_t public_fields[3]; // l_addr, l_name, l_ld
 	if (library->head_address)
 		return READ_VALUE(&process->reader, library->head_address, &head) &&
 		       memcmp(head, library->head, sizeof(head)) == 0;
-	return library->has_path && READ_VALUE(&process->reader, entry->address, &public_fields) &&
-	       public_fields[0] == entry->bias &&
-	       read_string_equals(&process->reader, public_fields[1], library->path);
+	AUTO_FREE char *name = read_name(process, entry);
+	return name && path && strcmp(name, path) == 0;
 }
 
 // We may be ahead of the renaming, but the mapping has had that name all along.
@@ -123,17 +135,20 @@ void picture_describe(struct picture *picture, const struct watch_library *libra
 		.tls_module = library->tls_size ? library->tls_module : 0,
 		.tls_size = library->tls_size,
 	};
+	AUTO_FREE char *late_name =
+		!library->has_path && process ? read_name(process, &entry) : NULL;
+	const char *path = library->has_path ? library->path : late_name;
 	struct library_facts facts, now;
 	merge_read_facts(&(struct head_reader){ { read_head }, library }.reader, &entry, &facts);
 	// The head has no symbols, by which ours are told, and sometimes not the notes.
 	if (process) {
 		merge_read_facts(&process->reader, &entry, &now);
-		if (now.end && is_still_there(library, &entry, process))
+		if (now.end && is_still_there(library, &entry, process, path))
 			facts = now;
 	}
-	facts.path = !library->position ? exe : library->has_path ? library->path : NULL;
+	facts.path = library->position ? path : exe;
 	char name[NAME_MAX];
-	if (process && facts.path && has_prefix(facts.path, MEMFD_PATH_PREFIX))
+	if (process && library->has_path && has_prefix(library->path, MEMFD_PATH_PREFIX))
 		facts.path = name_of_copy(process, library, name);
 	describe(pictured, &facts);
 }
