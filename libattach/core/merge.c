@@ -5,7 +5,7 @@
 #include "libattach/core/role.h"
 #include "proto/descriptor.h"
 
-static bool is_ours(const struct reader *reader, const struct link_entry *entry)
+bool merge_is_ours(const struct reader *reader, const struct link_entry *entry)
 {
 	struct elf_dynamic dynamic;
 	return entry->previous && elf_dynamic_read(reader, entry->bias, entry->dynamic, &dynamic) &&
@@ -20,8 +20,7 @@ void merge_read_facts(const struct reader *reader, const struct link_entry *entr
 				       .namespace_id = entry->namespace_id,
 				       .bias = entry->bias,
 				       .tls_module = entry->tls_module,
-				       .tls_size = entry->tls_size,
-				       .ours = is_ours(reader, entry) };
+				       .tls_size = entry->tls_size };
 	struct elf_segments segments;
 	link_entry_segments(reader, entry, &segments);
 	elf_segments_span(&segments, &ret->start, &ret->end);
@@ -148,6 +147,7 @@ static bool add_unknown(void *context, const struct link_entry *entry)
 		read_string(reader, entry->name, name, (size_t)length + 1);
 	struct library_facts facts;
 	merge_read_facts(reader, entry, &facts);
+	facts.ours = merge_is_ours(reader, entry);
 	facts.path = !entry->previous && !entry->namespace_id ? merge->source->exe : name;
 	merge_add(merge->registry, &facts, merge->time_ns);
 	if (name)

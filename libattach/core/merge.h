@@ -28,7 +28,9 @@ struct library_facts {
 	bool ours;
 };
 
-// All but the path.
+// Whether it is the agent or a tool.
+bool merge_is_ours(const struct reader *reader, const struct link_entry *entry);
+// All but `path` and `ours`.
 void merge_read_facts(const struct reader *reader, const struct link_entry *entry,
 		      struct library_facts *ret);
 // Those that a library in the registry was added with.

@@ -13,6 +13,7 @@
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
+#include "libattach/watch/multi_link.h"
 #include "proto/macros.h"
 
 #define ENOUGH (-ECANCELED)
@@ -61,33 +62,62 @@ static struct latt_error *explain(int number, const char *what)
 			    strerror(number));
 }
 
-static struct bpf_program *program_named(const struct kernel *kernel, const char *name)
+static struct bpf_program *program_named(const struct bpf_object *object, const char *name)
 {
-	return bpf_object__find_program_by_name(kernel->object, name);
+	return bpf_object__find_program_by_name(object, name);
 }
 
-static int load(struct kernel *kernel)
+// The first object has the maps and the tracepoints' programs. Later ones share its maps.
+static int load(const struct bpf_object *first, enum loader_program which, struct bpf_object **ret)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "lateattach");
-	kernel->object = bpf_object__open_mem(
+	struct bpf_object *object = *ret = bpf_object__open_mem(
 		watch_programs, (uintptr_t)watch_programs_end - (uintptr_t)watch_programs,
 		&options);
-	if (!kernel->object)
+	if (!object)
 		return errno;
-	bpf_program__set_expected_attach_type(program_named(kernel, loader_programs[PROGRAM_MULTI]),
+	for (size_t i = 0; i < PROGRAM_COUNT; i++)
+		bpf_program__set_autoload(program_named(object, loader_programs[i]), i == which);
+	FOR_EACH (names, tracepoints, ARRAY_SIZE(tracepoints))
+		bpf_program__set_autoload(program_named(object, (*names)[0]), !first);
+	bpf_program__set_expected_attach_type(program_named(object, loader_programs[PROGRAM_MULTI]),
 					      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
-	return -bpf_object__load(kernel->object);
+	int error = 0;
+	for (struct bpf_map *map = NULL;
+	     first && !error && (map = bpf_object__next_map(object, map));)
+		error = -bpf_map__reuse_fd(
+			map, bpf_object__find_map_fd_by_name(first, bpf_map__name(map)));
+	return error ? error : -bpf_object__load(object);
 }
 
 // libbpf has one printer for the whole process, and by default that writes to stderr.
-static int load_quietly(struct kernel *kernel)
+static int load_quietly(const struct bpf_object *first, enum loader_program which,
+			struct bpf_object **ret)
 {
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_lock(&lock);
 	libbpf_print_fn_t printer = libbpf_set_print(NULL);
 	if (secure_getenv("LATEATTACH_DEBUG_BPF"))
 		libbpf_set_print(printer);
-	int error = load(kernel);
+	int error = load(first, which, ret);
 	libbpf_set_print(printer);
+	pthread_mutex_unlock(&lock);
 	return error;
+}
+
+int kernel_program(struct kernel *kernel, enum loader_program which)
+{
+	const struct bpf_program *program = program_named(kernel->object, loader_programs[which]);
+	if (bpf_program__autoload(program))
+		return bpf_program__fd(program);
+	struct bpf_object **later = &kernel->later[which];
+	int error = *later ? 0 : load_quietly(kernel->object, which, later);
+	if (!error)
+		return bpf_program__fd(program_named(*later, loader_programs[which]));
+	bpf_object__close(*later);
+	*later = NULL;
+	errno = error;
+	return -1;
 }
 
 static int on_record(void *context, void *data, size_t size)
@@ -111,25 +141,26 @@ static int open_maps(struct kernel *kernel)
 	return kernel->ring ? 0 : errno;
 }
 
-struct latt_error *kernel_init(struct kernel *kernel, bool follows_children, record_handler *handle,
-			       void *context)
+struct latt_error *kernel_init(struct kernel *kernel, enum loader_program likely,
+			       bool follows_children, record_handler *handle, void *context)
 {
 	*kernel = (struct kernel){ .handle = handle, .context = context };
 	TRY(check_prerequisites());
 	struct stat namespace;
 	if (stat("/proc/self/ns/pid", &namespace) < 0)
 		return error_from_errno(errno, "cannot tell our own PID namespace");
-	int error = load_quietly(kernel);
+	kernel->has_multi = multi_link_is_usable();
+	if (likely == PROGRAM_COUNT)
+		likely = kernel->has_multi ? PROGRAM_MULTI : PROGRAM_UPROBE;
+	int error = load_quietly(NULL, likely, &kernel->object);
 	if (!error)
 		error = open_maps(kernel);
 	if (error)
 		return explain(error, "loading BPF programs");
 	kernel->control->pid_namespace = (uint32_t) namespace.st_ino;
 	kernel->control->follows_children = follows_children;
-	for (size_t i = 0; i < PROGRAM_COUNT; i++)
-		kernel->programs[i] = bpf_program__fd(program_named(kernel, loader_programs[i]));
 	FOR_EACH (names, tracepoints, ARRAY_SIZE(tracepoints)) {
-		int program = bpf_program__fd(program_named(kernel, (*names)[0]));
+		int program = bpf_program__fd(program_named(kernel->object, (*names)[0]));
 		if (!descriptors_add(&kernel->tracepoints,
 				     bpf_raw_tracepoint_open((*names)[1], program)))
 			return explain(errno, "attaching to tracepoints");
@@ -143,6 +174,8 @@ void kernel_deinit(struct kernel *kernel)
 	ring_buffer__free(kernel->ring);
 	if (kernel->control)
 		munmap(kernel->control, sizeof(*kernel->control));
+	FOR_EACH (object, kernel->later, PROGRAM_COUNT)
+		bpf_object__close(*object);
 	bpf_object__close(kernel->object);
 	*kernel = (struct kernel){ 0 };
 }

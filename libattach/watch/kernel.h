@@ -12,9 +12,6 @@ enum loader_program {
 	PROGRAM_COUNT,
 };
 
-// Linux 6.6's BPF_TRACE_UPROBE_MULTI, which our headers may predate.
-#define ATTACH_UPROBE_MULTI 48
-
 // Returns false to be given no more for now.
 typedef bool record_handler(void *context, const struct watch_record *record);
 
@@ -22,7 +19,8 @@ struct kernel {
 	struct bpf_object *object;
 	struct ring_buffer *ring;
 	struct descriptors tracepoints;
-	int programs[PROGRAM_COUNT];
+	bool has_multi;
+	struct bpf_object *later[PROGRAM_COUNT]; // For those that `object` was loaded without.
 	int layouts, states, ring_fd;
 	struct watch_control *control;
 	record_handler *handle;
@@ -32,9 +30,14 @@ struct kernel {
 
 // Loads the programs, and attaches those for threads and processes. An error names the right or
 // feature that is missing. It must be deinitialised even so; zeros may be too.
-struct latt_error *kernel_init(struct kernel *kernel, bool follows_children, record_handler *handle,
-			       void *context);
+// `likely` is the loader's program to load at once, or PROGRAM_COUNT for the best uprobe's.
+struct latt_error *kernel_init(struct kernel *kernel, enum loader_program likely,
+			       bool follows_children, record_handler *handle, void *context);
 void kernel_deinit(struct kernel *kernel);
+
+// Its descriptor, which stays the kernel's; or -1 with errno set. Each takes the verifier some
+// milliseconds, so it is loaded only when it is needed.
+int kernel_program(struct kernel *kernel, enum loader_program which);
 
 // Hands records over. Returns true if it came to the end of those that are ready.
 bool kernel_read(struct kernel *kernel);

@@ -18,6 +18,10 @@ void member_tell(struct member *member, const struct latt_event *event)
 static void publish(struct registry *registry, const struct latt_event *event)
 {
 	struct member *member = (struct member *)registry;
+	if (event->ours && event->kind == LATT_EVENT_THREAD_START)
+		member->our_threads++;
+	if (event->ours && event->kind == LATT_EVENT_THREAD_EXIT)
+		member->our_threads--;
 	struct latt_event told = *event;
 	told.replayed = member->telling == TELL_AS_REPLAY && schema_is_birth(event->kind);
 	if (member->telling != TELL_NOTHING)
@@ -59,6 +63,7 @@ struct member *member_create(struct watch_context *context, pid_t pid, struct la
 static void forget_program(struct member *member)
 {
 	registry_clear(&member->registry);
+	member->our_threads = 0;
 	picture_clear(&member->picture);
 	census_forget_roll(member);
 	loader_deinit(&member->loader);
@@ -266,7 +271,8 @@ void member_take_record(struct member *member, const struct watch_record *record
 		picture_add_list(&member->picture, whole);
 		break;
 	case WATCH_LIBRARY:
-		picture_describe(&member->picture, whole, member->process, member->exe);
+		picture_describe(&member->picture, whole, member->process, member->exe,
+				 member->due || member->our_threads);
 		break;
 	case WATCH_PASS_END:
 		take_pass(member, whole);

@@ -38,6 +38,7 @@ struct member {
 	bool owns_process;
 	char *exe;
 	bool gone;
+	size_t our_threads; // Only they load the agent and tools.
 
 	// Its place in the kernel. Until it has one, only `fate` shows an exec or exit.
 	bool tracked;

@@ -9,8 +9,8 @@
 #include "libattach/base/scope.h"
 #include "libattach/core/role.h"
 #include "libattach/process/maps.h"
+#include "proto/descriptor.h"
 #include "proto/macros.h"
-#include "proto/mailbox.h"
 
 struct description {
 	struct library_facts facts;
@@ -119,7 +119,7 @@ static const char *name_of_copy(struct latt_process *process, const struct watch
 }
 
 void picture_describe(struct picture *picture, const struct watch_library *library,
-		      struct latt_process *process, const char *exe)
+		      struct latt_process *process, const char *exe, bool may_be_ours)
 {
 	if (library->position >= picture->count)
 		return;
@@ -140,9 +140,11 @@ void picture_describe(struct picture *picture, const struct watch_library *libra
 	const char *path = library->has_path ? library->path : late_name;
 	struct library_facts facts, now;
 	merge_read_facts(&(struct head_reader){ { read_head }, library }.reader, &entry, &facts);
-	// The head has no symbols, by which ours are told, and sometimes not the notes.
-	if (process) {
+	// The head has no symbols, by which ours are told, and sometimes not the notes. Reading the
+	// process gets in the way of its next mmap, so we do only if we must.
+	if (process && (may_be_ours || !*facts.build_id)) {
 		merge_read_facts(&process->reader, &entry, &now);
+		now.ours = merge_is_ours(&process->reader, &entry);
 		if (now.end && is_still_there(library, &entry, process, path))
 			facts = now;
 	}
@@ -175,26 +177,45 @@ static const char *telling_path(const struct picture *picture, const struct pict
 		       : path;
 }
 
+// What was read of a library that has gone since is not to be trusted.
+static void drop_those_gone(struct picture *picture, const struct loader *loader)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < picture->count; i++) {
+		struct pictured library = picture->libraries[i];
+		if (library.description && !loader_still_has(loader, &loader->libraries[i]))
+			free(library.description);
+		else
+			picture->libraries[kept++] = library;
+	}
+	picture->count = kept;
+}
+
 void picture_from_loader(struct picture *picture, const struct loader *loader,
 			 const struct registry *registry)
 {
+	const struct reader *reader = &loader->process->reader;
 	picture_clear(picture);
 	picture->partial = loader->result != WALK_DONE;
+	bool after_agent = false;
 	FOR_EACH (library, loader->libraries, loader->count) {
 		const struct link_entry *entry = &library->entry;
 		const struct object *known = find_library(registry, entry->address);
 		struct pictured *pictured = append(picture, entry->address, entry->namespace_id);
+		if (!pictured)
+			break;
+		after_agent |= library->path && strstr(library->path, AGENT_FILE_STEM);
 		if (known &&
 		    is_same(known, entry->bias, telling_path(picture, pictured, library->path)))
 			continue;
 		struct library_facts facts;
-		merge_read_facts(&loader->process->reader, entry, &facts);
+		merge_read_facts(reader, entry, &facts);
 		facts.path = library->path;
-		if (loader_is_unchanged(loader) || loader_still_has(loader, library))
-			describe(pictured, &facts);
-		else
-			picture->count -= pictured != NULL;
+		facts.ours = after_agent && merge_is_ours(reader, entry);
+		describe(pictured, &facts);
 	}
+	if (!loader_is_unchanged(loader))
+		drop_those_gone(picture, loader);
 }
 
 void picture_from_registry(struct picture *picture, const struct registry *registry)

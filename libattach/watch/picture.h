@@ -23,7 +23,7 @@ void picture_clear(struct picture *picture);
 // name.
 void picture_add_list(struct picture *picture, const struct watch_list *list);
 void picture_describe(struct picture *picture, const struct watch_library *library,
-		      struct latt_process *process, const char *exe);
+		      struct latt_process *process, const char *exe, bool may_be_ours);
 
 // From the libraries that the loader has just read. Those that the registry has are not read again.
 void picture_from_loader(struct picture *picture, const struct loader *loader,

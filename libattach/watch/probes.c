@@ -13,6 +13,7 @@
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
+#include "libattach/watch/multi_link.h"
 #include "libattach/watch/sites.h"
 #include "proto/macros.h"
 
@@ -74,29 +75,6 @@ static struct latt_error *make_at_sites(const struct probe_request *request, upr
 	return error;
 }
 
-// BPF_LINK_CREATE's argument, as Linux 6.6 has it.
-struct multi_link {
-	uint32_t program, target, attach_type, flags;
-	uint64_t path, offsets, counter_offsets, cookies;
-	uint32_t count, uprobe_flags;
-	int32_t pid;
-	uint32_t unused;
-};
-
-static int link_multi(const struct multi_link *link)
-{
-	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, link, sizeof(*link));
-}
-
-// At first the kernel ran the program only for the thread with that id. The same change that made
-// it the whole process made a negative id an invalid one, ahead of the path being no file.
-static bool multi_sees_all_threads(struct multi_link link)
-{
-	link.path = (uintptr_t) "/";
-	link.pid = -1;
-	return link_multi(&link) < 0 && errno == EINVAL;
-}
-
 static struct latt_error *make_multi(const struct probe_request *request, const struct sites *sites,
 				     const char *path, struct descriptors *ret)
 {
@@ -106,16 +84,12 @@ static struct latt_error *make_multi(const struct probe_request *request, const 
 				    "uprobe_multi needs the main thread of process %d, which has "
 				    "exited; use --via breakpoint",
 				    process->pid);
-	struct multi_link link = { .program = (uint32_t)request->kernel->programs[PROGRAM_MULTI],
-				   .attach_type = ATTACH_UPROBE_MULTI,
-				   .path = (uintptr_t)path,
-				   .offsets = (uintptr_t)sites->offsets,
-				   .cookies = (uintptr_t)sites->distances,
-				   .count = (uint32_t)sites->count,
-				   .pid = process->pid };
-	if (!multi_sees_all_threads(link))
-		errno = errno == EPERM ? EPERM : EOPNOTSUPP;
-	else if (descriptors_add(ret, link_multi(&link)))
+	errno = EOPNOTSUPP;
+	int program =
+		request->kernel->has_multi ? kernel_program(request->kernel, PROGRAM_MULTI) : -1;
+	if (program >= 0 &&
+	    descriptors_add(ret, multi_link_create(program, process->pid, path, sites->count,
+						   sites->offsets, sites->distances)))
 		return NULL;
 	return explain(errno, "a uprobe_multi", "CAP_BPF and CAP_PERFMON", "Linux 6.10 or later");
 }
@@ -129,6 +103,8 @@ struct latt_error *probes_make_multi(const struct probe_request *request, struct
 static int link_perf_event(struct perf_event_attr *attributes, pid_t tid, int program,
 			   uint64_t cookie)
 {
+	if (program < 0)
+		return -1;
 	attributes->size = sizeof(*attributes);
 	attributes->sample_period = 1;
 	attributes->disabled = 1;
@@ -154,7 +130,7 @@ static struct latt_error *make_uprobes(const struct probe_request *request,
 						      .probe_offset = sites->offsets[i] };
 		made = descriptors_add(
 			ret, link_perf_event(&attributes, request->loader->process->live_tid,
-					     request->kernel->programs[PROGRAM_UPROBE],
+					     kernel_program(request->kernel, PROGRAM_UPROBE),
 					     sites->distances[i]));
 	}
 	return made ? NULL
@@ -181,7 +157,7 @@ static bool add_breakpoint(const struct probe_request *request, pid_t tid, struc
 					      .inherit = 1,
 					      .inherit_thread = 1,
 					      .remove_on_exec = 1 };
-	int program = request->kernel->programs[PROGRAM_BREAKPOINT];
+	int program = kernel_program(request->kernel, PROGRAM_BREAKPOINT);
 	return descriptors_add(ret, link_perf_event(&attributes, tid, program, 0)) ||
 	       errno == ESRCH;
 }

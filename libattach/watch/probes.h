@@ -6,7 +6,7 @@
 #include "libattach/watch/kernel.h"
 
 struct probe_request {
-	const struct kernel *kernel;
+	struct kernel *kernel;
 	const struct loader *loader;
 	uint64_t r_brk;
 };

@@ -12,10 +12,11 @@
 static const struct {
 	const char *name;
 	probe_maker *make;
+	enum loader_program program;
 } routes[] = {
-	[ROUTE_UPROBE_MULTI] = { "uprobe_multi", probes_make_multi },
-	[ROUTE_UPROBE] = { "uprobe", probes_make_uprobes },
-	[ROUTE_BREAKPOINT] = { "breakpoint", probes_make_breakpoints },
+	[ROUTE_UPROBE_MULTI] = { "uprobe_multi", probes_make_multi, PROGRAM_MULTI },
+	[ROUTE_UPROBE] = { "uprobe", probes_make_uprobes, PROGRAM_UPROBE },
+	[ROUTE_BREAKPOINT] = { "breakpoint", probes_make_breakpoints, PROGRAM_BREAKPOINT },
 	[ROUTE_SNAPSHOTS] = { "snapshots" },
 	[ROUTE_TRACEPOINTS] = { "tracepoints" },
 };
@@ -23,6 +24,11 @@ static const struct {
 const char *route_name(enum route route)
 {
 	return routes[route].name;
+}
+
+enum loader_program route_program(enum route route)
+{
+	return routes[route].make ? routes[route].program : PROGRAM_COUNT;
 }
 
 struct latt_error *route_parse(const char *name, enum route *ret)
@@ -55,8 +61,8 @@ static bool suits_uprobes(const struct latt_process *process)
 	       !arch_has_shadow_stack(status) && process->live_tid == process->pid;
 }
 
-struct latt_error *route_arm(const struct kernel *kernel, const struct loader *loader,
-			     uint64_t r_brk, enum route *route, struct descriptors *ret)
+struct latt_error *route_arm(struct kernel *kernel, const struct loader *loader, uint64_t r_brk,
+			     enum route *route, struct descriptors *ret)
 {
 	static const enum route orders[][3] = {
 		[true] = { ROUTE_UPROBE_MULTI, ROUTE_UPROBE, ROUTE_BREAKPOINT },

@@ -14,10 +14,12 @@ enum route {
 };
 
 const char *route_name(enum route route);
+// As kernel_init() takes it.
+enum loader_program route_program(enum route route);
 // NULL is ROUTE_ANY.
 struct latt_error *route_parse(const char *name, enum route *ret);
 
 // `*route` is the one to take, or ROUTE_ANY for the best that works, and is set to the one taken.
 // The probes last until their descriptors are closed.
-struct latt_error *route_arm(const struct kernel *kernel, const struct loader *loader,
-			     uint64_t r_brk, enum route *route, struct descriptors *ret);
+struct latt_error *route_arm(struct kernel *kernel, const struct loader *loader, uint64_t r_brk,
+			     enum route *route, struct descriptors *ret);

@@ -167,8 +167,8 @@ static struct latt_error *start_kernel(struct watch *watch)
 	struct watch_context *context = &watch->context;
 	if (context->route == ROUTE_SNAPSHOTS)
 		return NULL;
-	struct latt_error *error =
-		kernel_init(&context->kernel, context->follows_children, take_record, watch);
+	struct latt_error *error = kernel_init(&context->kernel, route_program(context->route),
+					       context->follows_children, take_record, watch);
 	context->has_kernel = !error;
 	if (!error || context->route != ROUTE_ANY)
 		return error;

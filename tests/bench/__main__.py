@@ -68,7 +68,7 @@ def report_idle(bench: Bench) -> None:
 
 def versus(what: str, ours: float, theirs: float, unit: str, most: float | None = None) -> None:
     """`most` is the goal for ours, as a share of theirs."""
-    goal = "" if most is None else verdict(f"{1 / most:.2g}x", ours <= most * theirs)
+    goal = "" if most is None else verdict(f"at least {1 / most:.2g}x", ours <= most * theirs)
     row(what, f"{ours:.1f} {unit}", f"{theirs:.1f} {unit}", f"{theirs / ours:.1f}x", goal)
 
 
