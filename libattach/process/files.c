@@ -53,19 +53,19 @@ int files_open_own(const char *path)
 
 int files_open_mapped(struct latt_process *process, uint64_t address)
 {
-	const struct mapping *mapping = maps_find(process, address);
-	if (!mapping || !mapping->inode)
+	struct mapping mapping;
+	if (!maps_query(process, address, &mapping) || !mapping.inode)
 		return -1;
 	char path[64];
-	snprintf(path, sizeof(path), "map_files/%lx-%lx", mapping->start, mapping->end);
+	snprintf(path, sizeof(path), "map_files/%lx-%lx", mapping.start, mapping.end);
 	int fd = reopen_regular(openat(process->directory, path, O_PATH | O_CLOEXEC), 0, O_RDONLY);
 	// map_files is for the privileged. The program itself has a link of its own.
-	if (fd < 0)
-		fd = reopen_regular(resolve_in_root(process, mapping->name), mapping->inode,
-				    O_RDONLY);
+	const struct mapping *named = fd < 0 ? maps_find(process, address) : NULL;
+	if (named)
+		fd = reopen_regular(resolve_in_root(process, named->name), mapping.inode, O_RDONLY);
 	if (fd < 0)
 		fd = reopen_regular(openat(process->live_directory, "exe", O_PATH | O_CLOEXEC),
-				    mapping->inode, O_RDONLY);
+				    mapping.inode, O_RDONLY);
 	return fd;
 }
 

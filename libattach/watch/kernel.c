@@ -1,7 +1,5 @@
 #include "libattach/watch/kernel.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <poll.h>
@@ -13,6 +11,7 @@
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
+#include "libattach/watch/libbpf.h"
 #include "libattach/watch/multi_link.h"
 #include "proto/macros.h"
 
@@ -64,30 +63,32 @@ static struct latt_error *explain(int number, const char *what)
 
 static struct bpf_program *program_named(const struct bpf_object *object, const char *name)
 {
-	return bpf_object__find_program_by_name(object, name);
+	return libbpf.bpf_object__find_program_by_name(object, name);
 }
 
 // The first object has the maps and the tracepoints' programs. Later ones share its maps.
 static int load(const struct bpf_object *first, enum loader_program which, struct bpf_object **ret)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "lateattach");
-	struct bpf_object *object = *ret = bpf_object__open_mem(
+	struct bpf_object *object = *ret = libbpf.bpf_object__open_mem(
 		watch_programs, (uintptr_t)watch_programs_end - (uintptr_t)watch_programs,
 		&options);
 	if (!object)
 		return errno;
 	for (size_t i = 0; i < PROGRAM_COUNT; i++)
-		bpf_program__set_autoload(program_named(object, loader_programs[i]), i == which);
+		libbpf.bpf_program__set_autoload(program_named(object, loader_programs[i]),
+						 i == which);
 	FOR_EACH (names, tracepoints, ARRAY_SIZE(tracepoints))
-		bpf_program__set_autoload(program_named(object, (*names)[0]), !first);
-	bpf_program__set_expected_attach_type(program_named(object, loader_programs[PROGRAM_MULTI]),
-					      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+		libbpf.bpf_program__set_autoload(program_named(object, (*names)[0]), !first);
+	libbpf.bpf_program__set_expected_attach_type(
+		program_named(object, loader_programs[PROGRAM_MULTI]),
+		(enum bpf_attach_type)ATTACH_UPROBE_MULTI);
 	int error = 0;
 	for (struct bpf_map *map = NULL;
-	     first && !error && (map = bpf_object__next_map(object, map));)
-		error = -bpf_map__reuse_fd(
-			map, bpf_object__find_map_fd_by_name(first, bpf_map__name(map)));
-	return error ? error : -bpf_object__load(object);
+	     first && !error && (map = libbpf.bpf_object__next_map(object, map));)
+		error = -libbpf.bpf_map__reuse_fd(map, libbpf.bpf_object__find_map_fd_by_name(
+							       first, libbpf.bpf_map__name(map)));
+	return error ? error : -libbpf.bpf_object__load(object);
 }
 
 // libbpf has one printer for the whole process, and by default that writes to stderr.
@@ -96,11 +97,11 @@ static int load_quietly(const struct bpf_object *first, enum loader_program whic
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	pthread_mutex_lock(&lock);
-	libbpf_print_fn_t printer = libbpf_set_print(NULL);
+	libbpf_print_fn_t printer = libbpf.libbpf_set_print(NULL);
 	if (secure_getenv("LATEATTACH_DEBUG_BPF"))
-		libbpf_set_print(printer);
+		libbpf.libbpf_set_print(printer);
 	int error = load(first, which, ret);
-	libbpf_set_print(printer);
+	libbpf.libbpf_set_print(printer);
 	pthread_mutex_unlock(&lock);
 	return error;
 }
@@ -108,13 +109,13 @@ static int load_quietly(const struct bpf_object *first, enum loader_program whic
 int kernel_program(struct kernel *kernel, enum loader_program which)
 {
 	const struct bpf_program *program = program_named(kernel->object, loader_programs[which]);
-	if (bpf_program__autoload(program))
-		return bpf_program__fd(program);
+	if (libbpf.bpf_program__autoload(program))
+		return libbpf.bpf_program__fd(program);
 	struct bpf_object **later = &kernel->later[which];
 	int error = *later ? 0 : load_quietly(kernel->object, which, later);
 	if (!error)
-		return bpf_program__fd(program_named(*later, loader_programs[which]));
-	bpf_object__close(*later);
+		return libbpf.bpf_program__fd(program_named(*later, loader_programs[which]));
+	libbpf.bpf_object__close(*later);
 	*later = NULL;
 	errno = error;
 	return -1;
@@ -129,15 +130,15 @@ static int on_record(void *context, void *data, size_t size)
 
 static int open_maps(struct kernel *kernel)
 {
-	kernel->layouts = bpf_object__find_map_fd_by_name(kernel->object, "layouts");
-	kernel->states = bpf_object__find_map_fd_by_name(kernel->object, "states");
-	kernel->ring_fd = bpf_object__find_map_fd_by_name(kernel->object, "ring");
+	kernel->layouts = libbpf.bpf_object__find_map_fd_by_name(kernel->object, "layouts");
+	kernel->states = libbpf.bpf_object__find_map_fd_by_name(kernel->object, "states");
+	kernel->ring_fd = libbpf.bpf_object__find_map_fd_by_name(kernel->object, "ring");
 	void *control = mmap(NULL, sizeof(*kernel->control), PROT_READ | PROT_WRITE, MAP_SHARED,
-			     bpf_object__find_map_fd_by_name(kernel->object, "control"), 0);
+			     libbpf.bpf_object__find_map_fd_by_name(kernel->object, "control"), 0);
 	if (control == MAP_FAILED)
 		return errno;
 	kernel->control = control;
-	kernel->ring = ring_buffer__new(kernel->ring_fd, on_record, kernel, NULL);
+	kernel->ring = libbpf.ring_buffer__new(kernel->ring_fd, on_record, kernel, NULL);
 	return kernel->ring ? 0 : errno;
 }
 
@@ -146,6 +147,7 @@ struct latt_error *kernel_init(struct kernel *kernel, enum loader_program likely
 {
 	*kernel = (struct kernel){ .handle = handle, .context = context };
 	TRY(check_prerequisites());
+	TRY(libbpf_load());
 	struct stat namespace;
 	if (stat("/proc/self/ns/pid", &namespace) < 0)
 		return error_from_errno(errno, "cannot tell our own PID namespace");
@@ -160,9 +162,9 @@ struct latt_error *kernel_init(struct kernel *kernel, enum loader_program likely
 	kernel->control->pid_namespace = (uint32_t) namespace.st_ino;
 	kernel->control->follows_children = follows_children;
 	FOR_EACH (names, tracepoints, ARRAY_SIZE(tracepoints)) {
-		int program = bpf_program__fd(program_named(kernel->object, (*names)[0]));
+		int program = libbpf.bpf_program__fd(program_named(kernel->object, (*names)[0]));
 		if (!descriptors_add(&kernel->tracepoints,
-				     bpf_raw_tracepoint_open((*names)[1], program)))
+				     libbpf.bpf_raw_tracepoint_open((*names)[1], program)))
 			return explain(errno, "attaching to tracepoints");
 	}
 	return NULL;
@@ -170,19 +172,21 @@ struct latt_error *kernel_init(struct kernel *kernel, enum loader_program likely
 
 void kernel_deinit(struct kernel *kernel)
 {
+	if (!kernel->object)
+		return;
 	descriptors_close(&kernel->tracepoints);
-	ring_buffer__free(kernel->ring);
+	libbpf.ring_buffer__free(kernel->ring);
 	if (kernel->control)
 		munmap(kernel->control, sizeof(*kernel->control));
 	FOR_EACH (object, kernel->later, PROGRAM_COUNT)
-		bpf_object__close(*object);
-	bpf_object__close(kernel->object);
+		libbpf.bpf_object__close(*object);
+	libbpf.bpf_object__close(kernel->object);
 	*kernel = (struct kernel){ 0 };
 }
 
 bool kernel_read(struct kernel *kernel)
 {
-	return ring_buffer__consume(kernel->ring) >= 0;
+	return libbpf.ring_buffer__consume(kernel->ring) >= 0;
 }
 
 bool kernel_prepare_to_sleep(struct kernel *kernel)
@@ -193,31 +197,31 @@ bool kernel_prepare_to_sleep(struct kernel *kernel)
 
 int kernel_set_layout(const struct kernel *kernel, pid_t pid, const struct watch_layout *layout)
 {
-	return -bpf_map_update_elem(kernel->layouts, &pid, layout, BPF_EXIST);
+	return -libbpf.bpf_map_update_elem(kernel->layouts, &pid, layout, BPF_EXIST);
 }
 
 int kernel_add_process(const struct kernel *kernel, pid_t pid, const struct watch_layout *layout)
 {
-	int error = -bpf_map_update_elem(kernel->layouts, &pid, layout, BPF_NOEXIST);
+	int error = -libbpf.bpf_map_update_elem(kernel->layouts, &pid, layout, BPF_NOEXIST);
 	return error ? error
-		     : -bpf_map_update_elem(kernel->states, &pid, &(struct watch_state){ 0 },
-					    BPF_ANY);
+		     : -libbpf.bpf_map_update_elem(kernel->states, &pid, &(struct watch_state){ 0 },
+						   BPF_ANY);
 }
 
 void kernel_remove_process(const struct kernel *kernel, pid_t pid)
 {
-	bpf_map_delete_elem(kernel->states, &pid);
-	bpf_map_delete_elem(kernel->layouts, &pid);
+	libbpf.bpf_map_delete_elem(kernel->states, &pid);
+	libbpf.bpf_map_delete_elem(kernel->layouts, &pid);
 }
 
 bool kernel_read_state(const struct kernel *kernel, pid_t pid, struct watch_state *ret)
 {
-	return bpf_map_lookup_elem(kernel->states, &pid, ret) == 0;
+	return libbpf.bpf_map_lookup_elem(kernel->states, &pid, ret) == 0;
 }
 
 bool kernel_read_layout(const struct kernel *kernel, pid_t pid, struct watch_layout *ret)
 {
-	return bpf_map_lookup_elem(kernel->layouts, &pid, ret) == 0;
+	return libbpf.bpf_map_lookup_elem(kernel->layouts, &pid, ret) == 0;
 }
 
 // The walk starts over if its last key has been removed, so some may come twice.
@@ -226,7 +230,7 @@ pid_t *kernel_list_processes(const struct kernel *kernel, size_t *count_ret)
 	pid_t *pids = NULL, pid, *slot = NULL;
 	*count_ret = 0;
 	while (*count_ret < (size_t)4 * WATCH_MAX_PROCESSES &&
-	       bpf_map_get_next_key(kernel->states, slot, &pid) == 0 &&
+	       libbpf.bpf_map_get_next_key(kernel->states, slot, &pid) == 0 &&
 	       (slot = ARRAY_APPEND(pids, *count_ret)))
 		*slot = pid;
 	return pids;

@@ -1,9 +1,9 @@
 #include "libattach/watch/multi_link.h"
 
-#include <bpf/bpf.h>
 #include <sys/syscall.h>
 
 #include "libattach/base/scope.h"
+#include "libattach/watch/libbpf.h"
 #include "proto/macros.h"
 
 int multi_link_create(int program, pid_t pid, const char *path, size_t count,
@@ -33,8 +33,8 @@ bool multi_link_is_usable(void)
 						   { .code = BPF_JMP | BPF_EXIT } };
 	LIBBPF_OPTS(bpf_prog_load_opts, options,
 		    .expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
-	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing,
-					       ARRAY_SIZE(nothing), &options);
+	AUTO_CLOSE int program = libbpf.bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing,
+						      ARRAY_SIZE(nothing), &options);
 	const uint64_t zero = 0;
 	return program >= 0 && multi_link_create(program, getpid(), "/", 1, &zero, &zero) < 0 &&
 	       errno == EBADF && multi_link_create(program, -1, "/", 1, &zero, &zero) < 0 &&

@@ -1,6 +1,5 @@
 #include "libattach/watch/probes.h"
 
-#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
@@ -13,6 +12,7 @@
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
+#include "libattach/watch/libbpf.h"
 #include "libattach/watch/multi_link.h"
 #include "libattach/watch/sites.h"
 #include "proto/macros.h"
@@ -113,7 +113,7 @@ static int link_perf_event(struct perf_event_attr *attributes, pid_t tid, int pr
 	if (event < 0)
 		return -1;
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
-	AUTO_CLOSE int link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+	AUTO_CLOSE int link = libbpf.bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 	return link >= 0 && ioctl(event, PERF_EVENT_IOC_ENABLE, 0) == 0 ? take_fd(&link) : -1;
 }
 
