@@ -7,3 +7,6 @@
 
 // The thread has all signals blocked, so that it takes none of the caller's.
 struct latt_error *thread_create(void *(*start)(void *), void *argument, pthread_t *ret);
+
+// Calls `work` with each index below `count`, on a few threads at once if there are many.
+void thread_share_out(size_t count, void (*work)(void *context, size_t index), void *context);

@@ -5,6 +5,7 @@
 #include "libattach/arch/arch.h"
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
+#include "libattach/base/thread.h"
 #include "libattach/core/tls.h"
 #include "libattach/threads/thread_db.h"
 #include "proto/macros.h"
@@ -126,7 +127,7 @@ bool threads_find_entry(const struct loader *loader, pid_t tid, struct thread_en
 	return true;
 }
 
-static bool join(const struct walk *walk, pid_t tid, struct thread *ret)
+static void join(const struct walk *walk, pid_t tid, struct thread *ret)
 {
 	const struct loader *loader = walk->loader;
 	*ret = (struct thread){ .tid = tid, .inner_tid = task_inner_tid(loader->process, tid) };
@@ -138,9 +139,20 @@ static bool join(const struct walk *walk, pid_t tid, struct thread *ret)
 		ret->entry = *entry;
 	else if (!threads_find_entry(loader, tid, &ret->entry))
 		ret->entry = (struct thread_entry){ 0 };
-	// This comes last, so that a thread which exited meanwhile is left out, not half known.
-	return task_read_stat(loader->process, tid, &ret->stat) &&
-	       (!ret->stat.exiting || tid == loader->process->pid);
+}
+
+struct stat_job {
+	const struct latt_process *process;
+	struct thread *threads;
+};
+
+static void read_stat(void *context, size_t index)
+{
+	const struct stat_job *job = context;
+	struct thread *thread = &job->threads[index];
+	if (!task_read_stat(job->process, thread->tid, &thread->stat) ||
+	    (thread->stat.exiting && thread->tid != job->process->pid))
+		thread->tid = 0;
 }
 
 struct latt_error *threads_read(const struct loader *loader, enum thread_source source,
@@ -162,8 +174,13 @@ struct latt_error *threads_read(const struct loader *loader, enum thread_source 
 	struct walk walk = { .loader = loader, .max_visits = 2 * count + 64 };
 	if (source >= THREADS_BY_TABLE)
 		walk_descriptors(&walk, source);
-	FOR_EACH (tid, tids, count)
-		threads.count += join(&walk, *tid, &threads.threads[threads.count]);
+	for (size_t i = 0; i < count; i++)
+		join(&walk, tids[i], &threads.threads[i]);
+	// This comes last, so that a thread which exited meanwhile is left out, not half known.
+	thread_share_out(count, read_stat, &(struct stat_job){ loader->process, threads.threads });
+	FOR_EACH (thread, threads.threads, count)
+		if (thread->tid)
+			threads.threads[threads.count++] = *thread;
 	free(walk.entries);
 	*ret = threads;
 	return NULL;

@@ -192,6 +192,7 @@ static struct latt_error *wait_for_probes(struct watch *watch)
 		step(watch);
 		root = family_find(&watch->family, watch->family.root);
 	} while (root && root->needs_probes && backoff_pause(&backoff));
+	watch->attended_ns = 0; // Its replay is next, and need not wait its turn.
 	if (!root || !root->why_no_probes || watch->context.route == ROUTE_ANY)
 		return NULL;
 	struct latt_error *error = root->why_no_probes;

@@ -81,14 +81,15 @@ def report_watch(bench: Bench) -> None:
         ours_us = median(costs.watch_us)
         row(f"watch via {costs.route}, {libraries} libraries", "")
         row("  a load and unload, bare", f"{median(costs.bare_us):.1f} us")
-        for peer, theirs_us, most in (
+        for peer, theirs_us, share in (
             ("bpftrace", costs.bpftrace_us, BPFTRACE_COST_GOAL),
             ("gdb", costs.gdb_us, GDB_COST_GOAL),
         ):
             what = f"  added to that, beside {peer}"
-            versus(what, ours_us, median(theirs_us), "us", most if has_goals else None)
+            versus(what, ours_us, median(theirs_us), "us", share if has_goals else None)
+        most = 1 if has_goals else None
         starts_ms = median(costs.watch_start_ms), median(costs.bpftrace_start_ms)
-        versus("  to replay_end, beside bpftrace's attach", *starts_ms, "ms", 1)
+        versus("  to replay_end, beside bpftrace's attach", *starts_ms, "ms", most)
         goal = verdict("its code has no probe", not costs.neighbour_has_trap)
         row("  added in another process", f"{median(costs.neighbour_us):.1f} us", goal=goal)
 

@@ -79,15 +79,16 @@ def measure_watch(bench: Bench, target: Timer, neighbour: Timer, costs: WatchCos
         def start(*command: Argument, **options: object) -> Process:
             return stack.enter_context(Process(command, **options))
 
-        bare_us, neighbour_us = target.cycle_us(), neighbour.cycle_us()
+        bare_us, before_us = target.cycle_us(), neighbour.cycle_us()
         began = time.monotonic()
         recording = Recording(bench.cli, start, target.pid)
         costs.watch_start_ms.append((time.monotonic() - began) * 1000)
-        costs.neighbour_us.append(neighbour.cycle_us() - neighbour_us)
-        costs.neighbour_has_trap |= neighbour.loader_code() != neighbour.code
         costs.watch_us.append(target.cycle_us() - bare_us)
+        during_us = neighbour.cycle_us()
+        costs.neighbour_has_trap |= neighbour.loader_code() != neighbour.code
         costs.bare_us.append(bare_us)
         events = recording.finish()
+        costs.neighbour_us.append(during_us - (before_us + neighbour.cycle_us()) / 2)
     assert len(select(events, "library_unload")) == CYCLES and not select(events, "lost")
     costs.route = select(events, "replay_end")[0]["route"]
 
@@ -107,7 +108,8 @@ def measure_bpftrace(target: Timer, costs: WatchCosts) -> None:
 
 def measure_gdb(target: Timer, costs: WatchCosts) -> None:
     bare_us = target.cycle_us()
-    with Process(["gdb", "-q", "-nx", "-iex", "set debuginfod enabled off"]) as gdb:
+    command = ["gdb", "-q", "-nx", "-iex", "set debuginfod enabled off"]
+    with Process(command, stderr=subprocess.DEVNULL) as gdb:
         gdb.send(f"attach {target.pid}\ncontinue &\necho running\\n")
         while not gdb.read_line(TIMEOUT_S).endswith("running"):
             continue
