@@ -5,12 +5,14 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from support.cli import Cli
+from support.daemon import THROUGH_DAEMON, Daemon, NewDaemon
 from support.events import Attach, Client
 from support.glibc import HOST, VERSIONS, Glibc
 from support.process import NOBODY, Argument, Process, Start
@@ -26,8 +28,28 @@ def workspace() -> Iterator[Workspace]:
 
 
 @pytest.fixture
-def cli(workspace: Workspace) -> Cli:
-    return Cli(workspace.lateattach)
+def new_daemon(workspace: Workspace) -> Iterator[NewDaemon]:
+    """Makes daemons that end with the test. The test starts them."""
+    with ExitStack() as stack:
+
+        def make_one(*options: Argument, prefix: Sequence[Argument] = ()) -> Daemon:
+            return stack.enter_context(Daemon(workspace, *options, prefix=prefix))
+
+        yield make_one
+
+
+@pytest.fixture
+def daemon(new_daemon: NewDaemon) -> Daemon:
+    return new_daemon().start()
+
+
+@pytest.fixture
+def cli(workspace: Workspace, new_daemon: NewDaemon) -> Cli:
+    @cache
+    def socket(*prefix: Argument) -> Path:
+        return new_daemon(prefix=prefix).start().socket
+
+    return Cli(workspace.lateattach, socket=socket if THROUGH_DAEMON else None)
 
 
 @pytest.fixture

@@ -2,27 +2,42 @@
 
 import json
 import subprocess
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from support.process import Argument, as_user
 
 TIMEOUT_S = 60
+VERBS = ["inspect", "watch", "attach", "detach", "load", "list", "subscribe", "end"]
 
 
 class Cli:
-    def __init__(self, program: Path, *prefix: Argument) -> None:
+    """With `socket`, commands go to a daemon. It is given that daemon's launcher, if any."""
+
+    def __init__(
+        self, program: Path, *prefix: Argument, socket: Callable[..., Path] | None = None
+    ) -> None:
         self.program = program
         self.prefix = prefix
+        self.socket = socket
 
     def under(self, *prefix: Argument) -> "Cli":
         """The same, started through a launcher."""
-        return Cli(self.program, *self.prefix, *prefix)
+        return Cli(self.program, *self.prefix, *prefix, socket=self.socket)
+
+    def within(self, *prefix: Argument) -> "Cli":
+        """As under(), for surroundings that a daemon must share if it is to do the work."""
+        socket = self.socket and partial(self.socket, *prefix)
+        return Cli(self.program, *self.prefix, *prefix, socket=socket)
 
     def as_user(self, user: int | None) -> "Cli":
         return self.under(*as_user(user))
 
     def command(self, *arguments: Argument) -> list[str]:
+        if self.socket and arguments and arguments[0] in VERBS:
+            arguments = (arguments[0], f"--socket={self.socket()}", *arguments[1:])
         return [str(word) for word in (*self.prefix, self.program, *arguments)]
 
     def run(self, *arguments: Argument) -> "subprocess.CompletedProcess[str]":

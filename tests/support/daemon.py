@@ -1,0 +1,135 @@
+"""A daemon of a test's own, with its socket, state and rules in a private directory."""
+
+import os
+import select
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from support.cli import Cli
+from support.process import DEADLINE_S, Argument, Process, wait_until
+from support.varlink import Connection, Refusal
+from support.workspace import Workspace
+
+# With this set, the `cli` fixture sends every command to a daemon.
+THROUGH_DAEMON = os.environ.get("LATEATTACH_THROUGH_DAEMON") == "1"
+SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", "runtime error:")
+
+
+def children(pid: int) -> list[int]:
+    found: list[int] = []
+    for file in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            found += map(int, file.read_text().split())
+    return found
+
+
+def kill_and_wait(pid: int, number: int = signal.SIGKILL) -> None:
+    """For a process that need not be our child."""
+    with suppress(ProcessLookupError), open(os.pidfd_open(pid), "rb", 0) as pidfd:
+        signal.pidfd_send_signal(pidfd.fileno(), number)
+        assert select.select([pidfd], [], [], DEADLINE_S)[0], f"process {pid} did not end"
+
+
+class Daemon:
+    """It has not started yet, so that rules can be written first. `prefix` is a launcher."""
+
+    def __init__(
+        self, workspace: Workspace, *options: Argument, prefix: Sequence[Argument] = ()
+    ) -> None:
+        self.directory = workspace.scratch()
+        self.socket = self.directory / "socket"
+        self.state = self.directory / "state"
+        self.rules = self.directory / "rules"
+        self.log = self.directory / "log"
+        self.rules.mkdir(mode=0o755)
+        self.command = [
+            *(*prefix, workspace.prefix / "bin" / "lateattachd", "--socket", self.socket),
+            *("--state", self.state, "--rules", self.rules, *options),
+        ]
+        self.cli = Cli(workspace.lateattach, socket=lambda: self.socket)
+        self.process: Process | None = None
+        self.pid = 0  # The daemon's own, even if its launcher forks.
+        self._connections = ExitStack()
+
+    def __enter__(self) -> "Daemon":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._connections.close()
+        try:
+            self.stop()
+        finally:
+            self.kill()
+            print(self.journal(), end="")
+        assert not any(report in self.journal() for report in SANITIZER_REPORTS)
+
+    def start(self) -> "Daemon":
+        """Returns once it answers."""
+        with open(self.log, "ab") as log:
+            self.process = Process(self.command, stdout=log, stderr=log, cwd="/")
+        self.pid = wait_until(self._answering_pid, "the daemon answers")
+        return self
+
+    def _answering_pid(self) -> int:
+        assert self.process and self.process.popen.poll() is None, self.journal()
+        with suppress(FileNotFoundError, ConnectionError, EOFError):
+            with Connection(self.socket) as connection:
+                connection.send("org.varlink.service.GetInfo")
+                connection.receive()
+                return connection.listener_pid()
+        return 0
+
+    def _end(self, number: int) -> int | None:
+        """Its exit status, or None if it had been ended before."""
+        if not self.process:
+            return None
+        with self.process as process:
+            if process.popen.poll() is None:
+                kill_and_wait(self.pid or process.pid, number)
+            self.process, self.pid = None, 0
+            return process.wait()
+
+    def stop(self) -> None:
+        """It must have lived until now, and must end with success."""
+        assert not self._end(signal.SIGTERM), self.journal()
+
+    def kill(self) -> None:
+        self._end(signal.SIGKILL)
+
+    def journal(self) -> str:
+        return self.log.read_text(errors="backslashreplace") if self.log.exists() else ""
+
+    def workers(self) -> list[int]:
+        return [pid for pid in children(self.pid) if b"worker" in command_line(pid)]
+
+    def connect(self) -> Connection:
+        """A connection that is closed with the test, if not before."""
+        return self._connections.enter_context(Connection(self.socket))
+
+    def call(self, method: str, **parameters: Any) -> Any:
+        with Connection(self.socket) as connection:
+            return connection.call(method, **parameters)
+
+    def refusal(self, method: str, **parameters: Any) -> Refusal:
+        with pytest.raises(Refusal) as caught:
+            self.call(method, **parameters)
+        return caught.value
+
+    def stream(self, method: str, **parameters: Any) -> tuple[Connection, Any]:
+        """Calls with `more`, and returns the connection and the first reply."""
+        connection = self.connect()
+        return connection, connection.call(method, more=True, **parameters)
+
+
+def command_line(pid: int) -> bytes:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    return b""
+
+
+NewDaemon = Callable[..., Daemon]
