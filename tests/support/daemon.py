@@ -21,10 +21,11 @@ SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", "runtime
 
 
 def children(pid: int) -> list[int]:
-    found: list[int] = []
-    for file in Path(f"/proc/{pid}/task").glob("*/children"):
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(FileNotFoundError, ProcessLookupError):
-            found += map(int, file.read_text().split())
+            state, parent = Path(f"/proc/{name}/stat").read_bytes().rpartition(b")")[2].split()[:2]
+            found += [int(name)] if int(parent) == pid and state != b"Z" else []
     return found
 
 
@@ -47,7 +48,7 @@ class Daemon:
         self.rules = self.directory / "rules"
         self.log = self.directory / "log"
         self.rules.mkdir(mode=0o755)
-        self.command = [
+        self.command: list[Argument] = [
             *(*prefix, workspace.prefix / "bin" / "lateattachd", "--socket", self.socket),
             *("--state", self.state, "--rules", self.rules, *options),
         ]

@@ -25,7 +25,9 @@ class Refusal(Exception):
 def encode(method: str, more: bool = False, **parameters: object) -> bytes:
     """A method with no dot in its name is one of ours."""
     name = method if "." in method else f"{INTERFACE}.{method}"
-    request = {"method": name, "parameters": parameters, **({"more": True} if more else {})}
+    request: dict[str, object] = {"method": name, "parameters": parameters}
+    if more:
+        request["more"] = True
     return json.dumps(request, default=str).encode() + b"\0"
 
 
