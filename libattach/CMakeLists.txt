@@ -27,8 +27,9 @@ add_library(liblateattach SHARED)
 target_link_libraries(liblateattach PRIVATE engine)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/liblateattach.map)
 target_link_options(liblateattach PRIVATE -Wl,--version-script=${version_script} -Wl,--as-needed)
-set_target_properties(liblateattach PROPERTIES OUTPUT_NAME lateattach
+set_target_properties(liblateattach PROPERTIES OUTPUT_NAME lateattach EXPORT_NAME lateattach
 	VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${version_script})
 
-install(TARGETS liblateattach LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS liblateattach EXPORT lateattach-targets LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}
+	INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

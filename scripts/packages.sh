@@ -26,10 +26,18 @@ redis-server         test              has_program redis-server
 strace               test              has_program strace
 gdb                  test,bench        has_program gdb
 libjemalloc2         test,soak         has_library libjemalloc.so.2
+zsh                  test              has_program zsh
+mandoc               test              has_program mandoc
+systemd              test              has_program systemd-analyze
+rpm                  package           has_program rpmbuild
+dpkg-dev             package,vm-test   has_program dpkg-shlibdeps
+file                 package,vm-test   has_program file
 bpftrace             bench             has_program bpftrace
 qemu-system-x86      vm-test           has_program qemu-system-x86_64
 busybox-static       vm-test           has_static_busybox
 cpio                 vm-test           has_program cpio
+mmdebstrap           vm-test           has_program mmdebstrap
+squashfs-tools-ng    vm-test           has_program tar2sqfs
 clang-format         lint              has_program clang-format
 clang-tidy           lint              has_program clang-tidy
 flake8               lint              has_program flake8

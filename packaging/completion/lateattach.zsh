@@ -1,0 +1,48 @@
+#compdef lateattach lateattachd
+# Commands, options and operands are read from --help.
+
+# What to offer for each placeholder by which --help names a value.
+local -A offer=(
+	PID _pids
+	PART,... '_sequence compadd - namespaces threads tls keys tools'
+	GROUP,... '_sequence compadd - namespace library tls thread process'
+	ROUTE '(uprobe_multi uprobe breakpoint snapshots)'
+	FORMAT '(text json jsonl)'
+	TOOL '{compadd events; [[ $PREFIX == *[/.]* ]] && _files -g "*.so"}'
+	FILE _files
+	PATH _files
+	LIB.so '_files -g "*.so(|.*)"'
+	DIR '_files -/'
+)
+local -a command=(${(Q)~words[1]}) help specs match mbegin mend
+local line text value MATCH MBEGIN MEND
+
+if [[ $service == lateattach ]]; then
+	if ((CURRENT == 2)); then
+		for line in ${(f)"$($command --help 2>/dev/null)"}; do
+			[[ $line =~ '^  ([a-z]+) +([A-Z].*)' ]] && specs+=("$match[1]:$match[2]")
+		done
+		[[ $PREFIX == -* ]] && specs=('--help:List the commands' '--version:Give the version')
+		_describe command specs
+		return
+	fi
+	command+=($words[2])
+	shift words
+	((CURRENT--))
+fi
+
+help=(${(f)"$($command --help 2>/dev/null)"})
+for line in $help; do
+	[[ $line =~ '^ +((-[a-z]), )?(--[a-z-]+)( ([A-Z][^ ]*))? *(.*)' ]] || continue
+	text="[${match[6]//(#m)[][:]/\\$MATCH}]"
+	value=${match[5]:+:$match[5]:${offer[$match[5]]:- }}
+	specs+=("*$match[3]${value:+=}$text$value")
+	[[ -n $match[2] ]] && specs+=("*$match[2]${value:++}$text$value")
+done
+
+local -a operands=(${=${${${help[1]//[][]/}%% OPTION*}%% -*}})
+for value in $operands[$#command+2,-1]; do
+	[[ $value == PID ]] && ((words[(I)(-p*|--pid*)])) && continue
+	specs+=(":$value:${offer[$value]:- }")
+done
+_arguments -s $specs

@@ -1,0 +1,11 @@
+# Runs at install time: copies the units under `units`, with the path of `bindir` filled in.
+get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+get_filename_component(bindir "${bindir}" ABSOLUTE BASE_DIR "${prefix}")
+string(REPLACE "%" "%%" bindir "${bindir}")
+file(GLOB names RELATIVE "${units}" "${units}/*/*")
+foreach(name ${names})
+	set(unit "${prefix}/lib/systemd/${name}")
+	message(STATUS "Installing: $ENV{DESTDIR}${unit}")
+	configure_file("${units}/${name}" "$ENV{DESTDIR}${unit}" @ONLY)
+	list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${unit}")
+endforeach()
