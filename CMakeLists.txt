@@ -21,6 +21,7 @@ include(cmake/flags.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(LIBBPF REQUIRED libbpf>=1.0)
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd>=247)
 pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
 
 # The build tree has the shape of an install prefix, so one way of finding our files serves both.

@@ -77,6 +77,9 @@ static void serve(struct control *control)
 		start_tools(control);
 	} else if (request->op == OP_REMOVE) {
 		values[0] = tools_select(NULL, *request->text ? request->text : NULL);
+		for (size_t i = 0; i < MAX_TOOLS; i++)
+			if (request->flags & REMOVE_KEPT && !agent->published.tools[i].kept)
+				values[0] &= ~(1ULL << i);
 		tools_stop(values[0]);
 	} else if (request->op == OP_BYE) {
 		end_visit(control);

@@ -61,3 +61,14 @@ function(add_target_library target name)
 		LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${directory})
 	install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${directory})
 endfunction()
+
+# A program that finds liblateattach from where it lies.
+function(install_program target)
+	set_target_properties(${target} PROPERTIES INSTALL_RPATH ${LATEATTACH_PROGRAM_RPATH})
+	# A path that CMake is to rewrite gets an empty entry, which has the loader search the working
+	# directory. Usually the build tree has the right shape, and nothing needs rewriting.
+	if(LATEATTACH_PROGRAM_RPATH STREQUAL "$ORIGIN/../lib")
+		set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+	endif()
+	install(TARGETS ${target} RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+endfunction()

@@ -72,6 +72,12 @@ int64_t json_member_int(struct json_object *object, const char *key)
 	return json_object_get_int64(json_member(object, key));
 }
 
+bool json_is_text(struct json_object *value)
+{
+	return json_object_is_type(value, json_type_string) &&
+	       strlen(json_object_get_string(value)) == (size_t)json_object_get_string_len(value);
+}
+
 size_t json_count(struct json_object *array)
 {
 	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
@@ -216,4 +222,9 @@ void json_print(struct json_object *object, FILE *stream)
 {
 	print_value(object, stream);
 	putc_unlocked('\n', stream);
+}
+
+void json_print_bare(struct json_object *object, FILE *stream)
+{
+	print_value(object, stream);
 }

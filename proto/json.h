@@ -34,8 +34,12 @@ struct json_object *json_member(struct json_object *object, const char *key);
 const char *json_member_text(struct json_object *object, const char *key);
 int64_t json_member_int(struct json_object *object, const char *key);
 size_t json_count(struct json_object *array);
+// Whether it is a string with no NUL in it.
+bool json_is_text(struct json_object *value);
 
 struct json_object *json_from_event(const struct latt_event *event);
 
 // Prints one line with no raw control character in it. No other thread may use the stream.
 void json_print(struct json_object *object, FILE *stream);
+// Likewise, with no newline after it.
+void json_print_bare(struct json_object *object, FILE *stream);

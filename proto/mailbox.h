@@ -57,6 +57,10 @@ enum {
 	OPEN_EXACT = 1 << 2,   // Producers wait a while for room rather than drop.
 };
 
+enum {
+	REMOVE_KEPT = 1 << 0, // Only among the tools that outlive their clients.
+};
+
 #define MAILBOX_TEXT_SIZE 6144
 
 struct mailbox_request {

@@ -12,6 +12,7 @@ pkg-config           build             has_program pkg-config
 libdw-dev            build             pkg-config --exists libdw libelf
 libbpf-dev           build             pkg-config --exists libbpf
 clang                build             has_program clang
+libsystemd-dev       build             pkg-config --exists libsystemd
 libjson-c-dev        build             pkg-config --exists json-c
 libcmocka-dev        test,lint         pkg-config --exists cmocka
 python3              test,soak,bench   has_module json

@@ -18,6 +18,9 @@ struct json_object *method_attach(struct call *call);
 struct json_object *method_detach(struct call *call);
 struct json_object *method_watch(struct call *call);
 
+// A bit for each kind of event that a request's `events` lets through. Returns a failure, or NULL.
+struct json_object *watch_read_kinds(struct json_object *request, uint64_t *ret);
+
 // Makes the attachment, which it takes, the call's stream; and returns the beginning of the reply.
 // `if_stopped` is the stream's `ended_by` unless the process's fate ends it.
 struct json_object *stream_begin(struct call *call, struct latt_attachment *attachment,
@@ -27,5 +30,9 @@ struct json_object *stream_begin(struct call *call, struct latt_attachment *atta
 struct json_object *reply_create(const struct latt_process *process);
 __attribute__((format(printf, 2, 3))) struct json_object *reply_failure(enum latt_error_code code,
 									const char *format, ...);
+__attribute__((format(printf, 2, 3))) struct json_object *
+reply_named_failure(const char *name, const char *format, ...);
+struct json_object *reply_no_stream(int64_t id);
+const char *reply_error_name(enum latt_error_code code);
 // Destroys the error.
 struct json_object *reply_from_error(struct latt_error *error);

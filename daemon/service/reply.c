@@ -4,7 +4,7 @@
 #include "daemon/service/method.h"
 #include "proto/macros.h"
 
-static const char *error_name(enum latt_error_code code)
+const char *reply_error_name(enum latt_error_code code)
 {
 	static const char *const names[] = {
 		[LATT_ERROR_INVALID] = SERVICE_INVALID_PARAMETER,
@@ -27,19 +27,41 @@ struct json_object *reply_create(const struct latt_process *process)
 	return reply;
 }
 
-struct json_object *reply_failure(enum latt_error_code code, const char *format, ...)
+__attribute__((format(printf, 2, 0))) static struct json_object *
+make_failure(const char *name, const char *format, va_list arguments)
 {
 	char *message;
-	va_list arguments;
-	va_start(arguments, format);
 	if (vasprintf(&message, format, arguments) < 0)
 		message = NULL;
-	va_end(arguments);
 	struct json_object *reply = json_object_new_object();
-	json_add(reply, "error", json_text(error_name(code)));
+	json_add(reply, "error", json_text(name));
 	json_add(reply, "message", json_text(message ? message : "out of memory"));
 	free(message);
 	return reply;
+}
+
+struct json_object *reply_failure(enum latt_error_code code, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	struct json_object *reply = make_failure(reply_error_name(code), format, arguments);
+	va_end(arguments);
+	return reply;
+}
+
+struct json_object *reply_named_failure(const char *name, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	struct json_object *reply = make_failure(name, format, arguments);
+	va_end(arguments);
+	return reply;
+}
+
+struct json_object *reply_no_stream(int64_t id)
+{
+	return reply_failure(LATT_ERROR_NOT_FOUND, "you have no stream %ld; see what list shows",
+			     id);
 }
 
 struct json_object *reply_from_error(struct latt_error *error)

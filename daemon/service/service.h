@@ -6,6 +6,10 @@
 // A reply that is a failure is {"error": NAME, "message": one line}. This NAME blames the request.
 #define SERVICE_INVALID_PARAMETER "InvalidParameter"
 
+// Only a daemon gives these two.
+#define SERVICE_OVER_QUOTA "OverQuota"
+#define SERVICE_BAD_MESSAGE "BadMessage"
+
 struct service_stream;
 
 // Returns the reply, to be released. `*stream_ret` is set to the events that follow it, or to NULL.

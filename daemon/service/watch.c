@@ -4,38 +4,56 @@
 #include "daemon/service/method.h"
 #include "proto/macros.h"
 
-static uint64_t find_group(const char *name)
-{
-	static const struct {
-		const char *name;
-		uint64_t bit;
-	} groups[] = {
-		{ "namespace", LATT_WATCH_NAMESPACES },
-		{ "library", LATT_WATCH_LIBRARIES },
-		{ "tls", LATT_WATCH_TLS },
-		{ "thread", LATT_WATCH_THREADS },
-		{ "process", LATT_WATCH_PROCESSES },
-	};
-	FOR_EACH (group, groups, ARRAY_SIZE(groups))
-		if (strcmp(group->name, name) == 0)
-			return group->bit;
-	return 0;
-}
+#define BIT(kind) (1ULL << LATT_EVENT_##kind)
 
-struct json_object *method_watch(struct call *call)
+static const struct group {
+	const char *name;
+	uint64_t bit, kinds;
+} groups[] = {
+	{ "namespace", LATT_WATCH_NAMESPACES, BIT(NAMESPACE_CREATE) | BIT(NAMESPACE_DESTROY) },
+	{ "library", LATT_WATCH_LIBRARIES, BIT(LIBRARY_LOAD) | BIT(LIBRARY_UNLOAD) },
+	{ "tls", LATT_WATCH_TLS, BIT(TLS_MODULE) },
+	{ "thread", LATT_WATCH_THREADS, BIT(THREAD_START) | BIT(THREAD_EXIT) },
+	{ "process", LATT_WATCH_PROCESSES, BIT(PROCESS_FORK) },
+};
+
+static struct json_object *read_groups(struct json_object *request, uint64_t *ret)
 {
-	struct latt_watch_opts opts = { sizeof(opts), call->opts.flags, call->opts.timeout_ms,
-					.route = json_member_text(call->request, "via") };
-	FOR_EACH_JSON (name, json_member(call->request, "events")) {
-		uint64_t bit = find_group(json_object_get_string(name));
+	*ret = 0;
+	FOR_EACH_JSON (name, json_member(request, "events")) {
+		uint64_t bit = 0;
+		FOR_EACH (group, groups, ARRAY_SIZE(groups))
+			bit |= strcmp(group->name, json_object_get_string(name)) == 0 ? group->bit
+										      : 0;
 		if (!bit)
 			return reply_failure(
 				LATT_ERROR_INVALID,
 				"'%s' is not a group of events; use namespace, library, "
 				"tls, thread or process",
 				json_object_get_string(name));
-		opts.events |= bit;
+		*ret |= bit;
 	}
+	return NULL;
+}
+
+struct json_object *watch_read_kinds(struct json_object *request, uint64_t *ret)
+{
+	uint64_t chosen;
+	struct json_object *failure = read_groups(request, &chosen);
+	*ret = UINT64_MAX;
+	FOR_EACH (group, groups, ARRAY_SIZE(groups))
+		if (chosen && !(chosen & group->bit))
+			*ret &= ~group->kinds;
+	return failure;
+}
+
+struct json_object *method_watch(struct call *call)
+{
+	struct latt_watch_opts opts = { sizeof(opts), call->opts.flags, call->opts.timeout_ms,
+					.route = json_member_text(call->request, "via") };
+	struct json_object *failure = read_groups(call->request, &opts.events);
+	if (failure)
+		return failure;
 	struct latt_attachment *attachment;
 	struct latt_error *error = latt_watch(call->process, &opts, &attachment);
 	return error ? reply_from_error(error) : stream_begin(call, attachment, "stop");

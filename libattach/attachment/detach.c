@@ -64,7 +64,9 @@ static struct latt_error *wait_for_tools(struct visit *visit, uint64_t places)
 
 static struct latt_error *detach(struct visit *visit, const char *name, size_t *count_ret)
 {
-	const struct line_request request = { OP_REMOVE, .text = name };
+	const struct line_request request = { OP_REMOVE,
+					      visit->opts.flags & LATT_KEEP ? REMOVE_KEPT : 0,
+					      .text = name };
 	enum line_outcome outcome = LINE_GONE;
 	if (has_tool(&visit->presence, name))
 		TRY(visit_greet_agent(visit, &outcome));
@@ -87,7 +89,7 @@ struct latt_error *latt_detach(struct latt_process *process, const char *tool,
 			       const struct latt_opts *given, size_t *count_ret)
 {
 	struct latt_opts opts;
-	TRY(opts_read(given, 0, &opts));
+	TRY(opts_read(given, LATT_KEEP, &opts));
 	struct visit visit;
 	struct latt_error *error = visit_init(&visit, process, &opts, VISIT_TO_DETACH);
 	if (!error)

@@ -268,7 +268,8 @@ bool latt_attachment_is_kept(const struct latt_attachment *attachment);
 struct latt_error *latt_attachment_close(struct latt_attachment *attachment);
 
 /**
- * Finishes the tool of that name, or all tools if `tool` is NULL, whoever started them. It works
+ * Finishes the tool of that name, or all tools if `tool` is NULL, whoever started them; with
+ * LATT_KEEP, only among those that were kept. It works
  * while a debugger is attached. Fails with LATT_ERROR_NOT_FOUND if there was none. `count_ret` may
  * be NULL.
  */

@@ -1,0 +1,16 @@
+// The daemon's command line.
+#pragma once
+
+#include "daemon/hub/hub.h"
+
+struct options {
+	char *socket, *state;
+	bool socket_given;
+	struct quotas quotas;
+};
+
+#define OPTIONS_GO_ON (-1)
+
+// Returns OPTIONS_GO_ON, or the status to exit with. They must be deinitialised either way.
+int options_parse(int argc, char **argv, struct options *ret);
+void options_deinit(struct options *options);

@@ -1,0 +1,23 @@
+// Who is at the other end of a connection, or runs a target.
+#pragma once
+
+#include <sys/socket.h>
+
+#include "daemon/hub/hub.h"
+
+struct peer {
+	struct ucred at_connect;
+	int pidfd; // -1 if it had gone, or is out of our sight.
+};
+
+// Returns false if the socket does not say.
+bool peer_init(struct peer *peer, int socket);
+void peer_deinit(struct peer *peer);
+
+// Its rights as they are now. Returns a failure, or NULL.
+struct json_object *peer_identify(const struct hub *hub, const struct peer *peer,
+				  struct identity *ret);
+
+// The text of /proc/PID/status, to be freed; or NULL.
+char *peer_read_status(pid_t pid);
+bool peer_has_exited(int pidfd);

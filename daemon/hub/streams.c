@@ -1,0 +1,232 @@
+#include "daemon/hub/streams.h"
+
+#include <linux/capability.h>
+#include <string.h>
+
+#include "daemon/hub/peer.h"
+#include "daemon/hub/saved.h"
+#include "daemon/service/method.h"
+#include "libattach/base/scope.h"
+
+#define MAX_FAILURES 5
+// Each generation's events are numbered far beyond the last one's, so no `since` is mistaken.
+#define GENERATION_SEQS 1000000000000LL
+
+static bool is_persistent(const struct hub_stream *stream)
+{
+	return json_member_int(stream->parameters, "persist");
+}
+
+void streams_remove(struct hub *hub, struct hub_stream *stream)
+{
+	TAILQ_REMOVE(&hub->streams, stream, link);
+	if (stream->worker)
+		worker_release(stream->worker);
+	identity_deinit(&stream->owner);
+	json_object_put(stream->parameters);
+	free(stream->rule);
+	free(stream);
+}
+
+static void forget(struct hub *hub, struct hub_stream *stream)
+{
+	if (is_persistent(stream))
+		saved_remove(hub, stream);
+	streams_remove(hub, stream);
+}
+
+static struct json_object *hand_to_worker(struct hub *hub, struct hub_stream *stream,
+					  struct order *order)
+{
+	struct json_object *failure =
+		workers_get(hub, &stream->owner, stream->pid, &stream->worker);
+	if (failure)
+		return failure;
+	worker_hold(stream->worker);
+	stream->pid = stream->worker->target;
+	int64_t start_time = saved_start_time(stream->pid);
+	if (order->restore && start_time != stream->start_time)
+		return reply_failure(LATT_ERROR_NO_PROCESS, "process %d has exited", stream->pid);
+	stream->start_time = start_time;
+	order->stream = stream->id;
+	order->first_seq = stream->generation * GENERATION_SEQS + 1;
+	// Saved first: if we die now, its tools may go in all the same.
+	if (is_persistent(stream) && !saved_write(hub, stream))
+		return reply_failure(
+			LATT_ERROR_SYSTEM,
+			"the daemon cannot write in its state directory (%s); tell its operator",
+			strerror(errno));
+	return orders_give(stream->worker, order);
+}
+
+static bool is_over_quota(const struct hub *hub, const struct identity *identity)
+{
+	size_t count = 0;
+	const struct hub_stream *stream;
+	TAILQ_FOREACH (stream, &hub->streams, link)
+		count += is_persistent(stream) && !stream->rule &&
+			 stream->owner.uids[1] == identity->uids[1];
+	return count >= hub->quotas.persistent;
+}
+
+struct json_object *streams_start(struct hub *hub, struct order *order,
+				  const struct identity *identity)
+{
+	if (json_member_int(order->parameters, "persist") && !order->rule &&
+	    is_over_quota(hub, identity))
+		return reply_named_failure(
+			SERVICE_OVER_QUOTA,
+			"you have %zu persistent attachments and watches, which is the "
+			"limit; end some",
+			hub->quotas.persistent);
+	struct hub_stream *stream = malloc(sizeof(*stream));
+	if (!stream)
+		return reply_failure(LATT_ERROR_SYSTEM, "out of memory");
+	*stream = (struct hub_stream){ .id = hub->last_stream = hub->last_stream % INT32_MAX + 1,
+				       .method = order->method,
+				       .parameters = json_object_get(order->parameters),
+				       .rule = order->rule ? strdup(order->rule) : NULL,
+				       .pid = (pid_t)json_member_int(order->parameters, "pid") };
+	TAILQ_INSERT_TAIL(&hub->streams, stream, link);
+	struct json_object *failure = identity_copy(identity, &stream->owner)
+					      ? hand_to_worker(hub, stream, order)
+					      : reply_failure(LATT_ERROR_SYSTEM, "out of memory");
+	if (failure)
+		forget(hub, stream);
+	return failure;
+}
+
+// CAP_SYS_PTRACE gets it past Yama, and into a program that has changed its ids.
+void streams_start_for_rule(struct hub *hub, const char *rule, struct json_object *parameters)
+{
+	json_object_object_add(parameters, "persist", json_object_new_boolean(true));
+	struct order order = { .method = method_find("Attach"),
+			       .parameters = parameters,
+			       .rule = (char *)rule };
+	AUTO_FREE char *status = peer_read_status((pid_t)json_member_int(parameters, "pid"));
+	struct identity identity;
+	if (!status || !identity_from_status(status, &identity))
+		return;
+	identity.capabilities = 1ULL << CAP_SYS_PTRACE;
+	identity.for_rule = true;
+	AUTO_JSON struct json_object *failure = streams_start(hub, &order, &identity);
+	if (failure)
+		orders_journal(&order, failure);
+	identity_deinit(&identity);
+}
+
+// A user's own daemon has only that user's rules.
+static bool may_see(const struct hub *hub, const struct identity *identity,
+		    const struct hub_stream *stream)
+{
+	return identity_covers(identity, &stream->owner) ||
+	       (stream->rule && hub->identity.uids[1] && identity_covers(identity, &hub->identity));
+}
+
+static struct hub_stream *find(const struct hub *hub, int64_t id)
+{
+	struct hub_stream *stream;
+	TAILQ_FOREACH (stream, &hub->streams, link)
+		if (stream->id == id)
+			break;
+	return stream;
+}
+
+// Another user's is as good as none.
+struct json_object *streams_pass_order(struct hub *hub, const struct order *order,
+				       const struct identity *identity)
+{
+	int64_t id = json_member_int(order->parameters, "id");
+	const struct hub_stream *stream = find(hub, id);
+	if (!stream || !may_see(hub, identity, stream))
+		return reply_no_stream(id);
+	return orders_give(stream->worker, order);
+}
+
+void streams_end(struct hub_stream *stream)
+{
+	AUTO_JSON struct json_object *parameters = json_object_new_object();
+	json_add(parameters, "id", json_int(stream->id));
+	struct order order = { .method = method_find("End"),
+			       .parameters = parameters,
+			       .rule = stream->rule };
+	AUTO_JSON struct json_object *failure = orders_give(stream->worker, &order);
+	if (failure)
+		orders_journal(&order, failure);
+}
+
+struct json_object *streams_list(const struct hub *hub, const struct identity *identity)
+{
+	struct json_object *reply = json_object_new_object();
+	struct json_object *list = json_add(reply, "streams", json_object_new_array());
+	const struct hub_stream *stream;
+	TAILQ_FOREACH (stream, &hub->streams, link) {
+		if (!may_see(hub, identity, stream))
+			continue;
+		struct json_object *object = json_append_object(list);
+		json_add(object, "id", json_int(stream->id));
+		json_add(object, "method", json_text(stream->method->name));
+		json_add(object, "pid", json_int(stream->pid));
+		json_add(object, "uid", json_int(stream->owner.uids[1]));
+		json_add(object, "state",
+			 json_text(stream->ended  ? "ended"
+				   : stream->open ? "open"
+						  : "opening"));
+		json_add(object, "persist", json_object_new_boolean(is_persistent(stream)));
+		json_add(object, "rule", json_text(stream->rule));
+		json_add(object, "parameters", json_object_get(stream->parameters));
+	}
+	return reply;
+}
+
+void streams_take_news(struct worker *worker, struct json_object *message)
+{
+	struct hub *hub = worker->hub;
+	struct hub_stream *stream = find(hub, json_member_int(message, "stream"));
+	const char *state = json_member_text(message, "state");
+	if (!stream || stream->worker != worker || !state)
+		return;
+	if (strcmp(state, "open") == 0) {
+		stream->open = true;
+		stream->failures = 0;
+	} else if (strcmp(state, "ended") == 0 && !stream->rule) {
+		stream->ended = true;
+		saved_remove(hub, stream);
+	} else {
+		forget(hub, stream);
+	}
+}
+
+void streams_abandon(struct worker *worker)
+{
+	struct hub *hub = worker->hub;
+	for (struct hub_stream *stream = TAILQ_FIRST(&hub->streams), *next; stream; stream = next) {
+		next = TAILQ_NEXT(stream, link);
+		if (stream->worker != worker)
+			continue;
+		stream->worker = NULL;
+		stream->open = false;
+		if (!is_persistent(stream) || stream->ended || ++stream->failures > MAX_FAILURES)
+			forget(hub, stream);
+	}
+}
+
+void streams_restore(struct hub *hub)
+{
+	for (struct hub_stream *stream = TAILQ_FIRST(&hub->streams), *next; stream; stream = next) {
+		next = TAILQ_NEXT(stream, link);
+		if (stream->worker)
+			continue;
+		stream->generation++;
+		struct order order = { .method = stream->method,
+				       .parameters = stream->parameters,
+				       .rule = stream->rule,
+				       .stream = stream->id,
+				       .restore = true };
+		AUTO_JSON struct json_object *failure = hand_to_worker(hub, stream, &order);
+		if (failure) {
+			orders_journal(&order, failure);
+			forget(hub, stream);
+		}
+	}
+}

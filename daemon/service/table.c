@@ -1,0 +1,136 @@
+#include "daemon/service/table.h"
+
+#include <string.h>
+
+#include "daemon/service/method.h"
+#include "proto/macros.h"
+#include "proto/varlink.h"
+
+// clang-format off
+#define PID { "pid", json_type_int, true }
+#define ID { "id", json_type_int, true }
+#define TIMEOUT { "timeout_ms", json_type_int }
+#define SECCOMP { "assume_seccomp_ok", json_type_boolean, false, LATT_ASSUME_SECCOMP_OK }
+#define PERSIST { "persist", json_type_boolean }
+#define STREAM "id: ?int, pid: ?int, event: ?object, end: ?object"
+
+const struct method methods[] = {
+	{ "Inspect", "Reads a process's libraries, threads, TLS, keys and tools.", method_inspect, 0,
+	  "process: object, namespaces: ?[]object, threads: ?[]object, tls: ?object, keys: ?[]object, "
+	  "runtimes: ?[]object, gpu: ?object, tools: ?[]object, incomplete: []object",
+	  { PID, TIMEOUT, { "only", json_type_array } } },
+	{ "Watch", "Follows a process's libraries and threads from the kernel.", method_watch,
+	  METHOD_STREAMS | METHOD_SHARED, STREAM,
+	  { PID, TIMEOUT, PERSIST, { "events", json_type_array }, { "via", json_type_string },
+	    { "tree", json_type_boolean, false, LATT_TREE } } },
+	{ "Attach", "Starts tools in a process, or reads on from kept ones.", method_attach,
+	  METHOD_STREAMS | METHOD_LOADS, STREAM ", tools: ?[]string, kept: ?bool",
+	  { PID, TIMEOUT, SECCOMP, PERSIST, { "tools", json_type_array },
+	    { "keep", json_type_boolean, false, LATT_KEEP },
+	    { "exact", json_type_boolean, false, LATT_EXACT } } },
+	{ "Detach", "Finishes one tool, or all; with `kept`, only such as were kept.", method_detach, 0,
+	  "pid: int, detached: int",
+	  { PID, TIMEOUT, { "tool", json_type_string },
+	    { "kept", json_type_boolean, false, LATT_KEEP } } },
+	{ "Load", "Loads a plain library into a process.", method_load, METHOD_LOADS,
+	  "pid: int, path: string, bias: string, hold_ns: int, by_memfd: bool, already_loaded: bool",
+	  { PID, TIMEOUT, SECCOMP, { "path", json_type_string, true } } },
+	{ "List", "Lists the caller's attachments and watches.", NULL, 0, "streams: []object" },
+	{ "Subscribe", "Streams events from after `since`, or from a fresh replay.", NULL, 0,
+	  STREAM ", fresh: ?bool", { ID, { "since", json_type_int, .counts = true } } },
+	{ "End", "Ends an attachment or a watch.", NULL, 0, "id: int, pid: int", { ID } },
+};
+// clang-format on
+
+const size_t method_count = ARRAY_SIZE(methods);
+
+const struct method *method_find(const char *name)
+{
+	FOR_EACH (method, methods, method_count)
+		if (strcmp(method->name, name) == 0)
+			return method;
+	return NULL;
+}
+
+static bool is_valid(struct json_object *value, const struct parameter *parameter)
+{
+	if (!json_object_is_type(value, parameter->type))
+		return false;
+	FOR_EACH_JSON (item, value)
+		if (!json_is_text(item))
+			return false;
+	if (parameter->type != json_type_int)
+		return parameter->type != json_type_string || json_is_text(value);
+	int64_t number = json_object_get_int64(value);
+	return parameter->counts ? number >= 0 : number > 0 && number <= INT32_MAX;
+}
+
+static const char *type_name(enum json_type type)
+{
+	return type == json_type_array	   ? "[]string"
+	       : type == json_type_boolean ? "bool"
+					   : json_type_to_name(type);
+}
+
+static struct json_object *invalid(const char *name, struct json_object *failure)
+{
+	json_add(failure, "parameter", json_text(name));
+	return failure;
+}
+
+struct json_object *method_check(const struct method *method, struct json_object *request)
+{
+	const struct parameter *each;
+	for (each = method->parameters; each->name; each++) {
+		struct json_object *value = json_member(request, each->name);
+		if (value ? !is_valid(value, each) : each->required)
+			return invalid(each->name,
+				       reply_failure(LATT_ERROR_INVALID,
+						     "%s needs a valid %s for '%s'", method->name,
+						     type_name(each->type), each->name));
+	}
+	json_object_object_foreach (request, key, unused) {
+		(void)unused;
+		for (each = method->parameters; each->name && strcmp(each->name, key) != 0;)
+			each++;
+		if (!each->name)
+			return invalid(key,
+				       reply_failure(LATT_ERROR_INVALID,
+						     "%s takes no parameter '%.64s'; leave it out",
+						     method->name, key));
+	}
+	return NULL;
+}
+
+static void describe(FILE *stream, const struct method *method)
+{
+	fprintf(stream, "\n# %s\nmethod %s(", method->summary, method->name);
+	for (const struct parameter *each = method->parameters; each->name; each++)
+		fprintf(stream, "%s%s: %s%s", each == method->parameters ? "" : ", ", each->name,
+			each->required ? "" : "?", type_name(each->type));
+	fprintf(stream, ") -> (%s)\n", method->returns);
+}
+
+char *method_describe_all(void)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+	if (!stream)
+		return NULL;
+	fputs("# Look into running processes, and run tools in them.\n"
+	      "# A stream is a first reply, one with an `event` for each, and one with the `end`.\n"
+	      "interface " VARLINK_INTERFACE "\n",
+	      stream);
+	FOR_EACH (method, methods, method_count)
+		describe(stream, method);
+	fputc('\n', stream);
+	for (enum latt_error_code code = LATT_ERROR_SYSTEM; code <= LATT_ERROR_NOT_FOUND; code++)
+		fprintf(stream, "error %s(message: string%s)\n", reply_error_name(code),
+			code == LATT_ERROR_INVALID ? ", parameter: ?string" : "");
+	fputs("error " SERVICE_OVER_QUOTA "(message: string)\n"
+	      "error " SERVICE_BAD_MESSAGE "(message: string)\n",
+	      stream);
+	fclose(stream);
+	return text;
+}

@@ -1,0 +1,53 @@
+#include "daemon/worker/credentials.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "libattach/base/file.h"
+#include "libattach/base/scope.h"
+
+#define STATUS_LIMIT (1 << 20)
+
+// Setting the groups takes privilege even if they stay as they are.
+static bool take_groups(const struct identity *identity)
+{
+	AUTO_FREE char *status = file_read_all_at(AT_FDCWD, "/proc/self/status", STATUS_LIMIT);
+	struct identity own, wanted;
+	if (!status || !identity_from_status(status, &own))
+		return false;
+	wanted = own;
+	wanted.groups = identity->groups;
+	wanted.group_count = identity->group_count;
+	bool same = identity_is_same(&own, &wanted);
+	identity_deinit(&own);
+	return same || setgroups(identity->group_count, identity->groups) == 0;
+}
+
+static bool narrow_capabilities(uint64_t wanted)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+	if (syscall(SYS_capget, &header, sets) < 0)
+		return false;
+	for (size_t i = 0; i < _LINUX_CAPABILITY_U32S_3; i++) {
+		uint32_t kept = sets[i].permitted & (uint32_t)(wanted >> 32 * i);
+		sets[i] = (struct __user_cap_data_struct){ .effective = kept, .permitted = kept };
+	}
+	return syscall(SYS_capset, &header, sets) == 0;
+}
+
+// Each change of ids resets dumpability to the system's default. Until the last step we still hold
+// capabilities that the user lacks, which keeps the user out as well.
+bool credentials_take(const struct identity *identity)
+{
+	const uid_t *uids = identity->uids;
+	const gid_t *gids = identity->gids;
+	return prctl(PR_SET_DUMPABLE, 0L) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0 &&
+	       prctl(PR_SET_KEEPCAPS, 1L) == 0 && take_groups(identity) &&
+	       setresgid(gids[0], gids[1], gids[2]) == 0 &&
+	       setresuid(uids[0], uids[1], uids[2]) == 0 && prctl(PR_SET_DUMPABLE, 0L) == 0 &&
+	       narrow_capabilities(identity->capabilities);
+}

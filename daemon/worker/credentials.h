@@ -1,0 +1,9 @@
+// Becoming someone, for good.
+#pragma once
+
+#include "daemon/identity.h"
+
+// Afterwards the process has those ids and groups, those of the capabilities that it had, and no
+// way to gain more; and only a privileged one can trace it. Returns false with errno set. There
+// must be no other thread.
+bool credentials_take(const struct identity *identity);

@@ -1,0 +1,182 @@
+#include "daemon/worker/opening.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "daemon/service/method.h"
+#include "daemon/worker/subscriber.h"
+#include "daemon/worker/worker.h"
+
+#define SEED_PATIENCE_MS 5000
+
+static struct json_object *for_target(void)
+{
+	struct json_object *request = json_object_new_object();
+	json_add(request, "pid", json_int(worker_target));
+	return request;
+}
+
+// Leaves out what does not change the events that come, or is applied to each client by itself.
+static struct json_object *essence_of(struct json_object *parameters)
+{
+	struct json_object *copy = NULL, *essence = for_target();
+	json_object_deep_copy(parameters, &copy, NULL);
+	json_object_object_foreach (copy, key, value) {
+		bool unset = !value || (json_object_is_type(value, json_type_boolean) &&
+					!json_object_get_boolean(value));
+		if (!unset && strcmp(key, "pid") != 0 && strcmp(key, "persist") != 0 &&
+		    strcmp(key, "events") != 0)
+			json_object_object_add(essence, key, json_object_get(value));
+	}
+	json_object_put(copy);
+	return essence;
+}
+
+static struct json_object *share_or_open(struct opening *opening, struct feed **ret)
+{
+	AUTO_JSON struct json_object *request = essence_of(opening->parameters);
+	struct json_object *key = essence_of(opening->parameters);
+	json_object_object_del(key, "timeout_ms");
+	struct json_object *reply = worker_check_rights();
+	*ret = reply || opening->restore ? NULL : feed_share(opening->method->name, key);
+	struct service_stream *source = NULL;
+	if (!reply)
+		reply = *ret ? for_target() : service_call(opening->method->name, request, &source);
+	if (!source) {
+		json_object_put(key);
+		return reply;
+	}
+	*ret = feed_create(source, opening->method->name, key, opening->first_seq);
+	opening->since = opening->first_seq - 1;
+	feed_start(*ret);
+	return reply;
+}
+
+static struct json_object *read_on(const struct opening *opening, struct service_stream **ret)
+{
+	AUTO_JSON struct json_object *request = essence_of(opening->parameters);
+	json_object_object_del(request, "tools");
+	json_object_object_del(request, "keep");
+	return service_call(opening->method->name, request, ret);
+}
+
+static struct json_object *keep(const struct opening *opening)
+{
+	AUTO_JSON struct json_object *request = essence_of(opening->parameters);
+	json_object_object_add(request, "keep", json_object_new_boolean(true));
+	struct service_stream *source;
+	struct json_object *reply = service_call(opening->method->name, request, &source);
+	if (source)
+		json_object_put(service_stream_close(source));
+	return reply;
+}
+
+static bool failed_with(struct json_object *reply, enum latt_error_code code)
+{
+	return service_failed(reply) &&
+	       strcmp(json_member_text(reply, "error"), reply_error_name(code)) == 0;
+}
+
+// Their replay went to an earlier worker. The agent gives the same ids to a second `events` tool,
+// so that can stand in; any other tool may not run twice.
+static bool seed_from(struct feed *feed, const char *tool)
+{
+	if (strcmp(tool, "events") != 0 && strncmp(tool, "events:", strlen("events:")) != 0)
+		return false;
+	AUTO_JSON struct json_object *request = for_target();
+	json_object_array_add(json_add(request, "tools", json_object_new_array()), json_text(tool));
+	// An option makes it a tool of its own, and not a wish to read on.
+	if (!strchr(tool, ':'))
+		json_object_array_put_idx(
+			json_member(request, "tools"), 0,
+			json_text("events:only=namespace+library+tls+key+thread"));
+	struct service_stream *source;
+	json_object_put(service_call("Attach", request, &source));
+	bool whole = false;
+	while (source && !whole && !service_stream_has_ended(source)) {
+		struct json_object *event = service_stream_next(source);
+		whole = event && strcmp(json_member_text(event, "event"), "replay_end") == 0;
+		if (event)
+			feed_seed(feed, event);
+		else if (!poll(&(struct pollfd){ service_stream_fd(source), POLLIN }, 1,
+			       SEED_PATIENCE_MS))
+			break;
+	}
+	if (source)
+		json_object_put(service_stream_close(source));
+	return whole;
+}
+
+static void seed(const struct opening *opening, struct feed *feed)
+{
+	bool whole = json_count(json_member(opening->parameters, "tools"));
+	FOR_EACH_JSON (tool, json_member(opening->parameters, "tools"))
+		whole &= seed_from(feed, json_object_get_string(tool));
+	if (!whole)
+		feed_seed(feed,
+			  json_from_event(&(struct latt_event){
+				  LATT_EVENT_REPLAY_END, .time_ns = LATT_UNKNOWN,
+				  .pid = worker_target,
+				  .replay_end.incomplete = "what the tools sent before the daemon "
+							   "last took them up is gone" }));
+}
+
+// Kept tools survive us. They have one reader, so we become that before we start any.
+static struct json_object *keep_and_read_on(struct opening *opening, struct feed **ret)
+{
+	struct service_stream *source;
+	struct json_object *reply = read_on(opening, &source);
+	bool starts = !opening->restore && json_count(json_member(opening->parameters, "tools"));
+	if (starts && (source || failed_with(reply, LATT_ERROR_NOT_FOUND))) {
+		json_object_put(reply);
+		reply = keep(opening);
+	}
+	if (!service_failed(reply) && !source) {
+		AUTO_JSON struct json_object *reading = read_on(opening, &source);
+		if (!source) {
+			json_object_put(reply);
+			return json_object_get(reading);
+		}
+	}
+	if (service_failed(reply)) {
+		if (source)
+			json_object_put(service_stream_close(source));
+		return reply;
+	}
+	*ret = feed_create(source, opening->method->name, NULL, opening->first_seq);
+	if (!starts)
+		seed(opening, *ret);
+	feed_start(*ret);
+	return reply;
+}
+
+struct json_object *opening_run(struct opening *opening, struct stream *stream)
+{
+	static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+	uint64_t kinds;
+	struct json_object *reply = watch_read_kinds(opening->parameters, &kinds);
+	if (reply)
+		return reply;
+	struct feed *feed = NULL;
+	bool shared = opening->method->traits & METHOD_SHARED;
+	opening->since = FRESH_REPLAY;
+	pthread_mutex_lock(&one_at_a_time);
+	reply = shared ? share_or_open(opening, &feed) : keep_and_read_on(opening, &feed);
+	pthread_mutex_unlock(&one_at_a_time);
+	stream->holds_tools = feed && !shared;
+	if (feed)
+		stream_use(stream, feed, kinds);
+	return reply;
+}
+
+struct json_object *opening_release_tools(void)
+{
+	AUTO_JSON struct json_object *request = for_target();
+	json_add(request, "kept", json_object_new_boolean(true));
+	struct json_object *reply = service_call("Detach", request, NULL);
+	if (service_failed(reply) && !failed_with(reply, LATT_ERROR_NOT_FOUND) &&
+	    !failed_with(reply, LATT_ERROR_NO_PROCESS))
+		return reply;
+	json_object_put(reply);
+	return NULL;
+}
