@@ -10,6 +10,7 @@
 #include "daemon/hub/orders.h"
 #include "daemon/hub/peer.h"
 #include "daemon/hub/streams.h"
+#include "daemon/own_program.h"
 #include "daemon/service/method.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
@@ -108,7 +109,7 @@ static int spawn(int control, int target_pidfd, pid_t *ret)
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-	int error = posix_spawn(ret, "/proc/self/exe", &actions, &attributes,
+	int error = posix_spawn(ret, own_program(), &actions, &attributes,
 				(char *[]){ "lateattachd", "--worker", NULL }, environment);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
