@@ -13,7 +13,7 @@ from support.process import NO_SUCH_PID, Process, Start
 from support.workspace import Workspace
 
 USAGE = 2
-VERBS = ["inspect", "attach", "detach", "load"]
+VERBS = ["inspect", "watch", "attach", "detach", "load"]
 
 
 @pytest.fixture

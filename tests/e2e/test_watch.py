@@ -72,9 +72,7 @@ def test_the_best_route_is_chosen_and_shown(workspace: Workspace, cli: Cli, pupp
 def test_the_order_is_the_loaders_own_on_python(
     start: Start, watch: Watcher, route: str, tmp_path: Path
 ) -> None:
-    modules = (
-        "_ssl _sqlite3 _ctypes _decimal _json _lzma _bz2 _hashlib _uuid _queue _curses mmap resource"
-    )
+    modules = "_ssl _sqlite3 _decimal _json _lzma _bz2 _hashlib _uuid _queue _curses mmap resource"
     script = (
         "import ctypes, sys; ctypes.CDLL(None).prctl(0x59616d61, ctypes.c_long(-1))\n"
         "print('ready', flush=True)\n"

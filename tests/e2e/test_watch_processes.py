@@ -11,7 +11,15 @@ from support.glibc import Glibc
 from support.loading import ready
 from support.process import Start
 from support.puppet import Puppet
-from support.watching import EXERCISE, Watcher, assert_true_of, best_route, paths, programs_of
+from support.watching import (
+    EXERCISE,
+    Watcher,
+    assert_true_of,
+    best_route,
+    paths,
+    programs_of,
+    require_route,
+)
 from support.workspace import Workspace
 
 
@@ -42,6 +50,17 @@ def test_it_follows_exec(cli: Cli, puppet: Puppet, watch: Watcher, any_route: st
     assert select(client.events, "thread_exit", tid=thread.tid)
     ids = [event["id"] for event in select(client.events, "library_load")]
     assert len(ids) == len(set(ids))
+
+
+def test_a_program_that_is_caught_while_it_loads_is_understood(
+    workspace: Workspace, puppet: Puppet, watch: Watcher
+) -> None:
+    """A breakpoint ends at exec, so each new program is read as it starts."""
+    require_route(workspace, "breakpoint")
+    client = watch(puppet.pid, "--via", "breakpoint")
+    for _ in range(100):
+        replace(puppet, client, puppet.program)
+        assert select(picture(client, puppet.pid), "tls_module")
 
 
 def test_it_follows_exec_to_another_glibc_and_from_another_thread(
@@ -124,7 +143,9 @@ def test_tree_follows_old_and_new_children(
     assert client.rest()[-1]["pid"] == puppet.pid
 
 
-def test_tree_misses_no_short_lived_child(workspace: Workspace, start: Start, watch: Watcher) -> None:
+def test_tree_misses_no_short_lived_child(
+    workspace: Workspace, start: Start, watch: Watcher
+) -> None:
     best_route(workspace)
     script = "echo ready; read go; for i in $(seq 200); do /bin/true; done"
     shell = ready(start("sh", "-c", script))

@@ -49,7 +49,8 @@ def assert_whole_from_some_point(events: list[Event], target: tuple[int, str, li
     living(events)
     seen = cycled(events)
     first = seen[0][1]
-    assert seen == [(kind, n) for n in range(first, loads) for kind in ("library_load", "library_unload")]
+    cycle = "library_load", "library_unload"
+    assert seen == [(kind, number) for number in range(first, loads) for kind in cycle]
     started = select(events, "thread_start", start_routine=routine)
     assert [event["tid"] for event in started] == tids[-len(started):]
     ended = select(events, "thread_exit", start_routine=routine)
@@ -87,7 +88,8 @@ def test_watching_starts_right_in_the_midst_of_them(
 def living_after_loss(events: list[Event]) -> list[Event]:
     """As living(), taking each later replay for live events."""
     cut = kinds(events).index("replay_end") + 1
-    later = [e | {"replayed": False} for e in events[cut:] if e["event"] not in ("lost", "replay_end")]
+    marks = "lost", "replay_end"
+    later = [event | {"replayed": False} for event in events[cut:] if event["event"] not in marks]
     return living(events[:cut] + later)
 
 

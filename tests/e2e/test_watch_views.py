@@ -97,7 +97,9 @@ def test_a_main_thread_that_exits_meanwhile(
     assert kinds(client.events[before:]) == EXERCISE
 
 
-def test_a_forced_route_outlasts_the_main_thread(puppet: Puppet, watch: Watcher, route: str) -> None:
+def test_a_forced_route_outlasts_the_main_thread(
+    puppet: Puppet, watch: Watcher, route: str
+) -> None:
     client = watch(puppet.pid, "--via", route)
     leave_main_thread(puppet)
     for path in puppet.plugin, puppet.other_plugin:

@@ -3,7 +3,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 # The parts of the agent that work without a target, built like the tests themselves.
 set(agent_parts agent/arena.c agent/code_patch.c agent/options.c agent/slot_patch.c
 	agent/arch/${LATEATTACH_ARCH}/jump.c agent/arch/${LATEATTACH_ARCH}/thunks.S
-	libattach/core/merge.c libattach/core/registry.c libattach/core/sys.c)
+	libattach/core/sys.c)
 list(TRANSFORM agent_parts PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(agent_parts STATIC ${agent_parts})
 target_link_libraries(agent_parts PUBLIC proto)

@@ -1,5 +1,5 @@
-// Loads its arguments but the first. For each line with a count, it then loads and unloads the first
-// that often, and answers with the nanoseconds that one such cycle took.
+// Loads its arguments but the first. For each line with a count, it then loads and unloads the
+// first that often, and answers with the nanoseconds that one such cycle took.
 #include <dlfcn.h>
 #include <time.h>
 
