@@ -18,6 +18,13 @@
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct watch_settings);
+} settings SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__type(key, uint32_t);
@@ -47,6 +54,7 @@ struct {
 
 // The process that a program is running for.
 struct subject {
+	const struct watch_settings *settings;
 	struct watch_control *control;
 	struct watch_state *state;
 	const struct watch_layout *layout;
@@ -73,9 +81,14 @@ CHECKED_ALONE int32_t id_in_namespace(uint32_t inode, uint64_t address)
 	return 0;
 }
 
-INLINE int32_t id_of(const struct watch_control *shared, struct task_struct *task)
+INLINE int32_t id_of(const struct watch_settings *shared, struct task_struct *task)
 {
 	return id_in_namespace(shared->pid_namespace, (uint64_t)BPF_CORE_READ(task, thread_pid));
+}
+
+INLINE const struct watch_settings *find_settings(void)
+{
+	return bpf_map_lookup_elem(&settings, &(uint32_t){ 0 });
 }
 
 // Returns false if the process is not watched.
@@ -87,6 +100,9 @@ INLINE bool look_up_subject(int32_t pid, int64_t time_ns, struct subject *ret)
 	ret->layout = bpf_map_lookup_elem(&layouts, &pid);
 	if (!ret->layout)
 		return false;
+	ret->settings = find_settings();
+	if (!ret->settings)
+		return false;
 	ret->control = bpf_map_lookup_elem(&control, &(uint32_t){ 0 });
 	ret->pid = pid;
 	ret->time_ns = time_ns;
@@ -96,7 +112,7 @@ INLINE bool look_up_subject(int32_t pid, int64_t time_ns, struct subject *ret)
 // Likewise, for the current process.
 INLINE bool find_subject(struct subject *ret)
 {
-	const struct watch_control *shared = bpf_map_lookup_elem(&control, &(uint32_t){ 0 });
+	const struct watch_settings *shared = find_settings();
 	struct task_struct *task = current_task();
 	if (!shared || !look_up_subject(id_of(shared, BPF_CORE_READ(task, group_leader)), 0, ret))
 		return false;

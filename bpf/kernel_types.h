@@ -38,7 +38,53 @@ struct signal_struct {
 	unsigned int flags;
 } RELOCATED;
 
+struct user_namespace {
+	struct ns_common ns;
+} RELOCATED;
+
+typedef struct {
+	unsigned int val;
+} RELOCATED kuid_t;
+
+typedef struct {
+	unsigned int val;
+} RELOCATED kgid_t;
+
+struct cred {
+	kuid_t uid, euid, suid;
+	kgid_t gid, egid, sgid;
+	struct {
+		unsigned long long bits;
+	} cap_permitted;
+	struct user_namespace *user_ns;
+} RELOCATED;
+
+// Whether a process is dumpable has been kept in three ways. libbpf ignores what follows "___".
+struct mm_struct {
+	unsigned long flags;
+} RELOCATED;
+
+struct mm_struct___bitmap {
+	struct {
+		unsigned long bits;
+	} flags;
+} RELOCATED;
+
+enum task_dumpable {
+	TASK_DUMPABLE_OFF
+};
+
+struct task_exec_state {
+	enum task_dumpable dumpable;
+} RELOCATED;
+
+struct task_struct___exec_state {
+	struct task_exec_state *exec_state;
+} RELOCATED;
+
 struct task_struct {
+	const struct cred *cred;
+	struct mm_struct *mm;
 	int exit_code;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

@@ -4,6 +4,7 @@
 // kernel remembers only the lists' lengths, and the engine finds the difference.
 #pragma once
 
+#include "bpf/guard.h"
 #include "bpf/list.h"
 
 // <link.h>, and a namespace's slot in _rtld_global.
@@ -112,7 +113,7 @@ CHECKED_ALONE int send_pass(int32_t pid, int64_t time_ns, uint64_t r_brk, uint32
 INLINE void on_r_brk(uint64_t r_brk)
 {
 	struct subject subject;
-	if (!find_subject(&subject) || !subject.layout->r_debug)
+	if (!find_subject(&subject) || !subject.layout->r_debug || !may_tell(&subject))
 		return;
 	uint64_t slots = r_brk + subject.layout->rtld_global;
 	uint64_t stride = subject.layout->namespace_stride;

@@ -33,11 +33,16 @@ int latt_breakpoint(void *context)
 SEC("raw_tp/task_newtask")
 int latt_new_task(const struct bpf_raw_tracepoint_args *context)
 {
+	struct task_struct *child = (struct task_struct *)context->args[0];
+	bool is_thread = context->args[1] & CLONE_THREAD;
+	if (!is_thread)
+		retire_number((uint64_t)child);
 	struct subject subject;
 	if (!find_subject(&subject))
 		return 0;
-	struct task_struct *child = (struct task_struct *)context->args[0];
-	if (context->args[1] & CLONE_THREAD)
+	if (!may_tell(&subject))
+		__sync_fetch_and_add(&subject.state->quiet_births, 1);
+	else if (is_thread)
 		on_new_thread(&subject, child);
 	else
 		on_new_process(&subject, child);

@@ -2,6 +2,7 @@
 // Process and thread ids are those of the watcher's PID namespace.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "libattach/core/layout.h"
@@ -9,15 +10,21 @@
 #define WATCH_RING_SIZE (16 << 20)
 #define WATCH_MAX_PROCESSES 16384
 
-// The one value in `control`, which the engine maps.
+// The one value in `settings`.
+struct watch_settings {
+	uint32_t pid_namespace; // Its inode number.
+	uint32_t follows_children;
+	uint32_t guarded; // A process is quiet unless it has a grant.
+};
+
+// The one value in `control`, which the engine maps. It may have no privilege, so nothing here
+// decides what it is shown.
 struct watch_control {
 	uint64_t lost;
 	// Once one record has been dropped, all are, until the engine clears this. So what it has
 	// read is always whole up to some moment.
 	uint64_t overflowed;
 	uint64_t reader_asleep; // Whoever clears it wakes the reader.
-	uint32_t pid_namespace; // Its inode number.
-	uint32_t follows_children;
 };
 
 // In `layouts`, which the engine writes. A child begins with its parent's.
@@ -36,6 +43,8 @@ struct watch_state {
 	uint32_t counts[GLIBC_NAMESPACES];
 	uint32_t passes, execs; // So far. Only passes that were sent count.
 	int32_t parent;
+	uint32_t hushes;       // Each exec and change of credentials voids its grant.
+	uint32_t quiet_births; // Threads and children that were not told of.
 
 	// What the ring had no room for.
 	uint32_t birth_dropped;
@@ -43,6 +52,24 @@ struct watch_state {
 	uint32_t exit_dropped; // The engine must then remove the state.
 	int32_t exit_status;
 };
+
+#define WATCH_NO_STATUS (-1)
+
+// In `grants`, which the broker writes: how a process was when the watcher's rights were checked.
+struct watch_grant {
+	int64_t born_ns;
+	uint32_t hushes;
+	uint32_t uids[3], gids[3]; // Real, effective and saved.
+	uint32_t user_namespace;   // Its inode number.
+	uint64_t capabilities;	   // The permitted ones.
+	uint64_t must_be_dumpable;
+};
+
+static inline bool watch_grant_is_current(const struct watch_grant *grant,
+					  const struct watch_state *state)
+{
+	return grant->born_ns == state->born_ns && grant->hushes == state->hushes;
+}
 
 enum watch_kind {
 	// A pass over the link map: for each namespace its list and then its new libraries.
@@ -55,6 +82,7 @@ enum watch_kind {
 	WATCH_FORK,
 	WATCH_EXEC,
 	WATCH_EXIT,
+	WATCH_HUSH, // Its credentials have changed, and it is quiet from here on.
 };
 
 struct watch_record {
@@ -111,10 +139,10 @@ struct watch_task {
 struct watch_exec {
 	struct watch_record record;
 	uint32_t execs;
-	char path[WATCH_LONG_PATH]; // As it was given, so perhaps relative or a link.
+	char path[WATCH_LONG_PATH]; // As given, so perhaps relative or a link; "" if it was quiet.
 };
 
 struct watch_exit {
 	struct watch_record record;
-	int32_t status; // As wait() has it.
+	int32_t status; // As wait() has it, or WATCH_NO_STATUS.
 };

@@ -137,19 +137,44 @@ static struct watch_layout layout_of(const struct loader *loader, uint64_t r_brk
 	};
 }
 
+static void note_quiet_births(struct member *member)
+{
+	struct watch_state state;
+	if (!kernel_read_state(&member->context->kernel, member->pid, &state) ||
+	    state.quiet_births < member->quiet_births)
+		return;
+	member->untold_births += state.quiet_births - member->quiet_births;
+	member->quiet_births = state.quiet_births;
+	member->hushes = state.hushes;
+}
+
 // Returns false if it is to be tried again.
 static bool track(struct member *member)
 {
 	const struct kernel *kernel = &member->context->kernel;
-	int error = kernel_add_process(kernel, member->pid, &member->layout);
-	if (error == EEXIST) // The kernel added it just after we had listed it.
+	int error = member->tracked ? kernel_renew_process(kernel, member->pid)
+				    : kernel_add_process(kernel, member->pid, &member->layout);
+	// With EEXIST, the kernel added it just after we had listed it.
+	if (error == EEXIST || error == EAGAIN)
 		return false;
 	if (error) {
-		member->why_no_probes = error_from_errno(
-			error, "the kernel cannot watch it, or one more than %d processes",
-			WATCH_MAX_PROCESSES);
+		member->why_no_probes =
+			error == EACCES
+				? error_create(LATT_ERROR_PERMISSION,
+					       "the broker does not find process %d ours to watch; "
+					       "watch it by its own id",
+					       member->pid)
+				: error_from_errno(error,
+						   "the kernel cannot watch it, or one more than "
+						   "%d processes",
+						   WATCH_MAX_PROCESSES);
+		member_untrack(member);
 		return true;
 	}
+	if (kernel->brokered)
+		note_quiet_births(member);
+	if (member->tracked)
+		return true;
 	member->tracked = !has_left_program(member);
 	if (!member->tracked)
 		kernel_remove_process(kernel, member->pid);
@@ -204,7 +229,7 @@ static void place_probes(struct member *member)
 	member->why_no_probes = NULL;
 	member->layout = layout_of(&member->loader, r_brk);
 	member_want_picture(member, DUE_CATCH_UP);
-	if (member->context->has_kernel && !member->tracked && !track(member))
+	if (member->context->has_kernel && !track(member))
 		return;
 	member->needs_probes = false;
 	census_call_roll(member);

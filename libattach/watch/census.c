@@ -18,11 +18,18 @@ static struct object *find_thread(const struct member *member, pid_t tid)
 	return registry_find(&member->registry, LATT_EVENT_THREAD_START, (uint64_t)tid);
 }
 
+static void count_as_told(struct member *member)
+{
+	member->untold_births -= member->untold_births > 0;
+}
+
 void census_add(struct member *member, pid_t tid, uint64_t pthread, uint64_t start_routine,
 		int64_t time_ns)
 {
 	if (find_thread(member, tid))
 		return;
+	if (time_ns == LATT_UNKNOWN && tid != member->pid)
+		count_as_told(member);
 	const char *role =
 		tid == member->pid ? ROLE_MAIN : merge_role_at(&member->registry, start_routine);
 	bool ours = !role && start_routine && member->process &&
@@ -175,7 +182,7 @@ void census_take_children(struct member *member, bool replayed)
 {
 	// Once the kernel has the process, it adds the children itself.
 	if (!member->context->follows_children || !member->process ||
-	    (member->tracked && member->due != DUE_REPLAY))
+	    (member->tracked && member->due != DUE_REPLAY && !member->was_quiet))
 		return;
 	size_t count;
 	pid_t *children = list_children(member->process, &count);
@@ -185,6 +192,7 @@ void census_take_children(struct member *member, bool replayed)
 		    !(slot = ARRAY_APPEND(member->new_children, member->new_child_count)))
 			continue;
 		*slot = *child;
+		count_as_told(member);
 		member_tell(member, &(struct latt_event){ LATT_EVENT_PROCESS_FORK, replayed,
 							  .time_ns = LATT_UNKNOWN,
 							  .process_fork.child = *child });

@@ -94,7 +94,8 @@ void family_take_record(struct family *family, const struct watch_record *record
 static void recover_member(struct member *member, const struct watch_state *state)
 {
 	if (state->exit_dropped) {
-		struct latt_event event = fate_exit_event(LATT_UNKNOWN, &state->exit_status);
+		struct latt_event event =
+			member_exit_event(member, LATT_UNKNOWN, state->exit_status);
 		member_on_exit(member, &event);
 	} else if (state->exec_dropped > member->execs) {
 		char path[32];
@@ -102,6 +103,8 @@ static void recover_member(struct member *member, const struct watch_state *stat
 		AUTO_FREE char *exe = file_read_link(AT_FDCWD, path);
 		member->execs = state->exec_dropped;
 		member_on_exec(member, LATT_UNKNOWN, exe);
+	} else if (member->context->kernel.brokered && state->hushes != member->hushes) {
+		member_on_hush(member);
 	}
 	// The kernel has counted what was missed, and threads may have come that we know nothing
 	// of.
@@ -167,6 +170,16 @@ void family_recover(struct family *family)
 	AUTO_FREE pid_t *pids = kernel_list_processes(kernel, &count);
 	FOR_EACH (pid, pids, count)
 		recover_process(family, *pid);
+}
+
+void family_leave_kernel(struct family *family)
+{
+	FOR_EACH (each, family->members, family->count) {
+		struct member *member = *each;
+		member_untrack(member);
+		member->needs_probes = true;
+		member_want_picture(member, DUE_RESYNC);
+	}
 }
 
 void family_attend(struct family *family, bool periodic)

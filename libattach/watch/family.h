@@ -22,5 +22,8 @@ void family_take_record(struct family *family, const struct watch_record *record
 // Once the ring is empty: if records were dropped, says so and starts afresh from how things are.
 void family_recover(struct family *family);
 
+// Goes on with snapshots, from another replay.
+void family_leave_kernel(struct family *family);
+
 // Attends each member, takes in new children, and lets go of those that have gone.
 void family_attend(struct family *family, bool periodic);

@@ -1,51 +1,39 @@
-// One watch's programs and maps in the kernel. All of it goes when our descriptors close.
+// The kernel's side of one watch, as the watcher sees it: a ring of records and a table of
+// processes. The programs behind them are its own, or else a broker's.
 #pragma once
 
-#include "bpf/watch.h"
-#include "libattach/base/error.h"
-#include "libattach/watch/closer.h"
-
-enum loader_program {
-	PROGRAM_MULTI,
-	PROGRAM_UPROBE,
-	PROGRAM_BREAKPOINT,
-	PROGRAM_COUNT,
-};
+#include "libattach/watch/programs.h"
 
 // Returns false to be given no more for now.
 typedef bool record_handler(void *context, const struct watch_record *record);
 
 struct kernel {
-	struct bpf_object *object;
+	struct programs programs;
+	bool brokered;
+	int broker; // Readable once the broker has gone.
 	struct ring_buffer *ring;
-	struct descriptors tracepoints;
-	bool has_multi;
-	struct bpf_object *later[PROGRAM_COUNT]; // For those that `object` was loaded without.
-	int layouts, states, ring_fd;
+	int ring_fd;
 	struct watch_control *control;
 	record_handler *handle;
 	void *context;
-	size_t records_read;
 };
 
-// Loads the programs, and attaches those for threads and processes. An error names the right or
-// feature that is missing. It must be deinitialised even so; zeros may be too.
-// `likely` is the loader's program to load at once, or PROGRAM_COUNT for the best uprobe's.
+// As programs_init().
 struct latt_error *kernel_init(struct kernel *kernel, enum loader_program likely,
 			       bool follows_children, record_handler *handle, void *context);
 void kernel_deinit(struct kernel *kernel);
 
-// Its descriptor, which stays the kernel's; or -1 with errno set. Each takes the verifier some
-// milliseconds, so it is loaded only when it is needed.
-int kernel_program(struct kernel *kernel, enum loader_program which);
+bool kernel_has_lost_broker(const struct kernel *kernel);
 
 // Hands records over. Returns true if it came to the end of those that are ready.
 bool kernel_read(struct kernel *kernel);
 // Asks to be woken through `ring_fd`. Returns false if a record is there, or on its way, already.
 bool kernel_prepare_to_sleep(struct kernel *kernel);
 
-// Fails with EEXIST if the process is watched already. Both return 0 or an errno value.
+// As in `enum table_op`. These return 0 or an errno value: EACCES if a broker finds that we may not
+// trace the process, and EAGAIN if it changed meanwhile.
 int kernel_add_process(const struct kernel *kernel, pid_t pid, const struct watch_layout *layout);
+int kernel_renew_process(const struct kernel *kernel, pid_t pid);
 int kernel_set_layout(const struct kernel *kernel, pid_t pid, const struct watch_layout *layout);
 void kernel_remove_process(const struct kernel *kernel, pid_t pid);
 

@@ -159,8 +159,7 @@ static int64_t merge_libraries_counting(struct member *member, const struct sett
 	uint64_t added = picture_merge(&member->picture, &member->registry,
 				       settlement->on_time ? settlement->taken_ns : LATT_UNKNOWN);
 	int64_t unseen = (int64_t)(settlement->load_count - member->load_count - added);
-	bool counted = member->counts_gaps && settlement->load_count &&
-		       (member->due == DUE_CATCH_UP || member->due == DUE_REPLAY);
+	bool counted = member->counts_gaps && settlement->load_count && member->due;
 	member->load_count = settlement->load_count;
 	member->counts_gaps = settlement->load_count;
 	picture_clear(&member->picture);
@@ -183,6 +182,11 @@ void member_settle(struct member *member, const struct settlement *settlement)
 		registry_replay(&member->registry, tell_replayed, member);
 	if (due >= DUE_RESYNC && !member->newborn)
 		census_take_children(member, true);
+	if (due >= DUE_RESYNC) {
+		lost += member->untold_births;
+		member->untold_births = 0;
+		member->was_quiet = false;
+	}
 	member->telling = TELL_LIVE;
 	member->newborn = false;
 	member->due = DUE_NOTHING;
@@ -259,7 +263,8 @@ static void take_exec(struct member *member, const struct watch_exec *exec)
 	bool current = exe && kernel_read_state(&member->context->kernel, member->pid, &state) &&
 		       state.execs == exec->execs && state.born_ns == member->born_ns;
 	member->execs = exec->execs;
-	member_on_exec(member, exec->record.time_ns, current ? exe : exec->path);
+	const char *given = *exec->path ? exec->path : NULL;
+	member_on_exec(member, exec->record.time_ns, current ? exe : given);
 }
 
 void member_take_record(struct member *member, const struct watch_record *record)
@@ -281,15 +286,44 @@ void member_take_record(struct member *member, const struct watch_record *record
 		take_exec(member, whole);
 		break;
 	case WATCH_EXIT:
-		event = fate_exit_event(record->time_ns,
-					&((const struct watch_exit *)whole)->status);
+		event = member_exit_event(member, record->time_ns,
+					  ((const struct watch_exit *)whole)->status);
 		member->tracked = false;
 		member_on_exit(member, &event);
+		break;
+	case WATCH_HUSH:
+		member_on_hush(member);
 		break;
 	default:
 		take_or_hold(member, whole);
 		break;
 	}
+}
+
+void member_on_hush(struct member *member)
+{
+	member->was_quiet = member->needs_probes = true;
+	member->newborn = false;
+	census_forget_roll(member);
+	member_want_picture(member, DUE_RESYNC);
+}
+
+void member_untrack(struct member *member)
+{
+	if (member->tracked)
+		kernel_remove_process(&member->context->kernel, member->pid);
+	member->tracked = member->newborn = false;
+	census_forget_roll(member);
+	closer_take(&member->context->closer, &member->probes);
+}
+
+struct latt_event member_exit_event(const struct member *member, int64_t time_ns, int status)
+{
+	if (status != WATCH_NO_STATUS || !member->process)
+		return fate_exit_event(time_ns, status == WATCH_NO_STATUS ? NULL : &status);
+	struct latt_event event = fate_read_exit(member->process);
+	event.time_ns = time_ns;
+	return event;
 }
 
 // Everything of the old program ends with this event, and the new one gets a replay of its own.
@@ -306,7 +340,8 @@ void member_on_exec(struct member *member, int64_t time_ns, const char *exe)
 	member->due = DUE_REPLAY;
 	member->due_since_ns = clock_now_ns();
 	member->needs_probes = true;
-	member->newborn = member->tracked;
+	member->was_quiet = member->context->kernel.brokered;
+	member->newborn = member->tracked && !member->was_quiet;
 	member->newborn_ns = time_ns;
 	member->load_count = 0;
 	member->counts_gaps = true;
@@ -322,8 +357,6 @@ void member_on_exit(struct member *member, const struct latt_event *event)
 
 void member_leave(struct member *member)
 {
-	if (member->tracked)
-		kernel_remove_process(&member->context->kernel, member->pid);
-	member->tracked = false;
+	member_untrack(member);
 	member->gone = true;
 }

@@ -47,6 +47,12 @@ struct member {
 	int64_t born_ns;
 	uint32_t passes, execs; // Those that we have read.
 
+	// Through a broker, the kernel is quiet after an exec or a change of credentials.
+	bool was_quiet;		// Since its last replay.
+	uint32_t hushes;	// As in its state, when our rights were last checked.
+	uint32_t quiet_births;	// Likewise.
+	uint32_t untold_births; // Those of them that no replay has found.
+
 	struct descriptors probes;
 	enum route route;
 	pid_t anchor; // The thread that the probes belong to, or 0.
@@ -107,6 +113,14 @@ void member_give_up(struct member *member, int64_t time_ns, const char *reason);
 
 // Any record of the process's, in order.
 void member_take_record(struct member *member, const struct watch_record *record);
+
+// Has our rights checked again, and what happened meanwhile told as another replay.
+void member_on_hush(struct member *member);
+// Goes on without the kernel's records.
+void member_untrack(struct member *member);
+
+// For an exit that the kernel has seen. `status` may be WATCH_NO_STATUS.
+struct latt_event member_exit_event(const struct member *member, int64_t time_ns, int status);
 
 // `exe` is NULL if unknown.
 void member_on_exec(struct member *member, int64_t time_ns, const char *exe);

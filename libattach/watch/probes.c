@@ -8,13 +8,11 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "libattach/arch/arch.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
 #include "libattach/watch/libbpf.h"
 #include "libattach/watch/multi_link.h"
-#include "libattach/watch/sites.h"
 #include "proto/macros.h"
 
 // A thread that is born meanwhile may or may not have inherited a breakpoint, and gets its own.
@@ -40,53 +38,20 @@ static struct latt_error *explain(int number, const char *what, const char *righ
 			    strerror(number), feature);
 }
 
-// The kernel accepts a probe that it then does not place, as in a page that the process has
-// changed.
-static struct latt_error *check_placed(const struct probe_request *request,
-				       const struct sites *sites)
+static struct latt_error *make_multi(const struct probe_request *request, const char *path,
+				     struct descriptors *ret)
 {
-	const struct latt_process *process = request->loader->process;
-	FOR_EACH (distance, sites->distances, sites->count)
-		if (!arch_is_trap(&process->reader, request->r_brk - *distance))
-			return error_create(
-				LATT_ERROR_UNSUPPORTED,
-				"the kernel did not place our uprobes in process %d; use "
-				"--via breakpoint",
-				process->pid);
-	return NULL;
-}
-
-typedef struct latt_error *uprobe_maker(const struct probe_request *request,
-					const struct sites *sites, const char *path,
-					struct descriptors *ret);
-
-static struct latt_error *make_at_sites(const struct probe_request *request, uprobe_maker *make,
-					struct descriptors *ret)
-{
-	struct sites sites;
-	struct latt_error *error = sites_init(&sites, request->loader, request->r_brk);
-	char path[FD_PATH_SIZE];
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", sites.fd);
-	if (!error)
-		error = make(request, &sites, path, ret);
-	if (!error)
-		error = check_placed(request, &sites);
-	sites_deinit(&sites);
-	return error;
-}
-
-static struct latt_error *make_multi(const struct probe_request *request, const struct sites *sites,
-				     const char *path, struct descriptors *ret)
-{
-	const struct latt_process *process = request->loader->process;
+	const struct latt_process *process = request->process;
+	const struct sites *sites = request->sites;
 	if (process->live_tid != process->pid)
 		return error_create(LATT_ERROR_UNSUPPORTED,
 				    "uprobe_multi needs the main thread of process %d, which has "
 				    "exited; use --via breakpoint",
 				    process->pid);
 	errno = EOPNOTSUPP;
-	int program =
-		request->kernel->has_multi ? kernel_program(request->kernel, PROGRAM_MULTI) : -1;
+	int program = request->programs->has_multi
+			      ? programs_for_loader(request->programs, PROGRAM_MULTI)
+			      : -1;
 	if (program >= 0 &&
 	    descriptors_add(ret, multi_link_create(program, process->pid, path, sites->count,
 						   sites->offsets, sites->distances)))
@@ -94,14 +59,9 @@ static struct latt_error *make_multi(const struct probe_request *request, const 
 	return explain(errno, "a uprobe_multi", "CAP_BPF and CAP_PERFMON", "Linux 6.10 or later");
 }
 
-struct latt_error *probes_make_multi(const struct probe_request *request, struct descriptors *ret)
-{
-	return make_at_sites(request, make_multi, ret);
-}
-
 // Returns a descriptor that holds both the event and the program's link to it; or -1.
-static int link_perf_event(struct perf_event_attr *attributes, pid_t tid, int program,
-			   uint64_t cookie)
+static int link_perf_event(struct perf_event_attr *attributes, const struct latt_process *process,
+			   pid_t tid, int program, uint64_t cookie)
 {
 	if (program < 0)
 		return -1;
@@ -112,15 +72,21 @@ static int link_perf_event(struct perf_event_attr *attributes, pid_t tid, int pr
 		(int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	if (event < 0)
 		return -1;
+	// The number could have gone to another's thread.
+	if (!task_exists(process, tid)) {
+		errno = ESRCH;
+		return -1;
+	}
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
 	AUTO_CLOSE int link = libbpf.bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 	return link >= 0 && ioctl(event, PERF_EVENT_IOC_ENABLE, 0) == 0 ? take_fd(&link) : -1;
 }
 
-static struct latt_error *make_uprobes(const struct probe_request *request,
-				       const struct sites *sites, const char *path,
+static struct latt_error *make_uprobes(const struct probe_request *request, const char *path,
 				       struct descriptors *ret)
 {
+	const struct latt_process *process = request->process;
+	const struct sites *sites = request->sites;
 	char type[16];
 	bool made = file_read_at(AT_FDCWD, type, sizeof(type),
 				 "/sys/bus/event_source/devices/uprobe/type") > 0;
@@ -129,17 +95,12 @@ static struct latt_error *make_uprobes(const struct probe_request *request,
 						      .uprobe_path = (uintptr_t)path,
 						      .probe_offset = sites->offsets[i] };
 		made = descriptors_add(
-			ret, link_perf_event(&attributes, request->loader->process->live_tid,
-					     kernel_program(request->kernel, PROGRAM_UPROBE),
+			ret, link_perf_event(&attributes, process, process->live_tid,
+					     programs_for_loader(request->programs, PROGRAM_UPROBE),
 					     sites->distances[i]));
 	}
 	return made ? NULL
 		    : explain(errno, "a uprobe", "CAP_SYS_ADMIN", "one with CONFIG_UPROBE_EVENTS");
-}
-
-struct latt_error *probes_make_uprobes(const struct probe_request *request, struct descriptors *ret)
-{
-	return make_at_sites(request, make_uprobes, ret);
 }
 
 static int compare_tids(const void *a, const void *b)
@@ -157,19 +118,20 @@ static bool add_breakpoint(const struct probe_request *request, pid_t tid, struc
 					      .inherit = 1,
 					      .inherit_thread = 1,
 					      .remove_on_exec = 1 };
-	int program = kernel_program(request->kernel, PROGRAM_BREAKPOINT);
-	return descriptors_add(ret, link_perf_event(&attributes, tid, program, 0)) ||
+	int program = programs_for_loader(request->programs, PROGRAM_BREAKPOINT);
+	return descriptors_add(ret,
+			       link_perf_event(&attributes, request->process, tid, program, 0)) ||
 	       errno == ESRCH;
 }
 
-struct latt_error *probes_make_breakpoints(const struct probe_request *request,
+static struct latt_error *make_breakpoints(const struct probe_request *request,
 					   struct descriptors *ret)
 {
 	AUTO_FREE pid_t *done = NULL;
 	size_t done_count = 0, fresh = 1;
 	for (int round = 0; round < BREAKPOINT_ROUNDS && fresh; round++) {
 		size_t count = 0;
-		pid_t *tids = tasks_list(request->loader->process, &count);
+		pid_t *tids = tasks_list(request->process, &count);
 		int error = 0;
 		fresh = 0;
 		FOR_EACH (tid, tids, count) {
@@ -189,4 +151,15 @@ struct latt_error *probes_make_breakpoints(const struct probe_request *request,
 			qsort(done, done_count, sizeof(*done), compare_tids);
 	}
 	return NULL;
+}
+
+struct latt_error *probes_make(const struct probe_request *request, enum loader_program which,
+			       struct descriptors *ret)
+{
+	if (which == PROGRAM_BREAKPOINT)
+		return make_breakpoints(request, ret);
+	char path[FD_PATH_SIZE];
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", request->sites->fd);
+	return which == PROGRAM_MULTI ? make_multi(request, path, ret)
+				      : make_uprobes(request, path, ret);
 }

@@ -2,22 +2,19 @@
 // code is touched.
 #pragma once
 
-#include "libattach/loader/loader.h"
-#include "libattach/watch/kernel.h"
+#include "libattach/watch/programs.h"
+#include "libattach/watch/sites.h"
 
 struct probe_request {
-	struct kernel *kernel;
-	const struct loader *loader;
-	uint64_t r_brk;
+	struct programs *programs;
+	const struct latt_process *process;
+	uint64_t r_brk;		   // For breakpoints.
+	const struct sites *sites; // For the others.
 };
 
+// PROGRAM_MULTI belongs to the main thread, and cannot be attached once that has exited.
+// PROGRAM_UPROBE belongs to the process's `live_tid`, and goes silent when that exits.
+// PROGRAM_BREAKPOINT is attached to each thread, is inherited by new ones, and ends at exec.
 // It adds to `ret`, also when it fails.
-typedef struct latt_error *probe_maker(const struct probe_request *request,
-				       struct descriptors *ret);
-
-// It belongs to the main thread, and cannot be made once that has exited.
-probe_maker probes_make_multi;
-// They belong to the process's `live_tid`, and go silent when that exits.
-probe_maker probes_make_uprobes;
-// One for each thread, which new threads inherit. They end at exec.
-probe_maker probes_make_breakpoints;
+struct latt_error *probes_make(const struct probe_request *request, enum loader_program which,
+			       struct descriptors *ret);

@@ -5,20 +5,21 @@
 #include "libattach/arch/arch.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/broker/client.h"
 #include "libattach/process/tasks.h"
 #include "libattach/watch/probes.h"
 #include "proto/macros.h"
 
 static const struct {
 	const char *name;
-	probe_maker *make;
 	enum loader_program program;
 } routes[] = {
-	[ROUTE_UPROBE_MULTI] = { "uprobe_multi", probes_make_multi, PROGRAM_MULTI },
-	[ROUTE_UPROBE] = { "uprobe", probes_make_uprobes, PROGRAM_UPROBE },
-	[ROUTE_BREAKPOINT] = { "breakpoint", probes_make_breakpoints, PROGRAM_BREAKPOINT },
-	[ROUTE_SNAPSHOTS] = { "snapshots" },
-	[ROUTE_TRACEPOINTS] = { "tracepoints" },
+	[ROUTE_ANY] = { NULL, PROGRAM_COUNT },
+	[ROUTE_UPROBE_MULTI] = { "uprobe_multi", PROGRAM_MULTI },
+	[ROUTE_UPROBE] = { "uprobe", PROGRAM_UPROBE },
+	[ROUTE_BREAKPOINT] = { "breakpoint", PROGRAM_BREAKPOINT },
+	[ROUTE_SNAPSHOTS] = { "snapshots", PROGRAM_COUNT },
+	[ROUTE_TRACEPOINTS] = { "tracepoints", PROGRAM_COUNT },
 };
 
 const char *route_name(enum route route)
@@ -28,7 +29,7 @@ const char *route_name(enum route route)
 
 enum loader_program route_program(enum route route)
 {
-	return routes[route].make ? routes[route].program : PROGRAM_COUNT;
+	return routes[route].program;
 }
 
 struct latt_error *route_parse(const char *name, enum route *ret)
@@ -43,10 +44,41 @@ struct latt_error *route_parse(const char *name, enum route *ret)
 		    : NULL;
 }
 
-static struct latt_error *try_route(const struct probe_request *request, enum route route,
-				    struct descriptors *ret)
+// The kernel accepts a probe that it then does not place, as in a page that the process has
+// changed.
+static struct latt_error *check_placed(const struct latt_process *process, uint64_t r_brk,
+				       const struct sites *sites)
 {
-	struct latt_error *error = routes[route].make(request, ret);
+	FOR_EACH (distance, sites->distances, sites->count)
+		if (!arch_is_trap(&process->reader, r_brk - *distance))
+			return error_create(
+				LATT_ERROR_UNSUPPORTED,
+				"the kernel did not place our uprobes in process %d; use "
+				"--via breakpoint",
+				process->pid);
+	return NULL;
+}
+
+static struct latt_error *arm(struct kernel *kernel, const struct loader *loader, uint64_t r_brk,
+			      enum loader_program which, struct sites *sites,
+			      struct descriptors *ret)
+{
+	if (kernel->brokered)
+		return broker_arm(kernel->broker, loader->process->pid, r_brk, which, sites, ret);
+	if (which != PROGRAM_BREAKPOINT)
+		TRY(sites_init(sites, loader, r_brk));
+	const struct probe_request request = { &kernel->programs, loader->process, r_brk, sites };
+	return probes_make(&request, which, ret);
+}
+
+static struct latt_error *try_route(struct kernel *kernel, const struct loader *loader,
+				    uint64_t r_brk, enum route route, struct descriptors *ret)
+{
+	struct sites sites = { .fd = -1 };
+	struct latt_error *error = arm(kernel, loader, r_brk, route_program(route), &sites, ret);
+	if (!error)
+		error = check_placed(loader->process, r_brk, &sites);
+	sites_deinit(&sites);
 	if (error)
 		descriptors_close(ret);
 	return error;
@@ -68,13 +100,12 @@ struct latt_error *route_arm(struct kernel *kernel, const struct loader *loader,
 		[true] = { ROUTE_UPROBE_MULTI, ROUTE_UPROBE, ROUTE_BREAKPOINT },
 		[false] = { ROUTE_BREAKPOINT, ROUTE_UPROBE_MULTI, ROUTE_UPROBE },
 	};
-	const struct probe_request request = { kernel, loader, r_brk };
 	if (*route != ROUTE_ANY)
-		return try_route(&request, *route, ret);
+		return try_route(kernel, loader, r_brk, *route, ret);
 	const enum route *order = orders[suits_uprobes(loader->process)];
 	struct latt_error *kept = NULL;
 	FOR_EACH (each, order, ARRAY_SIZE(orders[0])) {
-		struct latt_error *error = try_route(&request, *each, ret);
+		struct latt_error *error = try_route(kernel, loader, r_brk, *each, ret);
 		// Of several failures, that of the route which most kernels have says the most.
 		if (!error || *each == ROUTE_UPROBE) {
 			latt_error_destroy(kept);

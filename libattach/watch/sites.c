@@ -1,6 +1,8 @@
 #include "libattach/watch/sites.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <string.h>
 
 #include "libattach/arch/arch.h"
@@ -19,6 +21,13 @@ static struct latt_error *out_of_reach(const struct loader *loader)
 			    loader->process->pid);
 }
 
+// From the file, and never as the process says. A uprobe stays through the exec of a setuid
+// program, so whoever chose its place could plant a trap in the middle of that one's instructions.
+static uint64_t r_brk_in(const struct library_file *file)
+{
+	return elf_symbol_find(&file->reader, &file->dynamic, "_dl_debug_state", NULL);
+}
+
 // A trap in the middle of an instruction would be fatal, so it must be the build that runs.
 static bool is_mapped_build(const struct loader *loader, const struct library_file *file)
 {
@@ -30,24 +39,22 @@ static bool is_mapped_build(const struct loader *loader, const struct library_fi
 }
 
 // It reads the file, since in memory other watchers' traps hide the calls.
-static struct latt_error *find_calls(struct sites *sites, const struct loader *loader,
-				     const struct library_file *file, uint64_t r_brk)
+static struct latt_error *find_calls(struct sites *sites, const struct library_file *file,
+				     uint64_t target)
 {
-	uint64_t target = r_brk - loader->rtld.bias;
 	const Elf64_Phdr *segment = elf_segment_holding(&file->segments, target);
 	size_t size = segment ? LESSER(segment->p_filesz, MAX_CODE_SIZE) : 0;
 	AUTO_FREE void *code = malloc(size + 1);
 	if (!code)
 		return error_no_memory();
-	if (segment && segment->p_flags & PF_X && size == segment->p_filesz &&
-	    read_bytes(&file->reader, segment->p_vaddr, code, size))
+	if (segment && target == r_brk_in(file) && segment->p_flags & PF_X &&
+	    size == segment->p_filesz && read_bytes(&file->reader, segment->p_vaddr, code, size))
 		sites->count = arch_find_calls(code, size, target - segment->p_vaddr,
 					       sites->offsets, MAX_SITES);
 	if (!segment || !sites->count)
 		return error_create(LATT_ERROR_UNSUPPORTED,
-				    "the loader of process %d calls r_brk in a way that we cannot "
-				    "probe; use --via breakpoint",
-				    loader->process->pid);
+				    "its loader calls r_brk in a way that we cannot probe; use "
+				    "--via breakpoint");
 	for (size_t i = 0; i < sites->count; i++) {
 		sites->distances[i] = target - (segment->p_vaddr + sites->offsets[i]);
 		sites->offsets[i] += segment->p_offset;
@@ -63,8 +70,23 @@ struct latt_error *sites_init(struct sites *sites, const struct loader *loader, 
 		latt_error_destroy(library_file_create(fcntl(sites->fd, F_DUPFD_CLOEXEC, 0),
 						       "the loader", &file));
 	struct latt_error *error = file && is_mapped_build(loader, file)
-					   ? find_calls(sites, loader, file, r_brk)
+					   ? find_calls(sites, file, r_brk - loader->rtld.bias)
 					   : out_of_reach(loader);
+	library_file_destroy(file);
+	return error;
+}
+
+struct latt_error *sites_init_own(struct sites *sites)
+{
+	*sites = (struct sites){ .fd = -1 };
+	Dl_info own;
+	if (!dladdr((void *)_r_debug.r_brk, &own))
+		return error_create(LATT_ERROR_UNSUPPORTED,
+				    "cannot find our own loader; use --via breakpoint");
+	struct library_file *file;
+	TRY(library_file_open(own.dli_fname, &file));
+	sites->fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	struct latt_error *error = find_calls(sites, file, r_brk_in(file));
 	library_file_destroy(file);
 	return error;
 }

@@ -17,6 +17,8 @@ struct sites {
 	uint64_t distances[MAX_SITES]; // To r_brk.
 };
 
-// It must be deinitialised even if this fails.
+// It must be deinitialised even if these fail.
 struct latt_error *sites_init(struct sites *sites, const struct loader *loader, uint64_t r_brk);
+// In the loader that we ourselves run on, so that nothing of a target's is read.
+struct latt_error *sites_init_own(struct sites *sites);
 void sites_deinit(struct sites *sites);

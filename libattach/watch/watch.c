@@ -6,6 +6,7 @@
 #include "libattach/base/clock.h"
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"
+#include "libattach/broker/client.h"
 #include "libattach/watch/attend.h"
 #include "libattach/watch/family.h"
 
@@ -77,6 +78,16 @@ static bool take_record(void *context, const struct watch_record *record)
 	return !watch->finished && --watch->batch_left;
 }
 
+static void outlive_broker(struct watch *watch)
+{
+	struct watch_context *context = &watch->context;
+	family_leave_kernel(&watch->family);
+	epoll_ctl(watch->stream.fd, EPOLL_CTL_DEL, context->kernel.ring_fd, NULL);
+	kernel_deinit(&context->kernel);
+	context->has_kernel = false;
+	context->why_no_kernel = broker_gone_error();
+}
+
 // Returns true if it has read all that is ready.
 static bool step(struct watch *watch)
 {
@@ -85,6 +96,8 @@ static bool step(struct watch *watch)
 	if (watch->finished)
 		return true;
 	watch->context.drains += drained;
+	if (drained && kernel_has_lost_broker(&watch->context.kernel))
+		outlive_broker(watch);
 	if (drained && watch->context.has_kernel)
 		family_recover(&watch->family);
 	int64_t now_ns = clock_now_ns();
@@ -204,8 +217,9 @@ static struct latt_error *start(struct watch *watch, struct latt_process *proces
 {
 	TRY(process_refresh(process));
 	TRY(start_kernel(watch));
-	if (!wake_on(watch, watch->timer) ||
-	    (watch->context.has_kernel && !wake_on(watch, watch->context.kernel.ring_fd)))
+	const struct kernel *kernel = &watch->context.kernel;
+	if (!wake_on(watch, watch->timer) || (kernel->ring && !wake_on(watch, kernel->ring_fd)) ||
+	    (kernel->brokered && !wake_on(watch, kernel->broker)))
 		return error_from_errno(errno, "cannot wait for events of process %d",
 					process->pid);
 	if (!family_add(&watch->family, process->pid, process))

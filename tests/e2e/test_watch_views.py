@@ -137,3 +137,12 @@ def test_our_probes_make_no_system_call_in_anyone(
     for _ in range(20):
         assert (target.ask(""), neighbour.ask("")) == ("ok", "ok")
     assert paths(client.detach(), replayed=False) == 20 * [str(plugin(host))]
+
+
+def test_a_process_cannot_choose_where_uprobes_go(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    """They would stay there through its exec of a setuid program."""
+    route = best_route(workspace)
+    target = ready(start(workspace.program("watch/moves_r_brk", "-ldl")))
+    assert "cannot probe" in cli.refusal("watch", target.pid, "--via", route, "-d", "1ms")

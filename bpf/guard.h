@@ -1,0 +1,95 @@
+// For a watcher that has no privilege: a process is told of only while it is as it was when the
+// broker checked the watcher's right to trace it.
+#pragma once
+
+#include "bpf/common.h"
+
+#define DUMPABLE_MASK 3
+#define DUMPABLE_BY_OWNER 1
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, WATCH_MAX_PROCESSES);
+	__type(key, int32_t);
+	__type(value, struct watch_grant);
+} grants SEC(".maps");
+
+// 0 if it is unreadable. For fields whose type differs between kernels.
+INLINE uint64_t kernel_word(const void *address)
+{
+	uint64_t word;
+	bpf_probe_read_kernel(&word, sizeof(word), address);
+	return word;
+}
+
+INLINE bool is_dumpable(struct task_struct *task)
+{
+	struct task_struct___exec_state *newest = (void *)task;
+	if (bpf_core_field_exists(newest->exec_state))
+		return BPF_CORE_READ(newest, exec_state, dumpable) == DUMPABLE_BY_OWNER;
+	struct mm_struct *memory = BPF_CORE_READ(task, mm);
+	struct mm_struct___bitmap *newer = (void *)memory;
+	uint64_t flags = bpf_core_field_exists(newer->flags) ? kernel_word(&newer->flags)
+							     : kernel_word(&memory->flags);
+	// An exiting thread may have let go of its memory, and then has none to show us.
+	return !memory || (flags & DUMPABLE_MASK) == DUMPABLE_BY_OWNER;
+}
+
+INLINE bool is_as_granted(struct task_struct *task, const struct watch_grant *grant)
+{
+	const struct cred *cred = BPF_CORE_READ(task, cred);
+	uint64_t difference = (BPF_CORE_READ(cred, uid.val) ^ grant->uids[0]) |
+			      (BPF_CORE_READ(cred, euid.val) ^ grant->uids[1]) |
+			      (BPF_CORE_READ(cred, suid.val) ^ grant->uids[2]) |
+			      (BPF_CORE_READ(cred, gid.val) ^ grant->gids[0]) |
+			      (BPF_CORE_READ(cred, egid.val) ^ grant->gids[1]) |
+			      (BPF_CORE_READ(cred, sgid.val) ^ grant->gids[2]) |
+			      (BPF_CORE_READ(cred, user_ns, ns.inum) ^ grant->user_namespace) |
+			      (kernel_word(&cred->cap_permitted) ^ grant->capabilities);
+	return !difference && (!grant->must_be_dumpable || is_dumpable(task));
+}
+
+// NULL unless the broker has checked since the process last went quiet.
+INLINE const struct watch_grant *find_grant(const struct subject *subject)
+{
+	int32_t pid = subject->pid;
+	const struct watch_grant *grant = bpf_map_lookup_elem(&grants, &pid);
+	return grant && watch_grant_is_current(grant, subject->state) ? grant : NULL;
+}
+
+// For the current thread's process. If its credentials have changed, it goes quiet here.
+CHECKED_ALONE int check_guard(int32_t pid, int64_t time_ns)
+{
+	struct subject subject;
+	const struct watch_grant *grant =
+		look_up_subject(pid, time_ns, &subject) ? find_grant(&subject) : NULL;
+	if (!grant)
+		return false;
+	if (is_as_granted(current_task(), grant))
+		return true;
+	__sync_fetch_and_add(&subject.state->hushes, 1);
+	struct watch_record *record = begin_record(&subject, WATCH_HUSH, sizeof(*record));
+	if (record)
+		send_record(&subject, record);
+	else
+		count_loss(&subject, 0);
+	return false;
+}
+
+INLINE bool may_tell(const struct subject *subject)
+{
+	return !subject->settings->guarded || check_guard(subject->pid, subject->time_ns);
+}
+
+// The child of a traced process can be traced from its birth, so it needs no check of its own.
+CHECKED_ALONE int pass_on_grant(int32_t parent, int32_t child, int64_t born_ns)
+{
+	const struct watch_grant *parents = bpf_map_lookup_elem(&grants, &parent);
+	if (!parents)
+		return 0;
+	struct watch_grant grant = *parents;
+	grant.born_ns = born_ns;
+	grant.hushes = 0;
+	return (int)bpf_map_update_elem(&grants, &child, &grant, BPF_ANY);
+}

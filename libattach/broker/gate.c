@@ -1,0 +1,155 @@
+#include "libattach/broker/gate.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "libattach/broker/check.h"
+#include "libattach/process/maps.h"
+#include "libattach/watch/libbpf.h"
+#include "libattach/watch/probes.h"
+
+#define AUTO_CHECKED __attribute__((cleanup(checked_deinit)))
+
+static struct latt_error *refusal(pid_t pid)
+{
+	return error_create(LATT_ERROR_PERMISSION,
+			    "the broker does not find process %d yours to watch, or it is "
+			    "changing; try again, or use sudo",
+			    pid);
+}
+
+// To be asked after the look-up by number.
+static bool is_charge(const struct charge *charge, pid_t pid)
+{
+	return pid == charge->pid && poll(&(struct pollfd){ charge->pidfd, POLLIN, 0 }, 1, 0) == 0;
+}
+
+struct latt_error *gate_init(struct gate *gate, const struct charge *charge,
+			     enum loader_program likely, bool follows_children)
+{
+	*gate = (struct gate){ charge, follows_children };
+	AUTO_CHECKED struct checked checked;
+	int error = checked_init(&checked, charge->pid, charge->capabilities);
+	if ((error && error != EAGAIN) || !is_charge(charge, charge->pid))
+		return refusal(charge->pid);
+	return programs_init(
+		&gate->programs, likely,
+		(struct watch_settings){ .follows_children = follows_children, .guarded = true });
+}
+
+void gate_deinit(struct gate *gate)
+{
+	programs_deinit(&gate->programs);
+}
+
+static bool read_state(const struct gate *gate, pid_t pid, struct watch_state *ret)
+{
+	return libbpf.bpf_map_lookup_elem(gate->programs.states, &pid, ret) == 0;
+}
+
+static bool is_granted(const struct gate *gate, pid_t pid, const struct watch_state *state)
+{
+	struct watch_grant grant;
+	return libbpf.bpf_map_lookup_elem(gate->programs.grants, &pid, &grant) == 0 &&
+	       watch_grant_is_current(&grant, state) && !state->exit_dropped;
+}
+
+// A new one must be our charge, or the child of one that is watched.
+static bool belongs(const struct gate *gate, const struct checked *checked)
+{
+	struct watch_state parent;
+	return is_charge(gate->charge, checked->process.pid) ||
+	       (gate->follows_children && read_state(gate, checked->parent, &parent) &&
+		!parent.exit_dropped);
+}
+
+// The state is read before the check. So an exec at any later moment voids the grant, and so does
+// the number going to another process.
+static int grant(const struct gate *gate, pid_t pid, bool is_new)
+{
+	struct watch_state state;
+	if (!read_state(gate, pid, &state))
+		return EAGAIN;
+	AUTO_CHECKED struct checked checked;
+	int error = checked_init(&checked, pid, gate->charge->capabilities);
+	if (error)
+		return error;
+	if (is_new && !belongs(gate, &checked))
+		return EACCES;
+	checked.grant.born_ns = state.born_ns;
+	checked.grant.hushes = state.hushes;
+	return -libbpf.bpf_map_update_elem(gate->programs.grants, &pid, &checked.grant, BPF_ANY);
+}
+
+// Even a process that is quiet shows its exec and exit, so the first check comes before it is
+// added.
+static int add(const struct gate *gate, pid_t pid, union table_value *value)
+{
+	AUTO_CHECKED struct checked checked;
+	int error = checked_init(&checked, pid, gate->charge->capabilities);
+	if (!error && !belongs(gate, &checked))
+		error = EACCES;
+	if (!error)
+		error = programs_use_table(&gate->programs, TABLE_ADD, pid, value);
+	if (error)
+		return error;
+	error = grant(gate, pid, true);
+	if (error)
+		programs_use_table(&gate->programs, TABLE_REMOVE, pid, value);
+	return error;
+}
+
+int gate_use_table(struct gate *gate, enum table_op op, pid_t pid, union table_value *value)
+{
+	if (op == TABLE_ADD)
+		return add(gate, pid, value);
+	if (op == TABLE_RENEW)
+		return grant(gate, pid, false);
+	int error = programs_use_table(&gate->programs, op, pid, value);
+	if (op == TABLE_READ_STATE && !error && !is_granted(gate, pid, &value->state))
+		value->state.quiet_births = 0;
+	return error;
+}
+
+// A uprobe stays through exec, also of a setuid program, so the watcher has no say in where it
+// goes. We know that only for a loader which we can trust enough to parse. A breakpoint changes no
+// code, and ends at exec.
+static struct latt_error *choose_sites(const struct mapping *mapping, pid_t pid, struct sites *ret)
+{
+	TRY(sites_init_own(ret));
+	struct stat own;
+	if (fstat(ret->fd, &own) == 0 && own.st_ino == mapping->inode)
+		return NULL;
+	return error_create(LATT_ERROR_UNSUPPORTED,
+			    "the daemon sets uprobes only on the system's loader, and process %d "
+			    "has another; use --via breakpoint, or sudo",
+			    pid);
+}
+
+struct latt_error *gate_arm(struct gate *gate, pid_t pid, uint64_t r_brk, enum loader_program which,
+			    struct sites *sites_ret, struct descriptors *ret)
+{
+	struct watch_state before, after;
+	if (which >= PROGRAM_COUNT || !read_state(gate, pid, &before))
+		return refusal(pid);
+	AUTO_CHECKED struct checked checked;
+	if (checked_init(&checked, pid, gate->charge->capabilities))
+		return refusal(pid);
+	struct mapping mapping;
+	if (!maps_query(&checked.process, r_brk, &mapping) || !mapping.executable || !mapping.inode)
+		return error_create(LATT_ERROR_UNSUPPORTED,
+				    "r_brk of process %d is not in the code of a file; use --via "
+				    "snapshots",
+				    pid);
+	if (which != PROGRAM_BREAKPOINT)
+		TRY(choose_sites(&mapping, pid, sites_ret));
+	const struct probe_request request = { &gate->programs, &checked.process, r_brk,
+					       sites_ret };
+	TRY(probes_make(&request, which, ret));
+	// They must have gone into the program that we checked.
+	if (!read_state(gate, pid, &after) || after.execs != before.execs ||
+	    process_has_exited(&checked.process))
+		return refusal(pid);
+	return NULL;
+}

@@ -1,0 +1,30 @@
+// What the broker does for one watch, and what it checks first.
+#pragma once
+
+#include "libattach/watch/programs.h"
+#include "libattach/watch/sites.h"
+
+// The one process that a broker is for, and on whose behalf.
+struct charge {
+	pid_t pid;
+	int pidfd;
+	uint64_t capabilities;
+};
+
+struct gate {
+	const struct charge *charge;
+	bool follows_children;
+	struct programs programs;
+};
+
+// As programs_init().
+struct latt_error *gate_init(struct gate *gate, const struct charge *charge,
+			     enum loader_program likely, bool follows_children);
+void gate_deinit(struct gate *gate);
+
+// As programs_use_table().
+int gate_use_table(struct gate *gate, enum table_op op, pid_t pid, union table_value *value);
+
+// As probes_make(). For uprobes it initialises `sites_ret`.
+struct latt_error *gate_arm(struct gate *gate, pid_t pid, uint64_t r_brk, enum loader_program which,
+			    struct sites *sites_ret, struct descriptors *ret);
