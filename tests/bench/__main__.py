@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import watching
+from bench import serving, watching
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -17,6 +17,8 @@ PEAK_GOAL_MB = 100
 HOLD_GOAL_MS = 2
 IDLE_GOAL_KB = 1024
 IDLE_S = 3
+CALL_GOAL_MS = 2
+DAEMON_GOAL_MB = 10
 BPFTRACE_COST_GOAL = 1.5
 GDB_COST_GOAL = 1 / 15
 
@@ -94,11 +96,28 @@ def report_watch(bench: Bench) -> None:
         row("  added in another process", f"{median(costs.neighbour_us):.1f} us", goal=goal)
 
 
+def report_daemon(bench: Bench) -> None:
+    call_ms, command_ms = map(median, serving.inspect_ms(bench))
+    goal = verdict(f"under {CALL_GOAL_MS} ms", call_ms < CALL_GOAL_MS)
+    figures = f"{call_ms:.2f} ms", f"{command_ms:.2f} ms", f"{command_ms / call_ms:.1f}x"
+    row("Inspect by socket, beside a command", *figures, goal)
+    fanout = serving.fan_out(bench)
+    what = f"{fanout.subscribers} subscribers on {serving.TARGETS} targets"
+    row(what, f"{fanout.seconds:.1f} s")
+    goal = verdict("none", not fanout.missing)
+    row(f"  events missing, of {fanout.due}", str(fanout.missing), goal=goal)
+    idle = serving.idle(bench, IDLE_S)
+    goal = verdict(f"under {DAEMON_GOAL_MB} MB", idle.resident_kb < DAEMON_GOAL_MB * 1024)
+    row("idle daemon, resident memory", f"{idle.resident_kb / 1024:.1f} MB", goal=goal)
+    row(f"  wake-ups in {IDLE_S} s", str(idle.wakeups), goal=verdict("none", not idle.wakeups))
+
+
 REPORTS = {
     "inspect": report_inspect,
     "load": report_load,
     "idle": report_idle,
     "watch": report_watch,
+    "daemon": report_daemon,
 }
 
 
