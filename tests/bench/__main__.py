@@ -97,7 +97,7 @@ def report_watch(bench: Bench) -> None:
 
 
 def report_daemon(bench: Bench) -> None:
-    call_ms, command_ms = map(median, serving.inspect_ms(bench))
+    call_ms, command_ms = (median(times_ms) for times_ms in serving.inspect_ms(bench))
     goal = verdict(f"under {CALL_GOAL_MS} ms", call_ms < CALL_GOAL_MS)
     figures = f"{call_ms:.2f} ms", f"{command_ms:.2f} ms", f"{command_ms / call_ms:.1f}x"
     row("Inspect by socket, beside a command", *figures, goal)
