@@ -50,7 +50,8 @@ def inspect_ms(bench: Bench) -> tuple[list[float], list[float]]:
             calls_ms.append((time.perf_counter() - began) * 1000)
             assert picture["threads"][0]["tid"] == target.pid and not picture["incomplete"]
         command = bench.cli.command("inspect", target.pid, "--json")
-        return calls_ms[1:], [bench.timed(command).ms for _ in range(bench.runs)]
+        commands_ms = [bench.timed(command).ms for _ in range(bench.runs)]
+    return calls_ms[1:], commands_ms
 
 
 def fan_out(bench: Bench) -> Fanout:
@@ -86,7 +87,8 @@ def fan_out(bench: Bench) -> Fanout:
             came += sum("cycled" in event.get("path", "") for event in events)
             for kind in "thread_start", "thread_exit":
                 came += len(select(events, kind, start_routine=routines[pid]))
-        return Fanout(len(subscribers), due, due - came, time.monotonic() - began)
+        seconds = time.monotonic() - began
+    return Fanout(len(subscribers), due, due - came, seconds)
 
 
 def idle(bench: Bench, seconds: float) -> Idle:
@@ -100,4 +102,5 @@ def idle(bench: Bench, seconds: float) -> Idle:
         assert daemon.process
         _, before = activity(daemon.process)
         time.sleep(seconds)
-        return Idle(memory_kb(daemon.pid)["Rss"], activity(daemon.process)[1] - before)
+        cost = Idle(memory_kb(daemon.pid)["Rss"], activity(daemon.process)[1] - before)
+    return cost
