@@ -16,6 +16,15 @@
 #endif
 #define STATUS_LIMIT (1 << 20)
 
+static bool read_groups(struct peer *peer, int socket)
+{
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &peer->groups_size) == 0)
+		return true;
+	peer->groups = errno == ERANGE ? malloc(peer->groups_size) : NULL;
+	return peer->groups &&
+	       getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, peer->groups, &peer->groups_size) == 0;
+}
+
 bool peer_init(struct peer *peer, int socket)
 {
 	*peer = (struct peer){ .pidfd = -1 };
@@ -26,12 +35,13 @@ bool peer_init(struct peer *peer, int socket)
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERPIDFD, &peer->pidfd, &size) < 0 &&
 	    errno == ENOPROTOOPT)
 		peer->pidfd = (int)syscall(SYS_pidfd_open, peer->at_connect.pid, 0);
-	return true;
+	return read_groups(peer, socket);
 }
 
 void peer_deinit(struct peer *peer)
 {
 	close_if_open(&peer->pidfd);
+	free(peer->groups);
 }
 
 char *peer_read_status(pid_t pid)
@@ -100,9 +110,16 @@ static bool is_beyond(const struct identity *identity, const struct identity *ou
 	       !(ours->capabilities >> CAP_SETUID & ours->capabilities >> CAP_SETGID & 1);
 }
 
+static bool is_as_at_connect(const struct peer *peer, const struct identity *now)
+{
+	return now->uids[1] == peer->at_connect.uid && now->gids[1] == peer->at_connect.gid &&
+	       now->group_count * sizeof(gid_t) == peer->groups_size &&
+	       (!peer->groups || memcmp(now->groups, peer->groups, peer->groups_size) == 0);
+}
+
 // A peer can leave its socket with a child, and itself run a setuid program or one with file
-// capabilities. So its ids must be those that it connected with, and of an ordinary user's
-// capabilities only the ambient ones count, which no exec can add to.
+// capabilities. So only its effective ids and its groups count, and must be those that it connected
+// with; and of an ordinary user's capabilities only the ambient ones, which no exec can add to.
 struct json_object *peer_identify(const struct hub *hub, const struct peer *peer,
 				  struct identity *ret)
 {
@@ -114,9 +131,11 @@ struct json_object *peer_identify(const struct hub *hub, const struct peer *peer
 		return refuse("have left this connection to another process");
 	if (then->uid)
 		ret->capabilities &= (uint64_t)file_field_number(status, "CapAmb", 16, 0);
+	ret->uids[0] = ret->uids[2] = ret->uids[1];
+	ret->gids[0] = ret->gids[2] = ret->gids[1];
 	const char *why;
-	if (ret->uids[1] != then->uid || ret->gids[1] != then->gid)
-		why = "have changed your ids since you connected";
+	if (!is_as_at_connect(peer, ret))
+		why = "have changed your ids or groups since you connected";
 	else if (is_beyond(ret, &hub->identity))
 		why = "are not the user whom this daemon runs as";
 	else

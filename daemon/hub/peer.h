@@ -7,6 +7,8 @@
 
 struct peer {
 	struct ucred at_connect;
+	gid_t *groups; // Likewise.
+	socklen_t groups_size;
 	int pidfd; // -1 if it had gone, or is out of our sight.
 };
 

@@ -26,28 +26,44 @@ static bool take_groups(const struct identity *identity)
 	return same || setgroups(identity->group_count, identity->groups) == 0;
 }
 
-static bool narrow_capabilities(uint64_t wanted)
+uint64_t credentials_capabilities(void)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-	if (syscall(SYS_capget, &header, sets) < 0)
-		return false;
-	for (size_t i = 0; i < _LINUX_CAPABILITY_U32S_3; i++) {
-		uint32_t kept = sets[i].permitted & (uint32_t)(wanted >> 32 * i);
-		sets[i] = (struct __user_cap_data_struct){ .effective = kept, .permitted = kept };
-	}
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	syscall(SYS_capget, &header, sets);
+	return (uint64_t)sets[1].permitted << 32 | sets[0].permitted;
+}
+
+static bool narrow_capabilities(uint64_t wanted)
+{
+	uint64_t kept = wanted & credentials_capabilities();
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	const struct __user_cap_data_struct sets[] = {
+		{ .effective = (uint32_t)kept, .permitted = (uint32_t)kept },
+		{ .effective = (uint32_t)(kept >> 32), .permitted = (uint32_t)(kept >> 32) },
+	};
 	return syscall(SYS_capset, &header, sets) == 0;
 }
 
 // Each change of ids resets dumpability to the system's default. Until the last step we still hold
 // capabilities that the user lacks, which keeps the user out as well.
-bool credentials_take(const struct identity *identity)
+static bool become(const struct identity *identity, const uid_t uids[3], uint64_t capabilities)
 {
-	const uid_t *uids = identity->uids;
 	const gid_t *gids = identity->gids;
 	return prctl(PR_SET_DUMPABLE, 0L) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0 &&
 	       prctl(PR_SET_KEEPCAPS, 1L) == 0 && take_groups(identity) &&
 	       setresgid(gids[0], gids[1], gids[2]) == 0 &&
 	       setresuid(uids[0], uids[1], uids[2]) == 0 && prctl(PR_SET_DUMPABLE, 0L) == 0 &&
-	       narrow_capabilities(identity->capabilities);
+	       narrow_capabilities(capabilities);
+}
+
+bool credentials_take(const struct identity *identity)
+{
+	return become(identity, identity->uids, identity->capabilities);
+}
+
+bool credentials_borrow(const struct identity *identity, uint64_t more)
+{
+	const uid_t uids[] = { getuid(), identity->uids[1], getuid() };
+	return become(identity, uids, identity->capabilities | more);
 }

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "daemon/broker/broker.h"
 #include "daemon/control.h"
 #include "daemon/service/method.h"
 #include "daemon/worker/call.h"
@@ -80,6 +81,7 @@ static void become_caller(void)
 	if (worker_target == getpid() ||
 	    !identity_from_json(json_member(first, "identity"), &identity))
 		give_up("understand the hub");
+	broker_start(&identity);
 	if (!credentials_take(&identity))
 		give_up("take its caller's credentials");
 	identity_deinit(&identity);
