@@ -17,6 +17,7 @@ from support.events import Attach, Client
 from support.glibc import HOST, VERSIONS, Glibc
 from support.process import NOBODY, Argument, Process, Start
 from support.puppet import Puppet
+from support.users import Caller, Connect
 from support.watching import KERNEL_ROUTES, Watcher, require_route
 from support.workspace import Workspace
 
@@ -41,6 +42,17 @@ def new_daemon(workspace: Workspace) -> Iterator[NewDaemon]:
 @pytest.fixture
 def daemon(new_daemon: NewDaemon) -> Daemon:
     return new_daemon().start()
+
+
+@pytest.fixture
+def connect(root: None, workspace: Workspace, start: Start) -> Iterator[Connect]:
+    """Connects to a daemon as a process that is started through a launcher."""
+    with ExitStack() as stack:
+
+        def connect_one(daemon: Daemon, *launcher: Argument) -> Caller:
+            return stack.enter_context(Caller(workspace, start, daemon, *launcher))
+
+        yield connect_one
 
 
 @pytest.fixture

@@ -32,10 +32,12 @@ def encode(method: str, more: bool = False, **parameters: object) -> bytes:
 
 
 class Connection:
-    def __init__(self, path: Path) -> None:
-        self.socket = socket.socket(socket.AF_UNIX)
+    def __init__(self, to: Path | socket.socket) -> None:
+        """A socket must be connected already."""
+        self.socket = socket.socket(socket.AF_UNIX) if isinstance(to, Path) else to
         try:
-            self.socket.connect(str(path))
+            if isinstance(to, Path):
+                self.socket.connect(str(to))
         except OSError:
             self.socket.close()
             raise
