@@ -8,6 +8,7 @@
 #include "proto/macros.h"
 
 #define HELP_COLUMN 27
+#define DEFAULT_TIMEOUT_MS 5000
 
 static const struct option_spec {
 	int bit;
@@ -24,6 +25,9 @@ static const struct option_spec {
 	{ OPTION_VIA, 0, "via", "ROUTE", "uprobe_multi, uprobe, breakpoint or snapshots" },
 	{ OPTION_DURATION, 'd', "duration", "TIME", "stop after 500ms, 10s, 2m or plain seconds" },
 	{ OPTION_KEEP, 0, "keep", NULL, "return once the tools run, and leave them in", "keep" },
+	{ OPTION_PERSIST, 0, "persist", NULL, "leave it with the daemon, and print its id",
+	  "persist" },
+	{ OPTION_SINCE, 0, "since", "SEQ", "begin after that event, not with a fresh replay" },
 	{ OPTION_EXACT, 0, "exact", NULL, "have the process wait for us, rather than drop events",
 	  "exact" },
 	{ OPTION_ASSUME_SECCOMP_OK, 0, "assume-seccomp-ok", NULL,
@@ -33,6 +37,8 @@ static const struct option_spec {
 	{ OPTION_OUTPUT, 'o', "output", "FILE", "write to FILE; .json and .jsonl imply --json" },
 	{ OPTION_FORMAT, 0, "format", "FORMAT", "text, json or jsonl, whatever FILE is called" },
 	{ OPTION_TIMEOUT, 0, "timeout", "TIME", "for each wait on the process (default 5s)" },
+	{ OPTION_DAEMON, 0, "daemon", NULL, "ask your own lateattachd, or else the system's" },
+	{ OPTION_SOCKET, 0, "socket", "PATH", "ask the lateattachd that listens there" },
 	{ OPTION_HELP, 'h', "help", NULL, "show this" },
 };
 
@@ -43,8 +49,8 @@ static bool takes(const struct verb *verb, const struct option_spec *spec)
 
 void command_print_help(FILE *stream, const struct verb *verb)
 {
-	fprintf(stream, "Usage: lateattach %s %s [OPTION...]\n\n%s.\n\nOptions:\n", verb->name,
-		verb->usage, verb->summary);
+	fprintf(stream, "Usage: lateattach %s%s%s [OPTION...]\n\n%s.\n\nOptions:\n", verb->name,
+		*verb->usage ? " " : "", verb->usage, verb->summary);
 	FOR_EACH (spec, specs, ARRAY_SIZE(specs)) {
 		if (!takes(verb, spec))
 			continue;
@@ -74,6 +80,16 @@ static enum exit_status set_pid(struct command *command, const char *text)
 		return FAIL(EXIT_USAGE, "'%s' is not a process id; give a number, as ps shows it",
 			    text);
 	json_add(command->request, "pid", json_int(pid));
+	return EXIT_DONE;
+}
+
+static enum exit_status set_number(struct command *command, const char *key, const char *text,
+				   int64_t least, const char *what)
+{
+	int64_t number;
+	if (!quantity_parse_count(text, &number) || number < least)
+		return FAIL(EXIT_USAGE, "'%s' is not %s", text, what);
+	json_object_object_add(command->request, key, json_int(number));
 	return EXIT_DONE;
 }
 
@@ -107,6 +123,12 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 	switch (spec->bit) {
 	case OPTION_PID:
 		return set_pid(command, value);
+	case OPTION_SINCE:
+		return set_number(command, "since", value, 0,
+				  "an event's seq; give a number, as --json shows it");
+	case OPTION_SOCKET:
+		command->socket_path = value;
+		break;
 	case OPTION_DURATION:
 	case OPTION_TIMEOUT:
 		return set_time(command, spec, value);
@@ -184,15 +206,21 @@ static enum exit_status parse_options(struct command *command, int argc, char **
 static enum exit_status parse_operands(struct command *command, char **words)
 {
 	const struct verb *verb = command->verb;
-	if (!(command->given & OPTION_PID) && *words && set_pid(command, *words++))
+	bool takes_pid = verb->options & OPTION_PID;
+	if (takes_pid && !(command->given & OPTION_PID) && *words && set_pid(command, *words++))
+		return EXIT_USAGE;
+	if (verb->takes_id && *words &&
+	    set_number(command, "id", *words++, 1, "a stream's id; see lateattach list"))
 		return EXIT_USAGE;
 	const char *missing = verb->required_operand;
 	if (verb->operand && *words) {
 		json_add(command->request, verb->operand, json_object_new_string(*words++));
 		missing = NULL;
 	}
-	if (!json_member(command->request, "pid"))
+	if (takes_pid && !json_member(command->request, "pid"))
 		missing = "a process id";
+	if (verb->takes_id && !json_member(command->request, "id"))
+		missing = "a stream's id";
 	if (missing)
 		return FAIL(EXIT_USAGE, "%s needs %s; usage: lateattach %s %s", verb->name, missing,
 			    verb->name, verb->usage);
@@ -211,8 +239,23 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	enum exit_status status = parse_options(ret, argc, argv);
 	if (status || (ret->given & OPTION_HELP))
 		return status;
+	if ((ret->given & OPTION_PERSIST) && (ret->given & (OPTION_KEEP | OPTION_DURATION)))
+		return FAIL(EXIT_USAGE,
+			    "--persist lasts until `lateattach end`; leave out --keep and -d");
 	const char *extension = ret->output_path ? strrchr(ret->output_path, '.') : NULL;
 	if (extension && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
 		ret->json = names_json(extension + 1);
 	return parse_operands(ret, argv + optind);
+}
+
+bool command_is_for_daemon(const struct command *command)
+{
+	return (command->given & (OPTION_SOCKET | OPTION_DAEMON | OPTION_PERSIST)) ||
+	       !(command->verb->options & OPTION_PID);
+}
+
+int64_t command_timeout_ms(const struct command *command)
+{
+	int64_t timeout_ms = json_member_int(command->request, "timeout_ms");
+	return timeout_ms ? timeout_ms : DEFAULT_TIMEOUT_MS;
 }

@@ -21,9 +21,15 @@ enum {
 	OPTION_EVENTS = 1 << 21,
 	OPTION_TREE = 1 << 22,
 	OPTION_VIA = 1 << 23,
+	OPTION_SOCKET = 1 << 24,
+	OPTION_DAEMON = 1 << 25,
+	OPTION_PERSIST = 1 << 26,
+	OPTION_SINCE = 1 << 27,
 
-	OPTIONS_SHARED = OPTION_PID | OPTION_HELP | OPTION_JSON | OPTION_FORMAT | OPTION_OUTPUT |
-			 OPTION_TIMEOUT,
+	OPTIONS_SHARED = OPTION_HELP | OPTION_JSON | OPTION_FORMAT | OPTION_OUTPUT | OPTION_SOCKET |
+			 OPTION_DAEMON,
+	// A verb that takes these is about a process. Any other is about the daemon.
+	OPTIONS_PROCESS = OPTION_PID | OPTION_TIMEOUT,
 };
 
 struct command {
@@ -31,6 +37,7 @@ struct command {
 	struct json_object *request; // For the verb's method. To be released.
 	unsigned int given;	     // OPTION_* bits.
 	const char *output_path;
+	const char *socket_path; // NULL for the default one, if the command goes to a daemon.
 	bool json;
 	int64_t duration_ms; // 0 for no limit.
 };
@@ -39,6 +46,7 @@ struct verb {
 	const char *name, *method;
 	const char *usage, *summary, *examples;
 	unsigned int options; // Besides the shared ones.
+	bool takes_id;	      // That of a stream, where others take that of a process.
 	// What may follow the process id: its name in the request, and in words if it is required.
 	const char *operand, *required_operand;
 	void (*print_text)(FILE *stream, struct json_object *reply, const struct command *command);
@@ -46,5 +54,9 @@ struct verb {
 
 // `argv` begins with the verb. It reports wrong usage.
 enum exit_status command_parse(const struct verb *verb, int argc, char **argv, struct command *ret);
+
+bool command_is_for_daemon(const struct command *command);
+// For each wait.
+int64_t command_timeout_ms(const struct command *command);
 
 void command_print_help(FILE *stream, const struct verb *verb);

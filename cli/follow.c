@@ -8,22 +8,21 @@
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/views.h"
+#include "daemon/service/service.h"
 #include "proto/macros.h"
 
 // Little enough to be formatted in a few milliseconds, so signals and the clock are not kept
 // waiting.
 #define BATCH_SIZE 65536
-#define DEFAULT_TIMEOUT_MS 5000
 #define NEVER INT64_MAX
 
 // We never block in write(): a reader that has stalled must not keep the tools in past -d or
 // Ctrl-C.
 struct follower {
-	struct service_stream *stream;
+	struct stream *stream;
 	const struct command *command;
 	int signals, output;
 	size_t write_limit;
@@ -39,13 +38,6 @@ struct follower {
 	bool stopping, interrupted;
 	int write_error;
 };
-
-static int64_t now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (now.tv_sec * NS_PER_S + now.tv_nsec) / NS_PER_MS;
-}
 
 static bool has_text(const struct follower *follower)
 {
@@ -68,7 +60,7 @@ static void fill_batch(struct follower *follower)
 	rewind(follower->batch);
 	follower->drained = false;
 	while (!follower->drained && ftell(follower->batch) < BATCH_SIZE) {
-		AUTO_JSON struct json_object *event = service_stream_next(follower->stream);
+		AUTO_JSON struct json_object *event = follower->stream->next(follower->stream);
 		mention_route(follower, event);
 		if (!event)
 			follower->drained = true;
@@ -91,15 +83,15 @@ static void write_some(struct follower *follower)
 	if (length > 0)
 		follower->written += (size_t)length;
 	if (length > 0 && follower->stopping)
-		follower->deadline_ms = now_ms() + follower->patience_ms;
+		follower->deadline_ms = stream_now_ms() + follower->patience_ms;
 }
 
 static void begin_stopping(struct follower *follower)
 {
 	if (!follower->stopping)
-		service_stream_stop(follower->stream);
+		follower->stream->stop(follower->stream);
 	follower->stopping = true;
-	follower->deadline_ms = now_ms() + follower->patience_ms;
+	follower->deadline_ms = stream_now_ms() + follower->patience_ms;
 }
 
 static void wait_and_act(struct follower *follower)
@@ -108,9 +100,9 @@ static void wait_and_act(struct follower *follower)
 	struct pollfd fds[] = {
 		{ follower->interrupted ? -1 : follower->signals, POLLIN },
 		{ follower->output, writing ? POLLOUT : 0 },
-		{ writing ? -1 : service_stream_fd(follower->stream), POLLIN },
+		{ writing ? -1 : follower->stream->fd, POLLIN },
 	};
-	int64_t left_ms = GREATER(follower->deadline_ms - now_ms(), 0);
+	int64_t left_ms = GREATER(follower->deadline_ms - stream_now_ms(), 0);
 	poll(fds, ARRAY_SIZE(fds), (int)LESSER(left_ms, INT_MAX));
 	if (fds[0].revents) {
 		follower->interrupted = true;
@@ -125,7 +117,7 @@ static void wait_and_act(struct follower *follower)
 static bool is_finished(const struct follower *follower)
 {
 	return !has_text(follower) && follower->drained &&
-	       service_stream_has_ended(follower->stream);
+	       follower->stream->has_ended(follower->stream);
 }
 
 // Returns false if it gave up on the tools' last events.
@@ -137,7 +129,7 @@ static bool pump(struct follower *follower)
 		if (is_finished(follower))
 			break;
 		wait_and_act(follower);
-		if (now_ms() < follower->deadline_ms)
+		if (stream_now_ms() < follower->deadline_ms)
 			continue;
 		if (follower->stopping && !has_text(follower))
 			return is_finished(follower);
@@ -166,10 +158,9 @@ static enum exit_status start(struct follower *follower, struct output *output)
 	struct stat file;
 	bool regular = fstat(follower->output, &file) == 0 && S_ISREG(file.st_mode);
 	follower->write_limit = regular ? SIZE_MAX : PIPE_BUF;
-	int64_t timeout_ms = json_member_int(follower->command->request, "timeout_ms");
 	int64_t duration_ms = follower->command->duration_ms;
-	follower->patience_ms = timeout_ms ? timeout_ms : DEFAULT_TIMEOUT_MS;
-	follower->deadline_ms = duration_ms ? now_ms() + duration_ms : NEVER;
+	follower->patience_ms = command_timeout_ms(follower->command);
+	follower->deadline_ms = duration_ms ? stream_now_ms() + duration_ms : NEVER;
 	return output_begin(output);
 }
 
@@ -180,6 +171,7 @@ static void say_goodbye(struct json_object *end)
 	} endings[] = {
 		{ "detach", "detached from process", "" },
 		{ "stop", "stopped watching process", "" },
+		{ "unsubscribe", "the daemon goes on following process", "" },
 		{ "keep", "the tools stay in process", "" },
 		{ "exit", "process", " exited" },
 		{ "exec", "process", " ran another program, which ends the attachment" },
@@ -194,13 +186,12 @@ static void say_goodbye(struct json_object *end)
 				ending->after, COUNTED(events, "event", "events"), loss);
 }
 
-enum exit_status follow(struct service_stream *stream, const struct command *command,
-			struct output *output)
+enum exit_status follow(struct stream *stream, const struct command *command, struct output *output)
 {
 	struct follower follower = { stream, command, .output = fileno(output->stream) };
 	enum exit_status status = start(&follower, output);
 	bool whole = !status && pump(&follower);
-	AUTO_JSON struct json_object *end = service_stream_close(stream);
+	AUTO_JSON struct json_object *end = stream->close(stream);
 	if (follower.batch)
 		fclose(follower.batch);
 	free(follower.text);

@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "daemon/service/service.h"
+#include "cli/stream.h"
 
 // Closes the stream, and says how it ended.
-enum exit_status follow(struct service_stream *stream, const struct command *command,
+enum exit_status follow(struct stream *stream, const struct command *command,
 			struct output *output);

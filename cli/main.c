@@ -7,84 +7,8 @@
 
 #include "cli/follow.h"
 #include "cli/output.h"
-#include "cli/views.h"
+#include "cli/verbs.h"
 #include "daemon/service/service.h"
-#include "proto/macros.h"
-
-static const struct verb verbs[] = {
-	{
-		.name = "inspect",
-		.method = "Inspect",
-		.usage = "PID",
-		.summary = "Show libraries, threads, TLS, keys and tools, with no stop",
-		.examples = "  lateattach inspect 4242\n"
-			    "  lateattach inspect 4242 --only threads,tls --all\n"
-			    "  lateattach inspect 4242 --json | jq '.threads[].name'\n",
-		.options = OPTION_ONLY | OPTION_ALL,
-		.print_text = view_inspect,
-	},
-	{
-		.name = "watch",
-		.method = "Watch",
-		.usage = "PID",
-		.summary = "Follow libraries and threads from the kernel, with nothing loaded",
-		.examples = "  lateattach watch 4242\n"
-			    "  lateattach watch 4242 --events library -d 1m -o loads.jsonl\n"
-			    "  lateattach watch 4242 --tree --events process\n",
-		.options = OPTION_EVENTS | OPTION_TREE | OPTION_VIA | OPTION_DURATION,
-	},
-	{
-		.name = "attach",
-		.method = "Attach",
-		.usage = "PID --tool TOOL...",
-		.summary = "Start tools, replay what they missed, and stream until Ctrl-C",
-		.examples =
-			"  lateattach attach 4242 --tool events\n"
-			"  lateattach attach 4242 --tool events:only=thread -d 10s -o run.jsonl\n"
-			"  lateattach attach 4242 --tool ./mine.so --keep\n"
-			"  lateattach attach 4242        # read on from tools that were kept\n",
-		.options = OPTION_TOOL | OPTION_DURATION | OPTION_KEEP | OPTION_EXACT |
-			   OPTION_ASSUME_SECCOMP_OK,
-		.print_text = view_kept,
-	},
-	{
-		.name = "detach",
-		.method = "Detach",
-		.usage = "PID [TOOL]",
-		.summary = "Finish one tool, or all",
-		.examples = "  lateattach detach 4242\n"
-			    "  lateattach detach 4242 events\n",
-		.operand = "tool",
-		.print_text = view_detach,
-	},
-	{
-		.name = "load",
-		.method = "Load",
-		.usage = "PID LIB.so",
-		.summary = "Load a plain library, and wait for its constructors",
-		.examples = "  lateattach load 4242 ./libfix.so\n",
-		.options = OPTION_ASSUME_SECCOMP_OK,
-		.operand = "path",
-		.required_operand = "a library",
-		.print_text = view_load,
-	},
-};
-
-static void print_help(FILE *stream)
-{
-	fputs("Usage: lateattach COMMAND PID [OPTION...]\n\n"
-	      "Look into a running process, and run tools in it as if they had been there\n"
-	      "from its start.\n\nCommands:\n",
-	      stream);
-	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
-		fprintf(stream, "  %-9s%s\n", verb->name, verb->summary);
-	fputs("\nExamples:\n", stream);
-	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
-		fprintf(stream, "%.*s\n", (int)strcspn(verb->examples, "\n"), verb->examples);
-	fputs("\n`lateattach COMMAND --help` lists its options; `--version` gives the version.\n"
-	      "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
-	      stream);
-}
 
 static enum exit_status close_stdout(void)
 {
@@ -96,7 +20,7 @@ static void mention_thread_id(struct json_object *request, struct json_object *r
 	struct json_object *process = json_member(reply, "process");
 	int64_t asked = json_member_int(request, "pid");
 	int64_t pid = json_member_int(process ? process : reply, "pid");
-	if (asked != pid)
+	if (asked && asked != pid)
 		message("%ld is a thread of process %ld, so that process is used", asked, pid);
 }
 
@@ -118,8 +42,11 @@ static enum exit_status print_reply(const struct command *command, struct json_o
 }
 
 static enum exit_status stream_events(const struct command *command, struct json_object *reply,
-				      struct service_stream *stream, struct output *output)
+				      struct stream *stream, struct output *output)
 {
+	if ((command->given & OPTION_SINCE) && json_member_int(reply, "fresh"))
+		message("the history does not go on from event %ld, so this is a fresh replay",
+			json_member_int(command->request, "since"));
 	bool kept = json_member_int(reply, "kept");
 	if (json_member(reply, "tools") && !command->duration_ms && isatty(STDERR_FILENO))
 		message(kept ? "reading on; Ctrl-C leaves the tools in"
@@ -127,14 +54,18 @@ static enum exit_status stream_events(const struct command *command, struct json
 	return follow(stream, command, output);
 }
 
+static struct json_object *ask(const struct command *command, struct stream **stream_ret)
+{
+	return (command_is_for_daemon(command) ? remote_call : local_call)(command, stream_ret);
+}
+
 // With both --keep and -d, we read on for that long from the tools that we have just left in.
 static enum exit_status read_on(const struct command *command, struct output *output)
 {
 	json_object_object_del(command->request, "keep");
 	json_object_object_del(command->request, "tools");
-	struct service_stream *stream;
-	AUTO_JSON struct json_object *reply =
-		service_call(command->verb->method, command->request, &stream);
+	struct stream *stream;
+	AUTO_JSON struct json_object *reply = ask(command, &stream);
 	if (service_failed(reply))
 		return FAIL(EXIT_FAILED, "the tools are in, but cannot be read: %s",
 			    json_member_text(reply, "message"));
@@ -143,15 +74,14 @@ static enum exit_status read_on(const struct command *command, struct output *ou
 
 static enum exit_status call(const struct command *command, struct output *output)
 {
-	struct service_stream *stream;
-	AUTO_JSON struct json_object *reply =
-		service_call(command->verb->method, command->request, &stream);
+	struct stream *stream;
+	AUTO_JSON struct json_object *reply = ask(command, &stream);
 	if (service_failed(reply))
 		return message_failure(reply);
 	mention_thread_id(command->request, reply);
 	if (stream && !(command->given & OPTION_KEEP))
 		return stream_events(command, reply, stream, output);
-	AUTO_JSON struct json_object *end = stream ? service_stream_close(stream) : NULL;
+	AUTO_JSON struct json_object *end = stream ? stream->close(stream) : NULL;
 	if (service_failed(end))
 		return message_failure(end);
 	return command->duration_ms ? read_on(command, output)
@@ -172,14 +102,6 @@ static enum exit_status run(const struct command *command)
 static bool is_help(const char *word)
 {
 	return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
-}
-
-static const struct verb *find_verb(const char *name)
-{
-	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
-		if (strcmp(verb->name, name) == 0)
-			return verb;
-	return NULL;
 }
 
 // If a standard descriptor were free, the target's memory could be opened there, and printed into.
@@ -215,11 +137,11 @@ int main(int argc, char **argv)
 		return close_stdout();
 	}
 	if (is_help(argv[1]) && argc == 2) {
-		print_help(stdout);
+		verbs_print_help(stdout);
 		return close_stdout();
 	}
 	const char *name = is_help(argv[1]) ? argv[2] : argv[1];
-	const struct verb *verb = find_verb(name);
+	const struct verb *verb = verbs_find(name);
 	if (!verb)
 		return FAIL(EXIT_USAGE, "'%s' is not a command; see lateattach --help", name);
 	if (is_help(argv[1]))

@@ -1,5 +1,6 @@
 #include "cli/quantity.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,10 +9,19 @@
 #define DIGITS "0123456789"
 #define MAX_DURATION_MS 1e12 // In nanoseconds it must fit 63 bits.
 
+bool quantity_parse_count(const char *text, int64_t *ret)
+{
+	long long count = strtoll(text, NULL, 10);
+	if (!*text || text[strspn(text, DIGITS)] || count == LLONG_MAX)
+		return false;
+	*ret = count;
+	return true;
+}
+
 bool quantity_parse_id(const char *text, int32_t *ret)
 {
-	long id = strtol(text, NULL, 10);
-	if (text[strspn(text, DIGITS)] || id <= 0 || id > INT32_MAX)
+	int64_t id;
+	if (!quantity_parse_count(text, &id) || id == 0 || id > INT32_MAX)
 		return false;
 	*ret = (int32_t)id;
 	return true;

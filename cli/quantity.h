@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// A decimal number, zero or more.
+bool quantity_parse_count(const char *text, int64_t *ret);
+
 // A positive decimal number that fits a pid_t.
 bool quantity_parse_id(const char *text, int32_t *ret);
 

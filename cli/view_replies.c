@@ -16,8 +16,27 @@ void view_load(FILE *stream, struct json_object *reply, const struct command *co
 	fputc('\n', stream);
 }
 
+void view_persisted(FILE *stream, struct json_object *reply, const struct command *command)
+{
+	int64_t id = json_member_int(reply, "id");
+	fprintf(stream,
+		"stream %ld follows process %ld\n"
+		"`lateattach subscribe %ld` reads it; `lateattach end %ld` ends it\n",
+		id, json_member_int(reply, "pid"), id, id);
+}
+
+void view_ended(FILE *stream, struct json_object *reply, const struct command *command)
+{
+	fprintf(stream, "ended stream %ld of process %ld\n", json_member_int(reply, "id"),
+		json_member_int(reply, "pid"));
+}
+
 void view_kept(FILE *stream, struct json_object *reply, const struct command *command)
 {
+	if (command->given & OPTION_PERSIST) {
+		view_persisted(stream, reply, command);
+		return;
+	}
 	int64_t pid = json_member_int(reply, "pid");
 	fprintf(stream, "kept in process %ld:", pid);
 	FOR_EACH_JSON (tool, json_member(reply, "tools")) {

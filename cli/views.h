@@ -6,6 +6,9 @@
 void view_inspect(FILE *stream, struct json_object *reply, const struct command *command);
 void view_load(FILE *stream, struct json_object *reply, const struct command *command);
 void view_kept(FILE *stream, struct json_object *reply, const struct command *command);
+void view_persisted(FILE *stream, struct json_object *reply, const struct command *command);
+void view_list(FILE *stream, struct json_object *reply, const struct command *command);
+void view_ended(FILE *stream, struct json_object *reply, const struct command *command);
 void view_detach(FILE *stream, struct json_object *reply, const struct command *command);
 void view_event(FILE *stream, struct json_object *event, bool with_pid);
 

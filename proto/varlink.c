@@ -116,3 +116,19 @@ void varlink_print_reply(FILE *stream, struct json_object *reply, bool continues
 	json_print_bare(error ? details : reply, stream);
 	fwrite("}", 1, sizeof("}"), stream);
 }
+
+struct json_object *varlink_read_reply(struct json_object *message, bool *continues_ret)
+{
+	static const char ours[] = VARLINK_INTERFACE ".";
+	struct json_object *reply = json_member(message, "parameters");
+	const char *error = json_member_text(message, "error");
+	if (reply ? !json_object_is_type(reply, json_type_object) : !error)
+		return NULL;
+	reply = reply ? json_object_get(reply) : json_object_new_object();
+	*continues_ret = !error && json_member_int(message, "continues");
+	if (error && strncmp(error, ours, strlen(ours)) == 0)
+		error += strlen(ours);
+	if (error && reply)
+		json_object_object_add(reply, "error", json_object_new_string(error));
+	return reply;
+}

@@ -5,8 +5,11 @@
 
 #define VARLINK_INTERFACE "io.lateattach"
 #define VARLINK_SERVICE "org.varlink.service"
+#define VARLINK_SOCKET "lateattach/io.lateattach" // In /run, or in $XDG_RUNTIME_DIR.
 #define VARLINK_MAX_REQUEST ((size_t)64 << 10)
 #define VARLINK_MAX_DEPTH 16
+// For the rest of a request that has begun, and for a single reply to be taken.
+#define VARLINK_PATIENCE_MS 5000
 
 // Bytes that have been received and not yet taken. Zeros, and a limit, are an empty one.
 struct varlink_inbox {
@@ -45,3 +48,6 @@ const char *varlink_read_call(struct json_object *message, struct varlink_call *
 // Prints a reply of the service's, which is a failure if it has an "error". A name with no dot in
 // it is one of our interface's.
 void varlink_print_reply(FILE *stream, struct json_object *reply, bool continues);
+
+// The reverse, from a message. Returns the reply, to be released; or NULL if it is none.
+struct json_object *varlink_read_reply(struct json_object *message, bool *continues_ret);

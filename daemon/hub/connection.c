@@ -5,8 +5,8 @@
 #include "daemon/service/method.h"
 #include "libattach/base/scope.h"
 
-// For the rest of a message that has begun, and for a reply of ours to be taken.
-#define PATIENCE_US (10 * 1000 * 1000)
+#define PATIENCE_US (VARLINK_PATIENCE_MS * 1000ULL)
+#define MAX_UNREAD ((size_t)16 << 20) // Of one user's replies, besides the latest.
 #define READ_SIZE 16384
 
 void connection_destroy(struct connection *connection)
@@ -45,20 +45,32 @@ static void take_turn_soon(struct connection *connection)
 	sd_event_source_set_enabled(connection->turn, SD_EVENT_ONESHOT);
 }
 
+static bool has_much_unread(const struct connection *connection)
+{
+	size_t size = 0;
+	const struct connection *other;
+	LIST_FOREACH (other, &connection->hub->connections, link)
+		if (other != connection && other->output &&
+		    other->peer.at_connect.uid == connection->peer.at_connect.uid)
+			size += other->size;
+	return size > MAX_UNREAD;
+}
+
 static void write_output(struct connection *connection)
 {
 	ssize_t length = send(connection->fd, connection->output + connection->written,
 			      connection->size - connection->written, MSG_DONTWAIT | MSG_NOSIGNAL);
 	connection->written += length > 0 ? (size_t)length : 0;
 	bool failed = length < 0 && errno != EAGAIN;
-	if (!failed && connection->written < connection->size) {
+	bool whole = connection->written == connection->size;
+	if (!whole && !failed && !has_much_unread(connection)) {
 		wait_for(connection, EPOLLOUT);
 		be_patient(connection, true);
 		return;
 	}
 	free(connection->output);
 	connection->output = NULL;
-	connection->closing |= failed;
+	connection->closing |= !whole;
 	be_patient(connection, false);
 	take_turn_soon(connection);
 }

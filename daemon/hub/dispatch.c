@@ -41,13 +41,6 @@ static struct json_object *no_such_method(const char *name)
 	return standard_failure(VARLINK_SERVICE ".MethodNotFound", "method", name);
 }
 
-static bool has_events_for_caller(const struct method *method, struct json_object *parameters)
-{
-	return strcmp(method->name, "Subscribe") == 0 ||
-	       (method->traits & METHOD_STREAMS && !json_member_int(parameters, "keep") &&
-		!json_member_int(parameters, "persist"));
-}
-
 // Returns the hub's own reply, or NULL if a worker is to give one.
 static struct json_object *route(struct hub *hub, struct order *order,
 				 const struct identity *identity)
@@ -56,7 +49,7 @@ static struct json_object *route(struct hub *hub, struct order *order,
 		return streams_list(hub, identity);
 	if (!order->method->run)
 		return streams_pass_order(hub, order, identity);
-	bool streams = has_events_for_caller(order->method, order->parameters) ||
+	bool streams = method_streams_to_caller(order->method, order->parameters) ||
 		       json_member_int(order->parameters, "persist");
 	return streams ? streams_start(hub, order, identity)
 		       : orders_give_for_target(hub, order, identity);
@@ -68,7 +61,13 @@ static struct json_object *serve(struct connection *connection, const struct met
 	struct json_object *reply = method_check(method, call->parameters);
 	if (reply)
 		return reply;
-	if (has_events_for_caller(method, call->parameters) && (!call->more || call->oneway))
+	struct json_object *relative = method_find_relative_path(method, call->parameters);
+	if (relative)
+		return reply_failure(LATT_ERROR_INVALID,
+				     "the daemon does not share your working directory; make %s "
+				     "absolute",
+				     json_object_get_string(relative));
+	if (method_streams_to_caller(method, call->parameters) && (!call->more || call->oneway))
 		return standard_failure(VARLINK_SERVICE ".ExpectedMore", NULL, NULL);
 	const struct ucred *who = &connection->peer.at_connect;
 	struct order order = { .method = method,

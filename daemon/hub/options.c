@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "daemon/hub/journal.h"
+#include "proto/varlink.h"
 
 #define EXIT_USAGE 2
 #define DEFAULT_CONNECTIONS 512
@@ -83,7 +84,7 @@ static int fill_in_paths(struct options *options)
 		return EXIT_USAGE;
 	}
 	char *path;
-	if (!options->socket && asprintf(&path, "%s/lateattach/io.lateattach", runtime) >= 0)
+	if (!options->socket && asprintf(&path, "%s/" VARLINK_SOCKET, runtime) >= 0)
 		options->socket = path;
 	if (options->socket && !options->state && asprintf(&path, "%s.state", options->socket) >= 0)
 		options->state = path;

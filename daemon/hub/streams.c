@@ -7,6 +7,7 @@
 #include "daemon/hub/saved.h"
 #include "daemon/service/method.h"
 #include "libattach/base/scope.h"
+#include "proto/macros.h"
 
 #define MAX_FAILURES 5
 // Each generation's events are numbered far beyond the last one's, so no `since` is mistaken.
@@ -48,6 +49,8 @@ static struct json_object *hand_to_worker(struct hub *hub, struct hub_stream *st
 	if (order->restore && start_time != stream->start_time)
 		return reply_failure(LATT_ERROR_NO_PROCESS, "process %d has exited", stream->pid);
 	stream->start_time = start_time;
+	stream->generation = stream->worker->generation =
+		GREATER(stream->generation, stream->worker->generation);
 	order->stream = stream->id;
 	order->first_seq = stream->generation * GENERATION_SEQS + 1;
 	// Saved first: if we die now, its tools may go in all the same.

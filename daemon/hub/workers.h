@@ -12,6 +12,7 @@ struct worker {
 	int target_pidfd;
 	int control;
 	sd_event_source *io, *child, *idle;
+	int64_t generation; // That of its streams, which may share their numbered events.
 	size_t uses; // Its orders and streams.
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/service/method.h"
+#include "libattach/base/tool_name.h"
 #include "proto/macros.h"
 #include "proto/varlink.h"
 
@@ -25,7 +26,7 @@ const struct method methods[] = {
 	    { "tree", json_type_boolean, false, LATT_TREE } } },
 	{ "Attach", "Starts tools in a process, or reads on from kept ones.", method_attach,
 	  METHOD_STREAMS | METHOD_LOADS, STREAM ", tools: ?[]string, kept: ?bool",
-	  { PID, TIMEOUT, SECCOMP, PERSIST, { "tools", json_type_array },
+	  { PID, TIMEOUT, SECCOMP, PERSIST, { "tools", json_type_array, .holds = HOLDS_TOOLS },
 	    { "keep", json_type_boolean, false, LATT_KEEP },
 	    { "exact", json_type_boolean, false, LATT_EXACT } } },
 	{ "Detach", "Finishes one tool, or all; with `kept`, only such as were kept.", method_detach, 0,
@@ -34,11 +35,13 @@ const struct method methods[] = {
 	    { "kept", json_type_boolean, false, LATT_KEEP } } },
 	{ "Load", "Loads a plain library into a process.", method_load, METHOD_LOADS,
 	  "pid: int, path: string, bias: string, hold_ns: int, by_memfd: bool, already_loaded: bool",
-	  { PID, TIMEOUT, SECCOMP, { "path", json_type_string, true } } },
+	  { PID, TIMEOUT, SECCOMP, { "path", json_type_string, true, .holds = HOLDS_PATHS } } },
 	{ "List", "Lists the caller's attachments and watches.", NULL, 0, "streams: []object" },
 	{ "Subscribe", "Streams events from after `since`, or from a fresh replay.", NULL, 0,
-	  STREAM ", fresh: ?bool", { ID, { "since", json_type_int, .counts = true } } },
-	{ "End", "Ends an attachment or a watch.", NULL, 0, "id: int, pid: int", { ID } },
+	  STREAM ", subscription: ?int, fresh: ?bool",
+	  { ID, { "since", json_type_int, .counts = true } } },
+	{ "End", "Ends an attachment or a watch, or just one subscription to it.", NULL, 0,
+	  "id: int, pid: int", { ID, { "subscription", json_type_int, .counts = true } } },
 };
 // clang-format on
 
@@ -98,6 +101,35 @@ struct json_object *method_check(const struct method *method, struct json_object
 				       reply_failure(LATT_ERROR_INVALID,
 						     "%s takes no parameter '%.64s'; leave it out",
 						     method->name, key));
+	}
+	return NULL;
+}
+
+bool method_streams_to_caller(const struct method *method, struct json_object *request)
+{
+	return strcmp(method->name, "Subscribe") == 0 ||
+	       (method->traits & METHOD_STREAMS && !json_member_int(request, "keep") &&
+		!json_member_int(request, "persist"));
+}
+
+static bool is_relative_path(struct json_object *value, const struct parameter *parameter)
+{
+	const char *text = json_is_text(value) ? json_object_get_string(value) : "";
+	if (!parameter->holds || !*text || *text == '/')
+		return false;
+	return parameter->holds == HOLDS_PATHS || memchr(text, '/', tool_location_length(text));
+}
+
+struct json_object *method_find_relative_path(const struct method *method,
+					      struct json_object *request)
+{
+	for (const struct parameter *each = method->parameters; each->name; each++) {
+		struct json_object *value = json_member(request, each->name);
+		if (is_relative_path(value, each))
+			return value;
+		FOR_EACH_JSON (item, value)
+			if (is_relative_path(item, each))
+				return item;
 	}
 	return NULL;
 }

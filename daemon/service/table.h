@@ -14,6 +14,11 @@ struct parameter {
 	bool required;
 	uint32_t flag; // What a boolean stands for in struct latt_opts.
 	bool counts;   // From 0, and without that limit.
+	enum {
+		HOLDS_TEXT,
+		HOLDS_PATHS,
+		HOLDS_TOOLS
+	} holds;
 };
 
 enum {
@@ -39,6 +44,13 @@ const struct method *method_find(const char *name);
 
 // Returns a failure, or NULL.
 struct json_object *method_check(const struct method *method, struct json_object *request);
+
+// Whether the reply to that request is followed by events.
+bool method_streams_to_caller(const struct method *method, struct json_object *request);
+
+// The first string of a checked request that depends on the working directory, or NULL.
+struct json_object *method_find_relative_path(const struct method *method,
+					      struct json_object *request);
 
 // The interface in Varlink's language. To be freed.
 char *method_describe_all(void);

@@ -128,8 +128,9 @@ static void hold(struct stream *stream)
 	poll(&(struct pollfd){ stream->wake, POLLIN }, 1, LINGER_MS);
 }
 
-static void call_through_feed(struct job *job, bool persist)
+static void call_through_feed(struct job *job)
 {
+	bool persist = json_member_int(job->parameters, "persist");
 	struct opening opening = { job->method, job->parameters,
 				   json_member_int(job->order, "first_seq"),
 				   json_member_int(job->order, "restore") };
@@ -144,7 +145,7 @@ static void call_through_feed(struct job *job, bool persist)
 		give_client_back(job);
 		hold(job->stream);
 	} else {
-		end = subscriber_run(job->stream, &job->outlet, opening.since, true);
+		end = subscriber_run(job->stream, &job->outlet, opening.since, 0);
 	}
 	stream_stop(job->stream);
 	close_stream(job, end);
@@ -175,11 +176,14 @@ static void subscribe(struct job *job, struct stream *stream, bool has_feed)
 	bool fresh =
 		!json_member(job->parameters, "since") || !subscriber_can_resume(stream, since);
 	struct json_object *reply = about_stream(stream);
+	int64_t subscription = json_member_int(job->order, "call");
+	json_add(reply, "subscription", json_int(subscription));
 	json_add(reply, "fresh", json_object_new_boolean(fresh));
 	answer(job, reply, true);
-	outlet_add_reply(&job->outlet,
-			 subscriber_run(stream, &job->outlet, fresh ? FRESH_REPLAY : since, false),
-			 false);
+	outlet_add_reply(
+		&job->outlet,
+		subscriber_run(stream, &job->outlet, fresh ? FRESH_REPLAY : since, subscription),
+		false);
 }
 
 static void end(struct job *job, struct stream *stream, bool holds_tools)
@@ -194,34 +198,59 @@ static void end(struct job *job, struct stream *stream, bool holds_tools)
 	answer(job, failure ? failure : about_stream(stream), false);
 }
 
+static void unsubscribe(struct job *job, struct stream *stream, bool has_feed)
+{
+	int64_t subscription = json_member_int(job->parameters, "subscription");
+	answer(job,
+	       has_feed && subscriber_stop(stream, subscription)
+		       ? about_stream(stream)
+		       : reply_failure(LATT_ERROR_NOT_FOUND,
+				       "stream %ld has no subscription %ld; it may have ended",
+				       stream->id, subscription),
+	       false);
+}
+
 static void call_on_stream(struct job *job)
 {
 	int64_t id = json_member_int(job->parameters, "id");
 	struct stream *stream = stream_find(id);
 	pthread_mutex_lock(&worker_lock);
 	bool has_feed = stream && stream->feed, holds_tools = has_feed && stream->holds_tools;
+	bool opening = stream && stream->opening, failed = stream && stream->stopped && !has_feed;
 	pthread_mutex_unlock(&worker_lock);
-	if (!stream)
+	if (!stream || failed)
 		answer(job, reply_no_stream(id), false);
-	else if (strcmp(job->method->name, "End") == 0)
-		end(job, stream, holds_tools);
-	else
+	else if (opening)
+		answer(job,
+		       reply_failure(LATT_ERROR_BUSY,
+				     "stream %ld is still opening, as when its process is stopped; "
+				     "try again",
+				     id),
+		       false);
+	else if (strcmp(job->method->name, "Subscribe") == 0)
 		subscribe(job, stream, has_feed);
+	else if (json_member(job->parameters, "subscription"))
+		unsubscribe(job, stream, has_feed);
+	else
+		end(job, stream, holds_tools);
 	stream_release(stream);
+}
+
+static bool needs_feed(const struct job *job)
+{
+	return json_member_int(job->order, "stream") &&
+	       (json_member_int(job->parameters, "persist") || job->method->traits & METHOD_SHARED);
 }
 
 static void *run(void *context)
 {
 	struct job *job = context;
-	bool persist = json_member_int(job->parameters, "persist");
 	if (!job->method->run)
 		call_on_stream(job);
-	else if (persist || (job->stream && job->method->traits & METHOD_SHARED))
-		call_through_feed(job, persist);
-	else {
-		json_object_object_del(job->parameters, "persist");
+	else if (needs_feed(job))
+		call_through_feed(job);
+	else
 		call_service(job);
-	}
 	give_client_back(job);
 	stream_release(job->stream);
 	json_object_put(job->order);
@@ -235,8 +264,8 @@ void call_begin(struct json_object *order, int client)
 	struct job *job = worker_allocate(sizeof(*job));
 	int64_t id = json_member_int(order, "stream");
 	*job = (struct job){ order, json_member(order, "parameters"),
-			     method_find(json_member_text(order, "method")),
-			     id ? stream_create(id) : NULL };
+			     method_find(json_member_text(order, "method")) };
+	job->stream = id ? stream_create(id, needs_feed(job)) : NULL;
 	outlet_init(&job->outlet, client);
 	worker_start_thread(run, job);
 }

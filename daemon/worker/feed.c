@@ -10,6 +10,8 @@
 #include "proto/macros.h"
 
 #define BATCH_EVENTS 256
+// A source may never run dry. None holds a backlog as long as this.
+#define MAX_BACKLOG_EVENTS (4 * (size_t)HISTORY_EVENTS)
 
 static struct feed *feeds;
 
@@ -128,7 +130,9 @@ static bool take_batch(struct feed *feed)
 	pthread_mutex_lock(&worker_lock);
 	FOR_EACH (entry, batch, count)
 		append(feed, *entry);
-	bool synced = count < BATCH_EVENTS && feed->syncs_done != sync;
+	feed->taken_for_sync = feed->syncs_done == sync ? 0 : feed->taken_for_sync + count;
+	bool synced = feed->syncs_done != sync &&
+		      (count < BATCH_EVENTS || feed->taken_for_sync > MAX_BACKLOG_EVENTS);
 	if (synced)
 		feed->syncs_done = sync;
 	if (count || synced)
@@ -163,12 +167,17 @@ void feed_start(struct feed *feed)
 	worker_start_thread(pump, feed);
 }
 
-int64_t feed_stop_using(struct feed *feed)
+int64_t feed_sync(struct feed *feed)
 {
-	bool last = !--feed->users;
 	uint64_t sync = ++feed->syncs_wanted;
 	eventfd_write(feed->wake, 1);
-	while (!feed->end && (last || feed->syncs_done < sync))
+	while (!feed->end && (!feed->users || feed->syncs_done < sync))
 		pthread_cond_wait(&feed->changed, &worker_lock);
 	return feed->head;
+}
+
+int64_t feed_stop_using(struct feed *feed)
+{
+	feed->users--;
+	return feed_sync(feed);
 }

@@ -11,7 +11,9 @@
 #define HISTORY_EVENTS 65536
 
 struct listener {
-	int eventfd; // Told whenever there is news.
+	int eventfd;	      // Told whenever there is news.
+	int64_t subscription; // 0 for the client that made the stream.
+	int64_t end_seq;      // Its events end before this one.
 	struct listener *next;
 };
 
@@ -32,7 +34,8 @@ struct feed {
 	struct json_object *end; // NULL until it has ended.
 
 	struct service_stream *source;
-	bool stopped; // Only its thread looks at these two.
+	bool stopped; // Only its thread looks at these three.
+	size_t taken_for_sync;
 	int wake;
 	uint64_t syncs_wanted, syncs_done;
 	pthread_cond_t changed;
@@ -52,8 +55,9 @@ struct feed *feed_share(const char *method, struct json_object *request);
 
 // These need it held.
 
-// Ends one use, and waits until all that has happened so far is in the history. Returns the `head`
-// at which that user's events end.
+// Waits until all that has happened so far is in the history, and returns its `head`.
+int64_t feed_sync(struct feed *feed);
+// Likewise, and ends one use.
 int64_t feed_stop_using(struct feed *feed);
 void feed_release(struct feed *feed);
 void feed_tell_listeners(struct feed *feed);

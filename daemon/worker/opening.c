@@ -3,11 +3,15 @@
 #include <poll.h>
 #include <string.h>
 
+#include "daemon/control.h"
 #include "daemon/service/method.h"
 #include "daemon/worker/subscriber.h"
 #include "daemon/worker/worker.h"
+#include "proto/macros.h"
 
 #define SEED_PATIENCE_MS 5000
+#define FIRST_PAUSE_MS 20
+#define LONGEST_PAUSE_MS 2000
 
 static struct json_object *for_target(void)
 {
@@ -38,7 +42,7 @@ static struct json_object *share_or_open(struct opening *opening, struct feed **
 	struct json_object *key = essence_of(opening->parameters);
 	json_object_object_del(key, "timeout_ms");
 	struct json_object *reply = worker_check_rights();
-	*ret = reply || opening->restore ? NULL : feed_share(opening->method->name, key);
+	*ret = reply ? NULL : feed_share(opening->method->name, key);
 	struct service_stream *source = NULL;
 	if (!reply)
 		reply = *ret ? for_target() : service_call(opening->method->name, request, &source);
@@ -150,22 +154,42 @@ static struct json_object *keep_and_read_on(struct opening *opening, struct feed
 	return reply;
 }
 
-struct json_object *opening_run(struct opening *opening, struct stream *stream)
+static struct json_object *try_once(struct opening *opening, struct feed **ret)
 {
 	static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
-	uint64_t kinds;
-	struct json_object *reply = watch_read_kinds(opening->parameters, &kinds);
-	if (reply)
-		return reply;
-	struct feed *feed = NULL;
-	bool shared = opening->method->traits & METHOD_SHARED;
 	opening->since = FRESH_REPLAY;
 	pthread_mutex_lock(&one_at_a_time);
-	reply = shared ? share_or_open(opening, &feed) : keep_and_read_on(opening, &feed);
+	struct json_object *reply = opening->method->traits & METHOD_SHARED
+					    ? share_or_open(opening, ret)
+					    : keep_and_read_on(opening, ret);
 	pthread_mutex_unlock(&one_at_a_time);
-	stream->holds_tools = feed && !shared;
-	if (feed)
-		stream_use(stream, feed, kinds);
+	return reply;
+}
+
+// To give up on a stream that is being restored would leave its tools to nobody. Its process may
+// be stopped just now, or the last worker may not have quite gone.
+static struct json_object *try_patiently(struct opening *opening, struct feed **ret)
+{
+	for (int pause_ms = FIRST_PAUSE_MS;; pause_ms = LESSER(2 * pause_ms, LONGEST_PAUSE_MS)) {
+		struct json_object *reply = try_once(opening, ret);
+		if (!opening->restore ||
+		    !(failed_with(reply, LATT_ERROR_BUSY) ||
+		      failed_with(reply, LATT_ERROR_TIMEOUT)) ||
+		    poll(&(struct pollfd){ TARGET_FD, POLLIN }, 1, pause_ms) > 0)
+			return reply;
+		json_object_put(reply);
+	}
+}
+
+struct json_object *opening_run(struct opening *opening, struct stream *stream)
+{
+	uint64_t kinds;
+	struct feed *feed = NULL;
+	struct json_object *reply = watch_read_kinds(opening->parameters, &kinds);
+	if (!reply)
+		reply = try_patiently(opening, &feed);
+	stream->holds_tools = feed && !(opening->method->traits & METHOD_SHARED);
+	stream_use(stream, feed, kinds);
 	return reply;
 }
 

@@ -11,7 +11,7 @@
 
 void outlet_init(struct outlet *outlet, int client)
 {
-	*outlet = (struct outlet){ .client = client };
+	*outlet = (struct outlet){ .client = client, .patience_ms = VARLINK_PATIENCE_MS };
 	outlet->stream = open_memstream(&outlet->text, &outlet->size);
 	if (!outlet->stream)
 		_exit(EXIT_FAILURE);
@@ -27,6 +27,7 @@ void outlet_deinit(struct outlet *outlet)
 void outlet_add_reply(struct outlet *outlet, struct json_object *reply, bool continues)
 {
 	varlink_print_reply(outlet->stream, reply, continues);
+	outlet->patience_ms = continues ? -1 : outlet->patience_ms;
 	json_object_put(reply);
 }
 
@@ -61,8 +62,10 @@ bool outlet_flush(struct outlet *outlet, int interrupt)
 		outlet->written += length > 0 ? (size_t)length : 0;
 		outlet->gone = length < 0 && errno != EAGAIN && errno != EINTR;
 		struct pollfd fds[] = { { outlet->client, POLLOUT }, { interrupt, POLLIN } };
-		if (length < 0 && !outlet->gone && poll(fds, ARRAY_SIZE(fds), -1) > 0 &&
-		    fds[1].revents)
+		if (length >= 0 || outlet->gone)
+			continue;
+		outlet->gone = poll(fds, ARRAY_SIZE(fds), outlet->patience_ms) == 0;
+		if (fds[1].revents)
 			return false;
 	}
 	rewind(outlet->stream);

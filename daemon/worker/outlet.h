@@ -7,8 +7,10 @@
 #define OUTLET_BATCH_SIZE 65536
 
 struct outlet {
-	int client; // -1 if there is nobody to answer.
-	bool gone;  // It has hung up.
+	int client;	 // -1 if there is nobody to answer.
+	bool gone;	 // It has hung up.
+	int patience_ms; // For each sign that it reads. A stream's client has all the time it
+			 // likes.
 	FILE *stream;
 	char *text;
 	size_t size, written;

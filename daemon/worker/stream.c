@@ -6,14 +6,19 @@
 
 #include "daemon/worker/worker.h"
 
-static struct stream *streams;
+#define OPENING_PATIENCE_S 10
 
-struct stream *stream_create(int64_t id)
+static struct stream *streams;
+static pthread_cond_t opened = PTHREAD_COND_INITIALIZER;
+
+struct stream *stream_create(int64_t id, bool opening)
 {
 	struct stream *stream = worker_allocate(sizeof(*stream));
-	*stream = (struct stream){
-		.references = 1, .id = id, .wake = worker_make_eventfd(), .end_seq = INT64_MAX
-	};
+	*stream = (struct stream){ .references = 1,
+				   .id = id,
+				   .wake = worker_make_eventfd(),
+				   .opening = opening,
+				   .end_seq = INT64_MAX };
 	pthread_mutex_lock(&worker_lock);
 	stream->next = streams;
 	streams = stream;
@@ -29,6 +34,12 @@ struct stream *stream_find(int64_t id)
 		stream = stream->next;
 	if (stream)
 		stream->references++;
+	struct timespec deadline;
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += OPENING_PATIENCE_S;
+	while (stream && stream->opening &&
+	       pthread_cond_clockwait(&opened, &worker_lock, CLOCK_MONOTONIC, &deadline) == 0)
+		continue;
 	pthread_mutex_unlock(&worker_lock);
 	return stream;
 }
@@ -49,19 +60,14 @@ void stream_release(struct stream *stream)
 	pthread_mutex_unlock(&worker_lock);
 }
 
-static void stop_using_feed(struct stream *stream)
-{
-	stream->end_seq = feed_stop_using(stream->feed);
-	feed_tell_listeners(stream->feed);
-}
-
 void stream_use(struct stream *stream, struct feed *feed, uint64_t kinds)
 {
 	pthread_mutex_lock(&worker_lock);
 	stream->feed = feed;
 	stream->kinds = kinds;
-	if (stream->stopped)
-		stop_using_feed(stream);
+	stream->opening = false;
+	stream->stopped |= !feed;
+	pthread_cond_broadcast(&opened);
 	pthread_mutex_unlock(&worker_lock);
 }
 
@@ -70,8 +76,10 @@ void stream_stop(struct stream *stream)
 	pthread_mutex_lock(&worker_lock);
 	bool first = !stream->stopped;
 	stream->stopped = true;
-	if (first && stream->feed)
-		stop_using_feed(stream);
+	if (first && stream->feed) {
+		stream->end_seq = feed_stop_using(stream->feed);
+		feed_tell_listeners(stream->feed);
+	}
 	eventfd_write(stream->wake, 1);
 	pthread_mutex_unlock(&worker_lock);
 }

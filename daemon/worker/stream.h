@@ -9,6 +9,7 @@ struct stream {
 	int64_t id;
 	int wake; // Readable once it has been asked to stop.
 	bool stopped;
+	bool opening; // It is to have a feed, and has none yet.
 
 	struct feed *feed; // NULL if events go straight to the one client.
 	uint64_t kinds;	   // A bit for each kind of event that is wanted.
@@ -18,12 +19,12 @@ struct stream {
 
 // All take the worker's lock themselves.
 
-struct stream *stream_create(int64_t id);
-// NULL if there is none. The result is to be released.
+struct stream *stream_create(int64_t id, bool opening);
+// NULL if there is none. The result is to be released. It waits a while for one that is opening.
 struct stream *stream_find(int64_t id);
 void stream_release(struct stream *stream);
 
-// Makes the caller's use of the feed the stream's.
+// Makes the caller's use of the feed the stream's. NULL means that it is to have none.
 void stream_use(struct stream *stream, struct feed *feed, uint64_t kinds);
 // If it has a feed, this waits for its last events to be in that.
 void stream_stop(struct stream *stream);

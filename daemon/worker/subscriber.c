@@ -13,6 +13,7 @@ struct subscriber {
 	struct outlet *outlet;
 	bool own_numbers;
 	struct picture told; // Only with `own_numbers`.
+	struct listener listener;
 	int64_t cursor;
 	int64_t events, lost;
 };
@@ -25,6 +26,7 @@ static bool can_resume(const struct feed *feed, int64_t since)
 bool subscriber_can_resume(const struct stream *stream, int64_t since)
 {
 	pthread_mutex_lock(&worker_lock);
+	feed_sync(stream->feed);
 	bool can = can_resume(stream->feed, since);
 	pthread_mutex_unlock(&worker_lock);
 	return can;
@@ -113,7 +115,8 @@ static void catch_up(struct subscriber *subscriber, bool is_new)
 static bool is_finished(const struct subscriber *subscriber)
 {
 	const struct feed *feed = subscriber->feed;
-	return subscriber->cursor >= subscriber->stream->end_seq ||
+	return subscriber->cursor >=
+		       LESSER(subscriber->stream->end_seq, subscriber->listener.end_seq) ||
 	       (feed->end && subscriber->cursor == feed->head);
 }
 
@@ -145,38 +148,59 @@ static struct json_object *make_end(const struct subscriber *subscriber)
 	json_add(end, "pid", json_int(worker_target));
 	json_add(end, "events", json_int(subscriber->events));
 	json_add(end, "lost", json_int(subscriber->lost));
-	json_add(end, "ended_by", json_text(own ? json_member_text(own, "ended_by") : "stop"));
+	bool left = subscriber->listener.end_seq != INT64_MAX &&
+		    (!own || subscriber->cursor < subscriber->feed->head);
+	const char *ended_by = own ? json_member_text(own, "ended_by") : "stop";
+	json_add(end, "ended_by", json_text(left ? "unsubscribe" : ended_by));
 	return reply;
 }
 
 struct json_object *subscriber_run(struct stream *stream, struct outlet *outlet, int64_t since,
-				   bool own_numbers)
+				   int64_t subscription)
 {
 	struct feed *feed = stream->feed;
-	struct subscriber subscriber = { stream, feed, outlet, own_numbers, .cursor = since + 1 };
-	struct listener listener = { worker_make_eventfd() };
+	struct subscriber subscriber = { stream, feed, outlet, !subscription, .cursor = since + 1 };
+	struct listener *listener = &subscriber.listener;
 	picture_init(&subscriber.told);
 	pthread_mutex_lock(&worker_lock);
-	listener.next = feed->listeners;
-	feed->listeners = &listener;
-	if (since == FRESH_REPLAY)
+	*listener = (struct listener){ worker_make_eventfd(), subscription, INT64_MAX,
+				       feed->listeners };
+	feed->listeners = listener;
+	if (since == FRESH_REPLAY) {
+		feed_sync(feed);
 		catch_up(&subscriber, true);
+	}
 	while (!outlet->gone && !is_finished(&subscriber)) {
-		eventfd_read(listener.eventfd, &(eventfd_t){ 0 });
+		eventfd_read(listener->eventfd, &(eventfd_t){ 0 });
 		bool more = fill(&subscriber) || is_finished(&subscriber);
 		pthread_mutex_unlock(&worker_lock);
 		outlet_flush(outlet, -1);
 		if (!more)
-			outlet_wait(outlet, listener.eventfd, -1);
+			outlet_wait(outlet, listener->eventfd, -1);
 		pthread_mutex_lock(&worker_lock);
 	}
 	struct listener **link = &feed->listeners;
-	while (*link != &listener)
+	while (*link != listener)
 		link = &(*link)->next;
-	*link = listener.next;
+	*link = listener->next;
 	struct json_object *end = make_end(&subscriber);
 	picture_deinit(&subscriber.told);
 	pthread_mutex_unlock(&worker_lock);
-	close(listener.eventfd);
+	close(listener->eventfd);
 	return end;
+}
+
+bool subscriber_stop(const struct stream *stream, int64_t subscription)
+{
+	pthread_mutex_lock(&worker_lock);
+	int64_t head = feed_sync(stream->feed);
+	struct listener *listener = stream->feed->listeners;
+	while (listener && (!subscription || listener->subscription != subscription))
+		listener = listener->next;
+	if (listener) {
+		listener->end_seq = head;
+		eventfd_write(listener->eventfd, 1);
+	}
+	pthread_mutex_unlock(&worker_lock);
+	return listener;
 }

@@ -128,7 +128,15 @@ static struct latt_error *attach(struct attaching *attaching, const char *const 
 	for (size_t i = 0; i < attaching->tool_count; i++)
 		TRY(tool_spec_init(&attaching->tools[i], tools[i]));
 	TRY(attachment_create(visit->process, visit->opts.timeout_ms, &attaching->attachment));
-	return asks_to_read_on(attaching) ? read_on(attaching) : start_tools(attaching);
+	if (!asks_to_read_on(attaching))
+		return start_tools(attaching);
+	// Kept tools have one reader, which may be a daemon's. Another that names them gets its
+	// own.
+	struct latt_error *error = read_on(attaching);
+	if (!error || latt_error_code(error) != LATT_ERROR_BUSY || !attaching->tool_count)
+		return error;
+	latt_error_destroy(error);
+	return start_tools(attaching);
 }
 
 struct latt_error *latt_attach(struct latt_process *process, const char *const *tools,

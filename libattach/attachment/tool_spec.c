@@ -6,6 +6,7 @@
 
 #include "libattach/base/install.h"
 #include "libattach/base/scope.h"
+#include "libattach/base/tool_name.h"
 #include "libattach/core/role.h"
 #include "proto/macros.h"
 
@@ -20,22 +21,10 @@ static size_t stem_length(const char *file_name)
 	return strlen(file_name);
 }
 
-// A path may hold colons and an option may hold slashes, so the options begin at the first colon
-// that a key follows.
-static size_t location_length(const char *text)
-{
-	for (const char *colon = text; (colon = strchr(colon, ':')); colon++) {
-		char end = colon[1 + strcspn(colon + 1, "/:=,")];
-		if (end != '/' && end != ':')
-			return (size_t)(colon - text);
-	}
-	return strlen(text);
-}
-
 struct latt_error *tool_spec_init(struct tool_spec *spec, const char *text)
 {
 	*spec = (struct tool_spec){ 0 };
-	size_t length = text ? location_length(text) : 0;
+	size_t length = text ? tool_location_length(text) : 0;
 	if (!length)
 		return error_create(LATT_ERROR_INVALID,
 				    "a tool's name is empty; give a bundled name or a path");

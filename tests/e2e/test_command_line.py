@@ -7,13 +7,13 @@ import subprocess
 
 import pytest
 
-from support.cli import Cli
+from support.cli import VERBS, Cli
+from support.daemon import Daemon
 from support.loading import ready
 from support.process import NO_SUCH_PID, Process, Start
 from support.workspace import Workspace
 
 USAGE = 2
-VERBS = ["inspect", "watch", "attach", "detach", "load"]
 
 
 @pytest.fixture
@@ -49,6 +49,11 @@ def target(workspace: Workspace, start: Start) -> Process:
         ("attach PID -t events -d 1e3", "not a time"),
         ("attach PID -t events --timeout=-1", "not a time"),
         ("attach PID events", "did you mean --tool events"),
+        ("watch PID --persist -d 1s", "leave out --keep and -d"),
+        ("list 7", "one argument too many"),
+        ("end", "needs a stream's id"),
+        ("end 0", "'0' is not a stream's id"),
+        ("subscribe 7 --since=", "'' is not an event's seq"),
     ],
 )
 def test_wrong_usage(cli: Cli, target: Process, line: str, says: str) -> None:
@@ -64,7 +69,8 @@ def test_help_and_version(cli: Cli) -> None:
 
 
 @pytest.mark.parametrize("verb", VERBS)
-def test_examples_in_help_are_valid(workspace: Workspace, cli: Cli, verb: str) -> None:
+def test_examples_in_help_are_valid(workspace: Workspace, daemon: Daemon, verb: str) -> None:
+    cli = daemon.cli
     text = cli.ok(verb, "--help")
     assert text == cli.ok("help", verb)
     assert max(map(len, text.splitlines())) <= 80
@@ -73,7 +79,10 @@ def test_examples_in_help_are_valid(workspace: Workspace, cli: Cli, verb: str) -
     elsewhere = cli.under("env", "-C", workspace.scratch())
     for example in examples:
         arguments = shlex.split(example.replace("4242", str(NO_SUCH_PID)))
-        assert "there is no process" in elsewhere.refusal(*arguments)
+        if verb == "list":
+            elsewhere.ok(*arguments)
+        else:
+            assert re.search("there is no process|have no stream", elsewhere.refusal(*arguments))
 
 
 def test_format_follows_the_file_name(workspace: Workspace, cli: Cli, target: Process) -> None:

@@ -48,10 +48,9 @@ class Daemon:
         self.rules = self.directory / "rules"
         self.log = self.directory / "log"
         self.rules.mkdir(mode=0o755)
-        self.command: list[Argument] = [
-            *(*prefix, workspace.prefix / "bin" / "lateattachd", "--socket", self.socket),
-            *("--state", self.state, "--rules", self.rules, *options),
-        ]
+        places = [f"--socket={self.socket}", f"--state={self.state}", f"--rules={self.rules}"]
+        program = workspace.prefix / "bin" / "lateattachd"
+        self.command: list[Argument] = [*prefix, program, *places, *options]
         self.cli = Cli(workspace.lateattach, socket=lambda: self.socket)
         self.process: Process | None = None
         self.pid = 0  # The daemon's own, even if its launcher forks.

@@ -1,0 +1,27 @@
+// The events that follow a reply, whether the service runs in this process or in a daemon.
+#pragma once
+
+#include <time.h>
+
+#include "cli/command.h"
+#include "proto/macros.h"
+
+// Each of these is as its namesake in daemon/service/service.h.
+struct stream {
+	int fd;
+	struct json_object *(*next)(struct stream *stream);
+	void (*stop)(struct stream *stream);
+	bool (*has_ended)(const struct stream *stream);
+	struct json_object *(*close)(struct stream *stream);
+};
+
+// Both are as service_call(), for the command's method and request.
+struct json_object *local_call(const struct command *command, struct stream **stream_ret);
+struct json_object *remote_call(const struct command *command, struct stream **stream_ret);
+
+static inline int64_t stream_now_ms(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (now.tv_sec * NS_PER_S + now.tv_nsec) / NS_PER_MS;
+}

@@ -1,0 +1,120 @@
+#include "cli/verbs.h"
+
+#include <string.h>
+
+#include "cli/views.h"
+#include "proto/macros.h"
+
+static const struct verb verbs[] = {
+	{
+		.name = "inspect",
+		.method = "Inspect",
+		.usage = "PID",
+		.summary = "Show libraries, threads, TLS, keys and tools, with no stop",
+		.examples = "  lateattach inspect 4242\n"
+			    "  lateattach inspect 4242 --only threads,tls --all\n"
+			    "  lateattach inspect 4242 --json | jq '.threads[].name'\n",
+		.options = OPTIONS_PROCESS | OPTION_ONLY | OPTION_ALL,
+		.print_text = view_inspect,
+	},
+	{
+		.name = "watch",
+		.method = "Watch",
+		.usage = "PID",
+		.summary = "Follow libraries and threads from the kernel, with nothing loaded",
+		.examples = "  lateattach watch 4242\n"
+			    "  lateattach watch 4242 --events library -d 1m -o loads.jsonl\n"
+			    "  lateattach watch 4242 --tree --events process\n",
+		.options = OPTIONS_PROCESS | OPTION_EVENTS | OPTION_TREE | OPTION_VIA |
+			   OPTION_DURATION | OPTION_PERSIST,
+		.print_text = view_persisted,
+	},
+	{
+		.name = "attach",
+		.method = "Attach",
+		.usage = "PID --tool TOOL...",
+		.summary = "Start tools, replay what they missed, and stream until Ctrl-C",
+		.examples =
+			"  lateattach attach 4242 --tool events\n"
+			"  lateattach attach 4242 --tool events:only=thread -d 10s -o run.jsonl\n"
+			"  lateattach attach 4242 --tool ./mine.so --keep\n"
+			"  lateattach attach 4242        # read on from tools that were kept\n",
+		.options = OPTIONS_PROCESS | OPTION_TOOL | OPTION_DURATION | OPTION_KEEP |
+			   OPTION_PERSIST | OPTION_EXACT | OPTION_ASSUME_SECCOMP_OK,
+		.print_text = view_kept,
+	},
+	{
+		.name = "detach",
+		.method = "Detach",
+		.usage = "PID [TOOL]",
+		.summary = "Finish one tool, or all",
+		.examples = "  lateattach detach 4242\n"
+			    "  lateattach detach 4242 events\n",
+		.options = OPTIONS_PROCESS,
+		.operand = "tool",
+		.print_text = view_detach,
+	},
+	{
+		.name = "load",
+		.method = "Load",
+		.usage = "PID LIB.so",
+		.summary = "Load a plain library, and wait for its constructors",
+		.examples = "  lateattach load 4242 ./libfix.so\n",
+		.options = OPTIONS_PROCESS | OPTION_ASSUME_SECCOMP_OK,
+		.operand = "path",
+		.required_operand = "a library",
+		.print_text = view_load,
+	},
+	{
+		.name = "list",
+		.method = "List",
+		.usage = "",
+		.summary = "Show the attachments and watches that the daemon holds for you",
+		.examples = "  lateattach list\n"
+			    "  lateattach list --json | jq '.streams[].id'\n",
+		.print_text = view_list,
+	},
+	{
+		.name = "subscribe",
+		.method = "Subscribe",
+		.usage = "ID",
+		.summary = "Stream the events of one of those, and leave it running",
+		.examples = "  lateattach subscribe 7\n"
+			    "  lateattach subscribe 7 --since 120 -d 1s -o rest.jsonl\n",
+		.options = OPTION_SINCE | OPTION_DURATION,
+		.takes_id = true,
+	},
+	{
+		.name = "end",
+		.method = "End",
+		.usage = "ID",
+		.summary = "End one of those",
+		.examples = "  lateattach end 7\n",
+		.takes_id = true,
+		.print_text = view_ended,
+	},
+};
+
+void verbs_print_help(FILE *stream)
+{
+	fputs("Usage: lateattach COMMAND [PID] [OPTION...]\n\n"
+	      "Look into a running process, and run tools in it as if they had been there\n"
+	      "from its start.\n\nCommands:\n",
+	      stream);
+	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
+		fprintf(stream, "  %-11s%s\n", verb->name, verb->summary);
+	fputs("\nExamples:\n", stream);
+	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
+		fprintf(stream, "%.*s\n", (int)strcspn(verb->examples, "\n"), verb->examples);
+	fputs("\n`lateattach COMMAND --help` lists its options; `--version` gives the version.\n"
+	      "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
+	      stream);
+}
+
+const struct verb *verbs_find(const char *name)
+{
+	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
+		if (strcmp(verb->name, name) == 0)
+			return verb;
+	return NULL;
+}
