@@ -22,6 +22,9 @@ g++                  test              has_program c++
 gcc-multilib         test              has_header gnu/stubs-32.h
 musl-tools           test              has_program musl-gcc
 golang-go            test              has_program go
+golang-github-varlink-go-dev test      test -d /usr/share/gocode/src/github.com/varlink/go
+socat                test              has_program socat
+jq                   test              has_program jq
 default-jdk-headless test              has_program javac
 redis-server         test              has_program redis-server
 strace               test              has_program strace

@@ -14,10 +14,13 @@ from support.workspace import BUILD, Workspace
 BUILD_ID = bytes.fromhex("1a7ea77ac4" * 4)
 
 
+def is_sanitized() -> bool:
+    return "LATEATTACH_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+
+
 def repeats(count: int) -> int:
     """The full count, but a tenth of it for the build with sanitizers, which starts slowly."""
-    sanitized = "LATEATTACH_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
-    return count // 10 if sanitized else count
+    return count // 10 if is_sanitized() else count
 
 
 def waiter(workspace: Workspace) -> Path:
