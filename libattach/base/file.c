@@ -67,9 +67,11 @@ char *file_read_link(int directory, const char *path)
 const char *file_field(const char *text, const char *name)
 {
 	size_t length = strlen(name);
-	for (const char *line = text; line; line = strchr(line, '\n'), line += line != NULL)
+	for (const char *line = text; line; line = strchr(line, '\n')) {
+		line += *line == '\n';
 		if (strncmp(line, name, length) == 0 && line[length] == ':')
 			return line + length + 1 + strspn(line + length + 1, " \t");
+	}
 	return NULL;
 }
 
