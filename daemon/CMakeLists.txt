@@ -2,8 +2,14 @@ file(GLOB service_sources CONFIGURE_DEPENDS service/*.c)
 add_library(service STATIC ${service_sources})
 target_link_libraries(service PUBLIC liblateattach proto_json)
 
-file(GLOB daemon_sources CONFIGURE_DEPENDS *.c */*.c)
-list(FILTER daemon_sources EXCLUDE REGEX "/daemon/service/[^/]*$")
-add_executable(lateattachd ${daemon_sources} ../libattach/base/array.c ../libattach/base/file.c)
-target_link_libraries(lateattachd PRIVATE service PkgConfig::SYSTEMD pthread)
+# The part of the rules that needs neither the hub nor the engine, for tests and fuzzers to link.
+set(rule_text_sources rules/lines.c rules/match.c rules/parse.c rules/rule.c rules/subject.c)
+add_library(rule_text STATIC ${rule_text_sources} ../libattach/base/array.c ../libattach/base/file.c)
+target_link_libraries(rule_text PUBLIC proto)
+
+file(GLOB daemon_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c */*.c)
+list(FILTER daemon_sources EXCLUDE REGEX "^service/")
+list(REMOVE_ITEM daemon_sources ${rule_text_sources})
+add_executable(lateattachd ${daemon_sources})
+target_link_libraries(lateattachd PRIVATE service rule_text PkgConfig::SYSTEMD pthread)
 install_program(lateattachd)

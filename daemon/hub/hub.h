@@ -19,6 +19,7 @@ struct hub {
 	struct quotas quotas;
 	struct identity identity; // Our own.
 	int state_directory;
+	struct rules *rules;
 	int64_t last_call, last_stream;
 	LIST_HEAD(, connection) connections;
 	LIST_HEAD(, worker) workers;

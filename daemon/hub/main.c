@@ -10,11 +10,13 @@
 #include "daemon/hub/listener.h"
 #include "daemon/hub/options.h"
 #include "daemon/hub/saved.h"
+#include "daemon/rules/rules.h"
 #include "daemon/worker/worker.h"
 #include "libattach/base/scope.h"
 
 static int on_hang_up(sd_event_source *source, const struct signalfd_siginfo *info, void *hub)
 {
+	rules_reload(hub);
 	return 0;
 }
 
@@ -46,6 +48,7 @@ static bool hub_init(struct hub *hub, const struct options *options)
 // Persistent streams stay in the state directory, and their tools in their processes.
 static void hub_deinit(struct hub *hub)
 {
+	rules_stop(hub);
 	while (!TAILQ_EMPTY(&hub->streams))
 		streams_remove(hub, TAILQ_FIRST(&hub->streams));
 	while (!LIST_EMPTY(&hub->workers)) {
@@ -74,7 +77,8 @@ static int serve(const struct options *options)
 	if (!options->socket_given)
 		make_directory_of(options->socket);
 	if (hub_init(&hub, options) && saved_open(&hub, options->state) &&
-	    listener_init(&listener, &hub, inherited, options->socket)) {
+	    listener_init(&listener, &hub, inherited, options->socket) &&
+	    rules_start(&hub, options->rules)) {
 		streams_restore(&hub);
 		journal(LOG_INFO, NULL, "listening on %s",
 			inherited < 0 ? options->socket : "the socket from systemd");
@@ -99,6 +103,9 @@ int main(int argc, char **argv)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 	struct options options;
 	int status = options_parse(argc, argv, &options);
+	if (status == OPTIONS_GO_ON && options.check)
+		status = rules_check(options.rules, options.rules_given) ? EXIT_SUCCESS
+									 : EXIT_FAILURE;
 	if (status == OPTIONS_GO_ON)
 		status = serve(&options);
 	options_deinit(&options);

@@ -10,6 +10,7 @@
 #include "proto/varlink.h"
 
 #define EXIT_USAGE 2
+#define RULES_SUBDIRECTORY "lateattach/rules.d"
 #define DEFAULT_CONNECTIONS 512
 #define DEFAULT_TARGETS 128
 #define DEFAULT_PERSISTENT 128
@@ -23,6 +24,10 @@ static void print_help(void)
 	       "      --socket PATH        listen there; the default is lateattach/io.lateattach\n"
 	       "                           in /run or, for an ordinary user, $XDG_RUNTIME_DIR\n"
 	       "      --state DIRECTORY    for what outlives a restart (default: PATH.state)\n"
+	       "      --rules DIRECTORY    which tools go into which processes; without --socket,\n"
+	       "                           the default is lateattach/rules.d in /etc or, for an\n"
+	       "                           ordinary user, ~/.config. SIGHUP reads them again\n"
+	       "      --check              only check the rules, and name each fault\n"
 	       "      --max-connections N  for each user (default %d)\n"
 	       "      --max-targets N      processes that each user works on at once (%d)\n"
 	       "      --max-persistent N   persistent attachments and watches of each (%d)\n"
@@ -57,6 +62,12 @@ static int apply(struct options *options, int found, const char *word)
 		return set_path(optarg, &options->socket);
 	case 'S':
 		return set_path(optarg, &options->state);
+	case 'r':
+		options->rules_given = true;
+		return set_path(optarg, &options->rules);
+	case 'C':
+		options->check = true;
+		return OPTIONS_GO_ON;
 	case 'c':
 		return set_count(optarg, &options->quotas.connections);
 	case 't':
@@ -76,8 +87,27 @@ static int apply(struct options *options, int found, const char *word)
 	}
 }
 
+static char *default_rules(void)
+{
+	const char *config = geteuid() ? getenv("XDG_CONFIG_HOME") : "/etc", *home = getenv("HOME");
+	char *path;
+	int length = config && *config == '/' ? asprintf(&path, "%s/" RULES_SUBDIRECTORY, config)
+		     : home ? asprintf(&path, "%s/.config/" RULES_SUBDIRECTORY, home)
+			    : -1;
+	return length < 0 ? NULL : path;
+}
+
 static int fill_in_paths(struct options *options)
 {
+	// A daemon on another socket must not compete with the usual one for its processes.
+	if (!options->rules && !options->socket_given)
+		options->rules = default_rules();
+	if (options->check && !options->rules) {
+		journal(LOG_ERR, NULL, "there are no rules to check; name them with --rules");
+		return EXIT_USAGE;
+	}
+	if (options->check)
+		return OPTIONS_GO_ON;
 	const char *runtime = geteuid() ? getenv("XDG_RUNTIME_DIR") : "/run";
 	if (!options->socket && !runtime) {
 		journal(LOG_ERR, NULL, "XDG_RUNTIME_DIR is not set; give a path with --socket");
@@ -96,6 +126,8 @@ int options_parse(int argc, char **argv, struct options *ret)
 	static const struct option known[] = {
 		{ "socket", required_argument, NULL, 's' },
 		{ "state", required_argument, NULL, 'S' },
+		{ "rules", required_argument, NULL, 'r' },
+		{ "check", no_argument, NULL, 'C' },
 		{ "max-connections", required_argument, NULL, 'c' },
 		{ "max-targets", required_argument, NULL, 't' },
 		{ "max-persistent", required_argument, NULL, 'p' },
@@ -117,4 +149,5 @@ void options_deinit(struct options *options)
 {
 	free(options->socket);
 	free(options->state);
+	free(options->rules);
 }

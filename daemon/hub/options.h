@@ -5,7 +5,8 @@
 
 struct options {
 	char *socket, *state;
-	bool socket_given;
+	char *rules; // NULL for none; never with `check`.
+	bool socket_given, rules_given, check;
 	struct quotas quotas;
 };
 

@@ -4,6 +4,7 @@
 
 #include "daemon/control.h"
 #include "daemon/hub/dispatch.h"
+#include "daemon/rules/rules.h"
 #include "daemon/service/method.h"
 #include "libattach/base/scope.h"
 
@@ -103,6 +104,9 @@ void orders_take_news(struct worker *worker, struct json_object *message)
 	} else if (order && !order->answered) {
 		order->answered = true;
 		orders_journal(order, message);
+		if (order->rule && json_member_text(message, "error"))
+			rules_take_failure(worker->hub, worker->target,
+					   json_member_text(message, "error"));
 	}
 }
 

@@ -1,10 +1,10 @@
 #include "daemon/hub/streams.h"
 
-#include <linux/capability.h>
 #include <string.h>
 
 #include "daemon/hub/peer.h"
 #include "daemon/hub/saved.h"
+#include "daemon/rules/rules.h"
 #include "daemon/service/method.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
@@ -33,7 +33,10 @@ static void forget(struct hub *hub, struct hub_stream *stream)
 {
 	if (is_persistent(stream))
 		saved_remove(hub, stream);
+	pid_t ruled = stream->rule ? stream->pid : 0;
 	streams_remove(hub, stream);
+	if (ruled)
+		rules_take_change(hub, ruled);
 }
 
 static struct json_object *hand_to_worker(struct hub *hub, struct hub_stream *stream,
@@ -99,23 +102,14 @@ struct json_object *streams_start(struct hub *hub, struct order *order,
 	return failure;
 }
 
-// CAP_SYS_PTRACE gets it past Yama, and into a program that has changed its ids.
-void streams_start_for_rule(struct hub *hub, const char *rule, struct json_object *parameters)
+void streams_rename_rule(struct hub *hub, struct hub_stream *stream, const char *rule)
 {
-	json_object_object_add(parameters, "persist", json_object_new_boolean(true));
-	struct order order = { .method = method_find("Attach"),
-			       .parameters = parameters,
-			       .rule = (char *)rule };
-	AUTO_FREE char *status = peer_read_status((pid_t)json_member_int(parameters, "pid"));
-	struct identity identity;
-	if (!status || !identity_from_status(status, &identity))
+	char *copy = strcmp(stream->rule, rule) ? strdup(rule) : NULL;
+	if (!copy)
 		return;
-	identity.capabilities = 1ULL << CAP_SYS_PTRACE;
-	identity.for_rule = true;
-	AUTO_JSON struct json_object *failure = streams_start(hub, &order, &identity);
-	if (failure)
-		orders_journal(&order, failure);
-	identity_deinit(&identity);
+	free(stream->rule);
+	stream->rule = copy;
+	saved_write(hub, stream);
 }
 
 // A user's own daemon has only that user's rules.
@@ -192,6 +186,8 @@ void streams_take_news(struct worker *worker, struct json_object *message)
 	if (strcmp(state, "open") == 0) {
 		stream->open = true;
 		stream->failures = 0;
+		if (stream->rule)
+			rules_take_change(hub, stream->pid);
 	} else if (strcmp(state, "ended") == 0 && !stream->rule) {
 		stream->ended = true;
 		saved_remove(hub, stream);

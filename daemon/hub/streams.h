@@ -10,7 +10,8 @@ struct hub_stream {
 	struct identity owner;
 	const struct method *method;
 	struct json_object *parameters;
-	char *rule; // NULL if a client started it.
+	char *rule;	    // NULL if a client started it.
+	uint64_t chosen_on; // For the rules, to tell when they last found it right.
 	pid_t pid;
 	int64_t start_time; // The process's, which tells it from a later one with that id.
 
@@ -27,9 +28,8 @@ struct json_object *streams_start(struct hub *hub, struct order *order,
 struct json_object *streams_pass_order(struct hub *hub, const struct order *order,
 				       const struct identity *identity);
 
-// Starts a persistent Attach with those parameters, as the target's own user, and journals how it
-// goes. Its stream is on the hub's list from now until it fails or is ended.
-void streams_start_for_rule(struct hub *hub, const char *rule, struct json_object *parameters);
+// The rules that want it may change while its tools stay the same.
+void streams_rename_rule(struct hub *hub, struct hub_stream *stream, const char *rule);
 // Asks for it to be ended, as End does.
 void streams_end(struct hub_stream *stream);
 

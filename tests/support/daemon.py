@@ -39,6 +39,7 @@ class Daemon:
         self, workspace: Workspace, *options: Argument, prefix: Sequence[Argument] = ()
     ) -> None:
         self.directory = workspace.scratch()
+        self.directory.chmod(0o1777)  # Or anyone could swap the rules.
         self.socket = self.directory / "socket"
         self.state = self.directory / "state"
         self.rules = self.directory / "rules"

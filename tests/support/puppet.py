@@ -105,9 +105,7 @@ class Footprint:
 
 class Puppet:
     def __init__(self, start: Start, glibc: Glibc, *launcher: Argument) -> None:
-        self.program = glibc.program(
-            "attach/puppet", "-pthread", "-ldl", "-Wl,--no-as-needed", unwinder(glibc)
-        )
+        self.program = puppet_program(glibc)
         self.plugin, self.other_plugin = plugin(glibc), plugin(glibc, "other.so")
         self.process: Process = ready(start(*launcher, self.program, stderr=subprocess.PIPE))
         self.pid = self.process.pid
@@ -149,6 +147,11 @@ EXERCISE = [
     *("library_load", "tls_module", "library_unload"),
     *("key_create", "key_delete", "thread_start", "thread_exit"),
 ]
+
+
+def puppet_program(glibc: Glibc) -> Path:
+    flags = "-pthread", "-ldl", "-Wl,--no-as-needed", unwinder(glibc)
+    return glibc.program("attach/puppet", *flags)
 
 
 def plugin(glibc: Glibc, name: str = "plugin.so") -> Path:

@@ -1,0 +1,86 @@
+#include "daemon/rules/wish.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/rules/match.h"
+#include "libattach/base/array.h"
+#include "proto/macros.h"
+
+static bool has_tool(struct json_object *tools, const char *text)
+{
+	FOR_EACH_JSON (tool, tools)
+		if (strcmp(json_object_get_string(tool), text) == 0)
+			return true;
+	return false;
+}
+
+static bool add_name(struct wish *wish, const char *name)
+{
+	char *longer;
+	if (asprintf(&longer, "%s%s%s", wish->name ? wish->name : "", wish->name ? "," : "", name) <
+	    0)
+		return false;
+	free(wish->name);
+	wish->name = longer;
+	return true;
+}
+
+// One rule is enough to ask for exactness, but all must agree to take a risk.
+static bool combine(struct wish *wish, pid_t pid)
+{
+	bool exact = false, assume_seccomp_ok = true;
+	wish->parameters = json_object_new_object();
+	json_add(wish->parameters, "pid", json_int(pid));
+	struct json_object *tools = json_add(wish->parameters, "tools", json_object_new_array());
+	FOR_EACH (rule, wish->rules, wish->count) {
+		if (!add_name(wish, (*rule)->name))
+			return false;
+		exact |= (*rule)->exact;
+		assume_seccomp_ok &= (*rule)->assume_seccomp_ok;
+		const struct rule_list *list = &(*rule)->lists[RULE_TOOL];
+		FOR_EACH (tool, list->values, list->count)
+			if (!has_tool(tools, tool->text))
+				json_object_array_add(tools, json_text(tool->text));
+	}
+	if (exact)
+		json_add(wish->parameters, "exact", json_object_new_boolean(true));
+	if (assume_seccomp_ok)
+		json_add(wish->parameters, "assume_seccomp_ok", json_object_new_boolean(true));
+	return true;
+}
+
+bool wish_init(struct wish *wish, const struct rule_set *set, struct subject *subject, pid_t pid)
+{
+	*wish = (struct wish){ 0 };
+	FOR_EACH (rule, set->rules, set->count) {
+		if (!rule_matches(rule, subject))
+			continue;
+		const struct rule **slot = ARRAY_APPEND(wish->rules, wish->count);
+		if (!slot)
+			return false;
+		*slot = rule;
+	}
+	return !wish->count || combine(wish, pid);
+}
+
+void wish_deinit(struct wish *wish)
+{
+	free(wish->rules);
+	free(wish->name);
+	json_object_put(wish->parameters);
+}
+
+enum wish_fit wish_compare(const struct wish *wish, struct json_object *parameters)
+{
+	struct json_object *wanted = json_member(wish->parameters, "tools");
+	struct json_object *given = json_member(parameters, "tools");
+	FOR_EACH_JSON (tool, given)
+		if (!has_tool(wanted, json_object_get_string(tool)))
+			return WISH_OTHER;
+	if (json_count(wanted) > json_count(given))
+		return WISH_MORE;
+	bool same = wish->count && json_member_int(wish->parameters, "exact") ==
+					   json_member_int(parameters, "exact");
+	return same ? WISH_SAME : WISH_OTHER;
+}
