@@ -5,6 +5,7 @@ project(lateattach VERSION 0.1.0 LANGUAGES C ASM
 option(LATEATTACH_WERROR "Treat warnings as errors" OFF)
 option(LATEATTACH_SANITIZE "Build the code that runs outside the target with ASan and UBSan" OFF)
 option(LATEATTACH_TESTS "Build the tests" OFF)
+option(LATEATTACH_FUZZ "With the two above and clang: link the fuzzers to libFuzzer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
 	set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -42,4 +43,5 @@ add_subdirectory(packaging)
 if(LATEATTACH_TESTS)
 	enable_testing()
 	add_subdirectory(tests/unit)
+	add_subdirectory(tests/fuzz)
 endif()

@@ -32,6 +32,9 @@ if(LATEATTACH_SANITIZE)
 	target_compile_options(outside_target INTERFACE ${sanitizers})
 	target_link_options(outside_target INTERFACE ${sanitizers})
 endif()
+if(LATEATTACH_FUZZ)
+	target_compile_options(outside_target INTERFACE -fsanitize=fuzzer-no-link)
+endif()
 
 # Fortified calls would import symbols newer than glibc 2.17. Lazy binding would enter the loader
 # from a hook.

@@ -14,7 +14,9 @@ libbpf-dev           build             pkg-config --exists libbpf
 clang                build             has_program clang
 libsystemd-dev       build             pkg-config --exists libsystemd
 libjson-c-dev        build             pkg-config --exists json-c
-libcmocka-dev        test,lint         pkg-config --exists cmocka
+libclang-rt-dev      fuzz              has_libfuzzer
+llvm                 fuzz              has_program llvm-symbolizer
+libcmocka-dev        test,lint,fuzz    pkg-config --exists cmocka
 python3              test,soak,bench   has_module json
 python3-pytest       test,lint,soak    has_module pytest
 python3-pytest-xdist test              has_module xdist
@@ -63,6 +65,7 @@ has_program() { command -v "$1"; }
 has_header() { echo "#include <$1>" | cc -E -; }
 has_library() { [[ $(cc -print-file-name="$1") == /* ]]; }
 has_static_busybox() { has_program busybox && ! ldd "$(command -v busybox)"; }
+has_libfuzzer() { compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*.a"; }
 has_module() { python -c "import $1"; }
 
 # Prints the packages that are needed to build, or by the given group, and are not there.
