@@ -5,6 +5,7 @@ import select as polling
 import socket
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -60,7 +61,7 @@ def test_each_user_reaches_only_their_own(
 
 @pytest.mark.parametrize("method, parameters", [("Attach", {"tools": ["events"]}), ("Watch", {})])
 def test_anothers_stream_is_as_good_as_none(
-    daemon: Daemon, connect: Connect, alices: Puppet, method: str, parameters: dict[str, object]
+    daemon: Daemon, connect: Connect, alices: Puppet, method: str, parameters: dict[str, Any]
 ) -> None:
     alice = connect(daemon, *as_user(ALICE))
     stream = alice.call(method, pid=alices.pid, persist=True, **parameters)["id"]
@@ -102,7 +103,7 @@ def test_a_setuid_program_is_out_of_reach(
     connect: Connect,
     alices: Puppet,
     method: str,
-    parameters: dict[str, object],
+    parameters: dict[str, Any],
 ) -> None:
     program = setuid_copy(workspace, alices.program, BOB)
     alice, reader, bob = (connect(daemon, *as_user(user)) for user in (ALICE, ALICE, BOB))

@@ -24,7 +24,8 @@ static int change(const char *how, const char *argument)
 	if (strcmp(how, "root") == 0)
 		return chroot(argument);
 	if (strcmp(how, "filter") == 0)
-		return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow });
+		return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+			     &(struct sock_fprog){ 1, &allow });
 	if (strcmp(how, "unshare") == 0)
 		return unshare(CLONE_NEWUSER);
 	return execl(argument, argument, NULL);
