@@ -105,8 +105,7 @@ void orders_take_news(struct worker *worker, struct json_object *message)
 		order->answered = true;
 		orders_journal(order, message);
 		if (order->rule && json_member_text(message, "error"))
-			rules_take_failure(worker->hub, worker->target,
-					   json_member_text(message, "error"));
+			rules_take_failure(order, json_member_text(message, "error"));
 	}
 }
 

@@ -107,6 +107,10 @@ static bool read_tool(struct parser *parser, const struct key *key, const char *
 			    "the tool's options are longer than the limit of %d bytes; pass it a "
 			    "file instead",
 			    TOOL_OPTIONS_SIZE - 1);
+	FOR_EACH (tool, parser->rule.lists[RULE_TOOL].values, parser->rule.lists[RULE_TOOL].count)
+		if (tool_names_clash(tool->text, value))
+			return FAIL(parser, "line %d has a tool of that name already; drop one",
+				    tool->line);
 	return add(parser, key, strdup(value));
 }
 

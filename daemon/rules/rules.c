@@ -288,10 +288,12 @@ void rules_take_change(struct hub *hub, pid_t pid)
 	rest_if_done(hub->rules);
 }
 
-void rules_take_failure(struct hub *hub, pid_t pid, const char *error)
+// A stream cannot be restored if its worker died before the tools were in.
+void rules_take_failure(const struct order *order, const char *error)
 {
-	bool may_pass = strcmp(error, reply_error_name(LATT_ERROR_BUSY)) == 0 ||
+	struct hub *hub = order->worker->hub;
+	bool may_pass = order->restore || strcmp(error, reply_error_name(LATT_ERROR_BUSY)) == 0 ||
 			strcmp(error, reply_error_name(LATT_ERROR_TIMEOUT)) == 0;
 	if (hub->rules && may_pass)
-		attempts_retry_later(&hub->rules->attempts, pid);
+		attempts_retry_later(&hub->rules->attempts, order->worker->target);
 }

@@ -70,8 +70,9 @@ static char *tool_file(const char *tool)
 		return NULL;
 	*strrchr(library, '/') = '\0';
 	char *path;
-	return asprintf(&path, "%s/lateattach/tools/%.*s.so", library, length, tool) < 0 ? NULL
-											 : path;
+	return asprintf(&path, "%s/lateattach/tools/%.*s" TOOL_SUFFIX, library, length, tool) < 0
+		       ? NULL
+		       : path;
 }
 
 static bool check_tool(const struct rule_value *tool, struct rule_fault *fault)

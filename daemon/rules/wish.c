@@ -5,6 +5,7 @@
 
 #include "daemon/rules/match.h"
 #include "libattach/base/array.h"
+#include "libattach/base/tool_name.h"
 #include "proto/macros.h"
 
 static bool has_tool(struct json_object *tools, const char *text)
@@ -13,6 +14,17 @@ static bool has_tool(struct json_object *tools, const char *text)
 		if (strcmp(json_object_get_string(tool), text) == 0)
 			return true;
 	return false;
+}
+
+// It replaces an earlier rule's tool of the same name.
+static void add_tool(struct json_object *tools, const char *text)
+{
+	size_t index = 0;
+	while (index < json_count(tools) &&
+	       !tool_names_clash(json_object_get_string(json_object_array_get_idx(tools, index)),
+				 text))
+		index++;
+	json_object_array_put_idx(tools, index, json_text(text));
 }
 
 static bool add_name(struct wish *wish, const char *name)
@@ -40,8 +52,7 @@ static bool combine(struct wish *wish, pid_t pid)
 		assume_seccomp_ok &= (*rule)->assume_seccomp_ok;
 		const struct rule_list *list = &(*rule)->lists[RULE_TOOL];
 		FOR_EACH (tool, list->values, list->count)
-			if (!has_tool(tools, tool->text))
-				json_object_array_add(tools, json_text(tool->text));
+			add_tool(tools, tool->text);
 	}
 	if (exact)
 		json_add(wish->parameters, "exact", json_object_new_boolean(true));

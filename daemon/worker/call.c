@@ -54,11 +54,13 @@ static void give_client_back(struct job *job)
 	worker_tell_hub(message);
 }
 
+// The load is in the journal before the stream is listed as open, and the reply goes out after
+// both.
 static void announce(struct job *job, struct json_object *reply, bool continues)
 {
 	json_add(reply, "id", json_int(job->stream->id));
-	stream_tell_hub(job->stream, "open");
 	answer(job, reply, continues);
+	stream_tell_hub(job->stream, "open");
 }
 
 // The client's pace is the reader's, so the channel's own bound and its `exact` mode hold as they

@@ -7,6 +7,7 @@
 #include "daemon/service/method.h"
 #include "daemon/worker/subscriber.h"
 #include "daemon/worker/worker.h"
+#include "libattach/base/tool_name.h"
 #include "proto/macros.h"
 
 #define SEED_PATIENCE_MS 5000
@@ -125,12 +126,38 @@ static void seed(const struct opening *opening, struct feed *feed)
 							   "last took them up is gone" }));
 }
 
+// A rule's tools may be in already, from a daemon whose state has been lost. Their options cannot
+// be known, so they make way.
+static struct json_object *clear_and_read_on(const struct opening *opening,
+					     struct service_stream *source,
+					     struct service_stream **ret)
+{
+	json_object_put(service_stream_close(source));
+	FOR_EACH_JSON (tool, json_member(opening->parameters, "tools")) {
+		char name[TOOL_NAME_SIZE];
+		tool_name_of(json_object_get_string(tool), name);
+		AUTO_JSON struct json_object *request = for_target();
+		json_add(request, "tool", json_text(name));
+		json_add(request, "kept", json_object_new_boolean(true));
+		struct json_object *reply = service_call("Detach", request, NULL);
+		*ret = NULL;
+		if (service_failed(reply) && !failed_with(reply, LATT_ERROR_NOT_FOUND))
+			return reply;
+		json_object_put(reply);
+	}
+	return read_on(opening, ret);
+}
+
 // Kept tools survive us. They have one reader, so we become that before we start any.
 static struct json_object *keep_and_read_on(struct opening *opening, struct feed **ret)
 {
 	struct service_stream *source;
 	struct json_object *reply = read_on(opening, &source);
 	bool starts = !opening->restore && json_count(json_member(opening->parameters, "tools"));
+	if (starts && source && worker_is_for_rule) {
+		json_object_put(reply);
+		reply = clear_and_read_on(opening, source, &source);
+	}
 	if (starts && (source || failed_with(reply, LATT_ERROR_NOT_FOUND))) {
 		json_object_put(reply);
 		reply = keep(opening);

@@ -18,6 +18,7 @@
 
 pthread_mutex_t worker_lock = PTHREAD_MUTEX_INITIALIZER;
 pid_t worker_target;
+bool worker_is_for_rule;
 
 static _Noreturn void give_up(const char *what)
 {
@@ -84,6 +85,7 @@ static void become_caller(void)
 	broker_start(&identity);
 	if (!credentials_take(&identity))
 		give_up("take its caller's credentials");
+	worker_is_for_rule = identity.for_rule;
 	identity_deinit(&identity);
 }
 

@@ -12,6 +12,7 @@ _Noreturn void worker_main(void);
 // Guards every stream and feed. It is never held while a client or the target is waited for.
 extern pthread_mutex_t worker_lock;
 extern pid_t worker_target;
+extern bool worker_is_for_rule;
 
 // Takes the message.
 void worker_tell_hub(struct json_object *message);

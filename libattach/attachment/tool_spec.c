@@ -7,19 +7,6 @@
 #include "libattach/base/install.h"
 #include "libattach/base/scope.h"
 #include "libattach/base/tool_name.h"
-#include "libattach/core/role.h"
-#include "proto/macros.h"
-
-#define SUFFIX ".so"
-
-// "events" for events.so and for events.so.1.
-static size_t stem_length(const char *file_name)
-{
-	for (const char *at = file_name; (at = strstr(at, SUFFIX)); at++)
-		if (at > file_name && (!at[strlen(SUFFIX)] || at[strlen(SUFFIX)] == '.'))
-			return (size_t)(at - file_name);
-	return strlen(file_name);
-}
 
 struct latt_error *tool_spec_init(struct tool_spec *spec, const char *text)
 {
@@ -32,8 +19,7 @@ struct latt_error *tool_spec_init(struct tool_spec *spec, const char *text)
 	spec->location = strndup(text, length);
 	if (!spec->location)
 		return error_no_memory();
-	const char *file_name = path_base_name(spec->location);
-	memcpy(spec->name, file_name, LESSER(stem_length(file_name), TOOL_NAME_SIZE - 1));
+	tool_name_of(text, spec->name);
 	if (strlen(spec->options) >= TOOL_OPTIONS_SIZE)
 		return error_create(LATT_ERROR_INVALID,
 				    "the options of %s are longer than the limit of %d bytes; pass "
@@ -51,7 +37,7 @@ void tool_spec_deinit(struct tool_spec *spec)
 
 static int is_tool_file(const struct dirent *entry)
 {
-	return entry->d_name[stem_length(entry->d_name)] != '\0';
+	return entry->d_name[tool_stem_length(entry->d_name)] != '\0';
 }
 
 static struct latt_error *no_such_tool(const char *name, const char *directory)
@@ -62,7 +48,7 @@ static struct latt_error *no_such_tool(const char *name, const char *directory)
 	for (int i = 0; i < count; i++) {
 		size_t used = strlen(names);
 		snprintf(names + used, sizeof(names) - used, "%s%.*s", i ? ", " : "",
-			 (int)stem_length(entries[i]->d_name), entries[i]->d_name);
+			 (int)tool_stem_length(entries[i]->d_name), entries[i]->d_name);
 		free(entries[i]);
 	}
 	free(entries);
@@ -78,7 +64,7 @@ static struct latt_error *find_bundled(const char *name, char **ret)
 	AUTO_FREE char *directory = NULL;
 	TRY(install_path("tools", &directory));
 	char *path;
-	if (asprintf(&path, "%s/%s" SUFFIX, directory, name) < 0)
+	if (asprintf(&path, "%s/%s" TOOL_SUFFIX, directory, name) < 0)
 		return error_no_memory();
 	*ret = path;
 	return access(path, F_OK) < 0 ? no_such_tool(name, directory) : NULL;

@@ -190,10 +190,11 @@ def test_reload(ruled: Ruled, greets: Path, tools_in: Callable[[int], list[str]]
     assert (tools_in(shop.pid), tools_in(till.pid)) == (["events"], [])
 
     # A second rule, which has one tool in common with the first.
-    ruled.write("more", "Name=shop", tools=(greets, "events"))
+    ruled.write("more", "Name=shop", tools=(greets, "events:only=key"))
     ruled.reload()
     second = ruled.attached(shop.pid, unlike=first)
     assert (second["rule"], tools_in(shop.pid)) == ("more,two", ["events", "greets"])
+    assert second["parameters"]["tools"] == [str(greets), "events"]
 
     client, _ = ruled.daemon.stream("Subscribe", id=second["id"])
     shutil.rmtree(ruled.daemon.rules)

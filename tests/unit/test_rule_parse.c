@@ -134,6 +134,7 @@ static void each_fault_has_its_line_and_cause(void **state)
 		{ MATCH "Name=shop\n", 4, "no tool" },
 		{ ATTACH "Tool=./mine.so\n", 6, "begins with /" },
 		{ ATTACH "Tool=:a=b\n", 6, "bundled tool's name" },
+		{ ATTACH "Tool=events:a=b\nTool=/opt/events.so.1\n", 7, "line 6 has a tool" },
 		{ ATTACH "Exact=maybe\n", 6, "yes or no" },
 		{ ATTACH "Tool=events\n[Match]\n", 7, "on line 3 already" },
 	};
@@ -146,7 +147,7 @@ static void limits_are_named(void **state)
 {
 	char text[4096], *to = stpcpy(text, ATTACH);
 	for (int i = 0; i < 33; i++)
-		to = stpcpy(to, "Tool=events\n");
+		to += sprintf(to, "Tool=/%d.so\n", i);
 	assert_bad(text, strlen(text), 38, "32 lines");
 	snprintf(text, sizeof(text), ATTACH "Tool=events:a=%01021d", 0);
 	struct rule rule = parse_good(text);
