@@ -37,4 +37,9 @@ install(CODE "set(units \"${CMAKE_CURRENT_SOURCE_DIR}/systemd\")
 	set(bindir \"${CMAKE_INSTALL_BINDIR}\")")
 install(SCRIPT systemd/install.cmake)
 
+# The daemon looks here whatever the prefix, but only the system's own install may write here.
+if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
+	install(DIRECTORY DESTINATION /etc/lateattach/rules.d)
+endif()
+
 include(cpack.cmake)

@@ -24,7 +24,7 @@ _lateattach_value() {
 		[[ $word != *[/.]* ]] || _lateattach_offer_files -f -- "$word"
 		;;
 	FILE | PATH | LIB.so) _lateattach_offer_files -f -- "$word" ;;
-	DIR) _lateattach_offer_files -d -- "$word" ;;
+	DIRECTORY) _lateattach_offer_files -d -- "$word" ;;
 	esac
 	_lateattach_offer -P "${word%"${word##*,}"}" -W "$choices" -- "${word##*,}"
 }

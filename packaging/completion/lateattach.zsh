@@ -12,7 +12,7 @@ local -A offer=(
 	FILE _files
 	PATH _files
 	LIB.so '_files -g "*.so(|.*)"'
-	DIR '_files -/'
+	DIRECTORY '_files -/'
 )
 local -a command=(${(Q)~words[1]}) help specs match mbegin mend
 local line text value MATCH MBEGIN MEND
