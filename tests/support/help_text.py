@@ -1,0 +1,26 @@
+"""What the programs say of themselves in --help."""
+
+import re
+import subprocess
+from pathlib import Path
+
+
+def help_of(prefix: Path, command: str) -> str:
+    program, *words = command.split()
+    return subprocess.check_output([prefix / "bin" / program, *words, "--help"], text=True)
+
+
+def verbs(prefix: Path) -> list[str]:
+    section = help_of(prefix, "lateattach").split("Commands:\n")[1].split("\n\n")[0]
+    return [line.split()[0] for line in section.splitlines()]
+
+
+def commands(prefix: Path) -> list[str]:
+    return [*(f"lateattach {verb}" for verb in verbs(prefix)), "lateattachd"]
+
+
+def options(prefix: Path, command: str) -> dict[str, str]:
+    """Each long option, with the rest of its line."""
+    found = dict(re.findall(r"^ +(?:-\w, )?(--[\w-]+) *(.*)", help_of(prefix, command), re.M))
+    assert "--help" in found
+    return found
