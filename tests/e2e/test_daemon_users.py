@@ -280,6 +280,7 @@ def test_each_load_and_each_refusal_is_in_the_journal(
 ) -> None:
     target = ready(start(*as_user(ALICE), waiter(workspace)))
     alice, bob = connect(daemon, *as_user(ALICE)), connect(daemon, *as_user(BOB))
+    before = len(daemon.journal().splitlines())
     alice.call("Inspect", pid=target.pid)
     alice.call("Load", pid=target.pid, path=marker(workspace))
     stream = alice.call("Attach", pid=target.pid, tools=["events"], persist=True)["id"]
@@ -295,7 +296,7 @@ def test_each_load_and_each_refusal_is_in_the_journal(
         f"refused End {his}: ",
     ]
     wait_until(lambda: expected[-1] in daemon.journal(), "the last refusal is in the journal")
-    lines = daemon.journal().splitlines()[1:]
+    lines = daemon.journal().splitlines()[before:]
     assert len(lines) == len(expected)
     assert all(line.startswith(f"lateattachd: {text}") for line, text in zip(lines, expected))
 
