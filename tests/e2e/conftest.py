@@ -29,8 +29,9 @@ def workspace() -> Iterator[Workspace]:
 
 
 @pytest.fixture
-def new_daemon(workspace: Workspace) -> Iterator[NewDaemon]:
-    """Makes daemons that end with the test. The test starts them."""
+def new_daemon(workspace: Workspace, start: Start) -> Iterator[NewDaemon]:
+    """Makes daemons for the test to start. They end before its other processes, in whose
+    namespaces they may live."""
     with ExitStack() as stack:
 
         def make_one(*options: Argument, prefix: Sequence[Argument] = ()) -> Daemon:

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.daemon import THROUGH_DAEMON
 from support.loading import marker, ready, state, thread_status, untouched, waiter
 from support.process import NO_SUCH_PID, NOBODY, Process, Start, as_user, wait_until
 from support.real_programs import require
@@ -68,7 +69,7 @@ def test_kernel_thread(root: None, workspace: Workspace, cli: Cli, start: Start)
     fields[8] = str(int(fields[8]) | KERNEL_THREAD_FLAG)
     mock = workspace.scratch() / "stat"
     mock.write_text(" ".join(fields))
-    masked = cli.under("unshare", "-m", "sh", "-c", f'mount -B {mock} {stat} && exec "$@"', "sh")
+    masked = cli.within("unshare", "-m", "sh", "-c", f'mount -B {mock} {stat} && exec "$@"', "sh")
     assert "kernel thread" in refusal(or_skip(masked, "cannot mount here"), target.pid)
 
 
@@ -93,6 +94,7 @@ def test_yama(cli: Cli, start: Start) -> None:
     assert target.ask("alive") == "alive"
 
 
+@pytest.mark.skipif(THROUGH_DAEMON, reason="a daemon refuses a caller in another user namespace")
 @pytest.mark.parametrize(
     ("scope", "says"),
     [(0, "user namespace"), (1, "PR_SET_PTRACER"), (2, "is 2); use sudo, or"), (3, "a reboot")],

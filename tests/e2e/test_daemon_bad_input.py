@@ -125,8 +125,9 @@ def test_half_a_message_and_replies_that_are_never_read(daemon: Daemon, target: 
 
 
 def test_large_replies_that_are_never_read_do_not_pile_up(daemon: Daemon, target: Process) -> None:
+    groups = ["library"] * 5000
     for _ in range(16):
-        daemon.call("Watch", pid=target.pid, via="snapshots", events=["library"] * 5000, persist=True)
+        daemon.call("Watch", pid=target.pid, via="snapshots", events=groups, persist=True)
     for _ in range(100):
         daemon.connect().send("List")
     expect_service(daemon, target)

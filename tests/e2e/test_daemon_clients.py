@@ -14,7 +14,6 @@ import pytest
 from support.cli import Cli
 from support.daemon import Daemon, NewDaemon
 from support.events import Client, kinds, living
-from support.loading import marker
 from support.process import DEADLINE_S, NO_SUCH_PID, Start, after_mount
 from support.puppet import EXERCISE, Footprint, Puppet, running_tools, tool
 from support.real_programs import require
@@ -205,7 +204,8 @@ def test_daemon_means_the_users_own_socket(
 @pytest.mark.usefixtures("namespaces")
 def test_daemon_otherwise_means_the_systems(workspace: Workspace, daemon: Daemon) -> None:
     run = workspace.scratch()
-    cli = Cli(workspace.lateattach, *after_mount("--bind", run, "/run"), "env", "XDG_RUNTIME_DIR=/run/u")
+    cli = Cli(workspace.lateattach, *after_mount("--bind", run, "/run"))
+    cli = cli.under("env", f"XDG_RUNTIME_DIR={run}/user")
     assert "cannot reach a daemon at /run/lateattach/io.lateattach" in cli.refusal("list")
     (run / "lateattach").mkdir()
     (run / "lateattach" / "io.lateattach").symlink_to(daemon.socket)
@@ -215,7 +215,8 @@ def test_daemon_otherwise_means_the_systems(workspace: Workspace, daemon: Daemon
 def test_a_socket_that_is_not_there(new_daemon: NewDaemon) -> None:
     unstarted = new_daemon()
     assert "start lateattachd" in unstarted.cli.refusal("list")
-    assert "too long" in unstarted.cli.refusal("list", "--socket", unstarted.directory / ("x" * 200))
+    too_long = unstarted.directory / ("x" * 200)
+    assert "too long" in unstarted.cli.refusal("list", "--socket", too_long)
 
 
 def test_a_client_gives_up_on_a_worker_that_does_not_answer(

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from support.daemon import Daemon, children, kill_and_wait
-from support.events import Client, Event, assert_same_as_inspect, kinds, living, select
+from support.events import Client, Event, assert_same_as_inspect, kinds, living
+from support.events import living_after_loss, select
 from support.glibc import Glibc
 from support.loading import descriptors, state
 from support.process import Start, wait_until
@@ -108,9 +109,10 @@ def test_a_watcher_that_falls_behind_is_told_what_has_changed(
 ) -> None:
     best_route(workspace)
     doomed = puppet.load(puppet.other_plugin)
-    slow, _ = daemon.stream("Watch", pid=puppet.pid)
+    slow, reply = daemon.stream("Watch", pid=puppet.pid)
     quick, _ = daemon.stream("Watch", pid=puppet.pid, events=["library"])
     slow.until("replay_end"), quick.until("replay_end")
+    # Long events fill the history soon.
     long_path = f"{puppet.plugin.parent}{'/.' * 1900}/{puppet.plugin.name}"
     for _ in range(1400):
         puppet.do(f"unload {puppet.ask(f'load {long_path}').split()[0]}")
@@ -119,12 +121,10 @@ def test_a_watcher_that_falls_behind_is_told_what_has_changed(
     puppet.start()
     quick.until("library_unload", path=str(puppet.other_plugin))
     assert not select(quick.events, "lost")
-    daemon.call("End", id=1)
+    daemon.call("End", id=reply["id"])
     assert slow.end()["lost"] > 0
     assert [event["seq"] for event in slow.events] == list(range(1, len(slow.events) + 1))
-    told = [{**e, "replayed": False} if e in live(slow)[-8:] else e for e in slow.events]
-    births = living([e for e in told if e["event"] != "lost"][:-1])
-    assert_true_of(births, daemon.cli, puppet.pid)
+    assert_true_of(living_after_loss(slow.events), daemon.cli, puppet.pid)
 
 
 def probe_links(daemon: Daemon) -> int:
@@ -207,8 +207,10 @@ def test_the_last_events_of_a_target_that_crashes_can_be_read_later(
 def interrupt(daemon: Daemon, how: str) -> None:
     if how == "worker killed":
         kill_and_wait(*daemon.workers())
+    elif how == "stopped":
+        daemon.stop()
     else:
-        daemon.stop() if how == "stopped" else daemon.kill()
+        daemon.kill()
 
 
 @pytest.mark.parametrize("how", ["stopped", "killed", "worker killed"])

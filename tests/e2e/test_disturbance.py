@@ -75,7 +75,7 @@ def test_a_lone_thread_is_borrowed_from_its_wait_and_goes_on_waiting(
     workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, call: str
 ) -> None:
     target = ready(start(workspace.program("load/one_wait", "-pthread"), call, tmp_path))
-    cli = cli.under(workspace.program("hostile/without_perf"))
+    cli = cli.within(workspace.program("hostile/without_perf"))
     for mark in range(2):
         cli.ok("load", target.pid, marker(workspace, mark))
         assert target.read_line() == f"loaded {mark}"

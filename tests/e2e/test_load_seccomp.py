@@ -107,6 +107,6 @@ def test_a_filter_that_an_ordinary_user_cannot_judge(
 def test_a_filter_that_we_share_with_the_target_as_in_one_container(
     workspace: Workspace, cli: Cli, start: Start, user: int | None
 ) -> None:
-    container = [*as_user(user), str(workspace.program("hostile/without_perf"))]
-    target = ready(start(*container, waiter(workspace)))
-    expect_load(cli.under(*container), target, marker(workspace))
+    container = workspace.program("hostile/without_perf")
+    target = ready(start(*as_user(user), container, waiter(workspace)))
+    expect_load(cli.as_user(user).within(container), target, marker(workspace))

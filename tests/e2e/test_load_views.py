@@ -124,7 +124,7 @@ def test_a_private_copy_of_the_loader_reports_its_loads(
 def test_ids_are_as_the_caller_sees_them(workspace: Workspace, cli: Cli, start: Start) -> None:
     launcher = ready(start("unshare", "--pid", "--kill-child", "--mount-proc", waiter(workspace)))
     pid = int(Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text())
-    inside = cli.under("nsenter", "--target", pid, "--pid", "--mount", "--root")
+    inside = cli.under("nsenter", "--target", pid, "--pid", "--mount", "--root").within()
     for mark, (caller, seen_as) in enumerate([(cli, pid), (inside, 1)]):
         assert caller.json("load", seen_as, marker(workspace, mark))["pid"] == seen_as
         assert launcher.read_line() == f"loaded {mark}"

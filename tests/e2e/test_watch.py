@@ -241,7 +241,7 @@ def test_a_pending_breakpoint_in_gdb_still_fires(
 def test_without_rights_it_compares_snapshots_and_says_so(
     cli: Cli, start: Start, host: Glibc, watch: Watcher
 ) -> None:
-    puppet, ordinary = Puppet(start, host, *as_user(NOBODY)), cli.as_user(NOBODY)
+    puppet, ordinary = Puppet(start, host, *as_user(NOBODY)), cli.as_user(NOBODY).within()
     client = watch(puppet.pid, cli=ordinary)
     assert client.events[-1]["route"] == "snapshots"
     reason = client.events[-1]["incomplete"].pop()["reason"]
@@ -272,7 +272,7 @@ def test_two_capabilities_are_enough(
 def test_a_kernel_without_btf_is_named(workspace: Workspace, cli: Cli, puppet: Puppet) -> None:
     best_route(workspace)
     hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
-    blind = cli.under("unshare", "--mount", "sh", "-c", hide, "-")
+    blind = cli.within("unshare", "--mount", "sh", "-c", hide, "-")
     assert "CONFIG_DEBUG_INFO_BTF" in blind.refusal("watch", puppet.pid, "--via", "uprobe")
     end = json.loads(blind.ok("watch", puppet.pid, "-d", "1ms", "--json").splitlines()[-1])
     assert end["route"] == "snapshots" and "BTF" in end["incomplete"][0]["reason"]

@@ -2,15 +2,16 @@
 
 import json
 import random
-import signal
 import subprocess
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
-from support.events import Event, kinds, living, select
+from support.daemon import engine_stopped
+from support.events import Event, kinds, living, living_after_loss, select
 from support.glibc import Glibc
 from support.loading import ready
 from support.process import Process, Start, wait_until
@@ -85,21 +86,15 @@ def test_watching_starts_right_in_the_midst_of_them(
             assert_true_of(living(events), cli, target.pid)
 
 
-def living_after_loss(events: list[Event]) -> list[Event]:
-    """As living(), taking each later replay for live events."""
-    cut = kinds(events).index("replay_end") + 1
-    marks = "lost", "replay_end"
-    later = [event | {"replayed": False} for event in events[cut:] if event["event"] not in marks]
-    return living(events[:cut] + later)
-
-
 def test_a_reader_that_stalls_gets_a_loss_and_a_fresh_picture(
     workspace: Workspace, cli: Cli, host: Glibc, start: Start, watch: Watcher
 ) -> None:
     best_route(workspace)
     target = start_cycles(host, start)
     client = watch(target.pid)
-    loads, _, tids = finish(target, 12_000)
+    # A daemon would read on for a client that stalls.
+    with engine_stopped(cli, client.process) if cli.socket else nullcontext():
+        loads, _, tids = finish(target, 12_000)
     lost = client.until("lost")["count"]
     client.until("replay_end")
     assert_true_of(living_after_loss(client.events), cli, target.pid)
@@ -118,15 +113,14 @@ def test_what_happens_during_an_overflow_is_found_afterwards(
     best_route(workspace)
     gone, thread = puppet.load(), puppet.start()
     client = watch(puppet.pid, "--tree")
-    client.process.popen.send_signal(signal.SIGSTOP)
-    puppet.do(f"cycle {puppet.other_plugin}")
-    puppet.do(f"unload {gone.handle}")
-    puppet.load(puppet.other_plugin)
-    puppet.do(f"join {thread.handle}")
-    puppet.start()
-    child = int(puppet.ask("fork"))
-    assert puppet.ask(f"exec {puppet.program}") == "ready"
-    client.process.popen.send_signal(signal.SIGCONT)
+    with engine_stopped(watch.cli, client.process):
+        puppet.do(f"cycle {puppet.other_plugin}")
+        puppet.do(f"unload {gone.handle}")
+        puppet.load(puppet.other_plugin)
+        puppet.do(f"join {thread.handle}")
+        puppet.start()
+        child = int(puppet.ask("fork"))
+        assert puppet.ask(f"exec {puppet.program}") == "ready"
     client.until("lost")
     client.until("process_fork", child=child)
     client.until("replay_end", pid=child)
@@ -142,11 +136,10 @@ def test_an_exit_during_an_overflow_is_reported(
 ) -> None:
     best_route(workspace)
     client = watch(puppet.pid, "--events", "process")
-    client.process.popen.send_signal(signal.SIGSTOP)
-    puppet.do(f"cycle {puppet.plugin}")
-    puppet.process.send("exit 5")
-    puppet.process.wait()
-    client.process.popen.send_signal(signal.SIGCONT)
+    with engine_stopped(watch.cli, client.process):
+        puppet.do(f"cycle {puppet.plugin}")
+        puppet.process.send("exit 5")
+        puppet.process.wait()
     assert select(client.rest(), "lost") and client.events[-1]["status"] == 5
 
 

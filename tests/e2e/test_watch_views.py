@@ -52,7 +52,7 @@ def test_ids_are_as_the_caller_sees_them(
     puppet, neighbour = Puppet(start, host, *launcher), Puppet(start, host, *launcher)
     pid = int(Path(f"/proc/{puppet.pid}/task/{puppet.pid}/children").read_text())
     if where == "inside":
-        cli, pid = cli.under("nsenter", "--target", pid, "--pid", "--mount"), 1
+        cli, pid = cli.under("nsenter", "--target", pid, "--pid", "--mount").within(), 1
     client = watch(pid, "--via", route, cli=cli)
     neighbour.exercise()
     puppet.load()

@@ -28,9 +28,12 @@ class Cli:
         return Cli(self.program, *self.prefix, *prefix, socket=self.socket)
 
     def within(self, *prefix: Argument) -> "Cli":
-        """As under(), for surroundings that a daemon must share if it is to do the work."""
-        socket = self.socket and partial(self.socket, *prefix)
-        return Cli(self.program, *self.prefix, *prefix, socket=socket)
+        """As under(), for what does the work. So a daemon is started through the launchers so far
+        and these, and its client through the former alone."""
+        if not self.socket:
+            return self.under(*prefix)
+        socket = partial(self.socket, *self.prefix, *prefix)
+        return Cli(self.program, *self.prefix, socket=socket)
 
     def as_user(self, user: int | None) -> "Cli":
         return self.under(*as_user(user))

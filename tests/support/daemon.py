@@ -3,8 +3,8 @@
 import os
 import select
 import signal
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +102,7 @@ class Daemon:
         return self.log.read_text(errors="backslashreplace") if self.log.exists() else ""
 
     def workers(self) -> list[int]:
-        return [pid for pid in children(self.pid) if b"worker" in command_line(pid)]
+        return workers_of(self.pid)
 
     def connect(self) -> Connection:
         """A connection that is closed with the test, if not before."""
@@ -127,6 +127,24 @@ def command_line(pid: int) -> bytes:
     with suppress(FileNotFoundError, ProcessLookupError):
         return Path(f"/proc/{pid}/cmdline").read_bytes()
     return b""
+
+
+def workers_of(hub: int) -> list[int]:
+    return [pid for pid in children(hub) if b"--worker" in command_line(pid)]
+
+
+@contextmanager
+def engine_stopped(cli: Cli, client: Process) -> Iterator[None]:
+    """Stops whichever process reads events for that client: itself, or the daemon's one worker."""
+    pid = client.pid
+    if cli.socket:
+        with Connection(cli.socket()) as connection:
+            [pid] = workers_of(connection.listener_pid())
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 NewDaemon = Callable[..., Daemon]

@@ -73,6 +73,14 @@ def living(events: list[Event]) -> list[Event]:
     return list(alive.values())
 
 
+def living_after_loss(events: list[Event]) -> list[Event]:
+    """As living(), taking each later replay for live events."""
+    cut = kinds(events).index("replay_end") + 1
+    marks = "lost", "replay_end"
+    later = [event | {"replayed": False} for event in events[cut:] if event["event"] not in marks]
+    return living(events[:cut] + later)
+
+
 def assert_same_as_inspect(births: list[Event], snapshot: Any, with_keys: bool = True) -> None:
     """The snapshot must have been taken while the tool ran, and the births must include ours."""
 
