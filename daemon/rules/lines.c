@@ -30,11 +30,22 @@ static char *trim(char *text)
 	return text;
 }
 
-static bool has_blank(const char *text)
+static bool is_comment_or_nothing(const char *text)
 {
-	while (*text && !blank_length(text))
-		text++;
-	return *text;
+	while (blank_length(text))
+		text += blank_length(text);
+	return !*text || *text == '#' || *text == ';';
+}
+
+static void make_blanks_plain(char *text)
+{
+	char *to = text;
+	for (const char *from = text; *from;) {
+		size_t length = blank_length(from);
+		*to++ = length ? ' ' : *from;
+		from += length ? length : 1;
+	}
+	*to = '\0';
 }
 
 static bool is_plain_text(const char *text)
@@ -52,7 +63,7 @@ static bool is_plain_text(const char *text)
 static bool read_section(char *text, struct line *line, struct rule_fault *fault)
 {
 	char *close = strchr(text, ']');
-	if (!close || close[1])
+	if (!close || !is_comment_or_nothing(close + 1))
 		return rule_fail(fault, line->number,
 				 "a section's line is its name in brackets, and nothing else");
 	*close = '\0';
@@ -60,23 +71,27 @@ static bool read_section(char *text, struct line *line, struct rule_fault *fault
 	return true;
 }
 
-// A bare space could be meant as a list, as a part of a name or as the start of a comment. A wrong
-// guess would choose the wrong processes.
+// A bare space could be meant as a list or as a part of a name. A wrong guess would choose the
+// wrong processes.
 static bool read_value(char *text, struct line *line, struct rule_fault *fault)
 {
+	make_blanks_plain(text);
 	if (*text == '"' || *text == '\'') {
 		char *close = strchr(text + 1, *text);
-		if (!close || close[1])
+		if (!close || !is_comment_or_nothing(close + 1))
 			return rule_fail(fault, line->number,
 					 "the value of %s= must end at its closing quote",
 					 line->name);
 		*close = '\0';
 		text++;
-	} else if (has_blank(text)) {
-		return rule_fail(fault, line->number,
-				 "the value of %s= has a space; put it in quotes, or give each "
-				 "value and each comment a line of its own",
-				 line->name);
+	} else {
+		char *end = is_comment_or_nothing(text) ? text : strchrnul(text, ' ');
+		if (!is_comment_or_nothing(end))
+			return rule_fail(fault, line->number,
+					 "the value of %s= has a space; put it in quotes, or give "
+					 "each value a line of its own",
+					 line->name);
+		*end = '\0';
 	}
 	if (!*text)
 		return rule_fail(fault, line->number,
@@ -133,7 +148,7 @@ enum line_kind lines_next(struct lines *lines, struct line *ret, struct rule_fau
 		}
 		if (*text == '[')
 			return read_section(text, ret, fault) ? LINE_SECTION : LINE_FAULT;
-		if (*text && *text != '#' && *text != ';')
+		if (!is_comment_or_nothing(text))
 			return read_setting(text, ret, fault) ? LINE_SETTING : LINE_FAULT;
 	}
 	return LINE_END;

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "daemon/hub/journal.h"
 #include "daemon/hub/streams.h"
@@ -70,9 +71,25 @@ static bool take_identity(struct look *look, struct identity *ret)
 	return true;
 }
 
-// Returns a failure, or NULL. A tool's file may have changed hands since the rules were read.
-static struct json_object *find_obstacle(const struct look *look, size_t streams_of_user)
+// The kernel gives a non-dumpable process's files in /proc to root.
+static bool is_closed_to(const struct look *look, const struct identity *identity)
 {
+	struct stat memory;
+	return fstatat(look->subject.directory, "mem", &memory, 0) == 0 &&
+	       memory.st_uid != identity->uids[1] &&
+	       !(identity->capabilities >> CAP_DAC_OVERRIDE & 1);
+}
+
+// Returns a failure, or NULL. A tool's file may have changed hands since the rules were read.
+static struct json_object *find_obstacle(const struct look *look, const struct identity *identity,
+					 size_t streams_of_user)
+{
+	if (is_closed_to(look, identity))
+		return reply_failure(LATT_ERROR_PERMISSION,
+				     "process %d is non-dumpable, as after a change of its ids, "
+				     "and a rule has only its rights; "
+				     "start it as its user, or attach as root",
+				     look->pid);
 	if (streams_of_user >= look->rules->hub->quotas.targets)
 		return reply_named_failure(SERVICE_OVER_QUOTA,
 					   "rules hold %zu processes of the user of process %d, "
@@ -110,7 +127,7 @@ static void start(struct look *look)
 	struct order order = { .method = method_find("Attach"),
 			       .parameters = look->wish.parameters,
 			       .rule = look->wish.name };
-	AUTO_JSON struct json_object *failure = find_obstacle(look, held);
+	AUTO_JSON struct json_object *failure = find_obstacle(look, &identity, held);
 	if (!failure)
 		failure = streams_start(rules->hub, &order, &identity);
 	identity_deinit(&identity);

@@ -152,6 +152,32 @@ def test_capabilities_in_a_user_namespace_count_for_nothing(root: None, ruled: R
     assert (int(worker["Uid"][1]), int(worker["CapPrm"][0], 16)) == (NOBODY, 1 << 19)
 
 
+def test_a_process_that_drops_root(root: None, ruled: Ruled) -> None:
+    before, after = ruled.run("shop"), ruled.run("shop")
+    assert before.ask(f"become {NOBODY}") == "ok"
+    ruled.write("shop", "User=0", "Name=shop")
+    ruled.write("last", "Name=last")
+    ruled.daemon.start()
+    stream = ruled.attached(after.pid)
+    assert after.ask(f"become {NOBODY}") == "ok"
+    ruled.catch_up()
+    assert ruled.streams() == {after.pid: stream}
+    ruled.write("shop")
+    ruled.reload()
+    ruled.logged(f"process {before.pid} is non-dumpable")
+    assert before.tids() == {before.pid}
+
+
+def test_a_tool_that_only_root_can_read(root: None, ruled: Ruled, greets: Path) -> None:
+    mine = Path(shutil.copy(greets, ruled.daemon.directory))
+    mine.chmod(0o600)
+    ruled.write("shop", tools=(mine,))
+    ruled.daemon.start()
+    process = ruled.run("shop", *as_user(NOBODY))
+    ruled.logged("Permission denied")
+    assert process.tids() == {process.pid}
+
+
 def test_a_user_s_own_daemon(root: None, new_ruled: NewRuled) -> None:
     ruled = new_ruled(prefix=as_user(NOBODY))
     os.chown(ruled.write("shop"), NOBODY, NOBODY)

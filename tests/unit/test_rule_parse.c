@@ -64,6 +64,7 @@ static void untidy_files_read_as_clean_ones(void **state)
 		{ "", "=", "\r" },
 		{ "", "=", "\r\r\n" },
 		{ "\xef\xbb\xbf", "=", "\r\n" },
+		{ "", "=", " # a \"comment\"\n" },
 		{ "  ", " = ", " \t\n\t " },
 		{ "", "\xc2\xa0=\t", "\xc2\xa0\n" },
 	};
@@ -87,7 +88,9 @@ static void values_are_put_as_the_kernel_and_systemd_have_them(void **state)
 {
 	struct rule rule = parse_good("[ rule ]\nversion='1'\n[ATTACH]\ntool=events\n"
 				      "AssumeSeccompOK=On\n[Match]\nCgroup=//a///b/\nCgroup=/\n"
-				      "Unit=php8.2-fpm\nUnit=shop@*\nUnit=user.slice\n");
+				      "Unit=php8.2-fpm\nUnit=shop@*\nUnit=user.slice\n"
+				      "Name=C#\nName='a\xc2\xa0#'\n");
+	assert_list(&rule, RULE_NAME, "C#|a #|");
 	assert_list(&rule, RULE_CGROUP, "/a/b|/|");
 	assert_list(&rule, RULE_UNIT, "php8.2-fpm.service|shop@*|user.slice|");
 	assert_true(rule.assume_seccomp_ok);
@@ -124,7 +127,7 @@ static void each_fault_has_its_line_and_cause(void **state)
 		{ MATCH "Name=\n", 4, "no value" },
 		{ MATCH "Name=\"\"\n", 4, "no value" },
 		{ MATCH "Name=shop till\n", 4, "quotes" },
-		{ MATCH "Name=shop # ours\n", 4, "comment" },
+		{ MATCH "Name= # ours\n", 4, "no value" },
 		{ MATCH "Name=\"shop\n", 4, "closing quote" },
 		{ MATCH "Name=caf\xe9\n", 4, "UTF-8" },
 		{ MATCH "Name=a\033b\n", 4, "control character" },
