@@ -13,12 +13,15 @@ from support.cli import Cli
 from support.daemon import NewDaemon, kill_and_wait
 from support.events import living
 from support.glibc import Glibc
+from support.loading import ready, waiter
 from support.process import NOBODY, Argument, Start, as_user, wait_until
 from support.puppet import Footprint, running_tools, tool
 from support.rules import Ruled, write_file
 from support.workspace import Workspace
 
 DEAF = "the kernel does not tell us of new processes"
+KILL_ON_REBOOT = f"filter 169 0 {0x80000000}"
+FIRST_NAMESPACES = (("pid", 0xEFFFFFFC), ("user", 0xEFFFFFFD))
 NewRuled = Callable[..., Ruled]
 
 
@@ -185,6 +188,37 @@ def test_a_user_s_own_daemon(root: None, new_ruled: NewRuled) -> None:
     roots, own = ruled.run("shop"), ruled.run("shop", *as_user(NOBODY))
     ruled.logged(f" into process {own.pid} for rule shop")
     assert roots.tids() == {roots.pid} and "refused" not in ruled.daemon.journal()
+
+
+def test_all_rules_must_agree_to_assume_seccomp_ok(ruled: Ruled, workspace: Workspace) -> None:
+    program = shutil.copy(waiter(workspace), ruled.programs)
+    process = ready(ruled.start(*as_user(NOBODY if os.geteuid() == 0 else None), program))
+    assert process.ask(KILL_ON_REBOOT) == "ok"
+    bold, careful = ruled.write("bold"), ruled.write("careful")
+    write_file(bold, bold.read_text() + "AssumeSeccompOK=yes\nExact=yes\n")
+    ruled.daemon.start()
+    ruled.logged(f"for rule bold,careful: process {process.pid} has a seccomp filter")
+    careful.unlink()
+    ruled.reload()
+    assert ruled.attached(process.pid)["parameters"]["exact"]
+
+
+def test_the_kernel_announces_processes(root: None, ruled: Ruled) -> None:
+    connector = Path("/proc/net/connector")
+    if any(os.stat(f"/proc/self/ns/{name}").st_ino != first for name, first in FIRST_NAMESPACES):
+        pytest.skip("the process connector does not serve containers")
+    if not connector.exists() or "cn_proc" not in connector.read_text():
+        pytest.skip("needs the process connector")
+    ruled.write("shop", "Name=renamed")
+    ruled.daemon.start()
+    script = "read _ && printf renamed >/proc/$$/comm && read _"
+    process = ruled.start(shutil.copy("/bin/sh", ruled.programs), "-c", script)
+    ruled.write("last", "Name=last")
+    ruled.reload()
+    ruled.catch_up()
+    process.send("")
+    ruled.attached(process.pid)
+    assert DEAF not in ruled.daemon.journal()
 
 
 def test_without_the_kernel_s_help(namespaces: None, new_ruled: NewRuled) -> None:

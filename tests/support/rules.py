@@ -32,7 +32,7 @@ class Ruled:
 
     def __init__(self, daemon: Daemon, start: Start, glibc: Glibc) -> None:
         self.daemon = daemon
-        self._start = start
+        self.start = start
         self._puppet = puppet_program(glibc)
         self.programs = daemon.directory / "programs"
         self.programs.mkdir(mode=0o755)
@@ -44,7 +44,7 @@ class Ruled:
         return self.programs / name
 
     def run(self, name: str, *launcher: Argument) -> Process:
-        return ready(self._start(*launcher, self.program(name)))
+        return ready(self.start(*launcher, self.program(name)))
 
     def write(self, name: str, *match: str, tools: tuple[Argument, ...] = ("events",)) -> Path:
         """Whatever else it says, the rule is for our programs alone."""
