@@ -123,3 +123,10 @@ bool identity_covers(const struct identity *identity, const struct identity *own
 	return identity->capabilities >> CAP_SYS_PTRACE & 1 ||
 	       (has_same_ids(identity, owner) && !(owner->capabilities & ~identity->capabilities));
 }
+
+bool capabilities_allow_bpf(uint64_t capabilities)
+{
+	return (capabilities >> CAP_SYS_ADMIN |
+		(capabilities >> CAP_BPF & capabilities >> CAP_PERFMON)) &
+	       1;
+}

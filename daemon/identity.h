@@ -28,3 +28,5 @@ bool identity_is_same(const struct identity *a, const struct identity *b);
 
 // Whether `identity` may see what `owner` has started: it can trace all that the owner can.
 bool identity_covers(const struct identity *identity, const struct identity *owner);
+
+bool capabilities_allow_bpf(uint64_t capabilities);

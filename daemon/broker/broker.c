@@ -13,11 +13,6 @@
 // Classic uprobes need it, and so does any perf event where Debian's perf_event_paranoid is 3.
 #define FOR_PERF (1ULL << CAP_SYS_ADMIN)
 
-static bool may_use_bpf(uint64_t capabilities)
-{
-	return capabilities & FOR_PERF || (capabilities & FOR_BPF) == FOR_BPF;
-}
-
 static _Noreturn void serve(int socket, const struct identity *identity, uint64_t held)
 {
 	prctl(PR_SET_NAME, "lateattach-bpf");
@@ -32,8 +27,8 @@ void broker_start(const struct identity *identity)
 {
 	uint64_t held = credentials_capabilities();
 	int ends[2];
-	if (identity->for_rule || !may_use_bpf(held) ||
-	    may_use_bpf(identity->capabilities & held) ||
+	if (identity->for_rule || !capabilities_allow_bpf(held) ||
+	    capabilities_allow_bpf(identity->capabilities & held) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return;
 	if (fork() == 0) {

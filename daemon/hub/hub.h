@@ -11,7 +11,7 @@
 
 // For each user.
 struct quotas {
-	size_t connections, targets, persistent;
+	size_t connections, targets, persistent, watches;
 };
 
 struct hub {

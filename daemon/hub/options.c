@@ -14,6 +14,7 @@
 #define DEFAULT_CONNECTIONS 512
 #define DEFAULT_TARGETS 128
 #define DEFAULT_PERSISTENT 128
+#define DEFAULT_WATCHES 32
 
 static void print_help(void)
 {
@@ -31,9 +32,10 @@ static void print_help(void)
 	       "      --max-connections N  for each user (default %d)\n"
 	       "      --max-targets N      processes that each user works on at once (%d)\n"
 	       "      --max-persistent N   persistent attachments and watches of each (%d)\n"
+	       "      --max-watches N      kernel watches of each who lacks BPF rights (%d)\n"
 	       "      --version            show the version\n"
 	       "  -h, --help               show this\n",
-	       DEFAULT_CONNECTIONS, DEFAULT_TARGETS, DEFAULT_PERSISTENT);
+	       DEFAULT_CONNECTIONS, DEFAULT_TARGETS, DEFAULT_PERSISTENT, DEFAULT_WATCHES);
 }
 
 static int set_count(const char *text, size_t *ret)
@@ -74,6 +76,8 @@ static int apply(struct options *options, int found, const char *word)
 		return set_count(optarg, &options->quotas.targets);
 	case 'p':
 		return set_count(optarg, &options->quotas.persistent);
+	case 'w':
+		return set_count(optarg, &options->quotas.watches);
 	case 'V':
 		printf("lateattachd %s\n", latt_version());
 		return EXIT_SUCCESS;
@@ -131,12 +135,13 @@ int options_parse(int argc, char **argv, struct options *ret)
 		{ "max-connections", required_argument, NULL, 'c' },
 		{ "max-targets", required_argument, NULL, 't' },
 		{ "max-persistent", required_argument, NULL, 'p' },
+		{ "max-watches", required_argument, NULL, 'w' },
 		{ "version", no_argument, NULL, 'V' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
 	*ret = (struct options){ .quotas = { DEFAULT_CONNECTIONS, DEFAULT_TARGETS,
-					     DEFAULT_PERSISTENT } };
+					     DEFAULT_PERSISTENT, DEFAULT_WATCHES } };
 	for (int found; (found = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
 		int status = apply(ret, found, argv[optind - 1]);
 		if (status != OPTIONS_GO_ON)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/hub/peer.h"
+#include "daemon/hub/quotas.h"
 #include "daemon/hub/saved.h"
 #include "daemon/rules/rules.h"
 #include "daemon/service/method.h"
@@ -65,26 +66,12 @@ static struct json_object *hand_to_worker(struct hub *hub, struct hub_stream *st
 	return orders_give(stream->worker, order);
 }
 
-static bool is_over_quota(const struct hub *hub, const struct identity *identity)
-{
-	size_t count = 0;
-	const struct hub_stream *stream;
-	TAILQ_FOREACH (stream, &hub->streams, link)
-		count += is_persistent(stream) && !stream->rule &&
-			 stream->owner.uids[1] == identity->uids[1];
-	return count >= hub->quotas.persistent;
-}
-
 struct json_object *streams_start(struct hub *hub, struct order *order,
 				  const struct identity *identity)
 {
-	if (json_member_int(order->parameters, "persist") && !order->rule &&
-	    is_over_quota(hub, identity))
-		return reply_named_failure(
-			SERVICE_OVER_QUOTA,
-			"you have %zu persistent attachments and watches, which is the "
-			"limit; end some",
-			hub->quotas.persistent);
+	struct json_object *failure = quotas_check_stream(hub, order, identity);
+	if (failure)
+		return failure;
 	struct hub_stream *stream = malloc(sizeof(*stream));
 	if (!stream)
 		return reply_failure(LATT_ERROR_SYSTEM, "out of memory");
@@ -94,9 +81,9 @@ struct json_object *streams_start(struct hub *hub, struct order *order,
 				       .rule = order->rule ? strdup(order->rule) : NULL,
 				       .pid = (pid_t)json_member_int(order->parameters, "pid") };
 	TAILQ_INSERT_TAIL(&hub->streams, stream, link);
-	struct json_object *failure = identity_copy(identity, &stream->owner)
-					      ? hand_to_worker(hub, stream, order)
-					      : reply_failure(LATT_ERROR_SYSTEM, "out of memory");
+	failure = identity_copy(identity, &stream->owner)
+			  ? hand_to_worker(hub, stream, order)
+			  : reply_failure(LATT_ERROR_SYSTEM, "out of memory");
 	if (failure)
 		forget(hub, stream);
 	return failure;

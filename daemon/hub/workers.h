@@ -13,7 +13,7 @@ struct worker {
 	int control;
 	sd_event_source *io, *child, *idle;
 	int64_t generation; // That of its streams, which may share their numbered events.
-	size_t uses; // Its orders and streams.
+	size_t uses;	    // Its orders and streams.
 };
 
 // Finds or starts the one for the process that has the thread `pid`. Returns a failure, or NULL.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.daemon import Daemon, children, kill_and_wait
+from support.daemon import Daemon, NewDaemon, children, kill_and_wait
 from support.events import kinds, living, select
 from support.glibc import Glibc
 from support.loading import descriptors, ready, thread_status
@@ -100,6 +100,20 @@ def test_the_worker_has_only_the_ring_and_the_broker_little_more_than_bpf(
 def test_a_caller_with_the_privilege_gets_no_broker(daemon: Daemon, alices: Puppet) -> None:
     daemon.call("Watch", pid=alices.pid, persist=True)
     assert [children(worker) for worker in daemon.workers()] == [[]]
+
+
+def test_kernel_memory_is_lent_within_a_quota(
+    new_daemon: NewDaemon, connect: Connect, alices: Puppet
+) -> None:
+    daemon = new_daemon("--max-watches=1").start()
+    alice, watch = connect(daemon, *as_user(ALICE)), {"pid": alices.pid, "persist": True}
+    sharing = [alice.call("Watch", **watch)["id"] for _ in range(2)]
+    assert alice.refusal("Watch", **watch, tree=True).name == "OverQuota"
+    assert alice.call("Watch", **watch, tree=True, via="snapshots")
+    assert all(daemon.call("Watch", **watch, tree=tree) for tree in (False, True))
+    for id in sharing:
+        alice.call("End", id=id)
+    assert alice.call("Watch", **watch, tree=True)
 
 
 def test_another_loader_gets_breakpoints(
