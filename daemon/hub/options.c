@@ -25,7 +25,7 @@ static void print_help(void)
 	       "      --socket PATH        listen there; the default is lateattach/io.lateattach\n"
 	       "                           in /run or, for an ordinary user, $XDG_RUNTIME_DIR\n"
 	       "      --state DIRECTORY    for what outlives a restart (default: PATH.state)\n"
-	       "      --rules DIRECTORY    which tools go into which processes; without --socket,\n"
+	       "      --rules DIRECTORY    which tools go in which processes; without --socket,\n"
 	       "                           the default is lateattach/rules.d in /etc or, for an\n"
 	       "                           ordinary user, ~/.config. SIGHUP reads them again\n"
 	       "      --check              only check the rules, and name each fault\n"
