@@ -171,11 +171,10 @@ def test_the_quotas_of_targets_and_of_persistent_streams(
     for pid in pids:
         assert daemon.cli.json("inspect", pid)["process"]["pid"] == pid
     streams = [daemon.call("Watch", pid=pid, **watch)["id"] for pid in (pids[1], pids[0], pids[0])]
-    for method, parameters, says in (
-        ("Inspect", {"pid": pids[2]}, "2 processes"),
-        ("Watch", {"pid": pids[0], **watch}, "3 persistent"),
+    for refusal, says in (
+        (daemon.refusal("Inspect", pid=pids[2]), "2 processes"),
+        (daemon.refusal("Watch", pid=pids[0], **watch), "3 persistent"),
     ):
-        refusal = daemon.refusal(method, **parameters)
         assert refusal.name == "OverQuota" and says in json.dumps(refusal.parameters)
         assert says in daemon.journal()
     daemon.call("End", id=streams[0])

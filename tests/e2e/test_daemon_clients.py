@@ -13,7 +13,7 @@ import pytest
 
 from support.cli import Cli
 from support.daemon import Daemon, NewDaemon
-from support.events import Client, kinds, living
+from support.events import Client, Event, kinds, living
 from support.process import DEADLINE_S, NO_SUCH_PID, Start, after_mount
 from support.puppet import EXERCISE, Footprint, Puppet, running_tools, tool
 from support.real_programs import require
@@ -69,7 +69,7 @@ def test_debians_varlink_library_lists_the_interface_and_calls_it(
     assert [each["id"] for each in call("List")["streams"]] == [stream]
     reader = start(*command("Subscribe", "more", id=stream))
     assert as_described("Subscribe", reader.read_line())["fresh"]
-    events = []
+    events: list[Event] = []
     while "replay_end" not in kinds(events[-1:]):
         events.append(as_described("Subscribe", reader.read_line())["event"])
     assert str(puppet.plugin) in paths(living(events))

@@ -154,7 +154,8 @@ def test_watchers_of_one_target_share_one_probe(
 
     first.close()
     wait_until(lambda: len(states(daemon)) == 2, "the first stream has ended")
-    puppet.exercise(), puppet.load()
+    puppet.exercise()
+    puppet.load()
     daemon.call("End", id=reply["id"])
     assert threads.end()["ended_by"] == "stop"
     assert len(living(threads.events)) == 2
