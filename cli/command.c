@@ -127,6 +127,9 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 		return set_number(command, "since", value, 0,
 				  "an event's seq; give a number, as --json shows it");
 	case OPTION_SOCKET:
+		if (!*value)
+			return FAIL(EXIT_USAGE,
+				    "the socket's path is empty; give one, or use --daemon");
 		command->socket_path = value;
 		break;
 	case OPTION_DURATION:

@@ -121,6 +121,21 @@ static void allow_many_descriptors(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
+// `lateattach --socket PATH VERB` and `lateattach --daemon VERB` suit a shell alias.
+static void move_verb_first(int argc, char **argv)
+{
+	int at = 1;
+	if (strcmp(argv[1], "--socket") == 0)
+		at = 3;
+	else if (strcmp(argv[1], "--daemon") == 0 || strstr(argv[1], "--socket=") == argv[1])
+		at = 2;
+	if (at >= argc)
+		return;
+	char *verb = argv[at];
+	memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof(*argv));
+	argv[1] = verb;
+}
+
 int main(int argc, char **argv)
 {
 	if (!occupy_standard_descriptors())
@@ -132,6 +147,7 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		return FAIL(EXIT_USAGE, "no command was given; see lateattach --help");
+	move_verb_first(argc, argv);
 	if (strcmp(argv[1], "--version") == 0) {
 		printf("lateattach %s\n", latt_version());
 		return close_stdout();

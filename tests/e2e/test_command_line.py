@@ -50,6 +50,7 @@ def target(workspace: Workspace, start: Start) -> Process:
         ("attach PID -t events --timeout=-1", "not a time"),
         ("attach PID events", "did you mean --tool events"),
         ("watch PID --persist -d 1s", "leave out --keep and -d"),
+        ("list --socket=", "path is empty"),
         ("list 7", "one argument too many"),
         ("end", "needs a stream's id"),
         ("end 0", "'0' is not a stream's id"),

@@ -197,6 +197,8 @@ def test_daemon_means_the_users_own_socket(
     assert not daemon.workers()
     cli.ok("inspect", puppet.pid, "--daemon")
     assert daemon.workers()
+    for where in ["--daemon"], ["--socket", str(daemon.socket)], [f"--socket={daemon.socket}"]:
+        assert cli.json(*where, "list") == {"streams": []}
     stream = cli.json("watch", puppet.pid, "--via=snapshots", "--persist")["id"]
     assert [each["id"] for each in cli.json("list")["streams"]] == [stream]
 

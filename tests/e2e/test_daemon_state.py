@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from contextlib import suppress
@@ -13,7 +14,7 @@ from support.daemon import Daemon, children, kill_and_wait
 from support.events import Client, Event, assert_same_as_inspect, kinds, living
 from support.events import living_after_loss, select
 from support.glibc import Glibc
-from support.loading import descriptors, state
+from support.loading import state
 from support.process import Start, wait_until
 from support.puppet import EXERCISE, Footprint, Puppet, mappings, running_tools, tool
 from support.varlink import Connection
@@ -129,13 +130,11 @@ def test_a_watcher_that_falls_behind_is_told_what_has_changed(
 
 def probe_links(daemon: Daemon) -> int:
     """A link can be held by a worker, or by any other process of the daemon's."""
-    found = set()
+    found: set[str] = set()
     for pid in daemon.pid, *children(daemon.pid):
-        for fd, name in descriptors(pid).items():
-            with suppress(FileNotFoundError):
-                if "bpf" in name and "link" in name:
-                    text = Path(f"/proc/{pid}/fdinfo/{fd}").read_text()
-                    found.add(text.split("link_id:")[1].split()[0])
+        for file in Path(f"/proc/{pid}/fdinfo").glob("*"):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                found |= set(re.findall(r"^link_id:\s*(\d+)", file.read_text(), re.MULTILINE))
     return len(found)
 
 
@@ -203,6 +202,23 @@ def test_the_last_events_of_a_target_that_crashes_can_be_read_later(
     daemon.call("End", id=stream)
     assert states(daemon) == {} and not list(daemon.state.glob("*.json"))
     assert daemon.call("Inspect", pid=Puppet(start, host).pid)
+
+
+def test_a_worker_keeps_nothing_of_calls_that_are_over(daemon: Daemon, puppet: Puppet) -> None:
+    replay(daemon, stream := persist(daemon, puppet))
+    [worker] = daemon.workers()
+
+    def holdings() -> list[int]:
+        return [len(os.listdir(f"/proc/{worker}/{part}")) for part in ("fd", "task")]
+
+    before = holdings()
+    for _ in range(10):
+        daemon.call("Inspect", pid=puppet.pid)
+        replay(daemon, stream).close()
+        daemon.stream("Attach", pid=puppet.pid, tools=["events"])[0].close()
+        daemon.stream("Watch", pid=puppet.pid, via="snapshots")[0].close()
+    wait_until(lambda: holdings() == before, "it holds what it did")
+    assert running_tools(daemon.cli, puppet.pid) == ["events"]
 
 
 def interrupt(daemon: Daemon, how: str) -> None:

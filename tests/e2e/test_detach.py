@@ -29,6 +29,7 @@ def test_kept_tools_hold_a_backlog_that_a_later_attach_reads_on(
     first = attach(puppet.pid)
     first.until("thread_exit")
     assert "another client" in cli.refusal("attach", puppet.pid)
+    living(attach(puppet.pid, "events").detach())
     first.detach()
     puppet.exercise()
     second = attach(puppet.pid, until="thread_exit")
