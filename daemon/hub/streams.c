@@ -45,7 +45,7 @@ static struct json_object *hand_to_worker(struct hub *hub, struct hub_stream *st
 {
 	struct json_object *failure =
 		workers_get(hub, &stream->owner, stream->pid, &stream->worker);
-	if (failure)
+	if (!stream->worker)
 		return failure;
 	worker_hold(stream->worker);
 	stream->pid = stream->worker->target;

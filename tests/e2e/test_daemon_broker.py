@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -106,7 +107,8 @@ def test_kernel_memory_is_lent_within_a_quota(
     new_daemon: NewDaemon, connect: Connect, alices: Puppet
 ) -> None:
     daemon = new_daemon("--max-watches=1").start()
-    alice, watch = connect(daemon, *as_user(ALICE)), {"pid": alices.pid, "persist": True}
+    alice = connect(daemon, *as_user(ALICE))
+    watch: dict[str, Any] = {"pid": alices.pid, "persist": True}
     sharing = [alice.call("Watch", **watch)["id"] for _ in range(2)]
     assert alice.refusal("Watch", **watch, tree=True).name == "OverQuota"
     assert alice.call("Watch", **watch, tree=True, via="snapshots")

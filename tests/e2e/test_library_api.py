@@ -82,7 +82,7 @@ def test_exports_are_what_the_header_declares(workspace: Workspace) -> None:
     listing = subprocess.check_output(
         ["nm", "-D", "--defined-only", installed(workspace, "liblateattach.so")], text=True
     )
-    exported = set(re.findall(r" T (?!ps_)(\w+)", listing))
+    exported = set(re.findall(r" T (?!ps_)(\w+)@@LATEATTACH_\d", listing))
     assert exported == set(re.findall(r"\b(latt_\w+)\(", header))
     manual = (ROOT / "docs" / "library.md").read_text()
     assert [name for name in exported if name not in manual] == []
