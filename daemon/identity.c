@@ -117,6 +117,19 @@ bool identity_is_same(const struct identity *a, const struct identity *b)
 		memcmp(a->groups, b->groups, a->group_count * sizeof(gid_t)) == 0);
 }
 
+// The kernel keeps groups sorted.
+bool identity_has_groups_of(const struct identity *identity, const struct identity *other)
+{
+	size_t at = 0;
+	for (size_t i = 0; i < other->group_count; i++) {
+		while (at < identity->group_count && identity->groups[at] != other->groups[i])
+			at++;
+		if (at == identity->group_count)
+			return false;
+	}
+	return true;
+}
+
 // Other groups play no part in who may trace whom.
 bool identity_covers(const struct identity *identity, const struct identity *owner)
 {

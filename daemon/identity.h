@@ -26,6 +26,8 @@ struct json_object *identity_to_json(const struct identity *identity);
 
 bool identity_is_same(const struct identity *a, const struct identity *b);
 
+bool identity_has_groups_of(const struct identity *identity, const struct identity *other);
+
 // Whether `identity` may see what `owner` has started: it can trace all that the owner can.
 bool identity_covers(const struct identity *identity, const struct identity *owner);
 

@@ -138,6 +138,9 @@ struct json_object *peer_identify(const struct hub *hub, const struct peer *peer
 		why = "have changed your ids or groups since you connected";
 	else if (is_beyond(ret, &hub->identity))
 		why = "are not the user whom this daemon runs as";
+	else if (!(hub->identity.capabilities >> CAP_SETGID & 1) &&
+		 !identity_has_groups_of(ret, &hub->identity))
+		why = "lack a group that this daemon has and cannot drop";
 	else
 		why = find_confinement(then->pid, status);
 	if (peer_has_exited(peer->pidfd))

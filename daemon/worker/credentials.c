@@ -11,19 +11,20 @@
 
 #define STATUS_LIMIT (1 << 20)
 
-// Setting the groups takes privilege even if they stay as they are.
+// A user's own daemon cannot set its groups. They will do if the caller has them all, as one does
+// who has joined another since the daemon started.
 static bool take_groups(const struct identity *identity)
 {
+	if (setgroups(identity->group_count, identity->groups) == 0)
+		return true;
 	AUTO_FREE char *status = file_read_all_at(AT_FDCWD, "/proc/self/status", STATUS_LIMIT);
-	struct identity own, wanted;
+	struct identity own;
 	if (!status || !identity_from_status(status, &own))
 		return false;
-	wanted = own;
-	wanted.groups = identity->groups;
-	wanted.group_count = identity->group_count;
-	bool same = identity_is_same(&own, &wanted);
+	bool will_do = identity_has_groups_of(identity, &own);
 	identity_deinit(&own);
-	return same || setgroups(identity->group_count, identity->groups) == 0;
+	errno = EPERM;
+	return will_do;
 }
 
 uint64_t credentials_capabilities(void)
