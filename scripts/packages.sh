@@ -35,7 +35,7 @@ libjemalloc2         test,soak         has_library libjemalloc.so.2
 zsh                  test              has_program zsh
 mandoc               test              has_program mandoc
 systemd              test              has_program systemd-analyze
-rpm                  package           has_program rpmbuild
+rpm                  package,vm-test   has_program rpmbuild
 dpkg-dev             package,vm-test   has_program dpkg-shlibdeps
 file                 package,vm-test   has_program file
 bpftrace             bench             has_program bpftrace
