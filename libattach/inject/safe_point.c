@@ -344,6 +344,7 @@ static struct latt_error *run(struct search *search)
 	}
 	if (search->refusal)
 		return take_refusal(search);
+	TRY(rights_check_runnable(search->process));
 	return error_create(
 		LATT_ERROR_TIMEOUT,
 		"process %d reached no safe point in %u ms, and the last thread that we saw was "
