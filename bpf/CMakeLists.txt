@@ -18,13 +18,17 @@ list(JOIN flags "\n" lines)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_flags.txt "${lines}\n") # For clang-tidy.
 
 file(GLOB headers CONFIGURE_DEPENDS *.h arch/${LATEATTACH_ARCH}/*.h)
-add_custom_command(OUTPUT watch.bpf.o
-	DEPENDS watch.bpf.c ${headers} ${PROJECT_SOURCE_DIR}/libattach/core/layout.h
-	COMMAND ${BPF_COMPILER} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/watch.bpf.c -o watch.bpf.o)
+foreach(guarded 0 1)
+	set(object ${CMAKE_CURRENT_BINARY_DIR}/watch${guarded}.bpf.o)
+	add_custom_command(OUTPUT ${object}
+		DEPENDS watch.bpf.c ${headers} ${PROJECT_SOURCE_DIR}/libattach/core/layout.h
+		COMMAND ${BPF_COMPILER} ${flags} -DGUARDED=${guarded}
+			-c ${CMAKE_CURRENT_SOURCE_DIR}/watch.bpf.c -o ${object})
+	list(APPEND objects ${object})
+endforeach()
 
-add_library(kernel_programs STATIC image.S watch.bpf.o)
-set_source_files_properties(watch.bpf.o PROPERTIES HEADER_FILE_ONLY ON EXTERNAL_OBJECT OFF)
+add_library(kernel_programs STATIC image.S ${objects})
+set_source_files_properties(${objects} PROPERTIES HEADER_FILE_ONLY ON EXTERNAL_OBJECT OFF)
 set_source_files_properties(image.S PROPERTIES
-	OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/watch.bpf.o
-	COMPILE_OPTIONS -Wa,-I${CMAKE_CURRENT_BINARY_DIR})
+	OBJECT_DEPENDS "${objects}" COMPILE_OPTIONS -Wa,-I${CMAKE_CURRENT_BINARY_DIR})
 set_target_properties(kernel_programs PROPERTIES LINKER_LANGUAGE C)

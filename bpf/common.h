@@ -72,11 +72,13 @@ CHECKED_ALONE int32_t id_in_namespace(uint32_t inode, uint64_t address)
 {
 	struct pid *pid = (struct pid *)address;
 	unsigned int deepest = BPF_CORE_READ(pid, level);
-	struct upid *number = __builtin_preserve_access_index(&pid->numbers[0]);
+	const struct upid *numbers = __builtin_preserve_access_index(&pid->numbers[0]);
 	for (unsigned int level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
-		if (BPF_CORE_READ(number, ns, ns.inum) == inode)
-			return BPF_CORE_READ(number, nr);
-		number = (struct upid *)((char *)number + bpf_core_type_size(struct upid));
+		struct upid number;
+		bpf_probe_read_kernel(&number, sizeof(number), numbers + level);
+		struct pid_namespace *namespace = number.ns;
+		if (BPF_CORE_READ(namespace, ns.inum) == inode)
+			return number.nr;
 	}
 	return 0;
 }

@@ -4,6 +4,12 @@
 
 #include "bpf/common.h"
 
+// The programs are built twice. Fitting the guard to the running kernel would make a privileged
+// watcher, who needs none, start a quarter later.
+#ifndef GUARDED
+#define GUARDED 1
+#endif
+
 #define DUMPABLE_MASK 3
 #define DUMPABLE_BY_OWNER 1
 
@@ -79,7 +85,7 @@ CHECKED_ALONE int check_guard(int32_t pid, int64_t time_ns)
 
 INLINE bool may_tell(const struct subject *subject)
 {
-	return !subject->settings->guarded || check_guard(subject->pid, subject->time_ns);
+	return !GUARDED || check_guard(subject->pid, subject->time_ns);
 }
 
 // The child of a traced process can be traced from its birth, so it needs no check of its own.

@@ -1,11 +1,16 @@
 // The compiled kernel programs, as data for libbpf.
 
-	.section .rodata
-	.globl watch_programs, watch_programs_end
-	.hidden watch_programs, watch_programs_end
+	.macro embed name, file
+	.globl \name, \name\()_end
+	.hidden \name, \name\()_end
 	.balign 8
-watch_programs:
-	.incbin "watch.bpf.o"
-watch_programs_end:
+\name:
+	.incbin "\file"
+\name\()_end:
+	.endm
+
+	.section .rodata
+	embed watch_programs, watch0.bpf.o
+	embed guarded_programs, watch1.bpf.o
 
 	.section .note.GNU-stack, "", @progbits

@@ -18,10 +18,12 @@ struct pid_namespace {
 	struct ns_common ns;
 } RELOCATED;
 
+// Each structure that an access begins at costs libbpf a search through all the kernel's types.
+// This one has been the same since Linux 4.15, so accesses to it are plain.
 struct upid {
 	int nr;
 	struct pid_namespace *ns;
-} RELOCATED;
+};
 
 struct pid {
 	unsigned int level;

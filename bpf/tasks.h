@@ -47,7 +47,7 @@ INLINE void on_new_process(const struct subject *subject, struct task_struct *ch
 	bool followed = subject->settings->follows_children &&
 			bpf_map_update_elem(&layouts, &pid, subject->layout, BPF_ANY) == 0 &&
 			bpf_map_update_elem(&states, &pid, &state, BPF_ANY) == 0;
-	if (followed)
+	if (GUARDED && followed)
 		pass_on_grant(subject->pid, pid, subject->time_ns);
 	struct watch_task *task = begin_task(subject, WATCH_FORK, pid);
 	if (task) {
@@ -78,7 +78,7 @@ CHECKED_ALONE int retire_number(uint64_t child)
 INLINE void on_exec(const struct subject *subject, struct linux_binprm *program)
 {
 	struct watch_state *state = subject->state;
-	bool named = !subject->settings->guarded || find_grant(subject);
+	bool named = !GUARDED || find_grant(subject);
 	__sync_fetch_and_add(&state->hushes, 1);
 	__builtin_memset(state->counts, 0, sizeof(state->counts));
 	state->epoch = state->stale_epoch = subject->layout->epoch;

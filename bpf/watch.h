@@ -14,7 +14,7 @@
 struct watch_settings {
 	uint32_t pid_namespace; // Its inode number.
 	uint32_t follows_children;
-	uint32_t guarded; // A process is quiet unless it has a grant.
+	uint32_t guarded; // Which build of the programs: a process is quiet unless it has a grant.
 };
 
 // The one value in `control`, which the engine maps. It may have no privilege, so nothing here

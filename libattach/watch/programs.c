@@ -13,6 +13,7 @@
 #include "proto/macros.h"
 
 extern const char watch_programs[], watch_programs_end[];
+extern const char guarded_programs[], guarded_programs_end[];
 
 static const char *const loader_programs[PROGRAM_COUNT] = { "latt_multi", "latt_uprobe",
 							    "latt_breakpoint" };
@@ -67,12 +68,14 @@ static struct bpf_program *program_named(const struct bpf_object *object, const 
 }
 
 // The first object has the maps and the tracepoints' programs. Later ones share its maps.
-static int load(const struct bpf_object *first, enum loader_program which, struct bpf_object **ret)
+static int load(const struct programs *programs, enum loader_program which, struct bpf_object **ret)
 {
+	const struct bpf_object *first = programs->object;
+	const char *image = programs->guarded ? guarded_programs : watch_programs;
+	const char *end = programs->guarded ? guarded_programs_end : watch_programs_end;
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "lateattach");
-	struct bpf_object *object = *ret = libbpf.bpf_object__open_mem(
-		watch_programs, (uintptr_t)watch_programs_end - (uintptr_t)watch_programs,
-		&options);
+	struct bpf_object *object = *ret =
+		libbpf.bpf_object__open_mem(image, (uintptr_t)end - (uintptr_t)image, &options);
 	if (!object)
 		return errno;
 	for (size_t i = 0; i < PROGRAM_COUNT; i++)
@@ -92,7 +95,7 @@ static int load(const struct bpf_object *first, enum loader_program which, struc
 }
 
 // libbpf has one printer for the whole process, and by default that writes to stderr.
-static int load_quietly(const struct bpf_object *first, enum loader_program which,
+static int load_quietly(const struct programs *programs, enum loader_program which,
 			struct bpf_object **ret)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -100,7 +103,7 @@ static int load_quietly(const struct bpf_object *first, enum loader_program whic
 	libbpf_print_fn_t printer = libbpf.libbpf_set_print(NULL);
 	if (secure_getenv("LATEATTACH_DEBUG_BPF"))
 		libbpf.libbpf_set_print(printer);
-	int error = load(first, which, ret);
+	int error = load(programs, which, ret);
 	libbpf.libbpf_set_print(printer);
 	pthread_mutex_unlock(&lock);
 	return error;
@@ -112,7 +115,7 @@ int programs_for_loader(struct programs *programs, enum loader_program which)
 	if (libbpf.bpf_program__autoload(program))
 		return libbpf.bpf_program__fd(program);
 	struct bpf_object **later = &programs->later[which];
-	int error = *later ? 0 : load_quietly(programs->object, which, later);
+	int error = *later ? 0 : load_quietly(programs, which, later);
 	if (!error)
 		return libbpf.bpf_program__fd(program_named(*later, loader_programs[which]));
 	libbpf.bpf_object__close(*later);
@@ -136,7 +139,7 @@ static int open_maps(struct programs *programs, const struct watch_settings *set
 struct latt_error *programs_init(struct programs *programs, enum loader_program likely,
 				 struct watch_settings settings)
 {
-	*programs = (struct programs){ 0 };
+	*programs = (struct programs){ .guarded = settings.guarded };
 	TRY(check_prerequisites());
 	TRY(libbpf_load());
 	struct stat namespace;
@@ -146,7 +149,7 @@ struct latt_error *programs_init(struct programs *programs, enum loader_program 
 	programs->has_multi = multi_link_is_usable();
 	if (likely >= PROGRAM_COUNT)
 		likely = programs->has_multi ? PROGRAM_MULTI : PROGRAM_UPROBE;
-	int error = load_quietly(NULL, likely, &programs->object);
+	int error = load_quietly(programs, likely, &programs->object);
 	if (!error)
 		error = open_maps(programs, &settings);
 	if (error)

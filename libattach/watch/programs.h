@@ -17,7 +17,7 @@ struct programs {
 	struct bpf_object *object;
 	struct bpf_object *later[PROGRAM_COUNT]; // For those that `object` was loaded without.
 	struct descriptors tracepoints;
-	bool has_multi;
+	bool has_multi, guarded;
 	int layouts, states, grants, ring, control;
 };
 
