@@ -6,6 +6,7 @@
 //
 // To the hub:
 //   {"call", "answered": true, "error", "message"}   the first reply is about to go
+//   {"call", "last": true}                           so is the last
 //   {"call", "done": true, "broken"}                 the client is the hub's again
 //   {"stream", "state": "open" | "ended" | "closed"}
 #pragma once

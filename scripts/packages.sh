@@ -21,7 +21,7 @@ python3              test,soak,bench   has_module json
 python3-pytest       test,lint,soak    has_module pytest
 python3-pytest-xdist test              has_module xdist
 g++                  test              has_program c++
-gcc-multilib         test              has_header gnu/stubs-32.h
+gcc-multilib         test              has_32_bit_headers
 musl-tools           test              has_program musl-gcc
 golang-go            test              has_program go
 golang-github-varlink-go-dev test      test -d /usr/share/gocode/src/github.com/varlink/go
@@ -63,6 +63,7 @@ python() {
 
 has_program() { command -v "$1"; }
 has_header() { echo "#include <$1>" | cc -E -; }
+has_32_bit_headers() { echo "#include <errno.h>" | cc -m32 -E -; }
 has_library() { [[ $(cc -print-file-name="$1") == /* ]]; }
 has_static_busybox() { has_program busybox && ! ldd "$(command -v busybox)"; }
 has_libfuzzer() { compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*.a"; }

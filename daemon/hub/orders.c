@@ -86,6 +86,7 @@ static void finish(struct order *order, bool broken)
 	LIST_REMOVE(order, link);
 	if (order->connection)
 		connection_take_back(order->connection, broken);
+	order->worker->finishing -= order->finishing;
 	worker_release(order->worker);
 	json_object_put(order->parameters);
 	free(order->rule);
@@ -101,6 +102,9 @@ void orders_take_news(struct worker *worker, struct json_object *message)
 			break;
 	if (order && json_member(message, "done")) {
 		finish(order, json_member_int(message, "broken"));
+	} else if (order && json_member(message, "last")) {
+		worker->finishing += !order->finishing;
+		order->finishing = true;
 	} else if (order && !order->answered) {
 		order->answered = true;
 		orders_journal(order, message);

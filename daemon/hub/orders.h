@@ -21,7 +21,7 @@ struct order {
 	int64_t stream; // The id of the one that it is to make, or 0.
 	int64_t first_seq;
 	bool restore;
-	bool answered;
+	bool answered, finishing;
 };
 
 // These copy the order, and lend its connection. They return a failure, or NULL.

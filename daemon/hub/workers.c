@@ -149,22 +149,26 @@ static int start(struct worker *worker)
 	return error;
 }
 
-// An idle one makes way.
+// An idle one makes way. A client can have its last reply, and ask again, before we hear that the
+// worker is done. So one that is finishing does not count, up to as many again as the quota.
 static bool has_room(struct hub *hub, const struct identity *identity)
 {
-	size_t count = 0;
+	size_t count = 0, working = 0;
 	struct worker *worker, *idle = NULL;
 	LIST_FOREACH (worker, &hub->workers, link) {
 		if (worker->identity.for_rule || worker->identity.uids[1] != identity->uids[1])
 			continue;
 		count++;
+		working += worker->uses > worker->finishing;
 		idle = worker->uses ? idle : worker;
 	}
 	if (identity->for_rule || count < hub->quotas.targets)
 		return true;
+	if (working >= hub->quotas.targets)
+		return false;
 	if (idle)
 		worker_destroy(idle);
-	return idle;
+	return idle || count / 2 < hub->quotas.targets;
 }
 
 static struct worker *find(const struct hub *hub, const struct identity *identity, pid_t target)

@@ -14,6 +14,7 @@ struct worker {
 	sd_event_source *io, *child, *idle;
 	int64_t generation; // That of its streams, which may share their numbered events.
 	size_t uses;	    // Its orders and streams.
+	size_t finishing;   // Of those, the orders that have only their last reply to write.
 };
 
 // Finds or starts the one for the process that has the thread `pid`. Returns a failure, or NULL.

@@ -47,6 +47,7 @@ static void give_client_back(struct job *job)
 	if (job->done)
 		return;
 	job->done = true;
+	worker_tell_hub(about_call(job, "last"));
 	outlet_flush(&job->outlet, -1);
 	struct json_object *message = about_call(job, "done");
 	json_add(message, "broken", json_object_new_boolean(job->outlet.gone));
