@@ -33,6 +33,7 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set(LATEATTACH_PROGRAM_RPATH "$ORIGIN/${bin_to_lib}")
 
 add_subdirectory(proto)
+add_subdirectory(demangle)
 add_subdirectory(bpf)
 add_subdirectory(libattach)
 add_subdirectory(agent)

@@ -21,6 +21,7 @@ add_library(engine OBJECT ${engine_sources} inject/stub_image.S core/elf_image.c
 	core/merge.c core/reader.c core/registry.c core/role.c core/thread_list.c core/tls.c)
 target_link_libraries(engine PUBLIC proto kernel_programs PkgConfig::ELFUTILS thread_db pthread
 	${CMAKE_DL_LIBS})
+target_link_libraries(engine PUBLIC demangle)
 target_include_directories(engine PRIVATE ${LIBBPF_INCLUDE_DIRS}) # It is loaded on demand.
 
 add_library(liblateattach SHARED)

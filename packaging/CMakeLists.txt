@@ -1,7 +1,7 @@
 # What is installed beside the programs. All of it follows `cmake --install --prefix`.
 
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-foreach(name lateattach lateattach-tool)
+foreach(name lateattach lateattach-demangle lateattach-tool)
 	configure_file(pkgconfig/${name}.pc.in ${name}.pc @ONLY)
 	install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc
 		DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
