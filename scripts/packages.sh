@@ -10,6 +10,7 @@ cmake                build             has_program cmake
 ninja-build          build             has_program ninja
 pkg-config           build             has_program pkg-config
 libdw-dev            build             pkg-config --exists libdw libelf
+zlib1g-dev           build             pkg-config --exists zlib
 libbpf-dev           build             pkg-config --exists libbpf
 clang                build             has_program clang
 libsystemd-dev       build             pkg-config --exists libsystemd

@@ -41,9 +41,9 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
 
 static Dwarf_Frame *find_rules(struct modules *modules, uint64_t address)
 {
-	Dwfl_Module *module = modules_at(modules, address);
+	const struct module *module = modules_at(modules, address);
 	Dwarf_Addr bias;
-	Dwarf_CFI *table = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
+	Dwarf_CFI *table = module ? dwfl_module_eh_cfi(module->dwfl, &bias) : NULL;
 	Dwarf_Frame *rules;
 	return table && dwarf_cfi_addrframe(table, address - bias, &rules) == 0 ? rules : NULL;
 }

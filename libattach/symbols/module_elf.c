@@ -11,7 +11,7 @@
 
 #define MAX_IMAGE_SIZE ((uint64_t)1 << 30)
 
-static Elf *elf_of(int fd)
+Elf *module_elf_of(int fd)
 {
 	AUTO_CLOSE int owned = fd;
 	elf_version(EV_CURRENT);
@@ -24,6 +24,30 @@ static Elf *elf_of(int fd)
 	return elf;
 }
 
+Elf *module_elf_if_build(Elf *elf, struct build_id id)
+{
+	const void *bytes;
+	if (elf && dwelf_elf_gnu_build_id(elf, &bytes) == (ssize_t)id.size &&
+	    memcmp(bytes, id.bytes, id.size) == 0)
+		return elf;
+	elf_end(elf);
+	return NULL;
+}
+
+Elf_Scn *module_elf_section(Elf *elf, const char *name)
+{
+	size_t names;
+	if (!elf || elf_getshdrstrndx(elf, &names) < 0)
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const Elf64_Shdr *header = elf64_getshdr(section);
+		const char *own = header ? elf_strptr(elf, names, header->sh_name) : NULL;
+		if (own && header->sh_type != SHT_NOBITS && strcmp(own, name) == 0)
+			return section;
+	}
+	return NULL;
+}
+
 static Elf *open_by_build_id(struct latt_process *process, const struct library *library,
 			     const struct elf_segments *segments)
 {
@@ -32,13 +56,8 @@ static Elf *open_by_build_id(struct latt_process *process, const struct library 
 		elf_note_read(&process->reader, segments, "GNU", NT_GNU_BUILD_ID, id, sizeof(id));
 	if (!size || size > sizeof(id) || !library->path)
 		return NULL;
-	Elf *elf = elf_of(files_open(process, library->path));
-	const void *file_id;
-	if (elf && dwelf_elf_gnu_build_id(elf, &file_id) == (ssize_t)size &&
-	    memcmp(file_id, id, size) == 0)
-		return elf;
-	elf_end(elf);
-	return NULL;
+	Elf *elf = module_elf_of(files_open(process, library->path));
+	return module_elf_if_build(elf, (struct build_id){ id, size });
 }
 
 static bool copy_segment(const struct reader *reader, const struct elf_segments *segments,
@@ -75,7 +94,8 @@ static Elf *rebuild_from_memory(const struct reader *reader, const struct elf_se
 	if (pread(image, &header, sizeof(header), 0) != sizeof(header))
 		return NULL;
 	header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
-	return pwrite(image, &header, sizeof(header), 0) < 0 ? NULL : elf_of(take_fd(&image));
+	return pwrite(image, &header, sizeof(header), 0) < 0 ? NULL
+							     : module_elf_of(take_fd(&image));
 }
 
 Elf *module_elf_open(struct latt_process *process, const struct library *library)
@@ -85,7 +105,7 @@ Elf *module_elf_open(struct latt_process *process, const struct library *library
 		return NULL;
 	Elf *elf = open_by_build_id(process, library, &segments);
 	if (!elf && library->start != process->vdso)
-		elf = elf_of(files_open_mapped(process, library->start));
+		elf = module_elf_of(files_open_mapped(process, library->start));
 	return elf ? elf : rebuild_from_memory(&process->reader, &segments);
 }
 

@@ -9,6 +9,20 @@
 // and the unwind tables. Returns NULL if neither works. The result holds no descriptor.
 Elf *module_elf_open(struct latt_process *process, const struct library *library);
 
+// Closes the descriptor, which may be -1. Returns NULL unless it is an ELF file.
+Elf *module_elf_of(int fd);
+
+struct build_id {
+	const unsigned char *bytes;
+	size_t size;
+};
+
+// Returns `elf` if it has that id; else ends it and returns NULL.
+Elf *module_elf_if_build(Elf *elf, struct build_id id);
+
+// NULL if `elf` is NULL, or has no such section with content.
+Elf_Scn *module_elf_section(Elf *elf, const char *name);
+
 // The function that holds `address`, by the library's unwind index; so also in a stripped one.
 bool module_function_range(const struct reader *reader, const struct elf_segments *segments,
 			   uint64_t address, uint64_t *start_ret, uint64_t *end_ret);

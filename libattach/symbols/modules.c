@@ -1,20 +1,21 @@
 #include "libattach/symbols/modules.h"
 
+#include <elfutils/libdwelf.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "libattach/symbols/module_elf.h"
 #include "proto/macros.h"
 
-static int find_elf(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
+static int find_elf(Dwfl_Module *dwfl_module, void **user_data, const char *name, Dwarf_Addr base,
 		    char **file_name, Elf **elf_ret)
 {
-	struct modules *modules = *user_data;
-	const struct library *library = loader_library_at(modules->loader, base);
-	*elf_ret = library ? module_elf_open(modules->loader->process, library) : NULL;
+	const struct module *module = *user_data;
+	*elf_ret = module_elf_open(module->modules->loader->process, module->library);
 	return -1;
 }
 
-// Separate debug files hold nothing that we need, and looking for them could reach the network.
+// We open debug files ourselves: libdwfl would keep a descriptor for each.
 static int find_no_debuginfo(Dwfl_Module *module, void **user_data, const char *name,
 			     Dwarf_Addr base, const char *file_name, const char *debuglink,
 			     GElf_Word crc, char **debuginfo_name)
@@ -26,54 +27,164 @@ struct latt_error *modules_init(struct modules *modules, struct loader *loader)
 {
 	static const Dwfl_Callbacks callbacks = { .find_elf = find_elf,
 						  .find_debuginfo = find_no_debuginfo };
-	*modules = (struct modules){ loader, dwfl_begin(&callbacks) };
-	return modules->dwfl ? NULL : error_no_memory();
+	*modules = (struct modules){ .loader = loader,
+				     .dwfl = dwfl_begin(&callbacks),
+				     .each = calloc(loader->count + 1, sizeof(struct module *)) };
+	if (!modules->dwfl || !modules->each)
+		return error_no_memory();
+	modules->count = loader->count;
+	return NULL;
+}
+
+static void module_destroy(struct module *module)
+{
+	if (!module)
+		return;
+	symbol_table_deinit(&module->symbols);
+	dwarf_end(module->dwarf);
+	dwarf_end(module->shared_dwarf);
+	debug_file_deinit(&module->debug);
+	debug_file_deinit(&module->shared_debug);
+	free(module);
 }
 
 void modules_deinit(struct modules *modules)
 {
+	FOR_EACH (module, modules->each, modules->count)
+		module_destroy(*module);
+	free(modules->each);
 	dwfl_end(modules->dwfl);
-	modules->dwfl = NULL;
+	*modules = (struct modules){ 0 };
 }
 
-Dwfl_Module *modules_at(struct modules *modules, uint64_t address)
+static struct module *module_create(struct modules *modules, const struct library *library)
+{
+	dwfl_report_begin_add(modules->dwfl);
+	Dwfl_Module *reported = dwfl_report_module(
+		modules->dwfl, library->path ? library->path : "", library->start, library->end);
+	dwfl_report_end(modules->dwfl, NULL, NULL);
+	struct module *module = reported ? malloc(sizeof(*module)) : NULL;
+	if (!module)
+		return NULL;
+	*module = (struct module){ modules, library, reported };
+	void **user_data;
+	dwfl_module_info(reported, &user_data, NULL, NULL, NULL, NULL, NULL, NULL);
+	*user_data = module;
+	return module;
+}
+
+struct module *modules_at(struct modules *modules, uint64_t address)
 {
 	const struct library *library = loader_library_at(modules->loader, address);
-	if (!library)
+	size_t index = library ? (size_t)(library - modules->loader->libraries) : SIZE_MAX;
+	if (index >= modules->count)
 		return NULL;
-	// Reporting a module again just finds it.
-	dwfl_report_begin_add(modules->dwfl);
-	Dwfl_Module *module = dwfl_report_module(modules->dwfl, library->path ? library->path : "",
-						 library->start, library->end);
-	dwfl_report_end(modules->dwfl, NULL, NULL);
-	void **user_data;
-	if (module && dwfl_module_info(module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL))
-		*user_data = modules;
-	return module;
+	if (!modules->each[index])
+		modules->each[index] = module_create(modules, library);
+	return modules->each[index];
+}
+
+struct module *modules_of(struct modules *modules, const struct library *library)
+{
+	return modules_at(modules,
+			  library->entry.dynamic ? library->entry.dynamic : library->entry.phdr);
+}
+
+Elf *module_elf(struct module *module)
+{
+	Dwarf_Addr bias;
+	return dwfl_module_getelf(module->dwfl, &bias);
+}
+
+static struct debug_search search_for(struct module *module)
+{
+	return (struct debug_search){ module->modules->loader->process, module->library,
+				      module->modules->download_deadline_ns, &module->fault };
+}
+
+static Elf *separate_elf(struct module *module)
+{
+	if (!module->sought_debug_file && module->modules->use_debug_files && module_elf(module)) {
+		struct debug_search search = search_for(module);
+		module->debug = debug_file_find(&search, module_elf(module));
+	}
+	module->sought_debug_file = true;
+	return module->debug.elf;
+}
+
+const struct symbol_table *module_symbols(struct module *module)
+{
+	if (module->read_symbols)
+		return &module->symbols;
+	module->read_symbols = true;
+	uint64_t bias = module->library->entry.bias;
+	if (module_elf_section(module_elf(module), ".symtab") ||
+	    !symbol_table_read_file(&module->symbols, separate_elf(module), bias))
+		symbol_table_read_module(&module->symbols, module->dwfl, bias);
+	return &module->symbols;
+}
+
+static bool has_dwarf(Elf *elf)
+{
+	return module_elf_section(elf, ".debug_info") || module_elf_section(elf, ".zdebug_info");
+}
+
+// dwz moves what several files have in common to one more. Unless we supply that, libdw opens
+// whatever path the target's file names.
+static bool join_shared_dwarf(struct module *module)
+{
+	const char *name;
+	const void *id;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(module->dwarf, &name, &id);
+	if (size <= 0)
+		return true;
+	struct debug_search search = search_for(module);
+	module->shared_debug = debug_file_find_shared(&search, module->debug.path, name,
+						      (struct build_id){ id, (size_t)size });
+	Elf *elf = module->shared_debug.elf;
+	if (elf && !module_elf_section(elf, ".gnu_debugaltlink"))
+		module->shared_dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	dwarf_setalt(module->dwarf, module->shared_dwarf);
+	return module->shared_dwarf;
+}
+
+Dwarf *module_dwarf(struct module *module)
+{
+	if (module->read_dwarf)
+		return module->dwarf;
+	module->read_dwarf = true;
+	Elf *elf = has_dwarf(module_elf(module)) ? module_elf(module) : separate_elf(module);
+	if (!has_dwarf(elf))
+		return NULL;
+	module->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	if (!module->dwarf) {
+		module->fault = "its DWARF is damaged";
+	} else if (!join_shared_dwarf(module)) {
+		module->fault = "the dwz file that its DWARF refers to is missing";
+		dwarf_end(module->dwarf);
+		module->dwarf = NULL;
+	}
+	return module->dwarf;
 }
 
 const char *modules_function_name(struct modules *modules, uint64_t address)
 {
-	Dwfl_Module *module = modules_at(modules, address);
-	GElf_Off offset;
-	GElf_Sym symbol;
-	const char *name =
-		module ? dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL)
-		       : NULL;
-	// libdwfl falls back on the nearest label before, which in a stripped file is a wrong name.
-	return name && (offset == 0 || offset < symbol.st_size) ? name : NULL;
+	struct module *module = modules_at(modules, address);
+	const struct symbol *symbol =
+		module ? symbol_table_at(module_symbols(module), address) : NULL;
+	return symbol ? symbol->name : NULL;
 }
 
 void modules_find_symbols(struct modules *modules, const struct library *library,
 			  const struct wanted_symbol *wanted, size_t count)
 {
-	Dwfl_Module *module = modules_at(modules, library->entry.dynamic);
-	int symbol_count = module ? dwfl_module_getsymtab(module) : 0;
+	const struct module *module = modules_of(modules, library);
+	int symbol_count = module ? dwfl_module_getsymtab(module->dwfl) : 0;
 	for (int i = 1; i < symbol_count; i++) {
 		GElf_Sym symbol;
 		GElf_Addr address;
-		const char *name =
-			dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+		const char *name = dwfl_module_getsym_info(module->dwfl, i, &symbol, &address, NULL,
+							   NULL, NULL);
 		FOR_EACH (each, wanted, name && symbol.st_shndx != SHN_UNDEF ? count : 0)
 			if (strcmp(name, each->name) == 0)
 				*each->address = address;

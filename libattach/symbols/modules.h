@@ -4,18 +4,50 @@
 #include <elfutils/libdwfl.h>
 
 #include "libattach/loader/loader.h"
+#include "libattach/symbols/debug_file.h"
+#include "libattach/symbols/symbol_table.h"
 
 struct modules {
 	struct loader *loader;
 	Dwfl *dwfl;
+	struct module **each; // In the order of the loader's libraries.
+	size_t count;
+
+	// Set these before the first look-up, or leave them off.
+	bool use_debug_files;	      // Look for separate debug files.
+	int64_t download_deadline_ns; // Ask debuginfod until then, if DEBUGINFOD_URLS is set.
+};
+
+// One library. What it says is read when first asked for, and is valid as long as its `modules`.
+struct module {
+	struct modules *modules;
+	const struct library *library;
+	Dwfl_Module *dwfl;
+	const char *fault; // Why debug information that it ought to have is unusable; or NULL.
+
+	bool sought_debug_file, read_dwarf, read_symbols;
+	struct debug_file debug, shared_debug;
+	Dwarf *dwarf, *shared_dwarf;
+	struct symbol_table symbols;
 };
 
 // The loader's libraries must stay as they are for as long as this is in use.
 struct latt_error *modules_init(struct modules *modules, struct loader *loader);
 void modules_deinit(struct modules *modules);
 
-// NULL if no library holds the address.
-Dwfl_Module *modules_at(struct modules *modules, uint64_t address);
+// NULL if no library holds the address, or memory ran out.
+struct module *modules_at(struct modules *modules, uint64_t address);
+struct module *modules_of(struct modules *modules, const struct library *library);
+
+// The mapped build's own ELF, or NULL.
+Elf *module_elf(struct module *module);
+
+// From .symtab, a debug file, MiniDebugInfo or the dynamic symbols: the best that there is.
+const struct symbol_table *module_symbols(struct module *module);
+
+// NULL if it has none. Add the library's bias to its addresses. Do not ask libdw for the split half
+// of a skeleton unit, also not by dwarf_attr_integrate(): it would open a path of the target's.
+Dwarf *module_dwarf(struct module *module);
 
 // The function that holds the address, or NULL. It is valid as long as `modules`.
 const char *modules_function_name(struct modules *modules, uint64_t address);
