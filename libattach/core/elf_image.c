@@ -126,6 +126,7 @@ static void note_dynamic_entry(const Elf64_Dyn *entry, struct elf_dynamic *dynam
 	case DT_HASH:      dynamic->sysv_hash = address; break;
 	case DT_VERSYM:    dynamic->versions = address; break;
 	case DT_VERDEF:    dynamic->version_definitions = address; break;
+	case DT_VERNEED:   dynamic->version_needs = address; break;
 	case DT_RELA:      dynamic->relocations = address; break;
 	case DT_JMPREL:    dynamic->plt_relocations = address; break;
 	case DT_RELASZ:    dynamic->relocations_size = value; break;
@@ -163,22 +164,36 @@ bool elf_dynamic_read(const struct reader *reader, uint64_t bias, uint64_t addre
 	return false;
 }
 
-static bool symbol_matches(const struct reader *reader, const struct elf_dynamic *dynamic,
-			   uint64_t index, const char *name, Elf64_Sym *ret)
+bool elf_symbol_read(const struct reader *reader, const struct elf_dynamic *dynamic, uint64_t index,
+		     struct elf_symbol *ret)
 {
-	if (!READ_VALUE(reader, dynamic->symbols + index * sizeof(*ret), ret) ||
-	    ret->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(ret->st_info) == STT_GNU_IFUNC ||
-	    ELF64_ST_TYPE(ret->st_info) == STT_TLS ||
-	    !read_string_equals(reader, dynamic->strings + ret->st_name, name))
+	uint16_t version = VER_NDX_GLOBAL;
+	if (!READ_VALUE(reader, dynamic->symbols + index * sizeof(ret->entry), &ret->entry) ||
+	    (dynamic->versions &&
+	     !READ_VALUE(reader, dynamic->versions + index * sizeof(version), &version)))
 		return false;
-	uint16_t version = 0;
-	if (dynamic->versions)
-		READ_VALUE(reader, dynamic->versions + index * sizeof(version), &version);
-	return !(version & VERSION_HIDDEN);
+	ret->version = version & ~VERSION_HIDDEN;
+	ret->hidden = version & VERSION_HIDDEN;
+	return true;
+}
+
+struct search {
+	const char *name;
+	elf_symbol_filter *accept;
+	void *context;
+};
+
+static bool symbol_matches(const struct reader *reader, const struct elf_dynamic *dynamic,
+			   uint64_t index, const struct search *search)
+{
+	struct elf_symbol symbol;
+	return elf_symbol_read(reader, dynamic, index, &symbol) &&
+	       read_string_equals(reader, dynamic->strings + symbol.entry.st_name, search->name) &&
+	       search->accept(search->context, &symbol);
 }
 
 static bool find_by_gnu_hash(const struct reader *reader, const struct elf_dynamic *dynamic,
-			     const char *name, Elf64_Sym *ret)
+			     const struct search *search)
 {
 	struct {
 		uint32_t buckets, first_symbol, bloom_words, bloom_shift;
@@ -186,7 +201,7 @@ static bool find_by_gnu_hash(const struct reader *reader, const struct elf_dynam
 	if (!READ_VALUE(reader, dynamic->gnu_hash, &table) || !table.buckets)
 		return false;
 	uint32_t hash = 5381;
-	for (const char *c = name; *c; c++)
+	for (const char *c = search->name; *c; c++)
 		hash = hash * 33 + (unsigned char)*c;
 	uint64_t buckets = dynamic->gnu_hash + sizeof(table) + table.bloom_words * sizeof(uint64_t);
 	uint64_t chains = buckets + table.buckets * sizeof(uint32_t);
@@ -199,7 +214,7 @@ static bool find_by_gnu_hash(const struct reader *reader, const struct elf_dynam
 		if (!READ_VALUE(reader, chains + (index - table.first_symbol) * sizeof(link),
 				&link))
 			return false;
-		if ((link | 1) == (hash | 1) && symbol_matches(reader, dynamic, index, name, ret))
+		if ((link | 1) == (hash | 1) && symbol_matches(reader, dynamic, index, search))
 			return true;
 		if (link & 1)
 			break;
@@ -208,13 +223,13 @@ static bool find_by_gnu_hash(const struct reader *reader, const struct elf_dynam
 }
 
 static bool find_by_sysv_hash(const struct reader *reader, const struct elf_dynamic *dynamic,
-			      const char *name, Elf64_Sym *ret)
+			      const struct search *search)
 {
 	uint32_t buckets;
 	if (!READ_VALUE(reader, dynamic->sysv_hash, &buckets) || !buckets)
 		return false;
 	uint32_t hash = 0;
-	for (const char *c = name; *c; c++) {
+	for (const char *c = search->name; *c; c++) {
 		hash = (hash << 4) + (unsigned char)*c;
 		hash = (hash ^ ((hash >> 24) & 0xf0)) & 0x0fffffff;
 	}
@@ -224,20 +239,35 @@ static bool find_by_sysv_hash(const struct reader *reader, const struct elf_dyna
 		if (!READ_VALUE(reader, dynamic->sysv_hash + slot * sizeof(index), &index) ||
 		    !index)
 			break;
-		if (symbol_matches(reader, dynamic, index, name, ret))
+		if (symbol_matches(reader, dynamic, index, search))
 			return true;
 		slot = 2 + (uint64_t)buckets + index;
 	}
 	return false;
 }
 
+bool elf_symbol_search(const struct reader *reader, const struct elf_dynamic *dynamic,
+		       const char *name, elf_symbol_filter *accept, void *context)
+{
+	struct search search = { name, accept, context };
+	if (dynamic->gnu_hash)
+		return find_by_gnu_hash(reader, dynamic, &search);
+	return dynamic->sysv_hash && find_by_sysv_hash(reader, dynamic, &search);
+}
+
+static bool has_plain_address(void *entry_ret, const struct elf_symbol *symbol)
+{
+	int type = ELF64_ST_TYPE(symbol->entry.st_info);
+	*(Elf64_Sym *)entry_ret = symbol->entry;
+	return symbol->entry.st_shndx != SHN_UNDEF && type != STT_GNU_IFUNC && type != STT_TLS &&
+	       !symbol->hidden;
+}
+
 uint64_t elf_symbol_find(const struct reader *reader, const struct elf_dynamic *dynamic,
 			 const char *name, uint64_t *size_ret)
 {
 	Elf64_Sym symbol;
-	if (dynamic->gnu_hash
-		    ? !find_by_gnu_hash(reader, dynamic, name, &symbol)
-		    : !dynamic->sysv_hash || !find_by_sysv_hash(reader, dynamic, name, &symbol))
+	if (!elf_symbol_search(reader, dynamic, name, has_plain_address, &symbol))
 		return 0;
 	if (size_ret)
 		*size_ret = symbol.st_size;

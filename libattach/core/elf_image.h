@@ -32,7 +32,8 @@ bool elf_build_id(const struct reader *reader, const struct elf_segments *segmen
 // The dynamic section, with addresses made absolute. What it lacks is 0.
 struct elf_dynamic {
 	uint64_t bias;
-	uint64_t strings, symbols, gnu_hash, sysv_hash, versions, version_definitions;
+	uint64_t strings, symbols, gnu_hash, sysv_hash, versions, version_definitions,
+		version_needs;
 	uint64_t soname, debug;
 	uint64_t relocations, relocations_size, relative_count;
 	uint64_t plt_relocations, plt_relocations_size;
@@ -40,6 +41,21 @@ struct elf_dynamic {
 
 bool elf_dynamic_read(const struct reader *reader, uint64_t bias, uint64_t address,
 		      struct elf_dynamic *ret);
+
+// An entry of the dynamic symbol table.
+struct elf_symbol {
+	Elf64_Sym entry;
+	uint16_t version; // An index. Up to VER_NDX_GLOBAL, it has none.
+	bool hidden;	  // It is not the default version.
+};
+
+bool elf_symbol_read(const struct reader *reader, const struct elf_dynamic *dynamic, uint64_t index,
+		     struct elf_symbol *ret);
+
+// Offers each hashed symbol of that name, in the loader's order, until one is accepted.
+typedef bool elf_symbol_filter(void *context, const struct elf_symbol *symbol);
+bool elf_symbol_search(const struct reader *reader, const struct elf_dynamic *dynamic,
+		       const char *name, elf_symbol_filter *accept, void *context);
 
 // The address of the default version of a symbol that the object defines, or 0. Indirect functions
 // and TLS have no plain address and are not found. `size_ret` may be NULL.

@@ -32,7 +32,14 @@ long read_string(const struct reader *reader, uint64_t address, char *buffer, si
 
 bool read_string_equals(const struct reader *reader, uint64_t address, const char *expected)
 {
-	char name[STRING_PIECE];
-	long length = read_string(reader, address, name, sizeof(name));
-	return length >= 0 && length < (long)sizeof(name) && strcmp(name, expected) == 0;
+	for (size_t left = strlen(expected) + 1; left;) {
+		char piece[STRING_PIECE];
+		size_t size = LESSER(left, STRING_PIECE - address % STRING_PIECE);
+		if (!read_bytes(reader, address, piece, size) || memcmp(piece, expected, size) != 0)
+			return false;
+		address += size;
+		expected += size;
+		left -= size;
+	}
+	return true;
 }
