@@ -11,6 +11,8 @@ static const struct {
 	bool (*demangle)(struct cursor symbol, unsigned flags, struct name_text *name);
 } schemes[] = {
 	{ "_ZN", demangle_rust_legacy },
+	{ "_Z", demangle_itanium },
+	{ "_R", demangle_rust_v0 },
 };
 
 #ifdef DEMANGLE_SHARED

@@ -5,3 +5,5 @@
 #include "demangle/text.h"
 
 bool demangle_rust_legacy(struct cursor symbol, unsigned flags, struct name_text *name);
+bool demangle_rust_v0(struct cursor symbol, unsigned flags, struct name_text *name);
+bool demangle_itanium(struct cursor symbol, unsigned flags, struct name_text *name);

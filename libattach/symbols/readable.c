@@ -1,6 +1,8 @@
 #include "libattach/symbols/readable.h"
 
-enum { MAX_NAME_BYTES = 32768 };
+enum {
+	MAX_NAME_BYTES = 32768
+};
 
 const char *readable_name(struct pool *pool, const char *symbol)
 {

@@ -1,7 +1,9 @@
 // Rust's older scheme: a C++ nested name whose last part is a hash, with punctuation spelled $LT$.
 #include "demangle/schemes.h"
 
-enum { HASH_DIGITS = 16 };
+enum {
+	HASH_DIGITS = 16
+};
 
 static bool take_part(struct cursor *symbol, struct cursor *ret)
 {

@@ -1,0 +1,48 @@
+#include "demangle/itanium/grammar.h"
+#include "demangle/itanium/tree.h"
+#include "demangle/schemes.h"
+
+enum {
+	STACK_NODES = 384
+};
+
+// Moves the nodes to the end of the caller's buffer. A symbol makes fewer nodes than it has bytes,
+// unless it is contrived.
+static bool borrow_room(struct tree *tree, size_t symbol_size, struct name_text *name)
+{
+	size_t count = name->capacity / 2 / sizeof(struct node);
+	if (count > 2 * symbol_size)
+		count = 2 * symbol_size;
+	if (count > UINT16_MAX)
+		count = UINT16_MAX;
+	if (count <= tree->capacity)
+		return false;
+	char *start = name->start + name->capacity - count * sizeof(struct node);
+	start -= (uintptr_t)start % _Alignof(struct node);
+	tree->nodes = (struct node *)start;
+	tree->capacity = count;
+	return true;
+}
+
+static ref without_parameters(const struct tree *tree)
+{
+	ref root = tree->root;
+	while (tree->nodes[root].kind == NODE_PHRASE && tree->nodes[root].detail == PHRASE_CLONE)
+		root = tree->nodes[root].left;
+	return tree->nodes[root].kind == NODE_ENCODING ? tree->nodes[root].left : root;
+}
+
+bool demangle_itanium(struct cursor symbol, unsigned flags, struct name_text *name)
+{
+	struct node nodes[STACK_NODES];
+	struct tree tree = { .nodes = nodes, .capacity = STACK_NODES };
+	enum parse_result result = itanium_parse(&tree, symbol);
+	if (result == PARSE_NEEDS_ROOM && borrow_room(&tree, cursor_left(&symbol), name)) {
+		name->capacity = (char *)tree.nodes - name->start - 1;
+		result = itanium_parse(&tree, symbol);
+	}
+	if (result != PARSE_DONE)
+		return false;
+	ref root = flags & LATT_DEMANGLE_NO_PARAMETERS ? without_parameters(&tree) : tree.root;
+	return itanium_print(&tree, root, name);
+}
