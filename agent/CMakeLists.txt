@@ -2,5 +2,6 @@ file(GLOB agent_sources CONFIGURE_DEPENDS *.c arch/${LATEATTACH_ARCH}/*.[cS] ../
 add_target_library(agent lateattach-agent ${agent_sources}
 	../proto/channel.c ../proto/record.c ../proto/schema.c)
 target_link_libraries(agent PRIVATE freestanding)
+target_compile_definitions(agent PRIVATE LATT_TOOL_AGENT)
 
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -3,6 +3,7 @@
 
 #include "agent/arena.h"
 #include "agent/attachments.h"
+#include "agent/order.h"
 #include "agent/tools.h"
 #include "libattach/core/courier.h"
 #include "libattach/core/merge.h"
@@ -31,6 +32,7 @@ struct agent {
 	struct queue due;    // Live events that the lock's holder has yet to deliver.
 	size_t queued_bytes; // In all queues.
 	struct tool tools[MAX_TOOLS];
+	struct order order;
 	struct attachment attachments[MAX_ATTACHMENTS];
 
 	char *init_message; // Where latt_log() leaves a copy while latt_tool_init() runs.

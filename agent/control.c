@@ -53,6 +53,8 @@ static void open_attachment(struct control *control)
 static void start_tools(struct control *control)
 {
 	struct attachment *attachment = control->opened;
+	if (!tools_init())
+		return;
 	// A reader cannot read until it has its answer, and the replay may not fit in the channel.
 	if (!attachment->kept)
 		courier_answer(&agent->courier);

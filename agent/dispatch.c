@@ -86,8 +86,9 @@ static void queue_event(struct tool *tool, const struct latt_event *event, uint6
 
 static uint64_t subscribers_of(const struct tool *tool, const struct latt_event *event)
 {
-	return event->ours && !(tool->flags & LATT_TOOL_SEES_OURS) ? 0
-								   : tool->subscribers[event->kind];
+	return event->ours && !(tool->info.flags & LATT_TOOL_SEES_OURS)
+		       ? 0
+		       : tool->subscribers[event->kind];
 }
 
 // The program must not notice: neither errno changes, nor does a pending cancellation act here.
@@ -111,7 +112,7 @@ void dispatch_publish(const struct latt_event *event)
 		dispatch_loss((uint64_t)event->lost.count);
 		return;
 	}
-	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
+	FOR_EACH_TOOL_IN_ORDER (tool) {
 		uint64_t subscriptions =
 			tool->state == TOOL_RUNNING ? subscribers_of(tool, event) : 0;
 		if (!subscriptions)
@@ -266,7 +267,7 @@ void dispatch_run_replay(struct tool *tool)
 void dispatch_run_queues(void)
 {
 	agent_lock();
-	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
+	FOR_EACH_TOOL_IN_ORDER (tool) {
 		int share = QUEUE_SHARE;
 		for (bool more = tool->state != TOOL_FREE; more && share; share--) {
 			more = run_event(tool);

@@ -11,12 +11,15 @@
 #include "proto/macros.h"
 
 #define KNOWN_FLAGS (LATT_TOOL_MULTIPLE | LATT_TOOL_SEES_OURS)
+#define MAX_INFO_SIZE 1024
 #define HANDLE_COUNT 1024
 #define MAX_REMEMBERED_LIBRARIES 1024
 
 // How long exit() waits for callbacks to return, and for a latt_tool_fini() that has begun.
 #define EXIT_DRAIN_PATIENCE_NS NS_PER_S
 #define EXIT_FINI_PATIENCE_NS (10 * NS_PER_S)
+// How long a tool whose callback does not return holds up the end of those before it in order.
+#define ORDER_PATIENCE_NS (EXIT_DRAIN_PATIENCE_NS / 2)
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libc's own name
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
@@ -60,6 +63,11 @@ const char *tool_name(const struct tool *tool)
 	return published(tool)->name;
 }
 
+uint32_t tool_instance(const struct tool *tool)
+{
+	return published(tool)->instance;
+}
+
 uint64_t tools_select(const struct attachment *attachment, const char *name)
 {
 	uint64_t places = 0;
@@ -85,10 +93,13 @@ void tools_stop(uint64_t places)
 		return;
 	hooks_search();
 	agent_lock();
-	FOR_EACH (tool, agent->tools, MAX_TOOLS)
+	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
 		if (places >> place_of(tool) & 1 &&
-		    (tool->state == TOOL_ADDED || tool->state == TOOL_RUNNING))
+		    (tool->state == TOOL_ADDED || tool->state == TOOL_RUNNING)) {
 			tool->state = TOOL_STOPPING;
+			tool->stopped_ns = sys_now_ns();
+		}
+	}
 	agent_wake_control_thread();
 	agent_unlock();
 }
@@ -104,16 +115,19 @@ static void free_tool(struct tool *tool)
 
 void tools_reap(void)
 {
-	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
+	for (size_t i = agent->order.count; i--;) {
+		struct tool *tool = agent->order.tools[i];
 		if (tool->state != TOOL_STOPPING)
 			continue;
 		agent_lock();
 		bool drained = dispatch_is_drained(tool);
 		agent_unlock();
+		if (!drained && sys_now_ns() - tool->stopped_ns < ORDER_PATIENCE_NS)
+			return;
 		if (!drained)
 			continue;
 		tool->state = TOOL_FINISHING;
-		if (tool->fini)
+		if (tool->settled && tool->fini)
 			tool->fini(tool->handle);
 		free_tool(tool);
 	}
@@ -157,15 +171,22 @@ static bool finish_before_destructors_of(uint64_t library)
 	return true;
 }
 
-static bool read_flags(const struct link_entry *library, uint64_t *ret)
+// Returns false if the tool was built for a newer interface.
+static bool read_info(const struct link_entry *library, struct latt_tool_info *ret)
 {
+	const uint32_t *interface =
+		(const void *)link_entry_symbol(&own_memory, library, "latt_tool_interface");
 	const struct latt_tool_info *info =
 		(const void *)link_entry_symbol(&own_memory, library, "latt_tool_info");
-	*ret = info && info->size >= sizeof(*info) ? info->flags : 0;
-	for (size_t at = sizeof(*info); info && at < info->size; at++)
-		if (((const char *)info)[at])
+	if (interface && *interface > LATT_TOOL_INTERFACE)
+		return false;
+	if (!info)
+		return true;
+	for (size_t at = sizeof(*info); at < info->size; at++)
+		if (at == MAX_INFO_SIZE || ((const char *)info)[at])
 			return false;
-	return !(*ret & ~(uint64_t)KNOWN_FLAGS);
+	memcpy(ret, info, LESSER(info->size, sizeof(*ret)));
+	return !(ret->flags & ~(uint64_t)KNOWN_FLAGS);
 }
 
 // Returns why the tool cannot be added, or NULL.
@@ -176,7 +197,7 @@ static const char *find_place(const struct tool *wanted, const char *name, struc
 		if (tool->state == TOOL_FREE)
 			*ret = *ret ? *ret : tool;
 		else if ((tool->library == wanted->library &&
-			  !(wanted->flags & LATT_TOOL_MULTIPLE)) ||
+			  !(wanted->info.flags & LATT_TOOL_MULTIPLE)) ||
 			 (tool->attachment == wanted->attachment &&
 			  strcmp(tool_name(tool), name) == 0))
 			return "it is running there already; detach it first";
@@ -184,12 +205,14 @@ static const char *find_place(const struct tool *wanted, const char *name, struc
 	return *ret ? NULL : "32 tools are running there, which is the limit; detach one first";
 }
 
-static void run_init(struct tool *tool, int (*init)(struct latt_tool *))
+// Returns false if it has failed the request.
+static bool run_init(struct tool *tool)
 {
 	struct courier *courier = &agent->courier;
 	char message[TOOL_MESSAGE_SIZE] = "";
 	agent->init_message = message;
-	int result = init(tool->handle);
+	tool->settled = true;
+	int result = tool->init(tool->handle);
 	agent->init_message = NULL;
 	const char *unknown = options_first_unasked(&tool->options);
 	if (result) {
@@ -199,6 +222,7 @@ static void run_init(struct tool *tool, int (*init)(struct latt_tool *))
 	} else if (unknown) {
 		courier_fail(courier, EINVAL, "it has no such option", unknown);
 	}
+	return !result && !unknown;
 }
 
 void tools_add(struct attachment *attachment)
@@ -208,15 +232,17 @@ void tools_add(struct attachment *attachment)
 	const char *name = courier->request.text, *options = name + strlen(name) + 1;
 	struct link_entry library;
 	link_entry_read(&own_memory, &agent->setup.layout, courier->request.args[0], &library);
-	uint64_t init = link_entry_symbol(&own_memory, &library, TOOL_ENTRY_SYMBOL);
 
 	struct tool wanted = { .attachment = attachment, .library = library.address }, *tool = NULL;
+	wanted.init = (void *)link_entry_symbol(&own_memory, &library, TOOL_ENTRY_SYMBOL);
 	wanted.fini = (void *)link_entry_symbol(&own_memory, &library, "latt_tool_fini");
 	const char *refusal;
-	if (!init || strlen(name) >= TOOL_NAME_SIZE)
+	if (!wanted.init || strlen(name) >= TOOL_NAME_SIZE)
 		refusal = "it is not a tool";
-	else if (!read_flags(&library, &wanted.flags))
-		refusal = "it was built for a newer lateattach than the one in the process";
+	else if (!read_info(&library, &wanted.info))
+		refusal =
+			"it was built for a newer lateattach than the one in the process; rebuild "
+			"it against that one, or restart the process";
 	else
 		refusal = find_place(&wanted, name, &tool);
 	if (!refusal) {
@@ -234,8 +260,28 @@ void tools_add(struct attachment *attachment)
 	*published(tool) = (struct published_tool){ .kept = attachment->kept };
 	memcpy(published(tool)->name, name, strlen(name) + 1);
 	published(tool)->instance = ++last_instance;
-	tool->state = TOOL_ADDED;
-	run_init(tool, (void *)init);
+	if (order_admit(tool))
+		tool->state = TOOL_ADDED;
+	else
+		published(tool)->instance = 0;
+}
+
+bool tools_init(void)
+{
+	uint64_t places = tools_in_state(TOOL_ADDED);
+	FOR_EACH_TOOL_IN_ORDER (tool) {
+		if (!(places >> place_of(tool) & 1))
+			continue;
+		uint64_t number = 0;
+		FOR_EACH (other, agent->tools, MAX_TOOLS)
+			number += places >> place_of(other) & 1 &&
+				  tool_instance(other) <= tool_instance(tool);
+		if (!run_init(tool)) {
+			agent->courier.mailbox->reply.values[0] = number;
+			return false;
+		}
+	}
+	return true;
 }
 
 void tools_start(struct attachment *attachment)
@@ -253,7 +299,7 @@ void tools_start(struct attachment *attachment)
 	agent_unlock();
 	// No tool gets a live event before all have had their replay, so one mark divides the
 	// stream.
-	FOR_EACH (tool, agent->tools, MAX_TOOLS)
+	FOR_EACH_TOOL_IN_ORDER (tool)
 		if (places >> place_of(tool) & 1)
 			dispatch_run_replay(tool);
 	if (places)

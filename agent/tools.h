@@ -32,7 +32,11 @@ struct tool {
 	struct latt_tool *handle;
 	struct attachment *attachment;
 	uint64_t library; // Its link map.
-	uint64_t flags;
+	struct latt_tool_info info;
+	int rank;     // Lower runs first. It is steady under the loader's lock, and under ours.
+	bool settled; // It no longer changes its order with other settled tools.
+	int64_t stopped_ns;
+	int (*init)(struct latt_tool *tool);
 	void (*fini)(struct latt_tool *tool);
 
 	size_t subscription_count;
@@ -50,12 +54,17 @@ struct tool {
 // NULL once the tool has finished, and in a child.
 struct tool *tool_of_handle(const struct latt_tool *handle);
 const char *tool_name(const struct tool *tool);
+// Greater for a tool that was added later.
+uint32_t tool_instance(const struct tool *tool);
 
 // Only the control thread calls these, without the agent's lock.
 
 // Carries out OP_ADD_TOOL, or fails the request.
 void tools_add(struct attachment *attachment);
-// Starts the tools that have been added, and gives them their replay.
+// Calls latt_tool_init() of the tools that have been added, in order. Returns false if it has
+// failed the request.
+bool tools_init(void);
+// Starts those tools, and gives them their replay.
 void tools_start(struct attachment *attachment);
 
 // Stops the tools that have a bit in `places`.
@@ -64,5 +73,5 @@ void tools_stop(uint64_t places);
 uint64_t tools_select(const struct attachment *attachment, const char *name);
 uint64_t tools_in_state(enum tool_state state);
 
-// Finishes the stopped tools whose callbacks have drained.
+// Finishes the stopped tools whose callbacks have drained, the last in order first.
 void tools_reap(void);

@@ -35,8 +35,9 @@ enum mailbox_op {
 	// The agent alone.
 	OP_OPEN,     // Opens the visit's attachment under OPEN_* flags. `text` is an agent_setup.
 		     // Reply: the channel's descriptor and inode, unless only OPEN_KEEP is given.
-	OP_ADD_TOOL, // Initialises the library with handle args[0]. `text` is name, NUL, options.
-	OP_START,    // Starts the visit's tools and ends the visit.
+	OP_ADD_TOOL, // Adds the library with handle args[0]. `text` is name, NUL, options.
+	OP_START,    // Initialises and starts the visit's tools, and ends the visit.
+		     // Reply, on failure: which one failed, counting from 1 as they were added.
 	OP_REMOVE,   // Finishes the tool named `text`, or all if that is empty.
 		     // Reply: a bit for each one's place in agent_state.tools.
 };

@@ -105,6 +105,17 @@ static struct latt_error *add_tool(struct visit *visit, const struct tool_spec *
 		     : NULL;
 }
 
+static struct latt_error *start_added_tools(struct attaching *attaching)
+{
+	struct visit *visit = &attaching->visit;
+	struct latt_error *error = visit_ask(visit, &(struct line_request){ OP_START });
+	uint64_t number = visit->line.reply.values[0];
+	if (!error || !visit->line.reply.error || !number || number > attaching->tool_count)
+		return error;
+	return error_wrap(error, "cannot start %s in process %d", attaching->tools[number - 1].name,
+			  visit->process->pid);
+}
+
 static struct latt_error *start_tools(struct attaching *attaching)
 {
 	struct visit *visit = &attaching->visit;
@@ -117,7 +128,7 @@ static struct latt_error *start_tools(struct attaching *attaching)
 		TRY(attachment_connect(attaching->attachment, visit, true));
 	for (size_t i = 0; i < attaching->tool_count; i++)
 		TRY(add_tool(visit, &attaching->tools[i], attaching->handles[i]));
-	TRY(visit_ask(visit, &(struct line_request){ OP_START }));
+	TRY(start_added_tools(attaching));
 	visit->open = false;
 	return NULL;
 }

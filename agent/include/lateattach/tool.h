@@ -12,6 +12,7 @@
 #ifndef LATEATTACH_TOOL_H
 #define LATEATTACH_TOOL_H
 
+#include <errno.h>
 #include <lateattach/event.h>
 #include <stdarg.h>
 
@@ -40,7 +41,25 @@ struct latt_tool_api {
 	int (*vlog)(struct latt_tool *, const char *, va_list);
 };
 
+/** Private: a process's agent may be older than this header, and have a shorter table. */
+#define LATT_TOOL_CALL(tool, entry, ...)                           \
+	(offsetof(struct latt_tool_api, entry) < (tool)->api->size \
+		 ? (tool)->api->entry(tool, __VA_ARGS__)           \
+		 : -ENOSYS)
+
 #define LATT_TOOL_EXPORT __attribute__((visibility("default")))
+
+/**
+ * The version of this interface. An older agent refuses the tool. One that can do without the newer
+ * calls defines a lower number before it includes this file, and then gets -ENOSYS from them.
+ */
+#ifndef LATT_TOOL_INTERFACE
+#define LATT_TOOL_INTERFACE 1
+#endif
+#ifndef LATT_TOOL_AGENT
+LATT_TOOL_EXPORT extern const uint32_t latt_tool_interface;
+__attribute__((weak)) const uint32_t latt_tool_interface = LATT_TOOL_INTERFACE;
+#endif
 
 /**
  * Defined by the tool; runs on the control thread. Return 0 to start. Anything else is reported to
@@ -62,10 +81,20 @@ enum {
 	LATT_TOOL_SEES_OURS = 1 << 1,
 };
 
-/** Defined by the tool if it wants. It grows at its end. */
+/**
+ * Defined by the tool if it wants. It grows at its end.
+ *
+ * Tools are initialised, get their replay and each event, and wrap a function in one order, and
+ * finish in the reverse. `before` and `after` come first, then `priority`, then who came first.
+ * Each list is NULL or words with commas between them. A tool that is not there is ignored.
+ */
 struct latt_tool_info {
-	size_t size;	/**< sizeof(struct latt_tool_info) */
-	uint64_t flags; /**< LATT_TOOL_* bits; unknown ones are refused. */
+	size_t size;	    /**< sizeof(struct latt_tool_info) */
+	uint64_t flags;	    /**< LATT_TOOL_* bits; unknown ones are refused. */
+	int64_t priority;   /**< Higher runs earlier. */
+	const char *before; /**< The tools that it must run before, as `inspect` names them. */
+	const char *after;  /**< Those that it must run after. */
+	const char *claims; /**< What it cannot share, as "SIGPROF": no two tools claim one word. */
 };
 LATT_TOOL_EXPORT extern const struct latt_tool_info latt_tool_info;
 
