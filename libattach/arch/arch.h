@@ -22,6 +22,8 @@ void arch_set_pc(struct registers *registers, uint64_t pc);
 bool arch_in_native_mode(const struct registers *registers);
 // In DWARF's order, the first ARCH_DWARF_REGISTERS.
 void arch_dwarf_registers(const struct registers *registers, uint64_t *ret);
+// From a perf sample with ARCH_SAMPLE_MASK. Only what DWARF numbers is set.
+void arch_registers_from_sample(const uint64_t *values, struct registers *ret);
 
 struct system_call {
 	long number;
@@ -106,6 +108,14 @@ size_t arch_find_references(const struct reader *reader, uint64_t address, size_
 // Returns how many, or 0 if there may be others that it cannot be sure of.
 size_t arch_find_calls(const void *code, size_t size, uint64_t target, uint64_t *ret,
 		       size_t capacity);
+
+// For the function at `start`, which keeps a frame pointer and has got to `pc` with that `sp`: the
+// values that its prologue allows the frame pointer, lowest first. Returns how many.
+#define MAX_FRAME_POINTERS 4
+size_t arch_find_frame_pointers(const struct reader *reader, uint64_t start, uint64_t pc,
+				uint64_t sp, uint64_t ret[MAX_FRAME_POINTERS]);
+
+bool arch_follows_call(const struct reader *reader, uint64_t address);
 
 // Whether the instruction at `address` is the trap of a breakpoint or uprobe.
 bool arch_is_trap(const struct reader *reader, uint64_t address);

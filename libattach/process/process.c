@@ -20,14 +20,20 @@
 
 // process_vm_readv is several times faster than /proc/PID/mem, but goes by number: it fails once
 // that thread has exited, and some sandboxes forbid it.
-static bool read_now(const struct latt_process *process, uint64_t address, void *buffer,
-		     size_t size)
+size_t process_read_some(const struct latt_process *process, uint64_t address, void *buffer,
+			 size_t size)
 {
 	struct iovec local = { buffer, size }, remote = { (void *)address, size };
 	ssize_t length = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
 	if (length < 0 && errno != EFAULT)
 		length = pread(process->memory, buffer, size, (off_t)address);
-	return length == (ssize_t)size;
+	return length < 0 ? 0 : (size_t)length;
+}
+
+static bool read_now(const struct latt_process *process, uint64_t address, void *buffer,
+		     size_t size)
+{
+	return process_read_some(process, address, buffer, size) == size;
 }
 
 static bool read_memory(const struct reader *reader, uint64_t address, void *buffer, size_t size)

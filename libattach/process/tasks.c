@@ -135,6 +135,22 @@ char *task_read_status(const struct latt_process *process, pid_t tid)
 	return file_read_all_at(process->directory, path, TASK_STATUS_LIMIT);
 }
 
+// The last field of schedstat counts the thread's turns on a CPU as they begin. Where the kernel
+// keeps none, status counts them as they end.
+uint64_t task_run_mark(const struct latt_process *process, pid_t tid)
+{
+	char text[80];
+	file_read_at(process->directory, text, sizeof(text), "task/%d/schedstat", tid);
+	const char *last = strrchr(text, ' ');
+	uint64_t turns = last ? strtoull(last, NULL, 10) : 0;
+	AUTO_FREE char *status = turns ? NULL : task_read_status(process, tid);
+	const char *state = status ? file_field(status, "State") : NULL;
+	if (!state || *state == 'R')
+		return turns;
+	return (uint64_t)(file_field_number(status, "voluntary_ctxt_switches", 10, 0) +
+			  file_field_number(status, "nonvoluntary_ctxt_switches", 10, 0));
+}
+
 int64_t task_status_number(const struct latt_process *process, pid_t tid, const char *name,
 			   int64_t otherwise)
 {

@@ -26,6 +26,10 @@ bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_s
 bool task_has_memory(const struct latt_process *process, pid_t tid);
 const char *task_state_name(char state);
 
+// A number that changes whenever the thread gets to run. If it is the same twice, and the thread
+// was seen off the CPU in between, then it has not run since that. 0 if there is no telling.
+uint64_t task_run_mark(const struct latt_process *process, pid_t tid);
+
 // The text of the thread's `status`, to be freed; or NULL.
 char *task_read_status(const struct latt_process *process, pid_t tid);
 // One decimal field of it, or `otherwise`.

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "libattach/base/clock.h"
+#include "libattach/base/scope.h"
 #include "libattach/base/thread.h"
 #include "libattach/process/rights.h"
 #include "libattach/process/tasks.h"
@@ -15,6 +16,7 @@
 
 #define SYSTEM_CALL_STATUS (SIGTRAP | 0x80)
 #define RELEASE_PATIENCE_NS NS_PER_S
+#define COLLECT_EVERY_NS (10 * NS_PER_MS)
 
 static void end_hold(struct tracee *tracee)
 {
@@ -39,12 +41,17 @@ static void undo_interruption(struct tracee *tracee)
 	}
 }
 
+// An exec waits for this. The main thread's status is its parent's to collect.
+static void collect(const struct tracee *tracee)
+{
+	if (tracee->tid != tracee->process->pid)
+		waitpid(tracee->tid, NULL, WNOHANG | __WALL);
+}
+
 static enum stop classify(struct tracee *tracee, const siginfo_t *info)
 {
 	if (info->si_code != CLD_TRAPPED) {
-		// An exec waits for this. The main thread's status is its parent's to collect.
-		if (tracee->tid != tracee->process->pid)
-			waitpid(tracee->tid, NULL, WNOHANG | __WALL);
+		collect(tracee);
 		return STOP_GONE;
 	}
 	if (!tracee->held_since_ns)
@@ -77,7 +84,7 @@ enum stop tracee_wait(struct tracee *tracee, int64_t timeout_ns)
 	return tracee->stop;
 }
 
-static bool is_stopped(const struct tracee *tracee)
+bool tracee_is_stopped(const struct tracee *tracee)
 {
 	return tracee->stop != STOP_NOT_YET && tracee->stop != STOP_GONE;
 }
@@ -85,7 +92,7 @@ static bool is_stopped(const struct tracee *tracee)
 // It fails only if the thread has been killed, which the next wait shows.
 static bool resume(struct tracee *tracee, enum __ptrace_request request)
 {
-	if (!is_stopped(tracee))
+	if (!tracee_is_stopped(tracee))
 		return false;
 	if (!tracee->borrowed)
 		end_hold(tracee);
@@ -115,6 +122,11 @@ enum stop tracee_interrupt(struct tracee *tracee, int64_t timeout_ns)
 	return tracee->stop;
 }
 
+void tracee_ask_to_stop(const struct tracee *tracee)
+{
+	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+}
+
 bool tracee_signal_info(const struct tracee *tracee, siginfo_t *ret)
 {
 	return tracee->stop == STOP_SIGNAL &&
@@ -122,52 +134,97 @@ bool tracee_signal_info(const struct tracee *tracee, siginfo_t *ret)
 }
 
 struct tracer {
-	struct tracee tracee;
-	tracee_work *work;
+	struct latt_process *process;
+	tracer_work *work;
 	void *context;
-	pid_t still_tracing; // Our thread's id, if only its exit lets go.
+	pid_t tid; // Our thread's.
+	size_t capacity;
+	_Atomic size_t count;
+	struct tracee *tracees;
 };
 
-static struct latt_error *explain_refusal(const struct tracee *tracee, int number)
+// Without TRACESYSGOOD, our death at a system call stop would send the thread SIGTRAP.
+static bool seize(pid_t tid)
 {
-	const struct latt_process *process = tracee->process;
-	if (number == ESRCH || !task_has_memory(process, tracee->tid))
+	return ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0;
+}
+
+struct latt_error *tracer_seize(struct tracer *tracer, pid_t tid, struct tracee **ret)
+{
+	struct latt_process *process = tracer->process;
+	*ret = NULL;
+	if (tracer->count == tracer->capacity)
 		return NULL;
-	TRY(rights_check_untraced(process, tracee->tid));
-	// A tracer may have been on its way out. Then the thread counts as gone for this try.
-	if (task_status_number(process, tracee->tid, "TracerPid", 0) ||
-	    ptrace(PTRACE_SEIZE, tracee->tid, NULL, NULL) == 0)
-		return NULL;
-	return task_has_memory(process, tracee->tid) ? rights_explain(process) : NULL;
+	if (!seize(tid)) {
+		if (errno == ESRCH || !task_has_memory(process, tid))
+			return NULL;
+		TRY(rights_check_untraced(process, tid));
+		// A tracer may have been on its way out. Then the thread counts as gone for this
+		// try.
+		if (task_status_number(process, tid, "TracerPid", 0))
+			return NULL;
+		if (!seize(tid))
+			return task_has_memory(process, tid) ? rights_explain(process) : NULL;
+	}
+	struct tracee *tracee = &tracer->tracees[tracer->count];
+	*tracee = (struct tracee){ .process = process, .tid = tid };
+	tracer->count++;
+	// The id may have passed to a thread of another process.
+	if (task_exists(process, tid))
+		*ret = tracee;
+	return NULL;
+}
+
+void tracee_release(struct tracee *tracee)
+{
+	if (tracee->released)
+		return;
+	tracee_wait(tracee, 0);
+	tracee->released = resume(tracee, PTRACE_DETACH);
+	end_hold(tracee);
 }
 
 static void *trace(void *argument)
 {
 	struct tracer *tracer = argument;
-	struct tracee *tracee = &tracer->tracee;
-	// The default slack would add 50 µs to each pause while we hold the thread.
+	// The default slack would add 50 µs to each pause while we hold a thread.
 	prctl(PR_SET_TIMERSLACK, 1L);
-	tracer->still_tracing = (pid_t)syscall(SYS_gettid);
-	// Without TRACESYSGOOD, our death at a system call stop would send the thread SIGTRAP.
-	if (ptrace(PTRACE_SEIZE, tracee->tid, NULL, (long)PTRACE_O_TRACESYSGOOD) < 0)
-		return explain_refusal(tracee, errno);
-	// The id may have passed to a thread of another process.
-	if (!task_exists(tracee->process, tracee->tid))
-		return NULL;
-	struct latt_error *error = tracer->work(tracee, tracer->context);
-	tracee_wait(tracee, 0);
-	if (resume(tracee, PTRACE_DETACH))
-		tracer->still_tracing = 0;
-	end_hold(tracee);
+	tracer->tid = (pid_t)syscall(SYS_gettid);
+	struct latt_error *error = tracer->work(tracer, tracer->context);
+	FOR_EACH (tracee, tracer->tracees, tracer->count)
+		tracee_release(tracee);
 	return error;
+}
+
+// An exec waits until we have collected the threads that it killed, and holds a lock meanwhile that
+// PTRACE_SEIZE needs. So a tracer that seizes a second thread relies on another thread to collect.
+static void *join_and_collect(struct tracer *tracer, pthread_t thread)
+{
+	for (void *result;;) {
+		int64_t until_ns = clock_now_ns() + COLLECT_EVERY_NS;
+		const struct timespec until = { until_ns / NS_PER_S, until_ns % NS_PER_S };
+		if (pthread_clockjoin_np(thread, &result, CLOCK_MONOTONIC,
+					 tracer->capacity > 1 ? &until : NULL) == 0)
+			return result;
+		FOR_EACH (tracee, tracer->tracees, tracer->count) {
+			siginfo_t info = { 0 };
+			waitid(P_PID, (id_t)tracee->tid, &info,
+			       WEXITED | WNOHANG | WNOWAIT | __WALL);
+			if (info.si_pid && info.si_code != CLD_TRAPPED)
+				collect(tracee);
+		}
+	}
 }
 
 // ptrace can let go of a stopped thread only, but a tracer's exit lets go of any. So each trace has
 // a thread of its own, and a thread that is blocked, or that will not stop, needs no second stop.
-struct latt_error *tracee_run(struct latt_process *process, pid_t tid, tracee_work *work,
+struct latt_error *tracer_run(struct latt_process *process, size_t capacity, tracer_work *work,
 			      void *context, int64_t *hold_ns)
 {
-	// Ctrl-Z must not suspend us while we hold the thread.
+	AUTO_FREE struct tracee *tracees = calloc(capacity, sizeof(*tracees));
+	if (!tracees)
+		return error_no_memory();
+	// Ctrl-Z must not suspend us while we hold a thread.
 	sigset_t suspend, old;
 	sigemptyset(&suspend);
 	sigaddset(&suspend, SIGTSTP);
@@ -175,18 +232,41 @@ struct latt_error *tracee_run(struct latt_process *process, pid_t tid, tracee_wo
 	sigaddset(&suspend, SIGTTOU);
 	pthread_sigmask(SIG_BLOCK, &suspend, &old);
 
-	struct tracer tracer = { { .process = process, .tid = tid }, work, context };
+	struct tracer tracer = { process, work, context, .capacity = capacity, .tracees = tracees };
 	pthread_t thread;
-	void *error = thread_create(trace, &tracer, &thread);
+	struct latt_error *error = thread_create(trace, &tracer, &thread);
 	if (!error)
-		pthread_join(thread, &error);
-	// The join returns before the kernel has got as far as the tracee.
+		error = join_and_collect(&tracer, thread);
+	bool still_tracing = false;
+	FOR_EACH (tracee, tracees, tracer.count) {
+		still_tracing |= !tracee->released;
+		*hold_ns = GREATER(*hold_ns, tracee->longest_hold_ns);
+	}
+	// The join returns before the kernel has got as far as the tracees.
 	struct backoff backoff = backoff_start(RELEASE_PATIENCE_NS);
-	while (tracer.still_tracing &&
-	       syscall(SYS_tgkill, getpid(), tracer.still_tracing, 0) == 0 &&
+	while (still_tracing && syscall(SYS_tgkill, getpid(), tracer.tid, 0) == 0 &&
 	       backoff_pause(&backoff))
 		;
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	*hold_ns = GREATER(*hold_ns, tracer.tracee.longest_hold_ns);
 	return error;
+}
+
+struct errand {
+	pid_t tid;
+	tracee_work *work;
+	void *context;
+};
+
+static struct latt_error *run_errand(struct tracer *tracer, void *context)
+{
+	const struct errand *errand = context;
+	struct tracee *tracee;
+	TRY(tracer_seize(tracer, errand->tid, &tracee));
+	return tracee ? errand->work(tracee, errand->context) : NULL;
+}
+
+struct latt_error *tracee_run(struct latt_process *process, pid_t tid, tracee_work *work,
+			      void *context, int64_t *hold_ns)
+{
+	return tracer_run(process, 1, run_errand, &(struct errand){ tid, work, context }, hold_ns);
 }

@@ -1,5 +1,5 @@
-// One thread under ptrace, for a moment. At every instant the kernel's own clean-up, should we die,
-// leaves the thread as it should be.
+// Threads under ptrace, for a moment. At every instant the kernel's own clean-up, should we die,
+// leaves each as it should be.
 #pragma once
 
 #include <signal.h>
@@ -23,6 +23,7 @@ struct tracee {
 	int signal;		    // To be delivered when it goes on, or 0.
 	struct registers registers; // At the last stop, unless that was STOP_SYSTEM_CALL.
 	bool borrowed;		    // When it runs, it is not its own code.
+	bool released;
 	int64_t held_since_ns;
 	int64_t longest_hold_ns;
 };
@@ -34,12 +35,26 @@ typedef struct latt_error *tracee_work(struct tracee *tracee, void *context);
 struct latt_error *tracee_run(struct latt_process *process, pid_t tid, tracee_work *work,
 			      void *context, int64_t *hold_ns);
 
+// The same for up to `capacity` threads, which `work` seizes as it goes.
+struct tracer;
+typedef struct latt_error *tracer_work(struct tracer *tracer, void *context);
+struct latt_error *tracer_run(struct latt_process *process, size_t capacity, tracer_work *work,
+			      void *context, int64_t *hold_ns);
+// Gives NULL if the thread has gone, or is not to be had just now.
+struct latt_error *tracer_seize(struct tracer *tracer, pid_t tid, struct tracee **ret);
+// Lets a stopped thread go ahead of the others, with its signal if it has one.
+void tracee_release(struct tracee *tracee);
+
 // These are for `work`, and return the new `stop`.
 
 enum stop tracee_wait(struct tracee *tracee, int64_t timeout_ns);
 // Stops the thread, passing on the signals that come first. If it is stopped, it goes on until it
 // would next return to user code.
 enum stop tracee_interrupt(struct tracee *tracee, int64_t timeout_ns);
+
+// Does not wait. A signal may stop it first.
+void tracee_ask_to_stop(const struct tracee *tracee);
+bool tracee_is_stopped(const struct tracee *tracee);
 
 void tracee_continue(struct tracee *tracee);
 void tracee_continue_to_system_call(struct tracee *tracee);

@@ -3,8 +3,11 @@
 
 #include "libattach/arch/arch.h"
 #include "libattach/base/scope.h"
+#include "proto/macros.h"
 
 #define MAX_SCAN_SIZE 65536
+#define MAX_PROLOGUE_SIZE 256
+#define STACK_PROBE_STEP 4096
 
 static void find(const void *code, size_t size, uint64_t address, const char *bytes, size_t length,
 		 uint64_t *found)
@@ -90,6 +93,51 @@ size_t arch_find_calls(const void *code, size_t size, uint64_t target, uint64_t 
 		ret[count++] = at;
 	}
 	return count;
+}
+
+// What the instruction takes from rsp, if it is a sub or an add with a constant; else 0.
+static int64_t stack_taken_by(const unsigned char *at)
+{
+	if (at[0] != 0x48 || (at[1] != 0x83 && at[1] != 0x81) || (at[2] != 0xec && at[2] != 0xc4))
+		return 0;
+	int64_t constant = at[1] == 0x83 ? (int8_t)at[3] : (int32_t)int_at(at, 3);
+	return at[2] == 0xec ? constant : -constant;
+}
+
+// After `mov %rsp,%rbp` come up to five pushes and then the room for locals, which protection
+// against stack clashes takes a page at a time. One word of it counts as a push.
+size_t arch_find_frame_pointers(const struct reader *reader, uint64_t start, uint64_t pc,
+				uint64_t sp, uint64_t ret[MAX_FRAME_POINTERS])
+{
+	unsigned char code[MAX_PROLOGUE_SIZE + 8] = { 0 };
+	size_t size = LESSER(pc - start, MAX_PROLOGUE_SIZE);
+	const unsigned char *at = read_bytes(reader, start, code, size)
+					  ? memmem(code, size, "\x48\x89\xe5", 3)
+					  : NULL;
+	if (!at)
+		return 0;
+	uint64_t locals = 0;
+	for (; at < code + size; at++) {
+		int64_t taken = stack_taken_by(at);
+		locals += taken > 8 ? (uint64_t)taken : 0;
+		if (taken && taken != STACK_PROBE_STEP)
+			break;
+	}
+	for (size_t i = 0; i < MAX_FRAME_POINTERS; i++)
+		ret[i] = ALIGN_UP(sp + locals, 16) + 16 * i;
+	return MAX_FRAME_POINTERS;
+}
+
+// A direct call takes 5 bytes. An indirect one is ff /2, and takes 2 to 7.
+bool arch_follows_call(const struct reader *reader, uint64_t address)
+{
+	unsigned char before[7];
+	if (!READ_VALUE(reader, address - sizeof(before), &before))
+		return false;
+	for (size_t at = 0; at + 1 < sizeof(before); at++)
+		if (before[at] == 0xff && (before[at + 1] & 0x38) == 0x10)
+			return true;
+	return before[sizeof(before) - 5] == 0xe8;
 }
 
 bool arch_is_trap(const struct reader *reader, uint64_t address)

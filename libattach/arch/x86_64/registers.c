@@ -60,6 +60,18 @@ void arch_dwarf_registers(const struct registers *registers, uint64_t *ret)
 	memcpy(ret, values, sizeof(values));
 }
 
+void arch_registers_from_sample(const uint64_t *values, struct registers *ret)
+{
+	*ret = (struct registers){ .raw.cs = USER_CS_64 };
+	struct user_regs_struct *r = &ret->raw;
+	unsigned long long *const fields[ARCH_SAMPLE_REGISTERS] = {
+		&r->rax, &r->rbx, &r->rcx, &r->rdx, &r->rsi, &r->rdi, &r->rbp, &r->rsp, &r->rip,
+		&r->r8,	 &r->r9,  &r->r10, &r->r11, &r->r12, &r->r13, &r->r14, &r->r15,
+	};
+	for (size_t i = 0; i < ARCH_SAMPLE_REGISTERS; i++)
+		*fields[i] = values[i];
+}
+
 bool arch_system_call(const struct registers *registers, struct system_call *call_ret,
 		      long *result_ret)
 {

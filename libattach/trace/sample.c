@@ -1,0 +1,81 @@
+#include "libattach/trace/sample.h"
+
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "libattach/base/scope.h"
+#include "libattach/process/tasks.h"
+
+// A record's size has 16 bits.
+#define DATA_SIZE 65536
+#define STACK_SIZE (DATA_SIZE - 512)
+#define RING_SIZE (CPU_PAGE_SIZE + DATA_SIZE)
+#define PERIOD_NS 50000
+
+struct record {
+	struct perf_event_header header;
+	uint64_t abi;
+	uint64_t registers[ARCH_SAMPLE_REGISTERS];
+	uint64_t room;
+	char stack[STACK_SIZE];
+	uint64_t stack_size;
+};
+
+static int open_event(pid_t tid, bool exclude_kernel)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = PERF_ATTR_SIZE_VER3,
+		.config = PERF_COUNT_SW_TASK_CLOCK,
+		.sample_period = PERIOD_NS,
+		.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+		.disabled = 1,
+		.exclude_kernel = exclude_kernel,
+		.wakeup_events = 1,
+		.sample_regs_user = ARCH_SAMPLE_MASK,
+		.sample_stack_user = STACK_SIZE,
+	};
+	return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool sampler_init(struct sampler *sampler, const struct latt_process *process, pid_t tid)
+{
+	// An ordinary user may be allowed only the moments at which the thread is in its own code.
+	*sampler = (struct sampler){ open_event(tid, false) };
+	if (sampler->fd < 0 && errno == EACCES)
+		sampler->fd = open_event(tid, true);
+	if (sampler->fd < 0)
+		return false;
+	void *ring = mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, sampler->fd, 0);
+	sampler->ring = ring == MAP_FAILED ? NULL : ring;
+	// The id may have passed to a thread of another process.
+	if (sampler->ring && task_exists(process, tid) &&
+	    ioctl(sampler->fd, PERF_EVENT_IOC_REFRESH, 1) == 0)
+		return true;
+	sampler_deinit(sampler);
+	return false;
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+	if (sampler->ring)
+		munmap(sampler->ring, RING_SIZE);
+	close_if_open(&sampler->fd);
+	*sampler = (struct sampler){ -1 };
+}
+
+bool sampler_read(const struct sampler *sampler, struct sample *ret)
+{
+	const struct perf_event_mmap_page *page = sampler->ring;
+	const struct record *record = (const void *)((const char *)page + CPU_PAGE_SIZE);
+	if (__atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE) < sizeof(*record) ||
+	    record->header.type != PERF_RECORD_SAMPLE || record->header.size != sizeof(*record) ||
+	    record->abi != PERF_SAMPLE_REGS_ABI_64)
+		return false;
+	arch_registers_from_sample(record->registers, &ret->registers);
+	ret->stack = record->stack;
+	ret->stack_size = record->stack_size;
+	return true;
+}
