@@ -20,7 +20,7 @@ include(GNUInstallDirs)
 include(cmake/flags.cmake)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf zlib)
+pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw>=0.188 libelf zlib)
 pkg_check_modules(LIBBPF REQUIRED libbpf>=1.0)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd>=247)
 pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)

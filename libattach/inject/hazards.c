@@ -242,7 +242,7 @@ struct verdict hazards_judge(const struct hazards *hazards, const struct unwinde
 		[CODE_LOADER] = "inside the loader",
 		[CODE_ALLOCATOR] = "inside the allocator",
 	};
-	if (!stack->whole)
+	if (stack->end != UNWIND_WHOLE)
 		return (struct verdict){ "in code with no unwind tables, or in a coroutine" };
 	size_t above_root = count_above_root(hazards, stack), depth = above_root;
 	if (!above_root)

@@ -206,7 +206,7 @@ static bool is_worth_a_stop(struct search *search)
 	if (!activity->blocked)
 		return true;
 	unwind_from_pc(&search->unwinder, activity->pc, activity->sp);
-	if (!search->unwinder.whole)
+	if (search->unwinder.end != UNWIND_WHOLE)
 		return true;
 	const char *hazard =
 		hazards_judge(&search->hazards, &search->unwinder, &activity->call, true).hazard;

@@ -1,8 +1,12 @@
 #include "libattach/stacks/unwind.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "libattach/process/maps.h"
 #include "proto/macros.h"
+
+#define ALL_KNOWN ((1ULL << ARCH_DWARF_REGISTERS) - 1)
 
 static pid_t no_next_thread(Dwfl *dwfl, void *context, void **thread_context)
 {
@@ -15,9 +19,19 @@ static bool get_thread(Dwfl *dwfl, pid_t tid, void *context, void **thread_conte
 	return true;
 }
 
-static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *ret, void *context)
+static bool read_copy(struct unwinder *unwinder, uint64_t address, uint64_t *ret)
 {
-	struct unwinder *unwinder = context;
+	const struct unwind_start *start = unwinder->start;
+	uint64_t offset = address - start->copy_address;
+	bool inside = offset < start->copy_size && start->copy_size - offset >= sizeof(*ret);
+	if (inside)
+		*ret = word_at(start->copy, offset);
+	unwinder->left_copy |= !inside && unwinder->end != UNWIND_NO_RULES;
+	return inside;
+}
+
+static bool read_in_place(struct unwinder *unwinder, uint64_t address, uint64_t *ret)
+{
 	const struct reader *reader = &unwinder->modules->loader->process->reader;
 	uint64_t block = ALIGN_DOWN(address, UNWIND_CACHE_SIZE);
 	if (!block || address % sizeof(*ret))
@@ -28,15 +42,29 @@ static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *ret, void *con
 	return unwinder->cached;
 }
 
+// libdwfl ends a walk in silence. The return address is the last thing that it reads for a frame,
+// so that read tells why.
+static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *ret, void *context)
+{
+	struct unwinder *unwinder = context;
+	bool read = (unwinder->start->copy ? read_copy : read_in_place)(unwinder, address, ret);
+	if (unwinder->end != UNWIND_NO_RULES) {
+		unwinder->end = !read  ? UNWIND_UNREADABLE
+				: *ret ? UNWIND_BAD_RULES
+				       : UNWIND_NO_CODE;
+		unwinder->culprit = read ? 0 : address;
+	}
+	return read;
+}
+
 static bool set_registers(Dwfl_Thread *thread, void *context)
 {
-	const struct unwinder *unwinder = context;
-	dwfl_thread_state_register_pc(thread, unwinder->pc);
-	if (!unwinder->registers)
-		return dwfl_thread_state_registers(thread, ARCH_DWARF_SP, 1, &unwinder->sp);
-	uint64_t values[ARCH_DWARF_REGISTERS];
-	arch_dwarf_registers(unwinder->registers, values);
-	return dwfl_thread_state_registers(thread, 0, ARCH_DWARF_REGISTERS, values);
+	const struct unwind_start *start = ((const struct unwinder *)context)->start;
+	dwfl_thread_state_register_pc(thread, start->pc);
+	for (int i = 0; i < ARCH_DWARF_REGISTERS; i++)
+		if (start->known >> i & 1)
+			dwfl_thread_state_registers(thread, i, 1, &start->values[i]);
+	return true;
 }
 
 static Dwarf_Frame *find_rules(struct modules *modules, uint64_t address)
@@ -45,7 +73,31 @@ static Dwarf_Frame *find_rules(struct modules *modules, uint64_t address)
 	Dwarf_Addr bias;
 	Dwarf_CFI *table = module ? dwfl_module_eh_cfi(module->dwfl, &bias) : NULL;
 	Dwarf_Frame *rules;
+	if (table && dwarf_cfi_addrframe(table, address - bias, &rules) == 0)
+		return rules;
+	table = module && modules->use_debug_files ? dwfl_module_dwarf_cfi(module->dwfl, &bias)
+						   : NULL;
 	return table && dwarf_cfi_addrframe(table, address - bias, &rules) == 0 ? rules : NULL;
+}
+
+// Looking up the rules here also reports each library just before libdwfl needs it.
+static const struct unwind_site *find_site(struct unwinder *unwinder, uint64_t address)
+{
+	struct unwind_site *site = &unwinder->sites[(address ^ address >> 12) % UNWIND_SITES];
+	if (site->address == address)
+		return site;
+	Dwarf_Frame *rules = find_rules(unwinder->modules, address);
+	*site = (struct unwind_site){ address, rules };
+	if (!rules)
+		return site;
+	int return_address = dwarf_frame_info(rules, NULL, NULL, &site->is_signal);
+	Dwarf_Op undefined[3], *rule;
+	size_t length;
+	site->is_root =
+		dwarf_frame_register(rules, return_address, undefined, &rule, &length) == 0 &&
+		!length && rule == undefined;
+	free(rules);
+	return site;
 }
 
 struct latt_error *unwinder_init(struct unwinder *unwinder, struct modules *modules,
@@ -57,8 +109,11 @@ struct latt_error *unwinder_init(struct unwinder *unwinder, struct modules *modu
 							 .set_initial_registers = set_registers };
 	pid_t pid = modules->loader->process->pid;
 	unwinder->modules = modules;
+	memset(unwinder->sites, 0, sizeof(unwinder->sites));
 	// libdwfl learns the CPU from the first library that it can open.
-	free(find_rules(modules, address));
+	struct module *module = modules_at(modules, address);
+	if (module)
+		module_elf(module);
 	if (!dwfl_attach_state(modules->dwfl, NULL, pid, &callbacks, unwinder))
 		return error_create(LATT_ERROR_UNSUPPORTED,
 				    "cannot unwind the stacks of process %d: %s", pid,
@@ -66,48 +121,99 @@ struct latt_error *unwinder_init(struct unwinder *unwinder, struct modules *modu
 	return NULL;
 }
 
-// Looking up the rules here reports each library just before libdwfl needs it. It also ends the
-// walk where libdwfl would go on by frame pointers, which can pass over frames unseen.
+static bool is_code(const struct unwinder *unwinder, uint64_t address)
+{
+	struct mapping mapping;
+	return maps_query(unwinder->modules->loader->process, address, &mapping) &&
+	       mapping.executable;
+}
+
+static int end_with(struct unwinder *unwinder, enum unwind_end end)
+{
+	unwinder->end = end;
+	return DWARF_CB_ABORT;
+}
+
 static int on_frame(Dwfl_Frame *state, void *context)
 {
 	struct unwinder *unwinder = context;
-	Dwarf_Addr pc;
-	if (unwinder->count == UNWIND_MAX_FRAMES || !dwfl_frame_pc(state, &pc, NULL))
-		return DWARF_CB_ABORT;
-	struct frame frame = { pc, unwinder->interrupted ? pc : pc - 1 };
-	unwinder->frames[unwinder->count++] = frame;
-	Dwarf_Frame *rules = find_rules(unwinder->modules, frame.inside);
-	if (!rules)
-		return DWARF_CB_ABORT;
-	int return_address = dwarf_frame_info(rules, NULL, NULL, &unwinder->interrupted);
-	Dwarf_Op undefined[3], *rule;
-	size_t length;
-	unwinder->whole =
-		dwarf_frame_register(rules, return_address, undefined, &rule, &length) == 0 &&
-		!length && rule == undefined;
-	free(rules);
-	return unwinder->whole ? DWARF_CB_ABORT : DWARF_CB_OK;
+	size_t index = unwinder->count;
+	bool interrupted = !index || unwinder->frames[index - 1].signal;
+	bool guessed = unwinder->end == UNWIND_NO_RULES;
+	Dwarf_Addr pc, sp = 0, frame_pointer;
+	dwfl_frame_pc(state, &pc, NULL);
+	dwfl_frame_reg(state, ARCH_DWARF_SP, &sp);
+	const struct unwind_site *site = find_site(unwinder, interrupted ? pc : pc - 1);
+	if (index == UNWIND_MAX_FRAMES)
+		return end_with(unwinder, UNWIND_TOO_DEEP);
+	if (!interrupted && !site->has_rules && !is_code(unwinder, site->address)) {
+		unwinder->culprit = pc;
+		return end_with(unwinder, guessed ? UNWIND_NO_RULES : UNWIND_NO_CODE);
+	}
+	if (index && sp == unwinder->last_sp && pc == unwinder->frames[index - 1].pc)
+		return end_with(unwinder, UNWIND_LOOP);
+
+	unwinder->frames[unwinder->count++] = (struct frame){ pc, site->address, site->is_signal };
+	unwinder->last_sp = sp;
+	if (guessed && !unwinder->first_guess)
+		unwinder->first_guess = index;
+	if (site->is_root)
+		return end_with(unwinder, UNWIND_WHOLE);
+	if (!site->has_rules && !unwinder->follows_frame_pointers)
+		return end_with(unwinder, UNWIND_NO_RULES);
+	// How it ends if libdwfl now gives up before it has read anything.
+	if (site->has_rules)
+		unwinder->end = unwinder->start->known == ALL_KNOWN ? UNWIND_BAD_RULES
+								    : UNWIND_NEEDS_REGISTER;
+	else if (dwfl_frame_reg(state, ARCH_DWARF_FRAME_POINTER, &frame_pointer) == 0 ||
+		 unwinder->start->known == ALL_KNOWN)
+		unwinder->end = UNWIND_NO_RULES;
+	else
+		unwinder->end = UNWIND_NEEDS_REGISTER;
+	return DWARF_CB_OK;
 }
 
-static void unwind(struct unwinder *unwinder, const struct registers *registers, uint64_t pc,
-		   uint64_t sp)
+void unwind(struct unwinder *unwinder, const struct unwind_start *start)
 {
-	unwinder->registers = registers;
-	unwinder->pc = pc;
-	unwinder->sp = sp;
-	unwinder->count = unwinder->cached = 0;
-	unwinder->whole = false;
-	unwinder->interrupted = true;
+	unwinder->start = start;
+	unwinder->count = unwinder->cached = unwinder->first_guess = 0;
+	unwinder->left_copy = false;
+	unwinder->end = UNWIND_BAD_RULES;
 	dwfl_getthread_frames(unwinder->modules->dwfl, unwinder->modules->loader->process->pid,
 			      on_frame, unwinder);
+	if (unwinder->left_copy && unwinder->end != UNWIND_WHOLE &&
+	    unwinder->end != UNWIND_TOO_DEEP)
+		unwinder->end = UNWIND_NEEDS_MEMORY;
+}
+
+void unwind_start_set(struct unwind_start *start, unsigned int dwarf_register, uint64_t value)
+{
+	start->values[dwarf_register] = value;
+	start->known |= 1ULL << dwarf_register;
+}
+
+struct unwind_start unwind_start_from_registers(const struct registers *registers)
+{
+	struct unwind_start start = { arch_pc(registers), .known = ALL_KNOWN };
+	arch_dwarf_registers(registers, start.values);
+	return start;
+}
+
+struct unwind_start unwind_start_from_pc(uint64_t pc, uint64_t sp)
+{
+	struct unwind_start start = { pc };
+	unwind_start_set(&start, ARCH_DWARF_SP, sp);
+	return start;
 }
 
 void unwind_from_registers(struct unwinder *unwinder, const struct registers *registers)
 {
-	unwind(unwinder, registers, arch_pc(registers), arch_sp(registers));
+	struct unwind_start start = unwind_start_from_registers(registers);
+	unwind(unwinder, &start);
 }
 
 void unwind_from_pc(struct unwinder *unwinder, uint64_t pc, uint64_t sp)
 {
-	unwind(unwinder, NULL, pc, sp);
+	struct unwind_start start = unwind_start_from_pc(pc, sp);
+	unwind(unwinder, &start);
 }

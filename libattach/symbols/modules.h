@@ -46,7 +46,7 @@ Elf *module_elf(struct module *module);
 const struct symbol_table *module_symbols(struct module *module);
 
 // NULL if it has none. Add the library's bias to its addresses. Do not ask libdw for the split half
-// of a skeleton unit, also not by dwarf_attr_integrate(): it would open a path of the target's.
+// of a skeleton unit: it would open a path of the target's choosing.
 Dwarf *module_dwarf(struct module *module);
 
 // The function that holds the address, or NULL. It is valid as long as `modules`.
