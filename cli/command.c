@@ -8,10 +8,11 @@
 #include "proto/macros.h"
 
 #define HELP_COLUMN 27
+#define FIRST_CODE 256 // Above getopt's characters.
 #define DEFAULT_TIMEOUT_MS 5000
 
 static const struct option_spec {
-	int bit;
+	uint64_t bit;
 	char letter;
 	const char *name, *value, *help;
 	const char *parameter; // For a switch that goes into the request: its name there.
@@ -42,9 +43,14 @@ static const struct option_spec {
 	{ OPTION_HELP, 'h', "help", NULL, "show this" },
 };
 
+static int code_of(const struct option_spec *spec)
+{
+	return FIRST_CODE + (int)(spec - specs);
+}
+
 static bool takes(const struct verb *verb, const struct option_spec *spec)
 {
-	return (verb->options | OPTIONS_SHARED) & (unsigned int)spec->bit;
+	return (verb->options | OPTIONS_SHARED) & spec->bit;
 }
 
 void command_print_help(FILE *stream, const struct verb *verb)
@@ -116,7 +122,7 @@ static enum exit_status set_time(struct command *command, const struct option_sp
 static enum exit_status apply(struct command *command, const struct option_spec *spec,
 			      const char *value)
 {
-	command->given |= (unsigned int)spec->bit;
+	command->given |= spec->bit;
 	if (spec->parameter)
 		json_object_object_add(command->request, spec->parameter,
 				       json_object_new_boolean(true));
@@ -171,10 +177,10 @@ static enum exit_status refuse_option(const struct verb *verb, int found, const 
 {
 	// Within a cluster of letters getopt has not moved past the word yet.
 	char letter[] = { '-', (char)optopt, '\0' };
-	if (found == '?' && optopt >= OPTION_PID)
+	if (found == '?' && optopt >= FIRST_CODE)
 		return FAIL(EXIT_USAGE, "%s takes no value after %.*s; leave it out", verb->name,
 			    (int)strcspn(word, "="), word);
-	const char *name = optopt > 0 && optopt < OPTION_PID ? letter : word;
+	const char *name = optopt > 0 && optopt < FIRST_CODE ? letter : word;
 	return FAIL(EXIT_USAGE, "%s %s %s; see lateattach %s --help", verb->name,
 		    found == ':' ? "needs a value after" : "has no option", name, verb->name);
 }
@@ -186,7 +192,7 @@ static enum exit_status parse_options(struct command *command, int argc, char **
 	FOR_EACH (spec, specs, ARRAY_SIZE(specs)) {
 		if (!takes(command->verb, spec))
 			continue;
-		*option++ = (struct option){ spec->name, spec->value != NULL, NULL, spec->bit };
+		*option++ = (struct option){ spec->name, spec->value != NULL, NULL, code_of(spec) };
 		if (spec->letter)
 			*letter++ = spec->letter;
 		if (spec->letter && spec->value)
@@ -195,7 +201,7 @@ static enum exit_status parse_options(struct command *command, int argc, char **
 	for (int found; (found = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
 		const struct option_spec *spec = NULL;
 		FOR_EACH (each, specs, ARRAY_SIZE(specs))
-			if (found == each->bit || found == each->letter)
+			if (found == code_of(each) || found == each->letter)
 				spec = each;
 		enum exit_status status =
 			spec ? apply(command, spec, optarg)

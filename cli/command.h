@@ -5,26 +5,26 @@
 
 // Options, as bits: each verb says which it takes.
 enum {
-	OPTION_PID = 1 << 8, // Above getopt's characters.
-	OPTION_HELP = 1 << 9,
-	OPTION_JSON = 1 << 10,
-	OPTION_FORMAT = 1 << 11,
-	OPTION_OUTPUT = 1 << 12,
-	OPTION_TIMEOUT = 1 << 13,
-	OPTION_ONLY = 1 << 14,
-	OPTION_ALL = 1 << 15,
-	OPTION_TOOL = 1 << 16,
-	OPTION_KEEP = 1 << 17,
-	OPTION_EXACT = 1 << 18,
-	OPTION_DURATION = 1 << 19,
-	OPTION_ASSUME_SECCOMP_OK = 1 << 20,
-	OPTION_EVENTS = 1 << 21,
-	OPTION_TREE = 1 << 22,
-	OPTION_VIA = 1 << 23,
-	OPTION_SOCKET = 1 << 24,
-	OPTION_DAEMON = 1 << 25,
-	OPTION_PERSIST = 1 << 26,
-	OPTION_SINCE = 1 << 27,
+	OPTION_PID = 1ULL << 0,
+	OPTION_HELP = 1ULL << 1,
+	OPTION_JSON = 1ULL << 2,
+	OPTION_FORMAT = 1ULL << 3,
+	OPTION_OUTPUT = 1ULL << 4,
+	OPTION_TIMEOUT = 1ULL << 5,
+	OPTION_ONLY = 1ULL << 6,
+	OPTION_ALL = 1ULL << 7,
+	OPTION_TOOL = 1ULL << 8,
+	OPTION_KEEP = 1ULL << 9,
+	OPTION_EXACT = 1ULL << 10,
+	OPTION_DURATION = 1ULL << 11,
+	OPTION_ASSUME_SECCOMP_OK = 1ULL << 12,
+	OPTION_EVENTS = 1ULL << 13,
+	OPTION_TREE = 1ULL << 14,
+	OPTION_VIA = 1ULL << 15,
+	OPTION_SOCKET = 1ULL << 16,
+	OPTION_DAEMON = 1ULL << 17,
+	OPTION_PERSIST = 1ULL << 18,
+	OPTION_SINCE = 1ULL << 19,
 
 	OPTIONS_SHARED = OPTION_HELP | OPTION_JSON | OPTION_FORMAT | OPTION_OUTPUT | OPTION_SOCKET |
 			 OPTION_DAEMON,
@@ -35,7 +35,7 @@ enum {
 struct command {
 	const struct verb *verb;
 	struct json_object *request; // For the verb's method. To be released.
-	unsigned int given;	     // OPTION_* bits.
+	uint64_t given;		     // OPTION_* bits.
 	const char *output_path;
 	const char *socket_path; // NULL for the default one, if the command goes to a daemon.
 	bool json;
@@ -45,8 +45,8 @@ struct command {
 struct verb {
 	const char *name, *method;
 	const char *usage, *summary, *examples;
-	unsigned int options; // Besides the shared ones.
-	bool takes_id;	      // That of a stream, where others take that of a process.
+	uint64_t options; // Besides the shared ones.
+	bool takes_id;	  // That of a stream, where others take that of a process.
 	// What may follow the process id: its name in the request, and in words if it is required.
 	const char *operand, *required_operand;
 	void (*print_text)(FILE *stream, struct json_object *reply, const struct command *command);
