@@ -95,9 +95,16 @@ bool arch_has_shadow_stack(const char *status);
 // Reading code. This scans bytes and does not disassemble, so the caller must check what it finds.
 
 enum reference_kind {
-	REFERENCE_DATA, // Loads a word, or its address.
-	REFERENCE_LOCK, // Compares and swaps an int.
+	REFERENCE_DATA,	     // Loads a word, or its address.
+	REFERENCE_LOCK,	     // Compares and swaps an int.
+	REFERENCE_INT,	     // Loads an int.
+	REFERENCE_STORE,     // Stores a word.
+	REFERENCE_PUSH,	     // Compares and swaps a word, as to push onto a lock-free list.
+	REFERENCE_INCREMENT, // Of an int, atomically.
+	REFERENCE_DECREMENT,
 	REFERENCE_JUMP,
+	REFERENCE_CALL,
+	REFERENCE_CALL_AFTER_PUSH, // Straight after the loop of such a push.
 };
 
 // Stores the addresses that `size` bytes of code at `address` refer to; returns how many.

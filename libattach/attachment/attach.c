@@ -63,10 +63,23 @@ static struct latt_error *read_on(struct attaching *attaching)
 	return attachment_connect(attaching->attachment, visit, false);
 }
 
+static struct latt_error *check_layout(const struct visit *visit)
+{
+	if (calibrate_found_thread_hooks(&visit->loader.layout))
+		return NULL;
+	return error_create(
+		LATT_ERROR_UNSUPPORTED,
+		"the glibc of process %d does not show where it keeps its threads, which "
+		"tools need; use watch, inspect or load",
+		visit->process->pid);
+}
+
 // All that can be known to fail beforehand does, while the target is untouched.
 static struct latt_error *plan(struct attaching *attaching)
 {
 	struct visit *visit = &attaching->visit;
+	if (visit->thread_source != THREADS_ONLY_MAIN)
+		TRY(check_layout(visit));
 	FOR_EACH (tool, attaching->tools, attaching->tool_count)
 		TRY(tool_spec_plan(tool, &visit->loader));
 	if (!visit->presence.agent) {
@@ -122,6 +135,7 @@ static struct latt_error *start_tools(struct attaching *attaching)
 	bool keep = visit->opts.flags & LATT_KEEP;
 	TRY(plan(attaching));
 	TRY(visit_begin(visit));
+	TRY(check_layout(visit)); // By now it has a libpthread.
 	TRY(bring_in(attaching));
 	TRY(open_attachment(visit, keep ? OPEN_KEEP : 0));
 	if (!keep)

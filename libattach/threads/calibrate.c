@@ -2,11 +2,11 @@
 
 #include "libattach/arch/arch.h"
 #include "libattach/core/thread_list.h"
+#include "libattach/threads/stripped.h"
 #include "proto/macros.h"
 
 // From the list of user stacks: the list of cached ones, their size, and the one in flight.
 #define STACK_USER_TO_CACHE_LOCK 48
-#define MAX_LOCK_REFERENCES 32
 
 // glibc describes each field that debuggers need in three words: bits, count, offset.
 static uint64_t described_offset(const struct loader *loader, const char *name)
@@ -65,27 +65,6 @@ static uint64_t first_data_reference(const struct reader *reader, const struct e
 	return reference;
 }
 
-// Debian strips this lock's symbol. It is the lock that pthread_create takes in the most places.
-static uint64_t find_stack_cache_lock(const struct reader *reader,
-				      const struct elf_dynamic *library)
-{
-	uint64_t size = 0, locks[MAX_LOCK_REFERENCES], best = 0;
-	uint64_t address = elf_symbol_find(reader, library, "pthread_create", &size);
-	size_t count = arch_find_references(reader, address, size, REFERENCE_LOCK, locks,
-					    ARRAY_SIZE(locks));
-	size_t best_uses = 1;
-	FOR_EACH (lock, locks, count) {
-		size_t uses = 0;
-		FOR_EACH (other, locks, count)
-			uses += *other == *lock;
-		if (uses > best_uses) {
-			best = *lock;
-			best_uses = uses;
-		}
-	}
-	return best;
-}
-
 uint64_t calibrate_key_table(struct modules *modules, const struct library *library)
 {
 	const struct reader *reader = &modules->loader->process->reader;
@@ -132,7 +111,14 @@ enum thread_source calibrate_threads(struct modules *modules)
 	modules_find_symbols(modules, libpthread, symbols, ARRAY_SIZE(symbols));
 	if (!layout->keys)
 		layout->keys = calibrate_key_table(modules, libpthread);
-	if (!layout->stack_cache_lock)
-		layout->stack_cache_lock = find_stack_cache_lock(reader, &dynamic);
+	stripped_complete_layout(reader, &libpthread->entry, &dynamic, layout);
 	return THREADS_BY_TABLE;
+}
+
+bool calibrate_found_thread_hooks(const struct glibc_layout *layout)
+{
+	return layout->pthread_size && layout->stack_used && layout->stack_user &&
+	       layout->stack_cache_lock && layout->thread_count && layout->keys &&
+	       layout->create_event && layout->death_event && layout->event_mask &&
+	       layout->last_event;
 }

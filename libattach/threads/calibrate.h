@@ -15,3 +15,6 @@ enum thread_source calibrate_threads(struct modules *modules);
 
 // The table of keys in any namespace's libc or, before glibc 2.34, libpthread; 0 if not found.
 uint64_t calibrate_key_table(struct modules *modules, const struct library *library);
+
+// Whether the layout has every address that the agent's hooks write to.
+bool calibrate_found_thread_hooks(const struct glibc_layout *layout);

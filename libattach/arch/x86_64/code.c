@@ -26,48 +26,61 @@ void arch_find_gadgets(const void *code, size_t size, uint64_t address, struct g
 	find(code, size, address, sigreturn, sizeof(sigreturn) - 1, &gadgets->sigreturn);
 }
 
-static bool is_rip_relative(unsigned char modrm)
-{
-	return (modrm & 0xc7) == 0x05;
-}
-
-struct reference {
-	size_t opcode_size; // 0 if there is none here.
+// The bytes that come before the distance, and which of their bits count. A ModRM byte of 0x05
+// under the mask 0xc7 means relative to rip, with any register.
+static const struct pattern {
+	enum reference_kind kind;
+	size_t size;
+	const char *bytes, *mask;
 	size_t distance_size;
+} patterns[] = {
+	{ REFERENCE_DATA, 3, "\x48\x8b\x05", "\xf8\xff\xc7", 4 },		  // mov
+	{ REFERENCE_DATA, 3, "\x48\x8d\x05", "\xf8\xff\xc7", 4 },		  // lea
+	{ REFERENCE_STORE, 3, "\x48\x89\x05", "\xf8\xff\xc7", 4 },		  // mov
+	{ REFERENCE_INT, 2, "\x0b\x05", "\x7f\xc7", 4 },			  // or, mov
+	{ REFERENCE_LOCK, 3, "\x0f\xb1\x05", "\xff\xff\xc7", 4 },		  // cmpxchg
+	{ REFERENCE_PUSH, 5, "\xf0\x48\x0f\xb1\x05", "\xff\xf8\xff\xff\xc7", 4 }, // lock cmpxchg
+	{ REFERENCE_INCREMENT, 3, "\xf0\xff\x05", "\xff\xff\xff", 4 },		  // lock incl
+	{ REFERENCE_DECREMENT, 3, "\xf0\xff\x0d", "\xff\xff\xff", 4 },		  // lock decl
+	{ REFERENCE_JUMP, 1, "\xe9", "\xff", 4 },
+	{ REFERENCE_JUMP, 1, "\xeb", "\xff", 1 },
+	{ REFERENCE_JUMP, 2, "\x0f\x80", "\xff\xf0", 4 }, // jcc
+	{ REFERENCE_CALL, 1, "\xe8", "\xff", 4 },
+	// lock cmpxchg; jne; call
+	{ REFERENCE_CALL_AFTER_PUSH, 12, "\xf0\x48\x0f\xb1\x05\0\0\0\0\x75\0\xe8",
+	  "\xff\xf8\xff\xff\xc7\0\0\0\0\xff\0\xff", 4 },
 };
 
-static struct reference reference_at(const unsigned char *at, enum reference_kind kind)
+static const struct pattern *pattern_at(const unsigned char *code, size_t size,
+					enum reference_kind kind)
 {
-	// mov or lea, with REX.W
-	if (kind == REFERENCE_DATA && (at[0] & 0xf8) == 0x48 && (at[1] == 0x8b || at[1] == 0x8d) &&
-	    is_rip_relative(at[2]))
-		return (struct reference){ 3, 4 };
-	// cmpxchg
-	if (kind == REFERENCE_LOCK && at[0] == 0x0f && at[1] == 0xb1 && is_rip_relative(at[2]))
-		return (struct reference){ 3, 4 };
-	// jmp, near and short; jcc, near
-	if (kind == REFERENCE_JUMP && (at[0] == 0xe9 || at[0] == 0xeb))
-		return (struct reference){ 1, at[0] == 0xe9 ? 4 : 1 };
-	if (kind == REFERENCE_JUMP && at[0] == 0x0f && (at[1] & 0xf0) == 0x80)
-		return (struct reference){ 2, 4 };
-	return (struct reference){ 0 };
+	FOR_EACH (pattern, patterns, ARRAY_SIZE(patterns)) {
+		if (pattern->kind != kind || pattern->size + pattern->distance_size > size)
+			continue;
+		size_t same = 0;
+		while (same < pattern->size &&
+		       (char)(code[same] & pattern->mask[same]) == pattern->bytes[same])
+			same++;
+		if (same == pattern->size)
+			return pattern;
+	}
+	return NULL;
 }
 
 size_t arch_find_references(const struct reader *reader, uint64_t address, size_t size,
 			    enum reference_kind kind, uint64_t *ret, size_t capacity)
 {
-	AUTO_FREE unsigned char *code = size <= MAX_SCAN_SIZE ? calloc(1, size + 2) : NULL;
+	AUTO_FREE unsigned char *code = size <= MAX_SCAN_SIZE ? malloc(size + 1) : NULL;
 	if (!code || !read_bytes(reader, address, code, size))
 		return 0;
 	size_t count = 0;
 	for (size_t at = 0; at < size && count < capacity; at++) {
-		struct reference reference = reference_at(code + at, kind);
-		size_t operand = at + reference.opcode_size,
-		       end = operand + reference.distance_size;
-		if (!reference.opcode_size || end > size)
+		const struct pattern *pattern = pattern_at(code + at, size - at, kind);
+		if (!pattern)
 			continue;
-		int64_t distance = reference.distance_size == 1 ? (int8_t)code[operand]
-								: (int32_t)int_at(code, operand);
+		size_t operand = at + pattern->size, end = operand + pattern->distance_size;
+		int64_t distance = pattern->distance_size == 1 ? (int8_t)code[operand]
+							       : (int32_t)int_at(code, operand);
 		ret[count++] = address + end + (uint64_t)distance;
 	}
 	return count;
