@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cpu.h"
 #include "proto/macros.h"
 
 #define MAX_DYNAMIC_ENTRIES 8192
@@ -63,6 +64,22 @@ void elf_segments_span(const struct elf_segments *segments, uint64_t *start_ret,
 			*start_ret = segments->bias + header->p_vaddr;
 		*end_ret = segments->bias + header->p_vaddr + header->p_memsz;
 	}
+}
+
+struct elf_gap elf_segments_gap(const struct elf_segments *segments)
+{
+	struct elf_gap widest = { 0 };
+	uint64_t start = 0;
+	FOR_EACH (header, segments->headers, segments->count) {
+		if (header->p_type != PT_LOAD)
+			continue;
+		uint64_t address = segments->bias + header->p_vaddr;
+		uint64_t end = ALIGN_DOWN(address, CPU_PAGE_SIZE);
+		if (start && end > start && end - start > widest.end - widest.start)
+			widest = (struct elf_gap){ start, end };
+		start = ALIGN_UP(address + header->p_memsz, CPU_PAGE_SIZE);
+	}
+	return widest;
 }
 
 size_t elf_note_read(const struct reader *reader, const struct elf_segments *segments,

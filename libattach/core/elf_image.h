@@ -23,6 +23,19 @@ const Elf64_Phdr *elf_segment_find(const struct elf_segments *segments, uint32_t
 const Elf64_Phdr *elf_segment_holding(const struct elf_segments *segments, uint64_t address);
 void elf_segments_span(const struct elf_segments *segments, uint64_t *start_ret, uint64_t *end_ret);
 
+// The most whole pages that lie between two loaded segments, or zeros. The kernel leaves those of
+// the loader unmapped: nearly 2 MiB in an older glibc, where other libraries and mappings then go.
+struct elf_gap {
+	uint64_t start, end;
+};
+struct elf_gap elf_segments_gap(const struct elf_segments *segments);
+
+static inline bool elf_span_holds(uint64_t start, uint64_t end, struct elf_gap gap,
+				  uint64_t address)
+{
+	return address >= start && address < end && (address < gap.start || address >= gap.end);
+}
+
 // Copies the start of a note's content and returns its whole size, or 0 if there is no such note.
 size_t elf_note_read(const struct reader *reader, const struct elf_segments *segments,
 		     const char *owner, uint32_t type, void *buffer, size_t size);

@@ -24,6 +24,7 @@ void merge_read_facts(const struct reader *reader, const struct link_entry *entr
 	struct elf_segments segments;
 	link_entry_segments(reader, entry, &segments);
 	elf_segments_span(&segments, &ret->start, &ret->end);
+	ret->gap = elf_segments_gap(&segments);
 	elf_build_id(reader, &segments, ret->build_id);
 }
 
@@ -38,6 +39,7 @@ void merge_recall_facts(const struct registry *registry, const struct object *li
 				       .bias = birth->library.bias,
 				       .start = library->start,
 				       .end = library->end,
+				       .gap = library->gap,
 				       .tls_module = tls ? (uint64_t)tls->birth.tls.module : 0,
 				       .tls_size = tls ? (uint64_t)tls->birth.tls.size : 0,
 				       .path = birth->library.path,
@@ -102,6 +104,7 @@ void merge_add(struct registry *registry, const struct library_facts *facts, int
 		return;
 	library->start = facts->start;
 	library->end = facts->end;
+	library->gap = facts->gap;
 	birth = (struct latt_event){
 		.kind = LATT_EVENT_TLS_MODULE,
 		.ours = facts->ours,
@@ -171,7 +174,7 @@ enum walk_result merge_libraries(struct registry *registry, const struct merge_s
 const struct object *merge_library_at(const struct registry *registry, uint64_t address)
 {
 	const struct object *library = registry->oldest[LATT_EVENT_LIBRARY_LOAD];
-	while (library && (address < library->start || address >= library->end))
+	while (library && !elf_span_holds(library->start, library->end, library->gap, address))
 		library = library->next;
 	return library;
 }

@@ -22,6 +22,7 @@ struct library_facts {
 	uint64_t address; // Of its link map.
 	int64_t namespace_id;
 	uint64_t bias, start, end;
+	struct elf_gap gap;
 	uint64_t tls_module, tls_size;
 	const char *path;
 	char build_id[BUILD_ID_TEXT_SIZE]; // "" if it has none.

@@ -2,6 +2,7 @@
 // The owner serialises all calls.
 #pragma once
 
+#include "libattach/core/elf_image.h"
 #include "proto/schema.h"
 
 #define REGISTRY_BUCKETS 1024
@@ -10,6 +11,7 @@ struct object {
 	struct latt_event birth;
 	uint64_t identity; // What the process calls it: an address or a number, which gets reused.
 	uint64_t start, end;		// A library's addresses.
+	struct elf_gap gap;		// What is not its own among those.
 	uint64_t pass;			// The merge that last saw it.
 	bool prepared;			// For the owner: its own work on the object is done.
 	struct object *next, *previous; // Among its kind, by age.

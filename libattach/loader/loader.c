@@ -280,9 +280,10 @@ static bool holds(const struct loader *loader, struct library *library, uint64_t
 		struct elf_segments segments;
 		link_entry_segments(&loader->process->reader, &library->entry, &segments);
 		elf_segments_span(&segments, &library->start, &library->end);
+		library->gap = elf_segments_gap(&segments);
 		library->end = GREATER(library->end, 1);
 	}
-	return address >= library->start && address < library->end;
+	return elf_span_holds(library->start, library->end, library->gap, address);
 }
 
 const struct library *loader_library_at(struct loader *loader, uint64_t address)

@@ -15,6 +15,7 @@ struct library {
 	struct link_entry entry;
 	char *path;	     // NULL if unreadable.
 	uint64_t start, end; // 0 until loader_library_at() has needed them.
+	struct elf_gap gap;
 };
 
 struct loader {

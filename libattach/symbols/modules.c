@@ -59,9 +59,12 @@ void modules_deinit(struct modules *modules)
 
 static struct module *module_create(struct modules *modules, const struct library *library)
 {
+	// libdwfl takes no module inside another. All of the loader's code comes before its gap.
+	bool has_guests = library->gap.start && library->entry.bias == modules->loader->rtld.bias;
+	uint64_t end = has_guests ? library->gap.start : library->end;
 	dwfl_report_begin_add(modules->dwfl);
 	Dwfl_Module *reported = dwfl_report_module(
-		modules->dwfl, library->path ? library->path : "", library->start, library->end);
+		modules->dwfl, library->path ? library->path : "", library->start, end);
 	dwfl_report_end(modules->dwfl, NULL, NULL);
 	struct module *module = reported ? malloc(sizeof(*module)) : NULL;
 	if (!module)
