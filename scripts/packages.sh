@@ -95,15 +95,3 @@ install_packages() {
 	quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
 		apt-get -y --no-install-recommends install "${missing[@]}"
 }
-
-# Other versions of glibc to test on. Without them, those tests are skipped and say so.
-fetch_glibcs() {
-	local version
-	has_program micromamba >/dev/null || return 0
-	for version in "$@"; do
-		[[ -d $LATEATTACH_GLIBCS/$version/x86_64-conda-linux-gnu/sysroot ]] && continue
-		say "fetching glibc $version"
-		quietly micromamba create -y -p "$LATEATTACH_GLIBCS/$version" -c conda-forge \
-			"sysroot_linux-64=$version" || say "going on without glibc $version"
-	done
-}

@@ -99,8 +99,9 @@ def glibc(request: pytest.FixtureRequest, workspace: Workspace) -> Glibc:
 
 
 @pytest.fixture
-def host(workspace: Workspace) -> Glibc:
-    return Glibc(workspace, HOST)
+def host(request: pytest.FixtureRequest, workspace: Workspace) -> Glibc:
+    """The host's glibc. Under `./dev matrix`, a test marked `matrix` gets each other instead."""
+    return Glibc(workspace, getattr(request, "param", HOST))
 
 
 @pytest.fixture

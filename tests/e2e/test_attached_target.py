@@ -19,6 +19,8 @@ from support.process import NOBODY, Start, as_user, wait_until
 from support.puppet import EXERCISE, SOAK, Footprint, Puppet, mappings, running_tools, tool
 from support.workspace import Workspace
 
+pytestmark = pytest.mark.matrix
+
 
 @pytest.mark.parametrize("how", ["fork", "fork raw"])
 def test_a_child_runs_on_unseen_and_can_be_attached_afresh(

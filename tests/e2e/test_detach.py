@@ -86,6 +86,7 @@ def test_exact_mode_waits_for_the_client(puppet: Puppet, attach: Attach) -> None
     ] * FLOOD_KEYS
 
 
+@pytest.mark.matrix
 def test_a_killed_client_is_detached_and_what_stays_does_not_grow(
     puppet: Puppet, attach: Attach
 ) -> None:
@@ -162,12 +163,15 @@ def test_an_output_that_fills_up_ends_the_attachment(
     puppet.expect_attachable(attach)
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("gdb_leaves", ["first", "last"])
 def test_gdb_comes_and_goes(
     cli: Cli, puppet: Puppet, start: Start, attach: Attach, gdb_leaves: str
 ) -> None:
     client = attach(puppet.pid, "events")
     gdb = start(require("gdb"), "-nx", "-q", "-iex", "set debuginfod enabled off", "-readnever")
+    # gdb knows that this signal is glibc's own only if it has a libthread_db for that glibc.
+    gdb.send("handle SIG33 nostop noprint pass")
     gdb.send(f"attach {puppet.pid}\ncontinue &\necho running\\n")
     while not gdb.read_line().endswith("running"):
         continue

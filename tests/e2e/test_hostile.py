@@ -7,7 +7,7 @@ import pytest
 from soak import campaigns
 from soak.target import KINDS
 from soak.trial import Outcome
-from support.glibc import Glibc
+from support.glibc import MATRIX, VERSIONS, Glibc
 from support.workspace import Workspace
 
 
@@ -22,9 +22,8 @@ def test_loads_are_neither_harmful_nor_refused(workspace: Workspace, kind: str, 
 
 
 @pytest.mark.parametrize("kind", ["malloc", "dlopen", "fork", "pthread_create"])
-@pytest.mark.parametrize("version", ["2.17", "2.28"])
-def test_loads_on_an_old_glibc(workspace: Workspace, version: str, kind: str) -> None:
-    glibc = Glibc(workspace, version)
+@pytest.mark.parametrize("glibc", VERSIONS if MATRIX else ["2.17", "2.28"], indirect=True)
+def test_loads_on_another_glibc(workspace: Workspace, glibc: Glibc, kind: str) -> None:
     flags = (*glibc.flags, f"-Wl,--dynamic-linker={glibc.loader}")
     expect_flawless(campaigns.plain_loads(workspace, replace(KINDS[kind], flags=flags), 4))
 

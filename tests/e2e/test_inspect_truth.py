@@ -86,8 +86,8 @@ def test_threaded_target(glibc: Glibc, cli: Cli, start: Start, user: int | None)
     target.check_libraries(snapshot)
     target.check_tls(snapshot)
 
-    # In glibc 2.17 libdl has a key of its own, for dlerror.
-    libdl = {key["key"] for key in snapshot["keys"] if key["destructor_name"] == "free_key_mem"}
+    # Before glibc 2.34 libdl may have a key of its own, for dlerror.
+    libdl = {key["key"] for key in snapshot["keys"] if "libdl" in str(key["destructor_library"])}
     assert [key for key in snapshot["keys"] if key["key"] not in libdl] == [
         {
             "key": key["key"],

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.glibc import VERSIONS, Glibc
+from support.glibc import Glibc
 from support.loading import chain, expect_sound, marker, ready, waiter
 from support.process import NOBODY, Start, as_user
 from support.workspace import Workspace
@@ -104,11 +104,9 @@ def test_a_constructor_that_outlasts_the_timeout_is_no_success(
 
 
 @pytest.mark.parametrize("libraries", ["", "-pthread", "-pthread -ldl"])
-@pytest.mark.parametrize("version", VERSIONS)
 def test_other_glibcs_with_and_without_libpthread(
-    workspace: Workspace, cli: Cli, start: Start, version: str, libraries: str
+    glibc: Glibc, cli: Cli, start: Start, libraries: str
 ) -> None:
-    glibc = Glibc(workspace, version)
     target = ready(start(glibc.program("load/waiter", "-Wl,--no-as-needed", *libraries.split())))
     for mark in range(2):
         cli.ok("load", target.pid, glibc.library("load/marker", f"-DMARK={mark}"))

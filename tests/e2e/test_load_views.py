@@ -8,12 +8,10 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.glibc import HOST_LOADER, LOADER
+from support.glibc import HOST_LOADER, LOADER, PARTS, STRIPPED, Glibc
 from support.loading import chain, expect_sound, marker, ready, untouched, waiter
 from support.process import NOBODY, Process, Start, after_mount, as_user
 from support.workspace import Workspace
-
-HOST_LIBC = HOST_LOADER.with_name("libc.so.6")
 
 
 def replayed(cli: Cli, pid: int, name: str) -> list[dict[str, object]]:
@@ -21,15 +19,22 @@ def replayed(cli: Cli, pid: int, name: str) -> list[dict[str, object]]:
     return [event for event in map(json.loads, lines) if event["event"] == name]
 
 
-def on_private_libc(
-    workspace: Workspace, start: Start, directory: Path, libc: bytes, user: int | None = None
+def on_private_glibc(
+    glibc: Glibc,
+    start: Start,
+    directory: Path,
+    user: int | None = None,
+    **edits: tuple[bytes, bytes],
 ) -> Process:
-    """A waiter whose program, loader and libc are all in that directory."""
-    (directory / "libc.so.6").write_bytes(libc)
-    shutil.copy(HOST_LOADER, directory / LOADER)
-    flags = (f"-Wl,--dynamic-linker={directory / LOADER}", f"-Wl,-rpath,{directory}")
-    program = shutil.copy(workspace.program("load/waiter", *flags), directory)
-    return ready(start(*as_user(user), program))
+    """A waiter whose program and glibc are all in that directory. `edits` replace bytes there."""
+    for part in PARTS:
+        file = Path(shutil.copy(glibc.loader.resolve().with_name(part), directory))
+        if edit := edits.get(part.split(".")[0]):
+            file.write_bytes(file.read_bytes().replace(*edit))
+    flags = "-Wl,--no-as-needed", "-pthread", "-ldl", f"-Wl,--dynamic-linker={directory / LOADER}"
+    # A RUNPATH, unlike an RPATH, gives way to LD_LIBRARY_PATH.
+    program = shutil.copy(glibc.program("load/waiter", *flags, "-Wl,--enable-new-dtags"), directory)
+    return ready(start(*as_user(user), "env", f"LD_LIBRARY_PATH={directory}", program))
 
 
 @pytest.mark.usefixtures("namespaces")
@@ -82,26 +87,40 @@ def test_a_tool_that_only_root_can_read(
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
 def test_a_target_whose_files_are_gone(
-    workspace: Workspace, cli: Cli, start: Start, shared_tmp: Path, fate: str, user: int | None
+    glibc: Glibc, cli: Cli, start: Start, shared_tmp: Path, fate: str, user: int | None
 ) -> None:
-    target = on_private_libc(workspace, start, shared_tmp, HOST_LIBC.read_bytes(), user)
+    target = on_private_glibc(glibc, start, shared_tmp, user)
+    assert f"{shared_tmp}/libc.so.6" in Path(f"/proc/{target.pid}/maps").read_text()
     for file in list(shared_tmp.iterdir()):
         file.unlink()
         if fate == "replaced":
-            shutil.copy(marker(workspace, 1), file)
-    cli.as_user(user).ok("load", target.pid, marker(workspace))
+            shutil.copy(marker(glibc.workspace, 1), file)
+    cli.as_user(user).ok("load", target.pid, glibc.library("load/marker"))
     assert target.read_line() == "loaded 0"
     assert replayed(cli.as_user(user), target.pid, "library_load")
     expect_sound(target)
 
 
 def test_a_libc_that_lacks_an_entry_point(
-    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path
+    workspace: Workspace, host: Glibc, cli: Cli, start: Start, tmp_path: Path
 ) -> None:
-    libc = HOST_LIBC.read_bytes().replace(b"__register_atfork\0", b"__register_atfxxx\0")
-    target = on_private_libc(workspace, start, tmp_path, libc)
+    edit = b"__register_atfork\0", b"__register_atfxxx\0"
+    target = on_private_glibc(host, start, tmp_path, libc=edit)
     with untouched(target):
         assert "__register_atfork" in cli.refusal("load", target.pid, marker(workspace))
+    expect_sound(target)
+
+
+def test_a_stripped_libpthread_whose_code_is_not_recognised(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path
+) -> None:
+    glibc = Glibc(workspace, "2.28" + STRIPPED)
+    unlocked_increments = b"\xf0\xff\x05", b"\x90\xff\x05"
+    target = on_private_glibc(glibc, start, tmp_path, libpthread=unlocked_increments)
+    with untouched(target):
+        assert "keeps its threads" in cli.refusal("attach", target.pid, "--tool", "events")
+    cli.ok("load", target.pid, glibc.library("load/marker"))
+    assert target.read_line() == "loaded 0"
     expect_sound(target)
 
 

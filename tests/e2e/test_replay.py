@@ -1,8 +1,10 @@
 """Each object reaches a tool once: by replay if it was there before, else live."""
 
 import re
+import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -11,9 +13,11 @@ from support.events import Attach, assert_same_as_inspect, kinds, living, select
 from support.glibc import HOST, Glibc
 from support.loading import ready
 from support.process import Start, as_user
-from support.puppet import EXERCISE, Footprint, Puppet, tool
+from support.puppet import EXERCISE, Footprint, Puppet, mappings, tool
 from support.real_programs import REAL_PROGRAMS, start_real_program
 from support.workspace import Workspace
+
+pytestmark = pytest.mark.matrix
 
 
 def test_replay_equals_inspect_and_the_targets_own_word(
@@ -158,6 +162,25 @@ def test_a_thread_of_another_namespaces_libc(
     assert [(event["tid"], event["replayed"]) for event in living(client.detach())] == [
         *((puppet.pid, True), (early.tid, True), (late.tid, False))
     ]
+
+
+def test_a_library_between_the_segments_of_an_old_loader(
+    workspace: Workspace, cli: Cli, start: Start, attach: Attach, tmp_path: Path
+) -> None:
+    glibc = Glibc(workspace, "2.17")
+    puppet = Puppet(start, glibc)
+    loader = [mapping for mapping in mappings(puppet.pid) if mapping.path == str(glibc.loader)]
+    model = glibc.library("attach/starts_thread", "-pthread")
+    # The kernel first fills what room there is above the loader.
+    for copies in range(1, 20):
+        library = puppet.load(shutil.copy(model, tmp_path / f"libgomp.so.{copies}"))
+        if loader[0].start < int(library.bias, 16) < loader[-1].end:
+            break
+    else:
+        pytest.skip("the kernel puts libraries elsewhere")
+    client = attach(puppet.pid, "events:ours")
+    assert len(select(client.events, "thread_start", role="openmp")) == copies
+    assert_same_as_inspect(living(client.events), cli.json("inspect", puppet.pid))
 
 
 def test_threads_made_by_raw_clone(glibc: Glibc, cli: Cli, start: Start, attach: Attach) -> None:

@@ -192,6 +192,7 @@ def test_a_target_with_no_spare_static_tls(
     puppet.expect_attachable(attach)
 
 
+@pytest.mark.matrix
 def test_a_plugin_is_still_found_through_its_callers_runpath(
     host: Glibc, puppet: Puppet, attach: Attach, tmp_path: Path
 ) -> None:
@@ -203,6 +204,7 @@ def test_a_plugin_is_still_found_through_its_callers_runpath(
     assert select(client.detach(), "library_load", path=str(hidden))
 
 
+@pytest.mark.matrix
 def test_interposers_keep_their_order(host: Glibc, start: Start, attach: Attach) -> None:
     preloads = [host.library("attach/interposes", f"-DMARK={mark}") for mark in (1, 2)]
     puppet = Puppet(start, host, "env", f"LD_PRELOAD={preloads[0]}:{preloads[1]}")

@@ -17,6 +17,8 @@ from support.real_programs import require
 from support.watching import EXERCISE, Watcher, assert_true_of, best_route, paths, require_route
 from support.workspace import Workspace
 
+pytestmark = pytest.mark.matrix
+
 
 def check_picture(cli: Cli, puppet: Puppet, watch: Watcher, route: str) -> None:
     puppet.load()
@@ -106,8 +108,8 @@ def test_a_long_path_with_odd_bytes_is_whole(
     assert paths(client.detach(), replayed=False) == [str(path)]
 
 
-def test_a_failed_load_is_not_reported(
-    workspace: Workspace, puppet: Puppet, watch: Watcher, route: str, tmp_path: Path
+def test_a_failed_load_leaves_nothing_alive(
+    workspace: Workspace, host: Glibc, puppet: Puppet, watch: Watcher, route: str
 ) -> None:
     needed = workspace.library("load/link", "-Wl,-soname,libnowhere.so")
     broken = workspace.library("load/link", "-DPROVIDES=top", "-Wl,--no-as-needed", str(needed))
@@ -115,7 +117,9 @@ def test_a_failed_load_is_not_reported(
     assert puppet.ask(f"load {broken}") == "failed"
     puppet.exercise()
     living(client.detach())
-    assert kinds(client.live()) == EXERCISE
+    # A newer loader may call its list consistent before it has taken the library out again.
+    glimpse = [] if host.is_before("2.37") else ["library_load", "library_unload"]
+    assert kinds(client.live()) in (EXERCISE, glimpse + EXERCISE)
 
 
 def test_events_narrows_the_stream(puppet: Puppet, watch: Watcher, route: str) -> None:

@@ -63,6 +63,7 @@ def test_a_program_that_is_caught_while_it_loads_is_understood(
         assert select(picture(client, puppet.pid), "tls_module")
 
 
+@pytest.mark.matrix
 def test_it_follows_exec_to_another_glibc_and_from_another_thread(
     workspace: Workspace, cli: Cli, start: Start, puppet: Puppet, watch: Watcher
 ) -> None:

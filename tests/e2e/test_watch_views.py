@@ -82,6 +82,7 @@ def test_a_main_thread_that_has_exited(
     assert "--via breakpoint" in cli.refusal("watch", puppet.pid, "--via", "uprobe_multi")
 
 
+@pytest.mark.matrix
 def test_a_main_thread_that_exits_meanwhile(
     workspace: Workspace, puppet: Puppet, watch: Watcher
 ) -> None:

@@ -1,7 +1,10 @@
 """Test programs that are built against another glibc, and run on it."""
 
 import os
+import re
 import shutil
+import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -10,32 +13,56 @@ from support.workspace import ROOT, Workspace
 
 SYSROOTS = Path(os.environ.get("LATEATTACH_GLIBCS", ROOT / "build" / "glibcs"))
 HOST = "host"
-VERSIONS = (HOST, "2.17", "2.28", "2.39")
+STRIPPED = "-stripped"  # After a name: that glibc with no symbols but the dynamic ones.
+# The names that `./dev matrix` has chosen.
+MATRIX = os.environ.get("LATEATTACH_MATRIX", "").split()
+USUAL = (HOST, "2.17", "2.28", "2.39")
+VERSIONS = tuple(name + form for name in MATRIX for form in ("", STRIPPED)) or USUAL
 LOADER = "ld-linux-x86-64.so.2"
+PARTS = (LOADER, "libc.so.6", "libpthread.so.0", "libdl.so.2")  # What a threaded program needs.
 HOST_LOADER = Path("/lib64", LOADER).resolve()
+
+
+def find_sysroot(name: str) -> Path | None:
+    places = (SYSROOTS / name / inner / "sysroot" for inner in ("", "x86_64-conda-linux-gnu"))
+    return next((place for place in places if place.is_dir()), None)
+
+
+@cache
+def release_of(sysroot: Path) -> str:
+    """Such as "2.31", from the banner that libc prints when it is run."""
+    found = re.search(rb"release version (\d+\.\d+)", (sysroot / "lib64/libc.so.6").read_bytes())
+    assert found, f"the libc in {sysroot} does not say what it is"
+    return found[1].decode()
+
+
+def copy_runtime(sysroot: Path, runtime: Path, stripped: bool) -> None:
+    runtime.mkdir()
+    copies = [shutil.copy(file, runtime) for file in (sysroot / "lib64").glob("*.so.[0-9]")]
+    if stripped:
+        subprocess.run(["strip", "--remove-section=.gnu_debug*", *copies], check=True)
 
 
 class Glibc:
     """Compiles as Workspace does. Before 2.34, threads need -pthread and dlopen needs -ldl."""
 
-    def __init__(self, workspace: Workspace, version: str) -> None:
+    def __init__(self, workspace: Workspace, name: str) -> None:
         """Skips the test if that version is not installed."""
         self.workspace = workspace
+        self.stripped = name.endswith(STRIPPED)
         self.flags: tuple[str, ...] = ()
-        if version == HOST:
+        if name == HOST:
             self.version = str(os.confstr("CS_GNU_LIBC_VERSION")).split()[1]
             self.loader = Path("/lib64") / LOADER
             return
-        sysroot = SYSROOTS / version / "x86_64-conda-linux-gnu" / "sysroot"
-        if not sysroot.is_dir():
-            pytest.skip(f"no glibc {version} in {SYSROOTS}; ./dev test fetches it with micromamba")
+        sysroot = find_sysroot(name.removesuffix(STRIPPED))
+        if not sysroot:
+            pytest.skip(f"no glibc {name} in {SYSROOTS}; ./dev matrix fetches it")
         # An ordinary user may be unable to reach the sysroot, so programs run on a copy.
-        runtime = workspace.directory / f"glibc-{version}"
+        runtime = workspace.directory / f"glibc-{name}"
         if not runtime.exists():
-            runtime.mkdir()
-            for file in (sysroot / "lib64").glob("*.so.[0-9]"):
-                shutil.copy(file, runtime)
-        self.version = version
+            copy_runtime(sysroot, runtime, self.stripped)
+        self.version = release_of(sysroot)
         self.loader = runtime / LOADER
         self.flags = (
             f"--sysroot={sysroot}",
@@ -46,6 +73,9 @@ class Glibc:
             # Unlike RUNPATH, RPATH also serves the libraries that are loaded later.
             f"-Wl,--disable-new-dtags,-rpath,{runtime}",
         )
+
+    def is_before(self, version: str) -> bool:
+        return [*map(int, self.version.split("."))] < [*map(int, version.split("."))]
 
     def program(self, source: str, *flags: str, name: str = "") -> Path:
         """It names this glibc's loader, so it is started like any other program."""

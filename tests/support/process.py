@@ -30,6 +30,11 @@ def after_mount(*mount: str | Path) -> list[str]:
     return ["unshare", "--mount", "sh", "-c", script, "-"]
 
 
+def first_child(pid: int) -> int:
+    """Such as the program that `unshare --fork` has started."""
+    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
+
+
 def wait_until(condition: Callable[[], T], what: str, timeout_s: float = DEADLINE_S) -> T:
     """For states that nothing announces. Returns the condition's first true value."""
     deadline = time.monotonic() + timeout_s

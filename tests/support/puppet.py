@@ -160,7 +160,7 @@ def plugin(glibc: Glibc, name: str = "plugin.so") -> Path:
 
 def unwinder(glibc: Glibc) -> str:
     """What to link, so that a thread's exit loads nothing."""
-    if glibc.version not in ("2.17", "2.28"):
+    if not glibc.is_before("2.36"):
         return "-lgcc_s"
     name = "libgcc_s.so.1"
     library = glibc.library("attach/unwinder", f"-Wl,-soname,{name}", name=name)

@@ -25,3 +25,14 @@ void __gcc_personality_v0(void)
 {
 	abort();
 }
+
+// glibc 2.34 insists on these as well.
+_Unwind_Reason_Code _Unwind_Backtrace(_Unwind_Trace_Fn trace, void *argument)
+{
+	return _URC_END_OF_STACK;
+}
+
+_Unwind_Ptr _Unwind_GetIP(struct _Unwind_Context *context)
+{
+	return 0;
+}

@@ -1,0 +1,91 @@
+"""The pytest plugin behind `./dev matrix`: it keeps the tests that run on each glibc, and sums up
+their outcomes in a table."""
+
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from support.glibc import STRIPPED, VERSIONS, find_sysroot, release_of
+
+# A test counts under the first of these words that is in its file's name, or else under "attach".
+COLUMNS = {
+    "container": "containers",
+    "inspect": "inspect",
+    "bindings": "inspect",
+    "load": "load",
+    "hostile": "load",
+    "attach": "attach",
+    "watch": "watch",
+    "stacks": "stacks",
+    "print": "print",
+    "shell": "print",
+}
+HEADINGS = ("inspect", "load", "attach", "watch", "stacks", "print", "containers")
+TABLE = re.compile(r"^\| glibc +\| inspect .*\n(\|.*\n)+", re.MULTILINE)
+
+outcomes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--renew-table", type=Path, help="if all pass, put the table in this page")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.definition.get_closest_marker("matrix") and "host" in metafunc.fixturenames:
+        stripped = [name for name in VERSIONS if name.endswith(STRIPPED)]
+        metafunc.parametrize("host", stripped, indirect=True)
+
+
+def glibc_of(item: pytest.Item) -> str | None:
+    parameters: dict[str, Any] = item.callspec.params if hasattr(item, "callspec") else {}
+    name: str | None = parameters.get("glibc") or parameters.get("host")
+    return name
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    config.hook.pytest_deselected(items=[item for item in items if not glibc_of(item)])
+    items[:] = filter(glibc_of, items)
+    # Neighbours then share their compiled programs.
+    items.sort(key=lambda item: VERSIONS.index(str(glibc_of(item))))
+    for item in items:
+        column = next((COLUMNS[word] for word in COLUMNS if word in item.path.name), "attach")
+        item.user_properties.append(("cell", (glibc_of(item), column)))
+
+
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    cell: Any = dict(report.user_properties).get("cell")
+    if cell and (report.when == "call" or not report.passed):
+        outcomes[cell[0], cell[1]][report.outcome] += 1
+
+
+def describe(counts: Counter[str]) -> str:
+    others = [f"{counts[kind]} {kind}" for kind in ("failed", "skipped") if counts[kind]]
+    return ", ".join([str(counts["passed"]), *others]) if counts else "-"
+
+
+def label(name: str) -> str:
+    sysroot = find_sysroot(name.removesuffix(STRIPPED))
+    release = release_of(sysroot) if sysroot else name
+    return release + (", stripped" if name.endswith(STRIPPED) else "")
+
+
+def draw_table() -> str:
+    rows = [["glibc", *HEADINGS]]
+    for name in VERSIONS:
+        rows.append([label(name), *(describe(outcomes[name, column]) for column in HEADINGS)])
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
+
+
+def pytest_terminal_summary(terminalreporter: Any, exitstatus: int, config: pytest.Config) -> None:
+    table = draw_table()
+    terminalreporter.write(f"\nTests passed:\n\n{table}\n")
+    page = config.getoption("renew_table")
+    if page and exitstatus == pytest.ExitCode.OK:
+        text, count = TABLE.subn(table, page.read_text())
+        assert count == 1, f"{page} must hold one table of glibcs"
+        page.write_text(text)
