@@ -1,4 +1,3 @@
-#include "demangle/itanium/grammar.h"
 #include "demangle/itanium/tree.h"
 #include "demangle/schemes.h"
 
@@ -24,14 +23,6 @@ static bool borrow_room(struct tree *tree, size_t symbol_size, struct name_text 
 	return true;
 }
 
-static ref without_parameters(const struct tree *tree)
-{
-	ref root = tree->root;
-	while (tree->nodes[root].kind == NODE_PHRASE && tree->nodes[root].detail == PHRASE_CLONE)
-		root = tree->nodes[root].left;
-	return tree->nodes[root].kind == NODE_ENCODING ? tree->nodes[root].left : root;
-}
-
 bool demangle_itanium(struct cursor symbol, unsigned flags, struct name_text *name)
 {
 	struct node nodes[STACK_NODES];
@@ -41,8 +32,6 @@ bool demangle_itanium(struct cursor symbol, unsigned flags, struct name_text *na
 		name->capacity = (char *)tree.nodes - name->start - 1;
 		result = itanium_parse(&tree, symbol);
 	}
-	if (result != PARSE_DONE)
-		return false;
-	ref root = flags & LATT_DEMANGLE_NO_PARAMETERS ? without_parameters(&tree) : tree.root;
-	return itanium_print(&tree, root, name);
+	return result == PARSE_DONE &&
+	       itanium_print(&tree, !(flags & LATT_DEMANGLE_NO_PARAMETERS), name);
 }

@@ -60,19 +60,6 @@ static void print_qualifiers(struct printer *p, unsigned qualifiers)
 			put(p, words[i]);
 }
 
-// `const T` where T is `const int` has one const, which the outermost writes.
-static void print_qualified_before(struct printer *p, struct term type)
-{
-	unsigned own = type.node->detail, others = 0;
-	struct term base = inner(p, type);
-	for (; base.node->kind == NODE_QUALIFIED && printer_step(p); base = inner(p, base))
-		others |= base.node->detail;
-	print_before(p, base);
-	put(p, parenthesis(p, type, base) ?: "");
-	print_qualifiers(p, others & ~own);
-	print_qualifiers(p, own);
-}
-
 static void print_modifier_before(struct printer *p, struct term modifier)
 {
 	struct term type = modified(p, modifier);
@@ -99,24 +86,34 @@ void print_result(struct printer *p, struct term result)
 		put(p, " ");
 }
 
-void print_before(struct printer *p, struct term type)
+// `const T` where T is `const int` has one const. `outer` are those that will be written later.
+static void print_qualified_before(struct printer *p, struct term type, unsigned outer)
 {
 	type = collapsed(p, resolve(p, type));
-	if (type.node->kind < NODE_QUALIFIED || type.node->kind > NODE_FUNCTION) {
+	const struct node *node = type.node;
+	if (node->kind < NODE_QUALIFIED || node->kind > NODE_FUNCTION) {
 		print_term(p, type);
 		return;
 	}
 	if (!printer_enter(p))
 		return;
-	if (type.node->kind == NODE_FUNCTION)
+	if (node->kind == NODE_FUNCTION) {
 		print_result(p, left_of(p, type));
-	else if (type.node->kind == NODE_ARRAY)
-		print_before(p, left_of(p, type));
-	else if (type.node->kind == NODE_QUALIFIED)
-		print_qualified_before(p, type);
-	else
+	} else if (node->kind == NODE_ARRAY) {
+		print_qualified_before(p, left_of(p, type), outer);
+	} else if (node->kind == NODE_QUALIFIED) {
+		print_qualified_before(p, left_of(p, type), outer | node->detail);
+		put(p, parenthesis(p, type, inner(p, type)) ?: "");
+		print_qualifiers(p, node->detail & ~outer);
+	} else {
 		print_modifier_before(p, type);
+	}
 	printer_leave(p);
+}
+
+void print_before(struct printer *p, struct term type)
+{
+	print_qualified_before(p, type, 0);
 }
 
 void print_parameters(struct printer *p, struct term function)

@@ -117,7 +117,8 @@ void print_term(struct printer *p, struct term term)
 		print_phrase(p, term);
 		break;
 	case NODE_ENCODING:
-		print_encoding(p, term, p->depth == 1 || left_of(p, term).node->kind != NODE_LOCAL);
+		print_encoding(p, term,
+			       term.node == p->subject || left_of(p, term).node->kind != NODE_LOCAL);
 		break;
 	case NODE_NESTED:
 		print_term(p, left_of(p, term));
@@ -157,9 +158,15 @@ void print_term(struct printer *p, struct term term)
 	printer_leave(p);
 }
 
-bool itanium_print(const struct tree *tree, ref root, struct name_text *name)
+bool itanium_print(const struct tree *tree, bool with_parameters, struct name_text *name)
 {
 	struct printer p = { tree, name, MAX_STEPS, .pack_index = WHOLE_PACK };
-	print_term(&p, (struct term){ &tree->nodes[root] });
+	struct term root = { &tree->nodes[tree->root] }, subject = root;
+	while (is_phrase(subject, PHRASE_CLONE))
+		subject = left_of(&p, subject);
+	p.subject = subject.node;
+	if (!with_parameters)
+		root = subject.node->kind == NODE_ENCODING ? left_of(&p, subject) : subject;
+	print_term(&p, root);
 	return !p.failed;
 }

@@ -26,6 +26,7 @@ struct printer {
 	const struct tree *tree;
 	struct name_text *out;
 	size_t steps_left;
+	const struct node *subject; // What the whole symbol names.
 	unsigned depth;
 	int pack_index; // Which element of each pack is being written.
 	bool failed;

@@ -74,4 +74,4 @@ enum parse_result {
 
 // `symbol` is what follows "_Z". Sets `tree->root`.
 enum parse_result itanium_parse(struct tree *tree, struct cursor symbol);
-bool itanium_print(const struct tree *tree, ref root, struct name_text *name);
+bool itanium_print(const struct tree *tree, bool with_parameters, struct name_text *name);
