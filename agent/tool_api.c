@@ -109,5 +109,5 @@ __attribute__((format(printf, 2, 0))) static int vlog(struct latt_tool *handle, 
 }
 
 const struct latt_tool_api tool_api = {
-	sizeof(tool_api), subscribe, defer, option, forward, emit, vlog,
+	sizeof(tool_api), subscribe, defer, option, forward, emit, vlog, latt_demangle,
 };

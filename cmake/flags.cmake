@@ -19,6 +19,7 @@ target_compile_definitions(private_headers INTERFACE
 target_include_directories(private_headers INTERFACE
 	${PROJECT_SOURCE_DIR}
 	${PROJECT_SOURCE_DIR}/proto/include
+	${PROJECT_SOURCE_DIR}/demangle/include
 	${PROJECT_SOURCE_DIR}/libattach/core/arch/${LATEATTACH_ARCH})
 
 add_library(outside_target INTERFACE)
@@ -42,6 +43,7 @@ add_library(inside_target INTERFACE)
 target_link_libraries(inside_target INTERFACE warnings)
 target_include_directories(inside_target INTERFACE
 	${PROJECT_SOURCE_DIR}/proto/include
+	${PROJECT_SOURCE_DIR}/demangle/include
 	${PROJECT_SOURCE_DIR}/agent/include)
 target_compile_options(inside_target INTERFACE -U_FORTIFY_SOURCE -fno-stack-protector)
 target_link_options(inside_target INTERFACE

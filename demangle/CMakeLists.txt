@@ -5,7 +5,7 @@ set(demangle_sources ${demangle_sources} PARENT_SCOPE)
 # For our own programs, each of which has a hidden copy, so that none starts more slowly.
 add_library(demangle STATIC ${demangle_sources})
 target_link_libraries(demangle PUBLIC outside_target)
-target_include_directories(demangle PUBLIC include)
+target_compile_definitions(demangle PRIVATE $<$<BOOL:${LATEATTACH_SANITIZE}>:DEMANGLE_SANITIZED>)
 
 add_library(libdemangle SHARED ${demangle_sources})
 target_link_libraries(libdemangle PRIVATE freestanding)

@@ -1,7 +1,8 @@
 // Each of these is given what follows its scheme's prefix, and says whether that was well formed.
 #pragma once
 
-#include "demangle/include/lateattach/demangle.h"
+#include <lateattach/demangle.h>
+
 #include "demangle/text.h"
 
 bool demangle_rust_legacy(struct cursor symbol, unsigned flags, struct name_text *name);

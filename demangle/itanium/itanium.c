@@ -26,7 +26,9 @@ static bool borrow_room(struct tree *tree, size_t symbol_size, struct name_text 
 bool demangle_itanium(struct cursor symbol, unsigned flags, struct name_text *name)
 {
 	struct node nodes[STACK_NODES];
-	struct tree tree = { .nodes = nodes, .capacity = STACK_NODES };
+	struct tree tree = { .nodes = nodes,
+			     .capacity = STACK_NODES,
+			     .stack_limit = stack_limit_from_here() };
 	enum parse_result result = itanium_parse(&tree, symbol);
 	if (result == PARSE_NEEDS_ROOM && borrow_room(&tree, cursor_left(&symbol), name)) {
 		name->capacity = (char *)tree.nodes - name->start - 1;

@@ -97,8 +97,10 @@ static ref parse_operation(struct parser *p)
 	return make_node(p, NODE_BINARY, row, first, parse_expression(p));
 }
 
-static ref expression(struct parser *p)
+ref parse_expression(struct parser *p)
 {
+	if (!parser_may_descend(p))
+		return 0;
 	char first = peek(p, 0), second = peek(p, 1);
 	if (take(p, 'L'))
 		return parse_literal(p);
@@ -117,9 +119,4 @@ static ref expression(struct parser *p)
 		return make_phrase(p, PHRASE_REQUIRES, parse_list(p, parse_requirement, 'E'), 0);
 	}
 	return try_phrase(p, FIRST_EXPRESSION, PHRASE_COUNT) ?: parse_operation(p);
-}
-
-ref parse_expression(struct parser *p)
-{
-	return parser_descend(p, expression);
 }

@@ -208,10 +208,7 @@ static ref parse_local_name(struct parser *p, unsigned *qualifiers_ret)
 			function = make_node(p, NODE_LOCAL, 0, function,
 					     make_phrase(p, PHRASE_DEFAULT_ARGUMENT, number, 0));
 		}
-		if (peek(p, 0) == 'Z') // This way counts towards the depth.
-			entity = parse_name(p);
-		else
-			entity = parse_qualified_name(p, qualifiers_ret);
+		entity = parse_qualified_name(p, qualifiers_ret);
 	}
 	if (node_of(p, entity)->kind != NODE_CLOSURE)
 		skip_discriminator(p);
@@ -221,6 +218,8 @@ static ref parse_local_name(struct parser *p, unsigned *qualifiers_ret)
 // The qualifiers are those of a member function.
 static ref parse_qualified_name(struct parser *p, unsigned *qualifiers_ret)
 {
+	if (!parser_may_descend(p))
+		return 0;
 	if (take(p, 'N'))
 		return parse_nested_name(p, qualifiers_ret);
 	if (take(p, 'Z'))
@@ -234,15 +233,10 @@ static ref parse_qualified_name(struct parser *p, unsigned *qualifiers_ret)
 	return peek(p, 0) == 'I' ? with_template_arguments(p, make_substitutable(p, name)) : name;
 }
 
-ref parse_class_name(struct parser *p)
+ref parse_name(struct parser *p)
 {
 	unsigned qualifiers;
 	return parse_qualified_name(p, &qualifiers);
-}
-
-ref parse_name(struct parser *p)
-{
-	return parser_descend(p, parse_class_name);
 }
 
 // Only templates have their result in the symbol, and of those not the ones that declare none.
@@ -264,8 +258,10 @@ static bool has_result(const struct parser *p, ref function)
 		node->detail != PHRASE_CONVERSION);
 }
 
-static ref encoding(struct parser *p)
+ref parse_encoding(struct parser *p)
 {
+	if (!parser_may_descend(p))
+		return 0;
 	if (peek(p, 0) == 'T' || peek(p, 0) == 'G')
 		return try_phrase(p, FIRST_SPECIAL_NAME, FIRST_EXPRESSION) ?: parser_fail(p);
 	unsigned qualifiers = 0;
@@ -278,9 +274,4 @@ static ref encoding(struct parser *p)
 	ref type = make_node(p, NODE_FUNCTION, qualifiers, result, parse_parameters(p));
 	skip_constraint(p);
 	return make_node(p, NODE_ENCODING, 0, entity, type);
-}
-
-ref parse_encoding(struct parser *p)
-{
-	return parser_descend(p, encoding);
 }

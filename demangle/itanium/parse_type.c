@@ -32,28 +32,22 @@ void skip_constraint(struct parser *p)
 		parse_expression(p);
 }
 
-static ref declaration(struct parser *p)
-{
-	return try_phrase(p, FIRST_DECLARATION, FIRST_SPECIAL_NAME) ?: parser_fail(p);
-}
-
 ref parse_declaration(struct parser *p)
 {
-	return parser_descend(p, declaration);
-}
-
-static ref pack(struct parser *p)
-{
-	return make_node(p, NODE_PACK, 0, parse_list(p, parse_template_argument, 'E'), 0);
+	if (!parser_may_descend(p))
+		return 0;
+	return try_phrase(p, FIRST_DECLARATION, FIRST_SPECIAL_NAME) ?: parser_fail(p);
 }
 
 ref parse_template_argument(struct parser *p)
 {
+	if (!parser_may_descend(p))
+		return 0;
 	// The parameter's declaration only tells overloads apart.
 	if (is_at_declaration(p))
 		parse_declaration(p);
 	if (take(p, 'J') || take(p, 'I')) // The second is from before GCC 4.7.
-		return parser_descend(p, pack);
+		return make_node(p, NODE_PACK, 0, parse_list(p, parse_template_argument, 'E'), 0);
 	if (peek(p, 0) == 'L')
 		return parse_expression(p);
 	if (!take(p, 'X'))
@@ -198,11 +192,13 @@ static ref parse_compound_type(struct parser *p)
 		return applied(p, NODE_SUFFIXED, make_phrase(p, PHRASE_IMAGINARY, 0, 0));
 	if (take(p, 'u'))
 		return parse_vendor_type(p);
-	return is_lower(peek(p, 0)) ? parser_fail(p) : parse_class_name(p);
+	return is_lower(peek(p, 0)) ? parser_fail(p) : parse_name(p);
 }
 
-static ref type(struct parser *p)
+ref parse_type(struct parser *p)
 {
+	if (!parser_may_descend(p))
+		return 0;
 	if (is_lower(peek(p, 0)) || peek(p, 0) == 'D') {
 		ref builtin = try_phrase(p, FIRST_BUILTIN, FIRST_TYPE);
 		if (builtin)
@@ -215,9 +211,4 @@ static ref type(struct parser *p)
 	bool abbreviated = made->kind == NODE_PHRASE && made->detail >= FIRST_ABBREVIATION &&
 			   made->detail < FIRST_BUILTIN;
 	return node < known || abbreviated ? node : make_substitutable(p, node);
-}
-
-ref parse_type(struct parser *p)
-{
-	return parser_descend(p, type);
 }

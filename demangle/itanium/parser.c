@@ -18,14 +18,11 @@ void parser_expect(struct parser *p, char c)
 		parser_fail(p);
 }
 
-ref parser_descend(struct parser *p, production *parse)
+bool parser_may_descend(struct parser *p)
 {
-	if (p->depth == MAX_DEPTH || !cursor_left(&p->in))
-		return parser_fail(p);
-	p->depth++;
-	ref node = parse(p);
-	p->depth--;
-	return node;
+	if (stack_is_used_up(p->tree->stack_limit) || !cursor_left(&p->in))
+		parser_fail(p);
+	return is_sound(p);
 }
 
 static bool has_room(struct parser *p, size_t used)

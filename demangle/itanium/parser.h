@@ -11,7 +11,6 @@ struct parser {
 	struct cursor in;
 	struct tree *tree;
 	size_t node_count, substitution_count;
-	unsigned depth;
 	enum parse_result result;
 	ref last_name;	    // What a constructor here would be called.
 	bool in_conversion; // Template arguments after a parameter are the operator's own.
@@ -49,8 +48,8 @@ static inline const struct node *node_of(const struct parser *p, ref node)
 // parser.c
 ref parser_fail(struct parser *p);
 void parser_expect(struct parser *p, char c);
-// Every cycle in the grammar passes through this, which limits the depth.
-ref parser_descend(struct parser *p, production *parse);
+// Every cycle in the grammar asks this. After a no, the parser has failed.
+bool parser_may_descend(struct parser *p);
 ref make_node(struct parser *p, enum node_kind kind, unsigned detail, ref left, ref right);
 ref make_text(struct parser *p, struct cursor text);
 ref make_number(struct parser *p, uint32_t number);
@@ -76,8 +75,6 @@ ref try_phrase(struct parser *p, enum phrase_row first, enum phrase_row end);
 // parse_name.c
 production parse_encoding, parse_name, parse_source_name, parse_substitution,
 	parse_unqualified_name;
-// As parse_name(), for parse_type(), which has counted this level already.
-production parse_class_name;
 // Returns the row, or -1 having taken nothing.
 int try_operator(struct parser *p);
 

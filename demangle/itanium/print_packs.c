@@ -44,8 +44,6 @@ static int list_length(struct printer *p, struct term list)
 int pack_length(struct printer *p, struct term pattern)
 {
 	int length = -1;
-	if (!printer_enter(p))
-		return length;
 	for (; length < 0 && printer_step(p); pattern = right_of(p, pattern)) {
 		enum node_kind kind = pattern.node->kind;
 		struct term argument = is_bound(pattern) ? argument_for(p, pattern) : pattern;
@@ -57,7 +55,6 @@ int pack_length(struct printer *p, struct term pattern)
 			break;
 		length = pack_length(p, left_of(p, pattern));
 	}
-	printer_leave(p);
 	return length;
 }
 
@@ -82,12 +79,11 @@ static bool is_empty(struct printer *p, struct term item)
 	item = resolve(p, item);
 	if (item.node->kind == NODE_EXPANSION)
 		return pack_length(p, left_of(p, item)) == 0;
-	if (item.node->kind != NODE_PACK || !printer_enter(p))
+	if (item.node->kind != NODE_PACK)
 		return false;
 	struct term list = left_of(p, item);
 	while (list.node->kind == NODE_LIST && printer_step(p) && is_empty(p, left_of(p, list)))
 		list = right_of(p, list);
-	printer_leave(p);
 	return list.node->kind != NODE_LIST;
 }
 
@@ -101,12 +97,10 @@ bool print_list(struct printer *p, struct term list)
 			continue;
 		put(p, any ? ", " : "");
 		any = true;
-		if (item.node->kind == NODE_PACK && printer_enter(p)) {
+		if (item.node->kind == NODE_PACK)
 			ends_empty = print_list(p, left_of(p, item));
-			printer_leave(p);
-		} else {
+		else
 			print_term(p, item);
-		}
 	}
 	return any && ends_empty;
 }

@@ -95,7 +95,7 @@ static void print_qualified_before(struct printer *p, struct term type, unsigned
 		print_term(p, type);
 		return;
 	}
-	if (!printer_enter(p))
+	if (!printer_step(p))
 		return;
 	if (node->kind == NODE_FUNCTION) {
 		print_result(p, left_of(p, type));
@@ -108,7 +108,6 @@ static void print_qualified_before(struct printer *p, struct term type, unsigned
 	} else {
 		print_modifier_before(p, type);
 	}
-	printer_leave(p);
 }
 
 void print_before(struct printer *p, struct term type)

@@ -1,26 +1,11 @@
 #include "demangle/itanium/printer.h"
 
-enum {
-	MAX_DEPTH = 128,
-	// Sharing lets a short symbol stand for endless work, even for work that writes nothing.
-	MAX_STEPS = 1 << 20,
-};
-
 bool printer_step(struct printer *p)
 {
 	if (p->failed || p->out->cut)
 		return false;
-	p->failed = --p->steps_left == 0;
+	p->failed = --p->steps_left == 0 || stack_is_used_up(p->tree->stack_limit);
 	return !p->failed;
-}
-
-bool printer_enter(struct printer *p)
-{
-	p->failed |= p->depth == MAX_DEPTH && !p->out->cut;
-	if (!printer_step(p))
-		return false;
-	p->depth++;
-	return true;
 }
 
 static bool has_third_operand(const char *format)
@@ -99,7 +84,7 @@ static void print_leaf(struct printer *p, const struct node *node)
 void print_term(struct printer *p, struct term term)
 {
 	term = resolve(p, term);
-	if (!printer_enter(p))
+	if (!printer_step(p))
 		return;
 	switch ((enum node_kind)term.node->kind) {
 	case NODE_NONE:
@@ -118,7 +103,8 @@ void print_term(struct printer *p, struct term term)
 		break;
 	case NODE_ENCODING:
 		print_encoding(p, term,
-			       term.node == p->subject || left_of(p, term).node->kind != NODE_LOCAL);
+			       term.node == p->subject ||
+				       left_of(p, term).node->kind != NODE_LOCAL);
 		break;
 	case NODE_NESTED:
 		print_term(p, left_of(p, term));
@@ -155,7 +141,6 @@ void print_term(struct printer *p, struct term term)
 		print_operation(p, term);
 		break;
 	}
-	printer_leave(p);
 }
 
 bool itanium_print(const struct tree *tree, bool with_parameters, struct name_text *name)

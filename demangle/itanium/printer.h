@@ -27,8 +27,7 @@ struct printer {
 	struct name_text *out;
 	size_t steps_left;
 	const struct node *subject; // What the whole symbol names.
-	unsigned depth;
-	int pack_index; // Which element of each pack is being written.
+	int pack_index;		    // Which element of each pack is being written.
 	bool failed;
 };
 
@@ -60,14 +59,6 @@ static inline void put(struct printer *p, const char *text)
 // printer.c
 // Every loop and every recursion takes steps, and ends once this says no.
 bool printer_step(struct printer *p);
-// As that, for a level of recursion. After a yes, call printer_leave().
-bool printer_enter(struct printer *p);
-
-static inline void printer_leave(struct printer *p)
-{
-	p->depth--;
-}
-
 void print_term(struct printer *p, struct term term);
 void print_phrase(struct printer *p, struct term term);
 

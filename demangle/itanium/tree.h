@@ -2,6 +2,7 @@
 // even where the name is exponentially longer.
 #pragma once
 
+#include "demangle/bounds.h"
 #include "demangle/text.h"
 
 // An index into the nodes. 0 is no node, and may be followed: its kind and children are 0 again.
@@ -64,6 +65,7 @@ struct tree {
 	struct node *nodes;
 	size_t capacity;
 	ref root;
+	uintptr_t stack_limit;
 };
 
 enum parse_result {

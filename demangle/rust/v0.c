@@ -3,13 +3,6 @@
 #include "demangle/rust/punycode.h"
 #include "demangle/schemes.h"
 
-enum {
-	MAX_DEPTH = 128,
-	// Back references let a short symbol stand for endless work, even for work that writes
-	// nothing.
-	MAX_STEPS = 1 << 20,
-};
-
 void v0_fail(struct v0 *v)
 {
 	v->failed = true;
@@ -68,17 +61,15 @@ static void follow_back_reference(struct v0 *v, v0_production *production)
 
 void v0_descend(struct v0 *v, v0_production *production)
 {
-	if (v->failed || v->depth == MAX_DEPTH || !v->steps_left) {
+	if (v->failed || stack_is_used_up(v->stack_limit) || !v->steps_left) {
 		v0_fail(v);
 		return;
 	}
 	const char *start = v->in.at;
-	v->depth++;
 	if (v0_take(v, 'B'))
 		follow_back_reference(v, production);
 	else
 		production(v);
-	v->depth--;
 	size_t steps = 1 + (v->in.at - start) / 64; // Skipping text takes time too.
 	v->steps_left -= steps < v->steps_left ? steps : v->steps_left;
 }
@@ -200,14 +191,14 @@ static void any_path(struct v0 *v, v0_production *parent, const char *opening)
 	}
 }
 
-void v0_path_here(struct v0 *v)
+static void path(struct v0 *v)
 {
 	any_path(v, v0_path, "<");
 }
 
 void v0_path(struct v0 *v)
 {
-	v0_descend(v, v0_path_here);
+	v0_descend(v, path);
 }
 
 static void value_path(struct v0 *v)
@@ -222,7 +213,11 @@ void v0_value_path(struct v0 *v)
 
 bool demangle_rust_v0(struct cursor symbol, unsigned flags, struct name_text *name)
 {
-	struct v0 v = { symbol, symbol.at, name, MAX_STEPS,
+	struct v0 v = { symbol,
+			symbol.at,
+			name,
+			MAX_STEPS,
+			stack_limit_from_here(),
 			.with_hashes = !(flags & LATT_DEMANGLE_NO_HASHES) };
 	v0_value_path(&v);
 	if (is_upper(cursor_peek(&v.in, 0)))

@@ -4,6 +4,7 @@
 // A failure is sticky and empties the input, so callers need not check each step.
 #pragma once
 
+#include "demangle/bounds.h"
 #include "demangle/text.h"
 
 struct v0 {
@@ -11,7 +12,7 @@ struct v0 {
 	const char *start; // Back references count from here.
 	struct name_text *out;
 	size_t steps_left;
-	unsigned depth;
+	uintptr_t stack_limit;
 	uint64_t lifetime_count; // Those that enclosing binders have introduced.
 	bool with_hashes;
 	bool silent; // What is being read is not shown.
@@ -29,7 +30,7 @@ static inline bool v0_take(struct v0 *v, char c)
 void v0_fail(struct v0 *v);
 void v0_put(struct v0 *v, const char *text);
 void v0_put_number(struct v0 *v, uint64_t number, unsigned base);
-// Runs a production, here or where a back reference points, and limits depth and time.
+// Runs a production, here or where a back reference points, and limits stack and time.
 void v0_descend(struct v0 *v, v0_production *production);
 // Items up to an E. Returns how many.
 size_t v0_list(struct v0 *v, v0_production *item, const char *separator);
@@ -40,8 +41,6 @@ uint64_t v0_base62(struct v0 *v);
 uint64_t v0_tagged_number(struct v0 *v, char tag);
 void v0_identifier(struct v0 *v);
 v0_production v0_path, v0_value_path, v0_argument;
-// As v0_path(), for a caller that has descended already.
-v0_production v0_path_here;
 
 // v0_type.c
 v0_production v0_type;

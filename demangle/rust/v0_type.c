@@ -148,7 +148,7 @@ static void type(struct v0 *v)
 	} else if (v0_take(v, 'D')) {
 		dyn_type(v);
 	} else {
-		v0_path_here(v);
+		v0_path(v);
 	}
 }
 

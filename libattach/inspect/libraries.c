@@ -2,6 +2,7 @@
 #include "libattach/base/array.h"
 #include "libattach/core/role.h"
 #include "libattach/inspect/inspection.h"
+#include "libattach/symbols/readable.h"
 #include "proto/macros.h"
 
 static const char *state_of(const struct link_entry *entry)
@@ -73,8 +74,8 @@ struct function inspection_function(struct inspection *inspection, uint64_t addr
 	struct function function = { address };
 	function.library = address ? loader_library_at(&inspection->loader, address) : NULL;
 	if (function.library) {
-		function.name = pool_copy_text(
-			inspection->pool, modules_function_name(&inspection->modules, address));
+		function.name = readable_name(inspection->pool,
+					      modules_function_name(&inspection->modules, address));
 		function.role = role_of(inspection, function.library);
 	}
 	struct function *slot = ARRAY_APPEND(inspection->functions, inspection->function_count);

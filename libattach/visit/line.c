@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "libattach/base/clock.h"
+#include "libattach/base/scope.h"
 #include "libattach/process/rights.h"
 #include "libattach/process/tasks.h"
+#include "libattach/symbols/readable.h"
 
 // The thread may itself wait one timeout for the loader's lock, and must get to say so.
 #define ANSWER_MARGIN_NS (500 * NS_PER_MS)
@@ -161,13 +163,16 @@ static struct latt_error *explain_reply(const struct mailbox_reply *reply)
 		{ ENOENT, LATT_ERROR_NOT_FOUND, "see what inspect shows" },
 		{ ENOSYS, LATT_ERROR_UNSUPPORTED, "use inspect" },
 	};
+	AUTO_FREE char *text = readable_message(reply->text);
+	if (!text)
+		return error_no_memory();
 	bool has_remedy = strstr(reply->text, "; ");
 	FOR_EACH (kind, kinds, ARRAY_SIZE(kinds))
 		if (reply->error == kind->number)
-			return error_create(kind->code, "%s%s%s", reply->text,
-					    has_remedy ? "" : "; ", has_remedy ? "" : kind->remedy);
+			return error_create(kind->code, "%s%s%s", text, has_remedy ? "" : "; ",
+					    has_remedy ? "" : kind->remedy);
 	return error_create(LATT_ERROR_SYSTEM, "%s (%s); check its limits and its security policy",
-			    reply->text, strerror((int)reply->error));
+			    text, strerror((int)reply->error));
 }
 
 struct latt_error *line_explain(const struct line *line, enum line_outcome outcome)

@@ -59,7 +59,12 @@ def target(workspace: Workspace, start: Start) -> Process:
 )
 @pytest.mark.parametrize(
     ("package", "header"),
-    [("lateattach", "lateattach.h"), ("lateattach", "event.h"), ("lateattach-tool", "tool.h")],
+    [
+        ("lateattach", "lateattach.h"),
+        ("lateattach", "event.h"),
+        ("lateattach-tool", "tool.h"),
+        ("lateattach-demangle", "demangle.h"),
+    ],
 )
 def test_header_compiles_alone(
     workspace: Workspace, compiler: str, language: str, package: str, header: str

@@ -13,6 +13,7 @@
 #define LATEATTACH_TOOL_H
 
 #include <errno.h>
+#include <lateattach/demangle.h>
 #include <lateattach/event.h>
 #include <stdarg.h>
 
@@ -39,6 +40,7 @@ struct latt_tool_api {
 	int (*forward)(struct latt_tool *, const struct latt_event *);
 	int (*emit)(struct latt_tool *, const char *, const struct latt_field *, size_t);
 	int (*vlog)(struct latt_tool *, const char *, va_list);
+	const char *(*demangle)(const char *, char *, size_t, unsigned);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
@@ -161,6 +163,18 @@ __attribute__((format(printf, 2, 3))) static inline int latt_log(struct latt_too
 	int result = tool->api->vlog(tool, format, arguments);
 	va_end(arguments);
 	return result;
+}
+
+/**
+ * latt_demangle(), with no library to link: returns `buffer`, or else `symbol` as it is.
+ * Async-signal-safe, and safe inside an allocator. It works after the tool has finished too.
+ */
+static inline const char *latt_tool_demangle(struct latt_tool *tool, const char *symbol,
+					     char *buffer, size_t size, unsigned flags)
+{
+	if (tool->api->size <= offsetof(struct latt_tool_api, demangle))
+		return symbol; /* The process holds an older agent. */
+	return tool->api->demangle(symbol, buffer, size, flags);
 }
 
 #ifdef __cplusplus

@@ -33,7 +33,7 @@ enum {
  * for very long symbols, and must not overlap `symbol`.
  *
  * It is async-signal-safe and thread-safe: it takes no lock, allocates nothing, and leaves errno
- * alone. Whatever the symbol, it takes bounded time and stack.
+ * alone. Whatever the symbol, it takes bounded time, and less than 16 KiB of stack.
  */
 const char *latt_demangle(const char *symbol, char *buffer, size_t size, unsigned flags);
 

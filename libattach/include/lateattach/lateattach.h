@@ -86,9 +86,9 @@ struct latt_tls_module {
 
 struct latt_key {
 	int64_t key;
-	int64_t namespace_id; /**< Each namespace's libc numbers its keys by itself. */
-	uint64_t destructor;  /**< 0 for none. */
-	const char *destructor_name;
+	int64_t namespace_id;	     /**< Each namespace's libc numbers its keys by itself. */
+	uint64_t destructor;	     /**< 0 for none. */
+	const char *destructor_name; /**< Demangled, as all names are. */
 	const struct latt_library *destructor_library;
 };
 

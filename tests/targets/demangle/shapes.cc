@@ -3,13 +3,16 @@
 
 void *operator new(decltype(sizeof 0), void *, int);
 using vector = float __attribute__((vector_size(16)));
-enum class Colour : char { red };
+enum class Colour : char {
+	red
+};
 struct Point {
 	int x, y;
 	int get(int) const &;
 	static int count;
 };
-struct [[gnu::abi_tag("v2")]] Tagged {
+struct [[gnu::abi_tag("v2")]] Tagged
+{
 	virtual ~Tagged() = default;
 	virtual Tagged *self();
 };
@@ -64,10 +67,10 @@ template <class... T> void forwards(T &&...)
 {
 }
 
-#define SHAPE(name, ...)                                                               \
+#define SHAPE(name, ...)                                                                    \
 	template <class T, class... U> auto name(T t, U... u)->Types<decltype(__VA_ARGS__)> \
-	{                                                                              \
-		return {};                                                             \
+	{                                                                                   \
+		return {};                                                                  \
 	}
 SHAPE(arithmetic, -t + ~t * 2 % (t << 1U), t > 1L ? t++ : --t, !t && (t |= 3))
 SHAPE(casts, static_cast<T>(1.5), (long)t, T(), T{ t }, reinterpret_cast<char *>(&t))
@@ -86,7 +89,7 @@ SHAPE(designates, T{ .x = 1 })
 int use(int = [] { return 0; }())
 {
 	static Point local = origin();
-	Types<int(char), int (*)(...), int (&)[2][3], int Point::*, int (Point::*)(int) const &,
+	Types<int(char), int (*)(...), int(&)[2][3], int Point::*, int (Point::*)(int) const &,
 	      void (*[2])() noexcept, const volatile char *__restrict, vector, _Complex double,
 	      char8_t, unsigned __int128, decltype(nullptr), int(*(*)())[], Types<>>
 		declarators;
@@ -98,7 +101,8 @@ int use(int = [] { return 0; }())
 	types(declarators, values, Templates<Types>(), unnamed, Tagged());
 	forwards(local, 1, "text", origin);
 	returns_function(1), returns_array("text");
-	arithmetic(1), casts(1), sizes(1, 2, 3), folds(1, 2, 3), calls(1, 2), allocates(1), throws(1);
+	arithmetic(1), casts(1), sizes(1, 2, 3), folds(1, 2, 3), calls(1, 2), allocates(1),
+		throws(1);
 	members(local), designates(local);
 	[](auto &&, auto...) {}(1, 2);
 	[]<class T, int N>(T(&)[N]) {}("text");
