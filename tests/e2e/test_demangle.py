@@ -15,7 +15,7 @@ from support.glibc import Glibc
 from support.loading import ready, waiter
 from support.process import Argument, Start
 from support.real_programs import require
-from support.workspace import TARGETS, Workspace
+from support.workspace import ROOT, TARGETS, Workspace
 
 NO_PARAMETERS, NO_HASHES = 1, 2
 MOST_STACK = 16 * 1024
@@ -27,11 +27,15 @@ def run(*command: Argument, lines: Iterable[str] = ()) -> str:
     return subprocess.check_output(list(map(str, command)), input=text, encoding="utf-8")
 
 
-def demangle(workspace: Workspace, symbols: list[str], flags: int = 0) -> list[str]:
-    """Through the installed library alone, found as the manual says."""
+def build_flags(workspace: Workspace) -> list[str]:
     (package,) = workspace.prefix.rglob("lateattach-demangle.pc")
-    link = run("pkg-config", "--cflags", "--libs", package).split()
-    program = workspace.program("demangle/filter", *link, f"-Wl,-rpath,{package.parents[1]}")
+    flags = run("pkg-config", "--cflags", "--libs", package).split()
+    return [*flags, f"-Wl,-rpath,{package.parents[1]}"]
+
+
+def demangle(workspace: Workspace, symbols: list[str], flags: int = 0) -> list[str]:
+    """Through the installed library alone."""
+    program = workspace.program("demangle/filter", *build_flags(workspace))
     *names, stack = run(program, flags, lines=symbols).split("\n")[:-1]
     print(f"{stack} bytes of stack", end="; ")
     assert 0 < int(stack) <= MOST_STACK
@@ -162,6 +166,15 @@ def test_the_library_needs_nothing(workspace: Workspace) -> None:
     """And so it can neither allocate nor lock."""
     (library,) = workspace.prefix.rglob("liblateattach-demangle.so")
     assert re.findall(r" [TU] (\w+)", run("nm", "-D", library)) == ["latt_demangle"]
+
+
+def test_examples_in_the_manual(workspace: Workspace, tmp_path: Path) -> None:
+    manual = (ROOT / "docs" / "demangling.md").read_text()
+    symbols, names = zip(*re.findall(r"^\| `(_[ZR]\S+)` \| `(.*)` \|$", manual, re.M))
+    assert demangle(workspace, list(symbols), NO_HASHES) == list(names)
+    source = re.findall(r"```c\n(.*?)```", manual, re.S)
+    run("cc", "-xc", "-", "-o", tmp_path / "names", *build_flags(workspace), lines=source)
+    assert run(tmp_path / "names", symbols[0], "main") == "shop::Cashier::serve\nmain\n"
 
 
 def test_from_a_tool(workspace: Workspace, glibc: Glibc, start: Start, attach: Attach) -> None:

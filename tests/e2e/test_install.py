@@ -24,6 +24,8 @@ project(consumer C)
 find_package(lateattach 0.1 REQUIRED)
 add_executable(version version.c)
 target_link_libraries(version lateattach::lateattach)
+add_executable(filter filter.c)
+target_link_libraries(filter lateattach::demangle)
 add_library(mine MODULE ten_lines.c)
 target_link_libraries(mine lateattach::tool)
 """
@@ -75,6 +77,8 @@ def test_cmake_package(
         "int main(void) { puts(latt_version()); }\n"
     )
     shutil.copy(TARGETS / "tools" / "ten_lines.c", shared_tmp)
+    shutil.copy(TARGETS / "demangle" / "filter.c", shared_tmp)
+    shutil.copy(TARGETS / "target.h", shared_tmp)
     build = shared_tmp / "build"
     run("cmake", "-S", shared_tmp, "-B", build, f"-DCMAKE_PREFIX_PATH={workspace.prefix}")
     run("cmake", "--build", build)
