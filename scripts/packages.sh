@@ -21,9 +21,10 @@ libcmocka-dev        test,lint,fuzz    pkg-config --exists cmocka
 python3              test,soak,bench   has_module json
 python3-pytest       test,lint,soak    has_module pytest
 python3-pytest-xdist test              has_module xdist
-g++                  test              has_program c++
+g++                  test,lint         has_program c++
 gcc-multilib         test              has_32_bit_headers
 musl-tools           test              has_program musl-gcc
+rustc                test              has_program rustc
 golang-go            test              has_program go
 golang-github-varlink-go-dev test      test -d /usr/share/gocode/src/github.com/varlink/go
 socat                test              has_program socat
@@ -47,6 +48,8 @@ mmdebstrap           vm-test           has_program mmdebstrap
 squashfs-tools-ng    vm-test           has_program tar2sqfs
 clang-format         lint              has_program clang-format
 clang-tidy           lint              has_program clang-tidy
+rustfmt              lint              has_program rustfmt
+rust-clippy          lint              has_program clippy-driver
 flake8               lint              has_program flake8
 mypy                 lint              has_program mypy
 shellcheck           lint              has_program shellcheck

@@ -134,7 +134,7 @@ void print_after(struct printer *p, struct term type)
 	bool follows_array = false;
 	for (type = resolve(p, type); printer_step(p);) {
 		enum node_kind kind = type.node->kind;
-		struct term next = type;
+		struct term next;
 		if (kind == NODE_FUNCTION) {
 			print_parameters(p, type);
 			next = inner(p, type);

@@ -18,6 +18,7 @@ from support.real_programs import require
 from support.workspace import ROOT, TARGETS, Workspace
 
 NO_PARAMETERS, NO_HASHES = 1, 2
+CXXFILT_OPTIONS = {NO_PARAMETERS: "--no-params", NO_HASHES: "--no-verbose"}
 MOST_STACK = 16 * 1024
 FURTHER_FILES = os.environ.get("LATEATTACH_DEMANGLE_FILES", "").split()
 
@@ -81,7 +82,7 @@ def reason_for(symbol: str, theirs: str, ours: str) -> str:
 
 
 def compare(workspace: Workspace, symbols: list[str], flags: int = 0) -> Counter[str]:
-    options = {0: [], NO_PARAMETERS: ["--no-params"], NO_HASHES: ["--no-verbose"]}[flags]
+    options = [option for flag, option in CXXFILT_OPTIONS.items() if flags & flag]
     theirs = run(require("c++filt"), "--no-recurse-limit", *options, lines=symbols).splitlines()
     ours = demangle(workspace, symbols, flags)
     assert len(symbols) == len(theirs) == len(ours)

@@ -59,8 +59,8 @@ struct latt_tool_api {
 #define LATT_TOOL_INTERFACE 1
 #endif
 #ifndef LATT_TOOL_AGENT
-LATT_TOOL_EXPORT extern const uint32_t latt_tool_interface;
-__attribute__((weak)) const uint32_t latt_tool_interface = LATT_TOOL_INTERFACE;
+LATT_TOOL_EXPORT __attribute__((weak)) extern const uint32_t latt_tool_interface;
+const uint32_t latt_tool_interface = LATT_TOOL_INTERFACE;
 #endif
 
 /**
