@@ -6,6 +6,7 @@
 #include "agent/agent.h"
 #include "agent/dispatch.h"
 #include "agent/hooks.h"
+#include "agent/isolation.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
@@ -69,8 +70,11 @@ static void serve(struct control *control)
 	uint64_t *values = courier->mailbox->reply.values;
 	if (request->op == OP_HELLO)
 		end_visit(control);
-	if (courier_handle(courier))
+	if (courier_handle(courier)) {
+		if (request->op == OP_LOAD)
+			isolation_after_load();
 		return;
+	}
 	if (request->op == OP_OPEN) {
 		open_attachment(control);
 	} else if (request->op == OP_ADD_TOOL && control->opened) {
@@ -83,6 +87,8 @@ static void serve(struct control *control)
 			if (request->flags & REMOVE_KEPT && !agent->published.tools[i].kept)
 				values[0] &= ~(1ULL << i);
 		tools_stop(values[0]);
+	} else if (request->op == OP_ISOLATE) {
+		isolation_prepare();
 	} else if (request->op == OP_BYE) {
 		end_visit(control);
 		values[0] = !tools_in_state(TOOL_RUNNING);

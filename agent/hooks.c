@@ -31,7 +31,13 @@ static void release(void *memory, size_t size)
 	arena_release(&agent->arena, memory, size);
 }
 
-static const struct registry_hooks registry_hooks = { allocate, release, publish, new_id };
+static const char *name_of_copy(void)
+{
+	return agent->courier.loading;
+}
+
+static const struct registry_hooks registry_hooks = { allocate, release, publish, new_id,
+						      name_of_copy };
 
 static void remove_patches(void)
 {

@@ -31,6 +31,8 @@ static const struct option_spec {
 	{ OPTION_SINCE, 0, "since", "SEQ", "begin after that event, not with a fresh replay" },
 	{ OPTION_EXACT, 0, "exact", NULL, "have the process wait for us, rather than drop events",
 	  "exact" },
+	{ OPTION_ISOLATE, 0, "isolate", NULL, "give each tool its own copy of all but glibc",
+	  "isolate" },
 	{ OPTION_ASSUME_SECCOMP_OK, 0, "assume-seccomp-ok", NULL,
 	  "go on under a seccomp filter that we cannot read", "assume_seccomp_ok" },
 	{ OPTION_PID, 'p', "pid", "PID", "the process, instead of a bare PID" },

@@ -38,9 +38,11 @@ static const struct verb verbs[] = {
 			"  lateattach attach 4242 --tool events\n"
 			"  lateattach attach 4242 --tool events:only=thread -d 10s -o run.jsonl\n"
 			"  lateattach attach 4242 --tool ./mine.so --keep\n"
+			"  lateattach attach 4242 --tool ./needs-newer-libs.so --isolate\n"
 			"  lateattach attach 4242        # read on from tools that were kept\n",
 		.options = OPTIONS_PROCESS | OPTION_TOOL | OPTION_DURATION | OPTION_KEEP |
-			   OPTION_PERSIST | OPTION_EXACT | OPTION_ASSUME_SECCOMP_OK,
+			   OPTION_PERSIST | OPTION_EXACT | OPTION_ISOLATE |
+			   OPTION_ASSUME_SECCOMP_OK,
 		.print_text = view_kept,
 	},
 	{

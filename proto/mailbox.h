@@ -27,7 +27,8 @@ enum mailbox_op {
 	OP_BYE,	      // Ends the visit. Reply: whether the thread will now exit.
 	OP_STAT,      // Opens the path in `text`. Reply: device, inode.
 	OP_MEMFD,     // Makes the visit's memfd, named `text`. Reply: descriptor, inode.
-	OP_LOAD,      // Loads the path in `text` under LOAD_* flags. Reply: handle, bias.
+	OP_LOAD,      // Loads the path in `text` under LOAD_* flags, into namespace args[0].
+		      // Reply: handle, bias.
 
 	// The helper alone.
 	OP_ENTER_AGENT, // Hands the thread to the function at args[0].
@@ -40,6 +41,8 @@ enum mailbox_op {
 		     // Reply, on failure: which one failed, counting from 1 as they were added.
 	OP_REMOVE,   // Finishes the tool named `text`, or all if that is empty.
 		     // Reply: a bit for each one's place in agent_state.tools.
+	OP_ISOLATE,  // Readies our namespace args[0], or a new one for 0. `text` is an agent_setup.
+		     // Reply: its id.
 };
 
 enum {

@@ -132,6 +132,11 @@ static bool read_exact(struct parser *parser, const struct key *key, const char 
 	return read_boolean(parser, key, value, &parser->rule.exact);
 }
 
+static bool read_isolate(struct parser *parser, const struct key *key, const char *value)
+{
+	return read_boolean(parser, key, value, &parser->rule.isolate);
+}
+
 static bool read_assume_seccomp_ok(struct parser *parser, const struct key *key, const char *value)
 {
 	return read_boolean(parser, key, value, &parser->rule.assume_seccomp_ok);
@@ -146,6 +151,7 @@ static const struct key keys[] = {
 	{ SECTION_MATCH, "Unit", read_unit, RULE_UNIT },
 	{ SECTION_ATTACH, "Tool", read_tool, RULE_TOOL },
 	{ SECTION_ATTACH, "Exact", read_exact, RULE_LIST_KEYS },
+	{ SECTION_ATTACH, "Isolate", read_isolate, RULE_LIST_KEYS },
 	{ SECTION_ATTACH, "AssumeSeccompOK", read_assume_seccomp_ok, RULE_LIST_KEYS },
 };
 
@@ -270,6 +276,7 @@ void rule_print(const struct rule *rule, FILE *stream)
 			fprintf(stream, " %s=%s%s%s", key->name, quote, value->text, quote);
 		}
 	}
-	fprintf(stream, "%s%s\n", rule->exact ? " Exact=yes" : "",
+	fprintf(stream, "%s%s%s\n", rule->exact ? " Exact=yes" : "",
+		rule->isolate ? " Isolate=yes" : "",
 		rule->assume_seccomp_ok ? " AssumeSeccompOK=yes" : "");
 }

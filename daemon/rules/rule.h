@@ -36,7 +36,7 @@ struct rule_list {
 struct rule {
 	char *name; // Its file's, less ".conf".
 	struct rule_list lists[RULE_LIST_KEYS];
-	bool exact, assume_seccomp_ok;
+	bool exact, isolate, assume_seccomp_ok;
 };
 
 // What is wrong with a file, and what to do about it. The text may quote the file's bytes.

@@ -38,10 +38,10 @@ static bool add_name(struct wish *wish, const char *name)
 	return true;
 }
 
-// One rule is enough to ask for exactness, but all must agree to take a risk.
+// One rule is enough to ask for exactness or isolation, but all must agree to take a risk.
 static bool combine(struct wish *wish, pid_t pid)
 {
-	bool exact = false, assume_seccomp_ok = true;
+	bool exact = false, isolate = false, assume_seccomp_ok = true;
 	wish->parameters = json_object_new_object();
 	json_add(wish->parameters, "pid", json_int(pid));
 	struct json_object *tools = json_add(wish->parameters, "tools", json_object_new_array());
@@ -49,6 +49,7 @@ static bool combine(struct wish *wish, pid_t pid)
 		if (!add_name(wish, (*rule)->name))
 			return false;
 		exact |= (*rule)->exact;
+		isolate |= (*rule)->isolate;
 		assume_seccomp_ok &= (*rule)->assume_seccomp_ok;
 		const struct rule_list *list = &(*rule)->lists[RULE_TOOL];
 		FOR_EACH (tool, list->values, list->count)
@@ -56,6 +57,8 @@ static bool combine(struct wish *wish, pid_t pid)
 	}
 	if (exact)
 		json_add(wish->parameters, "exact", json_object_new_boolean(true));
+	if (isolate)
+		json_add(wish->parameters, "isolate", json_object_new_boolean(true));
 	if (assume_seccomp_ok)
 		json_add(wish->parameters, "assume_seccomp_ok", json_object_new_boolean(true));
 	return true;
@@ -82,6 +85,11 @@ void wish_deinit(struct wish *wish)
 	json_object_put(wish->parameters);
 }
 
+static bool agrees_on(const struct wish *wish, struct json_object *parameters, const char *flag)
+{
+	return json_member_int(wish->parameters, flag) == json_member_int(parameters, flag);
+}
+
 enum wish_fit wish_compare(const struct wish *wish, struct json_object *parameters)
 {
 	struct json_object *wanted = json_member(wish->parameters, "tools");
@@ -91,7 +99,7 @@ enum wish_fit wish_compare(const struct wish *wish, struct json_object *paramete
 			return WISH_OTHER;
 	if (json_count(wanted) > json_count(given))
 		return WISH_MORE;
-	bool same = wish->count && json_member_int(wish->parameters, "exact") ==
-					   json_member_int(parameters, "exact");
+	bool same = wish->count && agrees_on(wish, parameters, "exact") &&
+		    agrees_on(wish, parameters, "isolate");
 	return same ? WISH_SAME : WISH_OTHER;
 }

@@ -3,7 +3,7 @@
 
 #include "daemon/service/service.h"
 
-#define MAX_PARAMETERS 7
+#define MAX_PARAMETERS 12
 
 struct call;
 

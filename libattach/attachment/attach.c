@@ -37,9 +37,8 @@ static bool asks_to_read_on(const struct attaching *attaching)
 
 static struct latt_error *open_attachment(struct visit *visit, uint32_t flags)
 {
-	struct agent_setup setup = { .layout = visit->loader.layout };
-	const char *exe = visit->loader.count ? visit->loader.libraries[0].path : NULL;
-	snprintf(setup.exe, sizeof(setup.exe), "%s", exe ? exe : "");
+	struct agent_setup setup;
+	visit_describe(visit, &setup);
 	flags |= visit->opts.flags & LATT_EXACT ? OPEN_EXACT : 0;
 	struct latt_error *error = visit_ask(
 		visit, &(struct line_request){ OP_OPEN, flags, 0, &setup, sizeof(setup) });
@@ -80,8 +79,10 @@ static struct latt_error *plan(struct attaching *attaching)
 	struct visit *visit = &attaching->visit;
 	if (visit->thread_source != THREADS_ONLY_MAIN)
 		TRY(check_layout(visit));
-	FOR_EACH (tool, attaching->tools, attaching->tool_count)
+	FOR_EACH (tool, attaching->tools, attaching->tool_count) {
+		tool->isolated = visit->opts.flags & LATT_ISOLATE;
 		TRY(tool_spec_plan(tool, &visit->loader));
+	}
 	if (!visit->presence.agent) {
 		AUTO_FREE char *path = NULL;
 		TRY(install_path(AGENT_FILE_STEM ".so", &path));
@@ -169,7 +170,8 @@ struct latt_error *latt_attach(struct latt_process *process, const char *const *
 			       struct latt_attachment **ret)
 {
 	struct latt_opts opts;
-	TRY(opts_read(given, LATT_ASSUME_SECCOMP_OK | LATT_KEEP | LATT_EXACT, &opts));
+	TRY(opts_read(given, LATT_ASSUME_SECCOMP_OK | LATT_KEEP | LATT_EXACT | LATT_ISOLATE,
+		      &opts));
 	if (tool_count > MAX_TOOLS)
 		return error_create(LATT_ERROR_INVALID, "%d tools are the limit; name fewer",
 				    MAX_TOOLS);

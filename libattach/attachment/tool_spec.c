@@ -75,7 +75,9 @@ struct latt_error *tool_spec_plan(struct tool_spec *spec, const struct loader *l
 	AUTO_FREE char *bundled = NULL;
 	if (!strchr(spec->location, '/'))
 		TRY(find_bundled(spec->location, &bundled));
-	TRY(plan_init(&spec->plan, loader, bundled ? bundled : spec->location));
+	const char *path = bundled ? bundled : spec->location;
+	TRY(spec->isolated ? plan_init_isolated(&spec->plan, loader, path)
+			   : plan_init(&spec->plan, loader, path));
 	const struct library_file *file = plan_library(&spec->plan);
 	if (elf_symbol_find(&file->reader, &file->dynamic, TOOL_ENTRY_SYMBOL, NULL))
 		return NULL;

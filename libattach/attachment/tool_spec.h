@@ -8,6 +8,7 @@ struct tool_spec {
 	char name[TOOL_NAME_SIZE];
 	char *location; // What came before the options.
 	const char *options;
+	bool isolated; // The caller may set this before the plan is made.
 	struct plan plan;
 };
 

@@ -172,12 +172,13 @@ static void stat_path(struct courier *courier)
 
 // The loader takes two equal paths for one library, and descriptor numbers repeat. So the path
 // spells out the request's token in "./" and "/". That also makes it long enough to be overwritten.
-static void format_memfd_path(const struct courier *courier, char path[MEMFD_PATH_SIZE])
+static void format_memfd_path(struct courier *courier, char path[MEMFD_PATH_SIZE])
 {
 	struct text out = { path, path + MEMFD_PATH_SIZE };
+	uint64_t unique = courier->request.token + courier->copy_count++;
 	append(&out, "/proc/thread-self/");
 	for (int bit = 0; bit < 64; bit++)
-		append(&out, courier->request.token >> bit & 1 ? "././" : ".///");
+		append(&out, unique >> bit & 1 ? "././" : ".///");
 	append(&out, "fd/");
 	append_number(&out, (unsigned int)courier->memfd);
 }
@@ -207,37 +208,48 @@ static void explain_load_failure(struct courier *courier, const char *path)
 	courier_fail(courier, ENOEXEC, message ? message : "dlopen failed", NULL);
 }
 
-static void load(struct courier *courier)
+struct link_map *courier_load(struct courier *courier, int64_t namespace_id, const char *name,
+			      uint32_t flags)
 {
-	const struct mailbox_request *request = &courier->request;
 	char memfd_path[MEMFD_PATH_SIZE];
-	const char *path = request->text;
-	if (request->flags & LOAD_MEMFD) {
+	const char *path = name;
+	if (flags & LOAD_MEMFD) {
 		if (!memfd_is_intact(courier)) {
 			courier_fail(courier, EAGAIN, "the program closed our memfd", NULL);
-			return;
+			return NULL;
 		}
 		format_memfd_path(courier, memfd_path);
 		path = memfd_path;
 	}
+	// Binding now turns a missing symbol into an error here rather than a crash later.
+	int mode = RTLD_NOW | RTLD_LOCAL | (flags & LOAD_RESIDENT ? RTLD_NODELETE : 0);
+	courier->loading = name;
+	struct link_map *library = namespace_id ? courier->dlmopen(namespace_id, path, mode)
+						: courier->guard.libc->dlopen(path, mode);
+	courier->loading = NULL;
+	if (!library)
+		explain_load_failure(courier, path);
+	else if (flags & LOAD_MEMFD)
+		rename_library(library, name);
+	if (flags & LOAD_MEMFD)
+		close_memfd(courier);
+	return library;
+}
+
+static void load(struct courier *courier)
+{
+	const struct mailbox_request *request = &courier->request;
 	if (!courier_enter_loader(courier))
 		return;
-	// Binding now turns a missing symbol into an error here rather than a crash later.
-	int mode = RTLD_NOW | RTLD_LOCAL | (request->flags & LOAD_RESIDENT ? RTLD_NODELETE : 0);
-	struct link_map *library = courier->guard.libc->dlopen(path, mode);
-	if (!library) {
-		explain_load_failure(courier, path);
-	} else {
-		if (request->flags & LOAD_MEMFD)
-			rename_library(library, request->text);
+	struct link_map *library =
+		courier_load(courier, (int64_t)request->args[0], request->text, request->flags);
+	if (library) {
 		if (request->flags & LOAD_DEPENDENCY &&
 		    courier->dependency_count < COURIER_MAX_DEPENDENCIES)
 			courier->dependencies[courier->dependency_count++] = library;
 		courier->mailbox->reply.values[0] = (uint64_t)library;
 		courier->mailbox->reply.values[1] = library->l_addr;
 	}
-	if (request->flags & LOAD_MEMFD)
-		close_memfd(courier);
 	loader_guard_leave(&courier->guard);
 }
 

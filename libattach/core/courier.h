@@ -13,6 +13,9 @@ struct courier {
 	struct mailbox *mailbox;
 	struct loader_guard guard;
 	struct mailbox_request request; // Our checked copy.
+	uint64_t copy_count;
+	const char *loading; // The name that courier_load() is busy with, or NULL.
+	void *(*dlmopen)(long namespace_id, const char *path, int mode); // NULL until OP_ISOLATE.
 
 	// The visit in progress, and what must be undone when it ends.
 	uint64_t visit; // 0 between visits.
@@ -48,6 +51,10 @@ void courier_end_visit(struct courier *courier);
 
 // Makes the visit's memfd and puts its descriptor and inode in the answer, or fails the request.
 bool courier_make_memfd(struct courier *courier, const char *name, bool executable);
+
+// As OP_LOAD, from inside the loader guard. Returns NULL if it has failed the request.
+struct link_map *courier_load(struct courier *courier, int64_t namespace_id, const char *name,
+			      uint32_t flags);
 
 // Enters the loader guard within the request's timeout, or fails the request.
 bool courier_enter_loader(struct courier *courier);

@@ -2,11 +2,14 @@
 
 #include <string.h>
 
+#include "libattach/core/bridge.h"
 #include "libattach/core/role.h"
 #include "proto/descriptor.h"
 
 bool merge_is_ours(const struct reader *reader, const struct link_entry *entry)
 {
+	if (is_isolated(reader, entry))
+		return true;
 	struct elf_dynamic dynamic;
 	return entry->previous && elf_dynamic_read(reader, entry->bias, entry->dynamic, &dynamic) &&
 	       (elf_symbol_find(reader, &dynamic, TOOL_ENTRY_SYMBOL, NULL) ||
@@ -88,6 +91,7 @@ void merge_add(struct registry *registry, const struct library_facts *facts, int
 {
 	if (!merge_keep(registry, LATT_EVENT_NAMESPACE_CREATE, (uint64_t)facts->namespace_id)) {
 		struct latt_event birth = { .kind = LATT_EVENT_NAMESPACE_CREATE,
+					    .ours = facts->ours,
 					    .time_ns = time_ns,
 					    .loader_namespace.id = facts->namespace_id };
 		registry_add(registry, &birth, (uint64_t)facts->namespace_id);
@@ -152,6 +156,9 @@ static bool add_unknown(void *context, const struct link_entry *entry)
 	merge_read_facts(reader, entry, &facts);
 	facts.ours = merge_is_ours(reader, entry);
 	facts.path = !entry->previous && !entry->namespace_id ? merge->source->exe : name;
+	if (name && hooks->name_of_copy && has_prefix(name, MEMFD_PATH_PREFIX) &&
+	    hooks->name_of_copy())
+		facts.path = hooks->name_of_copy();
 	merge_add(merge->registry, &facts, merge->time_ns);
 	if (name)
 		hooks->release(name, (size_t)length + 1);

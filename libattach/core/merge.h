@@ -29,7 +29,7 @@ struct library_facts {
 	bool ours;
 };
 
-// Whether it is the agent or a tool.
+// Whether it is the agent or a tool, or in a namespace that we made.
 bool merge_is_ours(const struct reader *reader, const struct link_entry *entry);
 // All but `path` and `ours`.
 void merge_read_facts(const struct reader *reader, const struct link_entry *entry,

@@ -28,6 +28,8 @@ struct registry_hooks {
 	// After the change.
 	void (*publish)(struct registry *registry, const struct latt_event *event);
 	uint64_t (*new_id)(struct registry *registry);
+	// May be NULL. What the memfd that is being loaded will be called.
+	const char *(*name_of_copy)(void);
 };
 
 struct registry {

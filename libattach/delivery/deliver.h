@@ -11,6 +11,7 @@ struct delivery {
 	bool already_loaded;
 };
 
-// The visit must have begun. `flags` is 0 or LOAD_RESIDENT.
+// The visit must have begun, and for an isolated plan be with the agent.
+// `flags` is 0 or LOAD_RESIDENT.
 struct latt_error *deliver(struct visit *visit, const struct plan *plan, uint32_t flags,
 			   struct delivery *ret);

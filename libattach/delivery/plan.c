@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libattach/base/array.h"
+#include "libattach/core/bridge.h"
 #include "libattach/core/courier.h"
 #include "proto/macros.h"
 
@@ -43,12 +44,20 @@ static const struct parcel *find_parcel(const struct planner *planner, const cha
 	return NULL;
 }
 
+// The program's own library that will serve for that name, or NULL.
+static const struct library *find_shared(const struct planner *planner, const char *name)
+{
+	return !planner->plan->isolated || is_part_of_glibc(name)
+		       ? loader_library_named(planner->loader, name)
+		       : NULL;
+}
+
 static struct latt_error *check_version(void *context, const char *name, const char *version)
 {
 	const struct planner *planner = context;
 	const struct loader *loader = planner->loader;
 	const struct parcel *parcel = find_parcel(planner, name);
-	const struct library *loaded = loader_library_named(loader, name);
+	const struct library *loaded = find_shared(planner, name);
 	struct elf_dynamic dynamic;
 	const char *path;
 	if (loaded) {
@@ -73,7 +82,7 @@ static struct latt_error *missing(const struct planner *planner, const char *nam
 {
 	return error_create(
 		LATT_ERROR_LIBRARY,
-		search_is_part_of_glibc(name)
+		is_part_of_glibc(name)
 			? "%s needs %s, and there is none of the same build as the libc "
 			  "of process %d; put that build's lib directory in "
 			  "LD_LIBRARY_PATH"
@@ -87,7 +96,7 @@ static struct latt_error *add(struct planner *planner, struct parcel *parcel);
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than COURIER_MAX_DEPENDENCIES
 static struct latt_error *add_dependency(struct planner *planner, const char *name)
 {
-	if (find_parcel(planner, name) || loader_library_named(planner->loader, name))
+	if (find_parcel(planner, name) || find_shared(planner, name))
 		return NULL;
 	if (++planner->found_count > COURIER_MAX_DEPENDENCIES)
 		return error_create(LATT_ERROR_LIBRARY,
@@ -138,9 +147,8 @@ static struct latt_error *add(struct planner *planner, struct parcel *parcel)
 	return error ? error : error_no_memory();
 }
 
-struct latt_error *plan_init(struct plan *plan, const struct loader *loader, const char *path)
+static struct latt_error *fill(struct plan *plan, const struct loader *loader, const char *path)
 {
-	*plan = (struct plan){ 0 };
 	struct library_file *file;
 	TRY(library_file_open(path, &file));
 	struct parcel *parcel = calloc(1, sizeof(*parcel));
@@ -150,6 +158,19 @@ struct latt_error *plan_init(struct plan *plan, const struct loader *loader, con
 	}
 	parcel->file = file;
 	return add(&(struct planner){ plan, loader }, parcel);
+}
+
+struct latt_error *plan_init(struct plan *plan, const struct loader *loader, const char *path)
+{
+	*plan = (struct plan){ 0 };
+	return fill(plan, loader, path);
+}
+
+struct latt_error *plan_init_isolated(struct plan *plan, const struct loader *loader,
+				      const char *path)
+{
+	*plan = (struct plan){ .isolated = true };
+	return fill(plan, loader, path);
 }
 
 void plan_deinit(struct plan *plan)

@@ -7,6 +7,7 @@
 #include "cpu.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/core/bridge.h"
 #include "libattach/core/role.h"
 #include "libattach/process/files.h"
 #include "proto/macros.h"
@@ -20,19 +21,6 @@ struct search {
 	struct parcel *parcel;
 	enum origin origin; // Of the places being tried.
 };
-
-bool search_is_part_of_glibc(const char *name)
-{
-	static const char *const parts[] = {
-		"libm.so.",    "libmvec.so.",	      "libpthread.so.",	  "libdl.so.",
-		"librt.so.",   "libutil.so.",	      "libanl.so.",	  "libresolv.so.",
-		"libnsl.so.1", "libBrokenLocale.so.", "libthread_db.so.", "libc_malloc_debug.so.",
-	};
-	FOR_EACH (part, parts, ARRAY_SIZE(parts))
-		if (has_prefix(name, *part))
-			return true;
-	return false;
-}
 
 static int open_path(const struct search *search, const char *path)
 {
@@ -79,7 +67,7 @@ static bool is_beside_their_libc(const struct search *search, const char *path)
 static bool try_path(const struct search *search, const char *path)
 {
 	struct parcel *parcel = search->parcel;
-	if (search_is_part_of_glibc(parcel->needed_as) && !is_beside_their_libc(search, path))
+	if (is_part_of_glibc(parcel->needed_as) && !is_beside_their_libc(search, path))
 		return false;
 	parcel->file = open_library(search, path);
 	parcel->origin = search->origin;
@@ -158,7 +146,7 @@ static bool try_system(const struct search *search)
 static bool try_beside_their_libc(const struct search *search)
 {
 	const struct library *libc = their_libc(search->loader);
-	return libc && libc->path && search_is_part_of_glibc(search->parcel->needed_as) &&
+	return libc && libc->path && is_part_of_glibc(search->parcel->needed_as) &&
 	       try_directory(search, libc->path, directory_length(libc->path) - 1, NULL);
 }
 

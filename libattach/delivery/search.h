@@ -21,6 +21,3 @@ struct parcel {
 
 // Fills in `file` and `origin`, from the other two. `file` stays NULL if there is none.
 void search_dependency(const struct loader *loader, struct parcel *parcel);
-
-// Whether the library works only with the libc that it was built with.
-bool search_is_part_of_glibc(const char *name);

@@ -1,5 +1,6 @@
 // Namespaces, their libraries, and the functions in those.
 #include "libattach/base/array.h"
+#include "libattach/core/merge.h"
 #include "libattach/core/role.h"
 #include "libattach/inspect/inspection.h"
 #include "libattach/symbols/readable.h"
@@ -12,12 +13,11 @@ static const char *state_of(const struct link_entry *entry)
 	return entry->relocated ? "relocated" : "mapped";
 }
 
-// Tools come after the agent that loads them.
+// Tools come after the agent that loads them. An isolated one's dependencies count as part of it.
 static bool is_tool(const struct inspection *inspection, const struct library *library)
 {
 	return inspection->presence.agent && library > inspection->presence.agent &&
-	       link_entry_symbol(&inspection->loader.process->reader, &library->entry,
-				 TOOL_ENTRY_SYMBOL);
+	       merge_is_ours(&inspection->loader.process->reader, &library->entry);
 }
 
 static const char *read_build_id(struct inspection *inspection, const struct library *library)

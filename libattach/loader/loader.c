@@ -264,12 +264,19 @@ bool loader_has_soname(const struct loader *loader, const struct library *librar
 
 const struct library *loader_library_named(const struct loader *loader, const char *name)
 {
+	return loader_library_named_in(loader, 0, name);
+}
+
+const struct library *loader_library_named_in(const struct loader *loader, int64_t namespace_id,
+					      const char *name)
+{
 	FOR_EACH (library, loader->libraries, loader->count)
-		if (!library->entry.namespace_id && library->path &&
+		if (library->entry.namespace_id == namespace_id && library->path &&
 		    strcmp(path_base_name(library->path), name) == 0)
 			return library;
 	FOR_EACH (library, loader->libraries, loader->count)
-		if (!library->entry.namespace_id && declares_soname(loader, library, name))
+		if (library->entry.namespace_id == namespace_id &&
+		    declares_soname(loader, library, name))
 			return library;
 	return NULL;
 }

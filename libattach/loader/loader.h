@@ -52,6 +52,8 @@ bool loader_has_soname(const struct loader *loader, const struct library *librar
 		       const char *soname);
 // In the default namespace, by file name or soname. NULL if there is none.
 const struct library *loader_library_named(const struct loader *loader, const char *name);
+const struct library *loader_library_named_in(const struct loader *loader, int64_t namespace_id,
+					      const char *name);
 const struct library *loader_library_at(struct loader *loader, uint64_t address);
 bool loader_read_dynamic(const struct loader *loader, const struct library *library,
 			 struct elf_dynamic *ret);

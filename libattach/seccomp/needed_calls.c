@@ -92,6 +92,7 @@ const struct needed_call needed_calls[] = {
 	CALL(ftruncate, NEED_AGENT, MUST_WORK, X),
 	CALL(fcntl, NEED_AGENT, MUST_WORK, X, F_ADD_SEALS),
 	CALL(mmap, NEED_AGENT, MUST_WORK, 0, X, RW, MAP_SHARED),
+	CALL(mmap, NEED_AGENT, MAY_FAIL, X, X, RW, OF_FILE),
 	CALL(madvise, NEED_AGENT, MUST_WORK, X, X, MADV_DONTFORK),
 	CALL(openat, NEED_AGENT, MAY_FAIL, X, X, O_WRONLY | O_CLOEXEC),
 	CALL(pwrite64, NEED_AGENT, MAY_FAIL, X),

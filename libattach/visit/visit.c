@@ -1,6 +1,7 @@
 #include "libattach/visit/visit.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 
 #include "libattach/base/clock.h"
@@ -139,11 +140,18 @@ struct latt_error *visit_greet_agent(struct visit *visit, enum line_outcome *out
 		     outcome_ret);
 }
 
-static struct latt_error *read_again(struct visit *visit)
+struct latt_error *visit_read_again(struct visit *visit)
 {
 	maps_forget(visit->process);
 	TRY(loader_read_libraries(&visit->loader));
 	return presence_read(&visit->loader, &visit->presence);
+}
+
+void visit_describe(const struct visit *visit, struct agent_setup *ret)
+{
+	*ret = (struct agent_setup){ .layout = visit->loader.layout };
+	const char *exe = visit->loader.count ? visit->loader.libraries[0].path : NULL;
+	snprintf(ret->exe, sizeof(ret->exe), "%s", exe ? exe : "");
 }
 
 static struct latt_error *check_still_there(const struct latt_process *process)
@@ -207,7 +215,7 @@ struct latt_error *visit_begin(struct visit *visit)
 	// The program can put a filter on all its threads at any time, ours too.
 	if (!injected)
 		TRY(seccomp_check_our_thread(&visit->seccomp, visit->line.doorbell.tid));
-	TRY(read_again(visit));
+	TRY(visit_read_again(visit));
 	// Starting the helper has brought libpthread in.
 	return visit->thread_source == THREADS_ONLY_MAIN ? calibrate(visit) : NULL;
 }
@@ -216,7 +224,7 @@ struct latt_error *visit_enter_agent(struct visit *visit)
 {
 	pid_t pid = visit->process->pid;
 	if (!visit->presence.agent)
-		TRY(read_again(visit));
+		TRY(visit_read_again(visit));
 	if (!visit->presence.entry)
 		return error_create(LATT_ERROR_LIBRARY,
 				    "our agent is not to be found in process %d after loading; "
@@ -250,6 +258,13 @@ struct latt_error *visit_ask(struct visit *visit, const struct line_request *req
 {
 	TRY(visit_try(visit, request));
 	return line_explain(&visit->line, LINE_ANSWERED);
+}
+
+struct latt_error *visit_check_proc(struct visit *visit, bool *ret)
+{
+	TRY(visit_try(visit, &(struct line_request){ OP_STAT, .text = "/proc/thread-self/comm" }));
+	*ret = visit->line.reply.error != ENOENT;
+	return NULL;
 }
 
 struct latt_error *visit_open_memfd(const struct visit *visit, int *ret)

@@ -41,6 +41,12 @@ struct latt_error *visit_find_cause(const struct visit *visit, struct latt_error
 // Finds our thread, or starts one. Afterwards the loader's libraries have been read again.
 struct latt_error *visit_begin(struct visit *visit);
 
+// Reads the loader's libraries, and what of ours is there, again.
+struct latt_error *visit_read_again(struct visit *visit);
+
+// What the agent must be told of its process.
+void visit_describe(const struct visit *visit, struct agent_setup *ret);
+
 // Begins with the agent's control thread. `*outcome_ret` is LINE_GONE if there is none.
 struct latt_error *visit_greet_agent(struct visit *visit, enum line_outcome *outcome_ret);
 
@@ -51,6 +57,9 @@ struct latt_error *visit_enter_agent(struct visit *visit);
 struct latt_error *visit_try(struct visit *visit, const struct line_request *request);
 // This also fails if the reply is a failure.
 struct latt_error *visit_ask(struct visit *visit, const struct line_request *request);
+
+// Whether the target has the /proc through which it loads a memfd.
+struct latt_error *visit_check_proc(struct visit *visit, bool *ret);
 
 // Opens the memfd that the last reply names.
 struct latt_error *visit_open_memfd(const struct visit *visit, int *ret);

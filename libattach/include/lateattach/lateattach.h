@@ -175,6 +175,8 @@ enum {
 	LATT_EXACT = 1 << 2,
 	/** latt_watch(): also the process's descendants, those there now and those born later. */
 	LATT_TREE = 1 << 3,
+	/** latt_attach(): each tool gets a loader namespace, and its own copy of all but glibc. */
+	LATT_ISOLATE = 1 << 8,
 };
 
 struct latt_opts {

@@ -9,6 +9,7 @@
 #define CPU_ELF_MACHINE EM_X86_64
 #define CPU_NAME "x86-64"
 #define CPU_MULTIARCH "x86_64-linux-gnu"
+#define CPU_LOADER_SONAME "ld-linux-x86-64.so.2"
 
 // Returns the kernel's own result: -errno on failure. It leaves errno alone.
 static inline long cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
