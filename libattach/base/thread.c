@@ -1,8 +1,12 @@
 #include "libattach/base/thread.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "libattach/base/file.h"
 #include "proto/macros.h"
 
 struct latt_error *thread_create(void *(*start)(void *), void *argument, pthread_t *ret)
@@ -13,6 +17,18 @@ struct latt_error *thread_create(void *(*start)(void *), void *argument, pthread
 	int error = pthread_create(ret, NULL, start, argument);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	return error ? error_from_errno(error, "cannot start a thread") : NULL;
+}
+
+// The fourth field of loadavg begins with the number of threads that want a CPU.
+bool thread_has_idle_cpu(void)
+{
+	char text[128];
+	file_read_at(AT_FDCWD, text, sizeof(text), "/proc/loadavg");
+	text[strcspn(text, "/")] = '\0';
+	const char *busy = strrchr(text, ' ');
+	cpu_set_t cpus;
+	return busy && sched_getaffinity(0, sizeof(cpus), &cpus) == 0 &&
+	       strtol(busy, NULL, 10) < CPU_COUNT(&cpus);
 }
 
 // Starting a thread costs about as much as this many small reads of /proc.

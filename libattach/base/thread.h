@@ -8,5 +8,8 @@
 // The thread has all signals blocked, so that it takes none of the caller's.
 struct latt_error *thread_create(void *(*start)(void *), void *argument, pthread_t *ret);
 
+// Whether one more thread could run just now without taking a CPU from anyone.
+bool thread_has_idle_cpu(void);
+
 // Calls `work` with each index below `count`, on a few threads at once if there are many.
 void thread_share_out(size_t count, void (*work)(void *context, size_t index), void *context);

@@ -104,16 +104,24 @@ static struct debug_file try_link(const struct debug_search *search, const char 
 	return file;
 }
 
-struct debug_file debug_file_find(const struct debug_search *search, Elf *own)
+static struct build_id build_id_of(Elf *elf)
 {
 	const void *bytes = NULL;
-	ssize_t size = dwelf_elf_gnu_build_id(own, &bytes);
-	struct mark mark = { { bytes, (size_t)GREATER(size, 0) } };
+	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+	return (struct build_id){ bytes, (size_t)GREATER(size, 0) };
+}
+
+struct debug_file debug_file_find(const struct debug_search *search, Elf *own)
+{
+	struct mark mark = { build_id_of(own) };
 	struct debug_file file = try_build_id(search, mark.id);
 	const char *link = file.elf ? NULL : dwelf_elf_gnu_debuglink(own, &mark.checksum);
-	if (link)
-		file = try_link(search, link, &mark);
-	return file.elf ? file : try_download(search, mark.id);
+	return link ? try_link(search, link, &mark) : file;
+}
+
+struct debug_file debug_file_download(const struct debug_search *search, Elf *own)
+{
+	return try_download(search, build_id_of(own));
 }
 
 struct debug_file debug_file_find_shared(const struct debug_search *search, const char *referrer,

@@ -16,8 +16,9 @@ struct debug_search {
 	const char **fault;	      // Set if a download was cut short.
 };
 
-// By build id in the target's /usr/lib/debug and in ours, by .gnu_debuglink, then by debuginfod.
+// By build id in the target's /usr/lib/debug and in ours, or by .gnu_debuglink.
 struct debug_file debug_file_find(const struct debug_search *search, Elf *own);
+struct debug_file debug_file_download(const struct debug_search *search, Elf *own);
 
 // The dwz file that is called `name` in the file at `referrer`; NULL there means the library.
 struct debug_file debug_file_find_shared(const struct debug_search *search, const char *referrer,

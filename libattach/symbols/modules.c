@@ -43,6 +43,7 @@ static void module_destroy(struct module *module)
 	symbol_table_deinit(&module->symbols);
 	dwarf_end(module->dwarf);
 	dwarf_end(module->shared_dwarf);
+	dwarf_image_destroy(module->image);
 	debug_file_deinit(&module->debug);
 	debug_file_deinit(&module->shared_debug);
 	free(module);
@@ -107,11 +108,16 @@ static struct debug_search search_for(struct module *module)
 
 static Elf *separate_elf(struct module *module)
 {
-	if (!module->sought_debug_file && module->modules->use_debug_files && module_elf(module)) {
-		struct debug_search search = search_for(module);
+	const struct debug_search search = search_for(module);
+	if (!module->modules->use_debug_files || !module_elf(module))
+		return NULL;
+	if (!module->sought_debug_file)
 		module->debug = debug_file_find(&search, module_elf(module));
-	}
 	module->sought_debug_file = true;
+	if (!module->debug.elf && !module->sought_download && search.download_deadline_ns) {
+		module->debug = debug_file_download(&search, module_elf(module));
+		module->sought_download = true;
+	}
 	return module->debug.elf;
 }
 
@@ -151,17 +157,34 @@ static bool join_shared_dwarf(struct module *module)
 	return module->shared_dwarf;
 }
 
+static Elf *elf_with_dwarf(struct module *module)
+{
+	Elf *elf = has_dwarf(module_elf(module)) ? module_elf(module) : separate_elf(module);
+	return has_dwarf(elf) ? elf : NULL;
+}
+
+void module_prepare_dwarf(struct module *module)
+{
+	Elf *elf = module->image || module->read_dwarf ? NULL : elf_with_dwarf(module);
+	if (elf)
+		module->image = dwarf_image_create(elf, true);
+}
+
 Dwarf *module_dwarf(struct module *module)
 {
 	if (module->read_dwarf)
 		return module->dwarf;
 	module->read_dwarf = true;
-	Elf *elf = has_dwarf(module_elf(module)) ? module_elf(module) : separate_elf(module);
-	if (!has_dwarf(elf))
+	Elf *elf = elf_with_dwarf(module);
+	if (!elf)
 		return NULL;
-	module->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	if (!module->image)
+		module->image = dwarf_image_create(elf, false);
+	if (module->image)
+		elf = dwarf_image_finish(module->image);
+	module->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 	if (!module->dwarf) {
-		module->fault = "its DWARF is damaged";
+		module->fault = MODULE_DAMAGED_DWARF;
 	} else if (!join_shared_dwarf(module)) {
 		module->fault = "the dwz file that its DWARF refers to is missing";
 		dwarf_end(module->dwarf);

@@ -5,7 +5,10 @@
 
 #include "libattach/loader/loader.h"
 #include "libattach/symbols/debug_file.h"
+#include "libattach/symbols/dwarf_image.h"
 #include "libattach/symbols/symbol_table.h"
+
+#define MODULE_DAMAGED_DWARF "its DWARF is damaged"
 
 struct modules {
 	struct loader *loader;
@@ -13,7 +16,7 @@ struct modules {
 	struct module **each; // In the order of the loader's libraries.
 	size_t count;
 
-	// Set these before the first look-up, or leave them off.
+	// Off at first. A look-up that has been made is not made again.
 	bool use_debug_files;	      // Look for separate debug files.
 	int64_t download_deadline_ns; // Ask debuginfod until then, if DEBUGINFOD_URLS is set.
 };
@@ -25,8 +28,9 @@ struct module {
 	Dwfl_Module *dwfl;
 	const char *fault; // Why debug information that it ought to have is unusable; or NULL.
 
-	bool sought_debug_file, read_dwarf, read_symbols;
+	bool sought_debug_file, sought_download, read_dwarf, read_symbols;
 	struct debug_file debug, shared_debug;
+	struct dwarf_image *image;
 	Dwarf *dwarf, *shared_dwarf;
 	struct symbol_table symbols;
 };
@@ -48,6 +52,8 @@ const struct symbol_table *module_symbols(struct module *module);
 // NULL if it has none. Add the library's bias to its addresses. Do not ask libdw for the split half
 // of a skeleton unit: it would open a path of the target's choosing.
 Dwarf *module_dwarf(struct module *module);
+// Begins on that in the background, if it is slow work and a CPU is free.
+void module_prepare_dwarf(struct module *module);
 
 // The function that holds the address, or NULL. It is valid as long as `modules`.
 const char *modules_function_name(struct modules *modules, uint64_t address);
