@@ -12,5 +12,6 @@
 	.section .rodata
 	embed watch_programs, watch0.bpf.o
 	embed guarded_programs, watch1.bpf.o
+	embed registers_program, registers.bpf.o
 
 	.section .note.GNU-stack, "", @progbits

@@ -87,6 +87,7 @@ struct task_struct___exec_state {
 struct task_struct {
 	const struct cred *cred;
 	struct mm_struct *mm;
+	int on_cpu;
 	int exit_code;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

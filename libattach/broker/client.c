@@ -33,27 +33,35 @@ static struct latt_error *receive_reply(int line, struct broker_reply *ret, int 
 		return broker_gone_error();
 	if (ret->error)
 		return error_create(ret->error, "%s", ret->message);
-	if (fds_ret[fd_count - 1] >= 0)
+	if (!fd_count || fds_ret[fd_count - 1] >= 0)
 		return NULL;
 	close_if_open(&fds_ret[0]);
 	return error_from_errno(EMFILE, "cannot take the broker's descriptors");
 }
 
-struct latt_error *broker_begin(enum loader_program likely, bool follows_children, int *line_ret,
-				int *ring_ret, int *control_ret)
+static struct latt_error *open_line(const struct broker_request *request, int *line_ret,
+				    int *fds_ret, size_t fd_count)
 {
-	int ends[2], maps[2];
+	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_from_errno(errno, "cannot reach the broker");
 	AUTO_CLOSE int line = ends[0];
-	const struct broker_request request = { BROKER_BEGIN, likely,
-						.follows_children = follows_children };
 	// If this fails, no reply comes.
-	message_send(broker, &request, sizeof(request), &ends[1], 1);
+	message_send(broker, request, sizeof(*request), &ends[1], 1);
 	close(ends[1]);
 	struct broker_reply reply;
-	TRY(receive_reply(line, &reply, maps, 2));
+	TRY(receive_reply(line, &reply, fds_ret, fd_count));
 	*line_ret = take_fd(&line);
+	return NULL;
+}
+
+struct latt_error *broker_begin(enum loader_program likely, bool follows_children, int *line_ret,
+				int *ring_ret, int *control_ret)
+{
+	const struct broker_request request = { BROKER_BEGIN, likely,
+						.follows_children = follows_children };
+	int maps[2] = { -1, -1 };
+	TRY(open_line(&request, line_ret, maps, 2));
 	*ring_ret = maps[0];
 	*control_ret = maps[1];
 	return NULL;
@@ -90,4 +98,20 @@ struct latt_error *broker_arm(int line, pid_t pid, uint64_t r_brk, enum loader_p
 	sites_ret->count = reply.site_count;
 	memcpy(sites_ret->distances, reply.distances, sizeof(reply.distances));
 	return descriptors_add(ret, handle) ? NULL : error_no_memory();
+}
+
+struct latt_error *broker_begin_registers(int *line_ret)
+{
+	return open_line(&(struct broker_request){ BROKER_BEGIN_REGISTERS }, line_ret, NULL, 0);
+}
+
+int broker_read_registers(int line, pid_t tid, struct saved_registers *ret)
+{
+	const struct broker_request request = { BROKER_REGISTERS, .pid = tid };
+	struct broker_reply reply;
+	if (!message_send(line, &request, sizeof(request), NULL, 0) ||
+	    !message_receive(line, &reply, sizeof(reply), NULL, 0))
+		return EAGAIN;
+	*ret = reply.registers;
+	return reply.error;
 }

@@ -1,6 +1,7 @@
 // A watcher's requests to its broker.
 #pragma once
 
+#include "bpf/registers.h"
 #include "libattach/watch/programs.h"
 #include "libattach/watch/sites.h"
 
@@ -19,3 +20,7 @@ int broker_use_table(int line, enum table_op op, pid_t pid, union table_value *v
 // As probes_make(). The broker chooses the sites, and we learn their distances.
 struct latt_error *broker_arm(int line, pid_t pid, uint64_t r_brk, enum loader_program which,
 			      struct sites *sites_ret, struct descriptors *ret);
+
+// As task_iterator_init() and task_iterator_read(). The line is ended by broker_end().
+struct latt_error *broker_begin_registers(int *line_ret);
+int broker_read_registers(int line, pid_t tid, struct saved_registers *ret);

@@ -6,6 +6,7 @@
 
 #include "libattach/broker/check.h"
 #include "libattach/process/maps.h"
+#include "libattach/process/tasks.h"
 #include "libattach/watch/libbpf.h"
 #include "libattach/watch/probes.h"
 
@@ -25,14 +26,20 @@ static bool is_charge(const struct charge *charge, pid_t pid)
 	return pid == charge->pid && poll(&(struct pollfd){ charge->pidfd, POLLIN, 0 }, 1, 0) == 0;
 }
 
-struct latt_error *gate_init(struct gate *gate, const struct charge *charge,
-			     enum loader_program likely, bool follows_children)
+static struct latt_error *check_charge(const struct charge *charge)
 {
-	*gate = (struct gate){ charge, follows_children };
 	AUTO_CHECKED struct checked checked;
 	int error = checked_init(&checked, charge->pid, charge->capabilities);
 	if ((error && error != EAGAIN) || !is_charge(charge, charge->pid))
 		return refusal(charge->pid);
+	return NULL;
+}
+
+struct latt_error *gate_init(struct gate *gate, const struct charge *charge,
+			     enum loader_program likely, bool follows_children)
+{
+	*gate = (struct gate){ charge, follows_children };
+	TRY(check_charge(charge));
 	return programs_init(
 		&gate->programs, likely,
 		(struct watch_settings){ .follows_children = follows_children, .guarded = true });
@@ -152,4 +159,27 @@ struct latt_error *gate_arm(struct gate *gate, pid_t pid, uint64_t r_brk, enum l
 	    process_has_exited(&checked.process))
 		return refusal(pid);
 	return NULL;
+}
+
+struct latt_error *gate_init_iterator(const struct charge *charge, struct task_iterator *iterator)
+{
+	TRY(check_charge(charge));
+	return task_iterator_init(iterator);
+}
+
+// The program compares the thread with the grant both before and after it copies the registers.
+int gate_read_registers(const struct charge *charge, const struct task_iterator *iterator,
+			pid_t tid, struct saved_registers *ret)
+{
+	AUTO_CHECKED struct checked checked;
+	if (checked_init(&checked, charge->pid, charge->capabilities) ||
+	    !is_charge(charge, charge->pid) || !task_exists(&checked.process, tid))
+		return EACCES;
+	struct saved_registers saved;
+	int error = task_iterator_read(iterator, tid, &checked.grant, &saved);
+	if (!error && !task_exists(&checked.process, tid))
+		return ESRCH;
+	if (!error)
+		*ret = saved;
+	return error;
 }

@@ -1,8 +1,9 @@
-// What the broker does for one watch, and what it checks first.
+// What the broker does for one watch or one look at stacks, and what it checks first.
 #pragma once
 
 #include "libattach/watch/programs.h"
 #include "libattach/watch/sites.h"
+#include "libattach/watch/task_iterator.h"
 
 // The one process that a broker is for, and on whose behalf.
 struct charge {
@@ -28,3 +29,8 @@ int gate_use_table(struct gate *gate, enum table_op op, pid_t pid, union table_v
 // As probes_make(). For uprobes it initialises `sites_ret`.
 struct latt_error *gate_arm(struct gate *gate, pid_t pid, uint64_t r_brk, enum loader_program which,
 			    struct sites *sites_ret, struct descriptors *ret);
+
+// As task_iterator_init() and task_iterator_read(), for the charge's threads alone.
+struct latt_error *gate_init_iterator(const struct charge *charge, struct task_iterator *iterator);
+int gate_read_registers(const struct charge *charge, const struct task_iterator *iterator,
+			pid_t tid, struct saved_registers *ret);

@@ -4,6 +4,7 @@
 // one reply. The watch ends when the socket is closed.
 #pragma once
 
+#include "bpf/registers.h"
 #include "libattach/watch/programs.h"
 #include "libattach/watch/sites.h"
 
@@ -12,7 +13,9 @@
 enum broker_verb {
 	BROKER_BEGIN, // The reply brings the ring and the control page.
 	BROKER_TABLE,
-	BROKER_ARM, // The reply brings a pipe. The probes stay until that is closed.
+	BROKER_ARM,		// The reply brings a pipe. The probes stay until that is closed.
+	BROKER_BEGIN_REGISTERS, // Begins a socket that takes only the next.
+	BROKER_REGISTERS,	// Of the thread `pid`. The error is an errno value.
 };
 
 struct broker_request {
@@ -29,6 +32,7 @@ struct broker_reply {
 	char message[508];
 	union table_value value;
 	uint64_t site_count, distances[MAX_SITES];
+	struct saved_registers registers;
 };
 
 // The descriptors stay the caller's.

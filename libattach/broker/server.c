@@ -124,9 +124,8 @@ static bool begin(struct line *line)
 	return send_reply(line->socket, &(struct broker_reply){ 0 }, error, maps, 2) && begun;
 }
 
-static void *serve_line(void *context)
+static void serve_watch(struct line *line)
 {
-	struct line *line = context;
 	line->epoll = epoll_create1(EPOLL_CLOEXEC);
 	for (bool open = wake_on(line, line->socket, NULL) && begin(line); open;) {
 		struct epoll_event event;
@@ -142,6 +141,32 @@ static void *serve_line(void *context)
 	closer_deinit(&line->closer);
 	gate_deinit(&line->gate);
 	close_if_open(&line->epoll);
+}
+
+static void serve_registers(int socket)
+{
+	struct task_iterator iterator = { 0 };
+	struct latt_error *error = gate_init_iterator(&charge, &iterator);
+	bool open = !error;
+	send_reply(socket, &(struct broker_reply){ 0 }, error, NULL, 0);
+	struct broker_request request;
+	while (open && message_receive(socket, &request, sizeof(request), NULL, 0) &&
+	       request.verb == BROKER_REGISTERS) {
+		struct broker_reply reply = { 0 };
+		reply.error =
+			gate_read_registers(&charge, &iterator, request.pid, &reply.registers);
+		open = send_reply(socket, &reply, NULL, NULL, 0);
+	}
+	task_iterator_deinit(&iterator);
+}
+
+static void *serve_line(void *context)
+{
+	struct line *line = context;
+	if (line->beginning.verb == BROKER_BEGIN_REGISTERS)
+		serve_registers(line->socket);
+	else
+		serve_watch(line);
 	line_count--;
 	close(line->socket);
 	free(line);

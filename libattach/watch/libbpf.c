@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #define SONAME "libbpf.so.1"
 
@@ -23,4 +24,21 @@ struct latt_error *libbpf_load(void)
 	return whole ? NULL
 		     : error_create(LATT_ERROR_UNSUPPORTED,
 				    "kernel probes need " SONAME "; install libbpf1");
+}
+
+static pthread_mutex_t printer_lock = PTHREAD_MUTEX_INITIALIZER;
+static libbpf_print_fn_t usual_printer;
+
+void libbpf_hush(void)
+{
+	pthread_mutex_lock(&printer_lock);
+	usual_printer = libbpf.libbpf_set_print(NULL);
+	if (secure_getenv("LATEATTACH_DEBUG_BPF"))
+		libbpf.libbpf_set_print(usual_printer);
+}
+
+void libbpf_unhush(void)
+{
+	libbpf.libbpf_set_print(usual_printer);
+	pthread_mutex_unlock(&printer_lock);
 }

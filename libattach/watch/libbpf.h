@@ -9,6 +9,7 @@
 
 // clang-format off
 #define LIBBPF_CALLS(EACH) \
+	EACH(bpf_iter_create) \
 	EACH(bpf_link_create) \
 	EACH(bpf_map__name) \
 	EACH(bpf_map__reuse_fd) \
@@ -42,3 +43,8 @@ extern struct libbpf_calls {
 
 // Must have succeeded before `libbpf` is used.
 struct latt_error *libbpf_load(void);
+
+// libbpf has one printer for the whole process, and by default that writes to stderr. So an object
+// is opened and loaded between these two.
+void libbpf_hush(void);
+void libbpf_unhush(void);

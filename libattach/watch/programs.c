@@ -94,18 +94,12 @@ static int load(const struct programs *programs, enum loader_program which, stru
 	return error ? error : -libbpf.bpf_object__load(object);
 }
 
-// libbpf has one printer for the whole process, and by default that writes to stderr.
 static int load_quietly(const struct programs *programs, enum loader_program which,
 			struct bpf_object **ret)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	pthread_mutex_lock(&lock);
-	libbpf_print_fn_t printer = libbpf.libbpf_set_print(NULL);
-	if (secure_getenv("LATEATTACH_DEBUG_BPF"))
-		libbpf.libbpf_set_print(printer);
+	libbpf_hush();
 	int error = load(programs, which, ret);
-	libbpf.libbpf_set_print(printer);
-	pthread_mutex_unlock(&lock);
+	libbpf_unhush();
 	return error;
 }
 

@@ -8,6 +8,7 @@ struct thread_struct {
 #define THREAD_POINTER_FIELD thread.fsbase
 #define PTHREAD_SELF_OFFSET 16
 #define PAGE_SIZE 4096
+#define SAVED_WORDS 21 // Those of struct pt_regs that belong to the thread's own code.
 
 // The context of a uprobe or a perf event begins with struct pt_regs, where rip is word 16.
 #define CONTEXT_PC(context) (((const unsigned long *)(context))[16])
