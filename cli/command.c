@@ -18,10 +18,15 @@ static const struct option_spec {
 	const char *parameter; // For a switch that goes into the request: its name there.
 } specs[] = {
 	{ OPTION_ONLY, 0, "only", "PART,...", "just these: namespaces, threads, tls, keys, tools" },
-	{ OPTION_ALL, 0, "all", NULL, "sum up nothing; add stacks, TLS blocks and key values" },
+	{ OPTION_ALL, 0, "all", NULL, "sum up nothing, and show every detail" },
+	{ OPTION_THREAD, 0, "thread", "TID", "just that thread" },
 	{ OPTION_TOOL, 't', "tool", "TOOL", "events, or a path; may end in :key=value,key=value" },
 	{ OPTION_EVENTS, 0, "events", "GROUP,...",
 	  "just: namespace, library, tls, thread, process" },
+	{ OPTION_CONSISTENT, 0, "consistent", NULL, "all threads as they were at one instant",
+	  "consistent" },
+	{ OPTION_NO_STOP, 0, "no-stop", NULL, "stop no thread, even if frames are then missing",
+	  "no_stop" },
 	{ OPTION_TREE, 0, "tree", NULL, "also its children, and theirs", "tree" },
 	{ OPTION_VIA, 0, "via", "ROUTE", "uprobe_multi, uprobe, breakpoint or snapshots" },
 	{ OPTION_DURATION, 'd', "duration", "TIME", "stop after 500ms, 10s, 2m or plain seconds" },
@@ -134,6 +139,9 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 	case OPTION_SINCE:
 		return set_number(command, "since", value, 0,
 				  "an event's seq; give a number, as --json shows it");
+	case OPTION_THREAD:
+		return set_number(command, "thread", value, 1,
+				  "a thread's id; give a number, as inspect shows it");
 	case OPTION_SOCKET:
 		if (!*value)
 			return FAIL(EXIT_USAGE,

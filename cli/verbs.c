@@ -18,6 +18,18 @@ static const struct verb verbs[] = {
 		.print_text = view_inspect,
 	},
 	{
+		.name = "stacks",
+		.method = "Stacks",
+		.usage = "PID",
+		.summary = "Show each thread's stack, what it waits for, and deadlocks",
+		.examples = "  lateattach stacks 4242\n"
+			    "  lateattach stacks 4242 --thread 4250\n"
+			    "  lateattach stacks 4242 --no-stop --json | jq '.deadlocks'\n",
+		.options = OPTIONS_PROCESS | OPTION_THREAD | OPTION_CONSISTENT | OPTION_NO_STOP |
+			   OPTION_ALL,
+		.print_text = view_stacks,
+	},
+	{
 		.name = "watch",
 		.method = "Watch",
 		.usage = "PID",

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 
 void view_inspect(FILE *stream, struct json_object *reply, const struct command *command);
+void view_stacks(FILE *stream, struct json_object *reply, const struct command *command);
 void view_load(FILE *stream, struct json_object *reply, const struct command *command);
 void view_kept(FILE *stream, struct json_object *reply, const struct command *command);
 void view_persisted(FILE *stream, struct json_object *reply, const struct command *command);

@@ -167,13 +167,6 @@ static bool is_named(const struct part *part, struct json_object *only)
 	return false;
 }
 
-static void add_gap(struct json_object *list, const char *part, const char *reason)
-{
-	struct json_object *object = json_append_object(list);
-	json_add(object, "part", json_text(part));
-	json_add(object, "reason", json_text(reason));
-}
-
 static struct json_object *json_from_snapshot(const struct latt_snapshot *snapshot,
 					      struct json_object *only, uint64_t parts)
 {
@@ -186,15 +179,15 @@ static struct json_object *json_from_snapshot(const struct latt_snapshot *snapsh
 
 	struct json_object *gaps = json_object_new_array();
 	FOR_EACH (gap, snapshot->incomplete, snapshot->incomplete_count)
-		add_gap(gaps, (*gap)->part, (*gap)->reason);
+		reply_add_gap(gaps, (*gap)->part, (*gap)->reason);
 	FOR_EACH (part, known_parts, ARRAY_SIZE(known_parts)) {
 		bool named = is_named(part, only);
 		if (named || !json_count(only))
 			json_add(reply, part->name,
 				 part->bit ? part->to_json(snapshot, parts) : NULL);
 		if (named && !part->bit)
-			add_gap(gaps, part->name,
-				"this version of lateattach does not look for it");
+			reply_add_gap(gaps, part->name,
+				      "this version of lateattach does not look for it");
 	}
 	json_add(reply, "incomplete", gaps);
 	return reply;

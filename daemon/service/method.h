@@ -13,6 +13,7 @@ struct call {
 };
 
 struct json_object *method_inspect(struct call *call);
+struct json_object *method_stacks(struct call *call);
 struct json_object *method_load(struct call *call);
 struct json_object *method_attach(struct call *call);
 struct json_object *method_detach(struct call *call);
@@ -34,5 +35,7 @@ __attribute__((format(printf, 2, 3))) struct json_object *
 reply_named_failure(const char *name, const char *format, ...);
 struct json_object *reply_no_stream(int64_t id);
 const char *reply_error_name(enum latt_error_code code);
+// Appends to a list that is called `incomplete`.
+void reply_add_gap(struct json_object *list, const char *part, const char *reason);
 // Destroys the error.
 struct json_object *reply_from_error(struct latt_error *error);

@@ -64,6 +64,13 @@ struct json_object *reply_no_stream(int64_t id)
 			     id);
 }
 
+void reply_add_gap(struct json_object *list, const char *part, const char *reason)
+{
+	struct json_object *object = json_append_object(list);
+	json_add(object, "part", json_text(part));
+	json_add(object, "reason", json_text(reason));
+}
+
 struct json_object *reply_from_error(struct latt_error *error)
 {
 	struct json_object *reply =

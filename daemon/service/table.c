@@ -20,6 +20,11 @@ const struct method methods[] = {
 	  "process: object, namespaces: ?[]object, threads: ?[]object, tls: ?object, keys: ?[]object, "
 	  "runtimes: ?[]object, gpu: ?object, tools: ?[]object, incomplete: []object",
 	  { PID, TIMEOUT, { "only", json_type_array } } },
+	{ "Stacks", "Unwinds a process's threads, and finds what they wait for.", method_stacks, 0,
+	  "pid: int, threads: []object, deadlocks: []object, hold_ns: int, incomplete: []object",
+	  { PID, TIMEOUT, { "thread", json_type_int },
+	    { "consistent", json_type_boolean, false, LATT_STACKS_CONSISTENT },
+	    { "no_stop", json_type_boolean, false, LATT_STACKS_NO_STOP } } },
 	{ "Watch", "Follows a process's libraries and threads from the kernel.", method_watch,
 	  METHOD_STREAMS | METHOD_SHARED, STREAM,
 	  { PID, TIMEOUT, PERSIST, { "events", json_type_array }, { "via", json_type_string },

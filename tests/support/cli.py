@@ -10,7 +10,7 @@ from typing import Any
 from support.process import Argument, as_user
 
 TIMEOUT_S = 60
-VERBS = ["inspect", "watch", "attach", "detach", "load", "list", "subscribe", "end"]
+VERBS = ["inspect", "stacks", "watch", "attach", "detach", "load", "list", "subscribe", "end"]
 
 
 class Cli:

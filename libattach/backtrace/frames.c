@@ -1,0 +1,201 @@
+// From addresses to named frames. Each address is looked up once, and each stack is built once.
+#include <string.h>
+
+#include "libattach/backtrace/survey.h"
+#include "libattach/base/array.h"
+#include "libattach/base/clock.h"
+#include "libattach/base/scope.h"
+#include "libattach/process/maps.h"
+#include "libattach/symbols/readable.h"
+#include "libattach/symbols/source.h"
+
+// One address, and the frames that it stands for.
+struct site {
+	struct frame frame;
+	size_t count;
+	struct latt_frame *frames;
+};
+
+struct naming {
+	struct survey *survey;
+	int64_t deadline_ns;
+	struct source_finder finder;
+	size_t count;
+	struct site *sites; // By address.
+};
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+// Also for sites, which begin with a frame.
+static int compare_frames(const void *a, const void *b)
+{
+	const struct frame *left = a, *right = b;
+	return left->inside != right->inside ? COMPARE(left->inside, right->inside)
+					     : COMPARE(left->pc, right->pc);
+}
+
+static int compare_stacks(const struct capture *left, const struct capture *right)
+{
+	int order = COMPARE(left->count, right->count);
+	for (size_t i = 0; !order && i < left->count; i++)
+		order = compare_frames(&left->frames[i], &right->frames[i]);
+	return order;
+}
+
+static int compare_captures(const void *a, const void *b)
+{
+	const struct capture *left = *(const struct capture *const *)a,
+			     *right = *(const struct capture *const *)b;
+	int order = compare_stacks(left, right);
+	return order ? order : COMPARE(left, right);
+}
+
+// Gives, for each capture, the index of the first that has an equal stack. To be freed.
+static size_t *find_leaders(const struct survey *survey)
+{
+	AUTO_FREE const struct capture **sorted = calloc(survey->count, sizeof(struct capture *));
+	size_t *leaders = sorted ? calloc(survey->count, sizeof(size_t)) : NULL;
+	if (!leaders)
+		return NULL;
+	for (size_t i = 0; i < survey->count; i++)
+		sorted[i] = &survey->captures[i];
+	qsort(sorted, survey->count, sizeof(struct capture *), compare_captures);
+	const struct capture *leader = sorted[0];
+	FOR_EACH (capture, sorted, survey->count) {
+		if (compare_stacks(leader, *capture) != 0)
+			leader = *capture;
+		leaders[*capture - survey->captures] = (size_t)(leader - survey->captures);
+	}
+	return leaders;
+}
+
+static bool list_sites(struct naming *naming, const size_t *leaders)
+{
+	const struct survey *survey = naming->survey;
+	for (size_t i = 0; i < survey->count; i++) {
+		FOR_EACH (frame, survey->captures[i].frames,
+			  leaders[i] == i ? survey->captures[i].count : 0) {
+			struct site *site = ARRAY_APPEND(naming->sites, naming->count);
+			if (!site)
+				return false;
+			site->frame = *frame;
+		}
+	}
+	if (naming->count)
+		qsort(naming->sites, naming->count, sizeof(struct site), compare_frames);
+	size_t kept = 0;
+	FOR_EACH (site, naming->sites, naming->count)
+		if (!kept || compare_frames(site, &naming->sites[kept - 1]) != 0)
+			naming->sites[kept++] = *site;
+	naming->count = kept;
+	return true;
+}
+
+// Code outside any library may still have a mapping's name, as in a JIT's memfd.
+static const char *library_name(struct survey *survey, const struct module *module,
+				uint64_t address)
+{
+	const char *path = module ? module->library->path : NULL;
+	const struct mapping *mapping = path && *path ? NULL : maps_find(survey->process, address);
+	if (mapping)
+		path = mapping->name;
+	return path && *path ? pool_copy_text(survey->pool, path) : NULL;
+}
+
+static size_t find_places(struct naming *naming, struct module *module, uint64_t address,
+			  struct source_place places[SOURCE_MAX_PLACES])
+{
+	struct survey *survey = naming->survey;
+	size_t count = 0;
+	if (clock_now_ns() < naming->deadline_ns)
+		count = source_find(&naming->finder, module, address, places);
+	else
+		survey_note_gap(survey, "symbols",
+				"time ran out before all lines and inlined frames were looked up; "
+				"raise --timeout");
+	count = GREATER(count, 1);
+	// The symbol has a C++ function's full name, and the public one of its aliases.
+	const struct symbol *symbol = symbol_table_at(module_symbols(module), address);
+	if (symbol)
+		places[count - 1].function = symbol->name;
+	return count;
+}
+
+static void name_site(struct naming *naming, struct site *site)
+{
+	struct survey *survey = naming->survey;
+	// A handler returns to the very start of the kernel's frame's code, which no call precedes.
+	uint64_t pc = site->frame.pc, address = site->frame.signal ? pc : site->frame.inside;
+	struct module *module = modules_at(&survey->modules, address);
+	struct source_place places[SOURCE_MAX_PLACES];
+	places[0] = (struct source_place){ 0 };
+	size_t count = module ? find_places(naming, module, address, places) : 1;
+	const char *library = library_name(survey, module, address);
+	site->frames = POOL_ARRAY(survey->pool, struct latt_frame, count);
+	site->count = site->frames ? count : 0;
+	for (size_t i = 0; i < site->count; i++)
+		site->frames[i] = (struct latt_frame){
+			.pc = pc,
+			.function = readable_name(survey->pool, places[i].function),
+			.library = library,
+			.offset =
+				module ? (int64_t)(pc - module->library->entry.bias) : LATT_UNKNOWN,
+			.file = pool_copy_text(survey->pool, places[i].file),
+			.line = places[i].line > 0 ? places[i].line : LATT_UNKNOWN,
+			.inlined = i + 1 < count,
+			.signal = site->frame.signal && i + 1 == count,
+		};
+}
+
+static const struct site *site_of(const struct naming *naming, const struct frame *frame)
+{
+	return bsearch(frame, naming->sites, naming->count, sizeof(struct site), compare_frames);
+}
+
+static void build_stack(const struct naming *naming, const struct capture *capture,
+			struct latt_stack *stack)
+{
+	size_t count = 0;
+	FOR_EACH (frame, capture->frames, capture->count)
+		count += site_of(naming, frame)->count;
+	const struct latt_frame **list =
+		POOL_ARRAY(naming->survey->pool, const struct latt_frame *, count);
+	FOR_EACH (frame, capture->frames, list ? capture->count : 0) {
+		const struct site *site = site_of(naming, frame);
+		FOR_EACH (named, site->frames, site->count)
+			list[stack->frame_count++] = named;
+	}
+	stack->frames = list;
+	stack->group = naming->survey->result->group_count++;
+}
+
+static void note_faults(struct survey *survey)
+{
+	FOR_EACH (module, survey->modules.each, survey->modules.count)
+		if (*module && (*module)->fault)
+			survey_note_gap(survey, "symbols",
+					survey_text(survey, "%s may lack names and lines: %s",
+						    (*module)->library->path
+							    ? (*module)->library->path
+							    : "a library",
+						    (*module)->fault));
+}
+
+void describe_frames(struct survey *survey, struct latt_stack *stacks, int64_t deadline_ns)
+{
+	struct naming naming = { survey, deadline_ns };
+	AUTO_FREE size_t *leaders = find_leaders(survey);
+	survey->pool->failed |= !leaders || !list_sites(&naming, leaders);
+	FOR_EACH (site, naming.sites, survey->pool->failed ? 0 : naming.count)
+		name_site(&naming, site);
+	for (size_t i = 0; leaders && i < survey->count && !survey->pool->failed; i++) {
+		if (leaders[i] == i)
+			build_stack(&naming, &survey->captures[i], &stacks[i]);
+		else
+			stacks[i] = stacks[leaders[i]];
+		stacks[i].incomplete = describe_shortfall(survey, &survey->captures[i]);
+	}
+	note_faults(survey);
+	source_finder_deinit(&naming.finder);
+	free(naming.sites);
+}

@@ -1,0 +1,147 @@
+// All stacks at one instant. Threads that run are stopped and held. One that is blocked is as good
+// as stopped for as long as it does not run, so it is left alone. We go round until a whole round
+// finds that nothing has moved, and no thread is new.
+#include "libattach/backtrace/survey.h"
+#include "libattach/base/clock.h"
+#include "libattach/base/scope.h"
+
+#define ROOM_FOR_NEW_THREADS 1024
+// A thread that keeps waking from a wait with a timeout is stopped after this many rounds.
+#define GENTLE_ROUNDS 3
+// For one that must not be stopped, the others are not kept waiting longer than this.
+#define PATIENCE_NS (50 * NS_PER_MS)
+
+struct gathering {
+	struct survey *survey;
+	struct tracer *tracer;
+	size_t capacity;
+	struct tracee **tracees; // By capture; NULL unless we have asked it to stop.
+	unsigned int round;
+};
+
+// From the best.
+enum standing {
+	STILL,
+	MOVED,	  // It may be still by the next round.
+	STUBBORN, // It has moved, and we cannot stop it.
+	COMING,	  // It will stop when it gets a CPU.
+};
+
+static bool is_unmoved(const struct survey *survey, const struct capture *capture)
+{
+	return capture->progress != CAPTURE_MOVING &&
+	       (!capture->count ||
+		(capture->run_mark &&
+		 capture->run_mark == task_run_mark(survey->process, capture->tid)));
+}
+
+static bool may_stop(const struct gathering *gathering, const struct capture *capture)
+{
+	bool insist = gathering->round >= GENTLE_ROUNDS || capture->progress == CAPTURE_PARTIAL;
+	return !capture->unstoppable && capture_stop_cost(gathering->survey, capture) <=
+						(insist ? COST_STRETCHED : COST_RUNNING);
+}
+
+static enum standing check_asked(struct survey *survey, struct capture *capture,
+				 struct tracee *tracee)
+{
+	if (tracee->stop != STOP_NOT_YET)
+		return STILL;
+	if (tracee_wait(tracee, 0) != STOP_NOT_YET)
+		return MOVED;
+	// It may have gone into a sleep that nothing interrupts.
+	if (capture->stat.state == 'D' && is_unmoved(survey, capture))
+		return STILL;
+	capture_in_place(survey, capture, false);
+	return COMING;
+}
+
+static enum standing check(struct gathering *gathering, size_t index)
+{
+	struct survey *survey = gathering->survey;
+	struct capture *capture = &survey->captures[index];
+	struct tracee **tracee = &gathering->tracees[index];
+	if (*tracee)
+		return check_asked(survey, capture, *tracee);
+	if (capture->progress == CAPTURE_GONE)
+		return STILL;
+	bool unmoved = is_unmoved(survey, capture);
+	if (!unmoved)
+		capture_in_place(survey, capture, capture->tried_hard);
+	bool wants_stop = capture->progress < CAPTURE_DONE || (!unmoved && gathering->round);
+	if (capture->progress != CAPTURE_GONE && wants_stop && may_stop(gathering, capture))
+		*tracee = capture_ask_to_stop(survey, capture, gathering->tracer);
+	return *tracee ? COMING : unmoved ? STILL : STUBBORN;
+}
+
+static enum standing go_round(struct gathering *gathering)
+{
+	struct survey *survey = gathering->survey;
+	// A lock can change hands while its waiter sleeps on.
+	FOR_EACH (capture, survey->captures, survey->count)
+		capture_read_futex(survey, capture);
+	enum standing worst = STILL;
+	for (size_t i = 0; i < LESSER(survey->count, gathering->capacity); i++) {
+		enum standing standing = check(gathering, i);
+		worst = GREATER(worst, standing);
+	}
+	return survey->count > gathering->capacity ? STUBBORN : worst;
+}
+
+// While threads are still to stop, the others need no look: they will get one afterwards.
+static void await_stops(const struct gathering *gathering)
+{
+	int64_t until_ns = LESSER(clock_now_ns() + PATIENCE_NS / 4, gathering->survey->deadline_ns);
+	FOR_EACH (tracee, gathering->tracees, gathering->capacity)
+		if (*tracee)
+			tracee_wait(*tracee, until_ns - clock_now_ns());
+}
+
+static struct latt_error *bring_to_rest(struct gathering *gathering, bool *at_rest_ret)
+{
+	struct survey *survey = gathering->survey;
+	struct backoff backoff = backoff_start(PATIENCE_NS);
+	for (;; gathering->round++) {
+		size_t known = survey->count;
+		enum standing standing = go_round(gathering);
+		TRY(survey_list_threads(survey));
+		*at_rest_ret = standing == STILL && survey->count == known;
+		if (*at_rest_ret || clock_now_ns() > survey->deadline_ns)
+			return NULL;
+		if (standing == COMING) {
+			await_stops(gathering);
+			backoff = backoff_start(PATIENCE_NS);
+		} else if (!backoff_pause(&backoff) && gathering->round > GENTLE_ROUNDS + 1) {
+			return NULL;
+		}
+	}
+}
+
+static struct latt_error *gather(struct tracer *tracer, void *context)
+{
+	struct survey *survey = context;
+	size_t capacity = survey->count + ROOM_FOR_NEW_THREADS;
+	AUTO_FREE struct tracee **tracees = calloc(capacity, sizeof(struct tracee *));
+	if (!tracees)
+		return error_no_memory();
+	bool at_rest;
+	TRY(bring_to_rest(&(struct gathering){ survey, tracer, capacity, tracees }, &at_rest));
+	for (size_t i = 0; i < LESSER(survey->count, capacity); i++) {
+		if (tracees[i] && tracee_is_stopped(tracees[i]))
+			capture_from_tracee(survey, &survey->captures[i], tracees[i], NULL, 0);
+		else if (tracees[i] && tracees[i]->stop == STOP_GONE)
+			survey->captures[i].progress = CAPTURE_MOVING;
+	}
+	if (!at_rest)
+		survey_note_gap(
+			survey, "consistency",
+			"the stacks are not all from one instant: a thread kept running that "
+			"could not be stopped, or not without cutting its transfer short");
+	return NULL;
+}
+
+struct latt_error *capture_together(struct survey *survey)
+{
+	return tracer_run(survey->process, survey->count + ROOM_FOR_NEW_THREADS, gather, survey,
+			  &survey->result->hold_ns);
+}
