@@ -127,6 +127,8 @@ static void sort(const struct graph *graph, struct order *ret)
 			    (best == graph->count ||
 			     is_preferred(graph->tools[i], graph->tools[best])))
 				best = i;
+		if (best == graph->count)
+			return; // Only in a cycle, which was refused.
 		placed |= 1ULL << best;
 		ret->tools[ret->count] = graph->tools[best];
 		graph->tools[best]->rank = (int)ret->count;

@@ -50,7 +50,7 @@ static bool ask_iterator(const struct survey *survey, pid_t tid, struct register
 
 static struct unwind_start start_from(const struct activity *activity)
 {
-	static const unsigned int registers[] = ARCH_DWARF_CALL_ARGUMENTS;
+	static const unsigned int registers[] = { ARCH_DWARF_CALL_ARGUMENTS };
 	struct unwind_start start = unwind_start_from_pc(activity->pc, activity->sp);
 	for (size_t i = 0; activity->blocked && i < ARRAY_SIZE(registers); i++)
 		unwind_start_set(&start, registers[i], activity->call.args[i]);

@@ -115,7 +115,7 @@ def test_a_cycle_within_one_command_leaves_nothing(
     workspace: Workspace, cli: Cli, puppet: Puppet
 ) -> None:
     footprint = Footprint(puppet.pid)
-    ring = [f"--tool={ordered(workspace, name, before=to)}" for name, to in ("hi", "ij", "jh")]
+    ring = [f"--tool={ordered(workspace, name, before=to)}" for name, to in zip("hij", "ijh")]
     message = cli.refusal("attach", puppet.pid, *ring)
     assert "cannot start j" in message and "before h and after i" in message
     footprint.assert_restored()
@@ -159,7 +159,8 @@ def test_a_stuck_callback_does_not_keep_earlier_tools_from_finishing(
     workspace: Workspace, cli: Cli, puppet: Puppet, attach: Attach, tmp_path: Path
 ) -> None:
     os.mkfifo(gate := tmp_path / "gate")
-    client = attach(puppet.pid, ordered(workspace, "b"), f"{tool(workspace, 'witness')}:gate={gate}")
+    witness = f"{tool(workspace, 'witness')}:gate={gate}"
+    client = attach(puppet.pid, ordered(workspace, "b"), witness)
     puppet.process.send("key")
     client.until("key_create")
     cli.refusal("detach", puppet.pid, "--timeout", "10ms")
