@@ -9,6 +9,14 @@
 #include "libattach/core/merge.h"
 #include "libattach/core/tls.h"
 
+// For key_hook.c. Each sweep begins a new epoch.
+struct key_state {
+	uint64_t known[GLIBC_KEYS];   // How far the registry has followed glibc's sequence numbers.
+	uint64_t put_off[GLIBC_KEYS]; // What a sweep saw while wrapped calls were making keys.
+	uint64_t epoch, epoch_of_cut;
+	size_t makers, earlier_makers; // Such calls that began in this epoch, and before it.
+};
+
 // The kernel zeroes all of this in a child, however that was made. So a child finds the lock free,
 // the hooks inert and no tool running, and is ready to be attached afresh.
 struct agent {
@@ -38,7 +46,7 @@ struct agent {
 	char *init_message; // Where latt_log() leaves a copy while latt_tool_init() runs.
 
 	const char *replay_gap; // Why replays are incomplete, or NULL.
-	uint64_t key_sequences[GLIBC_KEYS];
+	struct key_state keys;
 };
 
 // Set before any hook is armed, and never changed.

@@ -12,10 +12,23 @@ static const volatile struct key_slot *slot_of(uint32_t key)
 	return (const volatile struct key_slot *)agent->setup.layout.keys + key;
 }
 
+// glibc takes a key first and stores its destructor next. So one that no wrapper saw may have been
+// noted with the destructor of the last key of that number.
+static void refresh_destructor(uint32_t key)
+{
+	uint64_t destructor = slot_of(key)->value, sequence = agent->keys.known[key];
+	if (!key_in_use(sequence) || sequence != slot_of(key)->sequence)
+		return;
+	struct object *object = registry_find(&agent->registry, LATT_EVENT_KEY_CREATE, key);
+	if (object)
+		object->birth.key.destructor = destructor;
+}
+
 // Brings the registry up to `sequence`, one birth or death at a time.
 static void advance(uint32_t key, uint64_t sequence, int64_t time_ns)
 {
-	uint64_t *known = &agent->key_sequences[key];
+	refresh_destructor(key);
+	uint64_t *known = &agent->keys.known[key];
 	if (*known + MAX_CATCH_UP < sequence) {
 		uint64_t skipped = (sequence - *known - 2) & ~1ULL;
 		*known += skipped;
@@ -24,11 +37,11 @@ static void advance(uint32_t key, uint64_t sequence, int64_t time_ns)
 	while (*known < sequence) {
 		if (key_in_use(++*known)) {
 			// Once a key has been made again, its old destructor is gone.
+			uint64_t destructor = slot_of(key)->value;
 			bool current = *known == slot_of(key)->sequence;
 			struct latt_event birth = { .kind = LATT_EVENT_KEY_CREATE,
 						    .time_ns = time_ns,
-						    .key = { key,
-							     current ? slot_of(key)->value : 0 } };
+						    .key = { key, current ? destructor : 0 } };
 			registry_add(&agent->registry, &birth, key);
 			continue;
 		}
@@ -45,14 +58,39 @@ static void report(uint32_t key, uint64_t sequence)
 	advance(key, sequence, sys_now_ns());
 }
 
+// Returns the epoch, or 0 if the call is not counted.
+static uint64_t begin_making(void)
+{
+	if (!agent_lock_if_armed())
+		return 0;
+	agent->keys.makers++;
+	uint64_t epoch = agent->keys.epoch;
+	agent_unlock();
+	return epoch;
+}
+
+// Once every call that a sweep met has reported its key, the rest of what it saw is nobody's.
+static void end_making(uint64_t epoch)
+{
+	struct key_state *keys = &agent->keys;
+	if (epoch == keys->epoch)
+		keys->makers--;
+	else if (epoch >= keys->epoch_of_cut && !--keys->earlier_makers)
+		for (uint32_t key = 0; key < GLIBC_KEYS; key++)
+			advance(key, keys->put_off[key], LATT_UNKNOWN);
+}
+
 static int wrap_key_create(pthread_key_t *key, void (*destructor)(void *))
 {
 	__typeof__(&wrap_key_create) next = key_create_import.link.next;
+	uint64_t epoch = begin_making();
 	int error = next(key, destructor);
-	if (!error && agent_lock_if_armed()) {
+	if (!agent_lock_if_armed())
+		return error;
+	if (!error)
 		report(*key, slot_of(*key)->sequence);
-		dispatch_deliver_and_unlock();
-	}
+	end_making(epoch);
+	dispatch_deliver_and_unlock();
 	return error;
 }
 
@@ -76,15 +114,26 @@ struct import key_delete_import = { "pthread_key_delete", { .wrapper = wrap_key_
 
 void key_hook_cut(void)
 {
+	agent->keys.epoch_of_cut = ++agent->keys.epoch;
+	agent->keys.makers = agent->keys.earlier_makers = 0;
 	for (uint32_t key = 0; key < GLIBC_KEYS; key++) {
 		uint64_t sequence = slot_of(key)->sequence;
-		agent->key_sequences[key] = sequence & ~1ULL;
+		agent->keys.known[key] = sequence & ~1ULL;
 		advance(key, sequence, LATT_UNKNOWN);
 	}
 }
 
+// While a wrapped call is under way, any new key may be its half-made one.
 void key_hook_sweep(void)
 {
-	for (uint32_t key = 0; key < GLIBC_KEYS; key++)
-		advance(key, slot_of(key)->sequence, LATT_UNKNOWN);
+	struct key_state *keys = &agent->keys;
+	keys->epoch++;
+	keys->earlier_makers += keys->makers;
+	keys->makers = 0;
+	for (uint32_t key = 0; key < GLIBC_KEYS; key++) {
+		uint64_t sequence = slot_of(key)->sequence;
+		if (keys->earlier_makers && key_in_use(sequence))
+			keys->put_off[key] = sequence--;
+		advance(key, sequence, LATT_UNKNOWN);
+	}
 }

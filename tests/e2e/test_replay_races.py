@@ -57,15 +57,28 @@ def assert_matches_log(events: list[Event], log: list[Life], stop_ns: int, stead
     """Returns how many objects had to be there. Thread ids come round again, hence the counting."""
     living(events)
     cut_ns = select(events, "replay_end")[0]["time_ns"]
+    # A key that was half made when the hooks went in may be replayed with an older destructor.
+    last = {event["id"]: event["destructor"] for event in select(events, "key_delete")}
+    for key in select(events, "key_create", replayed=True):
+        key["destructor"] = last.get(key["id"], key["destructor"])
     named = [(name, event) for event in events if (name := name_of(event))]
     births = Counter(name for name, event in named if event["event"] not in BIRTH_OF)
     deaths = Counter(name for name, event in named if event["event"] in BIRTH_OF)
     lasting = Counter(("thread", tid) for tid in steady)
     due = [life for life in log if life.before_death > cut_ns and life.after_birth < stop_ns]
 
-    assert not Counter(life.name for life in due) + lasting - births, "a gap"
-    assert not Counter(life.name for life in due if life.after_death < stop_ns) - deaths, "a gap"
-    assert not births - lasting - Counter(life.name for life in log), "a duplicate or a phantom"
+    faults = {
+        "no birth": Counter(life.name for life in due) + lasting - births,
+        "no death": Counter(life.name for life in due if life.after_death < stop_ns) - deaths,
+        "a duplicate or a phantom": births - lasting - Counter(life.name for life in log),
+    }
+    story = [
+        f"{fault}: {name}\n  log: {[life for life in log if life.name == name]}"
+        f"\n  events: {[event for each, event in named if each == name]}"
+        for fault, names in faults.items()
+        for name in list(names)[:5]
+    ]
+    assert not story, "\n".join([f"cut at {cut_ns}, stop at {stop_ns}", *story])
 
     born = dict(reversed(named))
     modules = {event["library"]: event["module"] for event in select(events, "tls_module")}
@@ -102,6 +115,41 @@ def test_attaches_show_no_gap_and_no_duplicate(glibc: Glibc, start: Start, attac
         objects += assert_matches_log(events, read_log(target), stop_ns, steady)
         client.process.close()
     print(f"glibc {glibc.version}: {attaches} attaches, {objects} objects, no gap or duplicate")
+
+
+@pytest.fixture
+def key_maker(host: Glibc, start: Start) -> Process:
+    if host.is_before("2.34"):
+        pytest.skip("the target cannot find glibc's table of keys")
+    return ready(start(host.program("attach/pauses_in_key")))
+
+
+def destructors(events: list[Event], key: str) -> list[tuple[str, str]]:
+    return [(each["event"], each["destructor"]) for each in events if each.get("key") == int(key)]
+
+
+def test_a_sweep_leaves_a_half_made_key_to_its_maker(key_maker: Process, attach: Attach) -> None:
+    clients = [attach(key_maker.pid, "events")]
+    assert key_maker.ask("begin") == "ok"
+    hidden = key_maker.ask("hidden")
+    clients.append(attach(key_maker.pid, "events"))
+    key = key_maker.ask("finish")
+    for client in clients:
+        client.until("thread_exit")
+        assert destructors(client.live(), key) == [("key_create", "0x2")]
+        assert select(client.events, "key_create", key=int(key))[0]["time_ns"]
+        assert destructors(client.events, hidden) == [("key_create", "0x3")]
+
+
+def test_a_key_that_was_half_made_at_the_cut_is_put_right(
+    key_maker: Process, attach: Attach
+) -> None:
+    assert key_maker.ask("begin") == "ok"
+    first = attach(key_maker.pid, "events")
+    key = key_maker.ask("finish")
+    assert destructors(attach(key_maker.pid, "events").events, key) == [("key_create", "0x2")]
+    assert key_maker.ask("delete") == "ok"
+    assert destructors(first.detach(), key) == [("key_create", "0x1"), ("key_delete", "0x2")]
 
 
 def test_the_final_list_is_right_after_four_threads_have_churned(
