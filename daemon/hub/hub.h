@@ -25,4 +25,6 @@ struct hub {
 	LIST_HEAD(, worker) workers;
 	LIST_HEAD(, order) orders;
 	TAILQ_HEAD(, hub_stream) streams;
+	sd_event_source *restore_timer;
+	uint64_t restore_pause_us;
 };

@@ -35,7 +35,7 @@ static bool hub_init(struct hub *hub, const struct options *options)
 	signal(SIGPIPE, SIG_IGN);
 	AUTO_FREE char *status = peer_read_status(getpid());
 	bool ready = status && identity_from_status(status, &hub->identity) &&
-		     sd_event_new(&hub->event) >= 0 &&
+		     sd_event_new(&hub->event) >= 0 && streams_init(hub) &&
 		     sd_event_add_signal(hub->event, NULL, SIGTERM, NULL, NULL) >= 0 &&
 		     sd_event_add_signal(hub->event, NULL, SIGINT, NULL, NULL) >= 0 &&
 		     sd_event_add_signal(hub->event, NULL, SIGHUP, on_hang_up, hub) >= 0 &&
@@ -49,8 +49,7 @@ static bool hub_init(struct hub *hub, const struct options *options)
 static void hub_deinit(struct hub *hub)
 {
 	rules_stop(hub);
-	while (!TAILQ_EMPTY(&hub->streams))
-		streams_remove(hub, TAILQ_FIRST(&hub->streams));
+	streams_deinit(hub);
 	while (!LIST_EMPTY(&hub->workers)) {
 		orders_abandon(LIST_FIRST(&hub->workers));
 		worker_destroy(LIST_FIRST(&hub->workers));

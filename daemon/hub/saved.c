@@ -84,7 +84,7 @@ static bool read_stream(struct json_object *object, struct hub_stream *ret)
 				    .parameters = json_member(object, "parameters"),
 				    .pid = (pid_t)json_member_int(object, "pid"),
 				    .start_time = json_member_int(object, "start_time"),
-				    .generation = json_member_int(object, "generation") };
+				    .generation = json_member_int(object, "generation") + 1 };
 	if (json_member_int(object, "version") != FORMAT_VERSION || ret->id <= 0 || !ret->method ||
 	    !(ret->method->traits & METHOD_STREAMS) ||
 	    !json_object_is_type(ret->parameters, json_type_object))

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "daemon/hub/journal.h"
 #include "daemon/hub/peer.h"
 #include "daemon/hub/quotas.h"
 #include "daemon/hub/saved.h"
@@ -11,6 +12,8 @@
 #include "proto/macros.h"
 
 #define MAX_FAILURES 5
+#define FIRST_PAUSE_US 20000U
+#define LONGEST_PAUSE_US 2000000U
 // Each generation's events are numbered far beyond the last one's, so no `since` is mistaken.
 #define GENERATION_SEQS 1000000000000LL
 
@@ -19,7 +22,7 @@ static bool is_persistent(const struct hub_stream *stream)
 	return json_member_int(stream->parameters, "persist");
 }
 
-void streams_remove(struct hub *hub, struct hub_stream *stream)
+static void remove_stream(struct hub *hub, struct hub_stream *stream)
 {
 	TAILQ_REMOVE(&hub->streams, stream, link);
 	if (stream->worker)
@@ -35,7 +38,7 @@ static void forget(struct hub *hub, struct hub_stream *stream)
 	if (is_persistent(stream))
 		saved_remove(hub, stream);
 	pid_t ruled = stream->rule ? stream->pid : 0;
-	streams_remove(hub, stream);
+	remove_stream(hub, stream);
 	if (ruled)
 		rules_take_change(hub, ruled);
 }
@@ -50,6 +53,11 @@ static struct json_object *hand_to_worker(struct hub *hub, struct hub_stream *st
 	worker_hold(stream->worker);
 	stream->pid = stream->worker->target;
 	int64_t start_time = saved_start_time(stream->pid);
+	if (!start_time && !peer_has_exited(stream->worker->target_pidfd))
+		return reply_failure(LATT_ERROR_SYSTEM,
+				     "the daemon cannot read of process %d in /proc; try again, or "
+				     "raise its limits",
+				     stream->pid);
 	if (order->restore && start_time != stream->start_time)
 		return reply_failure(LATT_ERROR_NO_PROCESS, "process %d has exited", stream->pid);
 	stream->start_time = start_time;
@@ -124,6 +132,11 @@ struct json_object *streams_pass_order(struct hub *hub, const struct order *orde
 	const struct hub_stream *stream = find(hub, id);
 	if (!stream || !may_see(hub, identity, stream))
 		return reply_no_stream(id);
+	if (!stream->worker)
+		return reply_failure(LATT_ERROR_BUSY,
+				     "stream %ld is waiting for a worker, and the daemon's journal "
+				     "says why; try again",
+				     id);
 	return orders_give(stream->worker, order);
 }
 
@@ -192,27 +205,82 @@ void streams_abandon(struct worker *worker)
 			continue;
 		stream->worker = NULL;
 		stream->open = false;
-		if (!is_persistent(stream) || stream->ended || ++stream->failures > MAX_FAILURES)
+		stream->generation++;
+		if (!is_persistent(stream) || stream->ended) {
 			forget(hub, stream);
+		} else if (++stream->failures > MAX_FAILURES) {
+			journal(LOG_WARNING, &(struct journal_fields){ .target = stream->pid },
+				"giving up on stream %ld, whose workers keep dying; remove any "
+				"tools "
+				"of it with 'lateattach detach %d'",
+				stream->id, stream->pid);
+			forget(hub, stream);
+		}
 	}
+}
+
+// Returns false if it must wait. To forget it would leave its tools to nobody, so only the end of
+// its process is final.
+static bool restore(struct hub *hub, struct hub_stream *stream)
+{
+	struct order order = { .method = stream->method,
+			       .parameters = stream->parameters,
+			       .rule = stream->rule,
+			       .stream = stream->id,
+			       .restore = true };
+	AUTO_JSON struct json_object *failure = hand_to_worker(hub, stream, &order);
+	if (!failure) {
+		stream->waiting = false;
+		return true;
+	}
+	if (reply_failed_with(failure, LATT_ERROR_NO_PROCESS)) {
+		orders_journal(&order, failure);
+		forget(hub, stream);
+		return true;
+	}
+	if (stream->worker)
+		worker_release(stream->worker);
+	stream->worker = NULL;
+	if (!stream->waiting)
+		journal(LOG_NOTICE, &(struct journal_fields){ .target = stream->pid },
+			"stream %ld waits for a worker: %s", stream->id,
+			json_member_text(failure, "message"));
+	stream->waiting = true;
+	return false;
 }
 
 void streams_restore(struct hub *hub)
 {
+	bool done = true;
 	for (struct hub_stream *stream = TAILQ_FIRST(&hub->streams), *next; stream; stream = next) {
 		next = TAILQ_NEXT(stream, link);
-		if (stream->worker)
-			continue;
-		stream->generation++;
-		struct order order = { .method = stream->method,
-				       .parameters = stream->parameters,
-				       .rule = stream->rule,
-				       .stream = stream->id,
-				       .restore = true };
-		AUTO_JSON struct json_object *failure = hand_to_worker(hub, stream, &order);
-		if (failure) {
-			orders_journal(&order, failure);
-			forget(hub, stream);
-		}
+		if (!stream->worker)
+			done &= restore(hub, stream);
 	}
+	uint64_t doubled_us = GREATER(2 * hub->restore_pause_us, FIRST_PAUSE_US);
+	hub->restore_pause_us = done ? 0 : LESSER(doubled_us, LONGEST_PAUSE_US);
+	if (done)
+		return;
+	sd_event_source_set_time_relative(hub->restore_timer, hub->restore_pause_us);
+	sd_event_source_set_enabled(hub->restore_timer, SD_EVENT_ONESHOT);
+}
+
+static int on_restore_timer(sd_event_source *source, uint64_t now_us, void *hub)
+{
+	streams_restore(hub);
+	return 0;
+}
+
+// The timer is made now, since it will be needed when descriptors may have run out.
+bool streams_init(struct hub *hub)
+{
+	return sd_event_add_time(hub->event, &hub->restore_timer, CLOCK_MONOTONIC, UINT64_MAX,
+				 FIRST_PAUSE_US, on_restore_timer, hub) >= 0;
+}
+
+void streams_deinit(struct hub *hub)
+{
+	while (!TAILQ_EMPTY(&hub->streams))
+		remove_stream(hub, TAILQ_FIRST(&hub->streams));
+	sd_event_source_disable_unref(hub->restore_timer);
 }

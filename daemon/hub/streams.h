@@ -19,7 +19,12 @@ struct hub_stream {
 	int64_t generation;    // How often that has happened.
 	unsigned int failures; // Of its workers, since it was last open.
 	bool open, ended;
+	bool waiting; // No worker was to be had, and the journal has said so.
 };
+
+bool streams_init(struct hub *hub);
+// Forgets them here, but not in the state directory.
+void streams_deinit(struct hub *hub);
 
 // These return a failure, or NULL if a worker has the order.
 struct json_object *streams_start(struct hub *hub, struct order *order,
@@ -38,8 +43,5 @@ struct json_object *streams_list(const struct hub *hub, const struct identity *i
 void streams_take_news(struct worker *worker, struct json_object *message);
 // The worker has died.
 void streams_abandon(struct worker *worker);
-// Gives a worker to each that has none.
+// Gives a worker to each that has none, and goes on trying for those that cannot have one now.
 void streams_restore(struct hub *hub);
-
-// Forgets it here, but not in the state directory.
-void streams_remove(struct hub *hub, struct hub_stream *stream);

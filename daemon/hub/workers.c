@@ -181,11 +181,21 @@ static struct worker *find(const struct hub *hub, const struct identity *identit
 	return NULL;
 }
 
+static struct json_object *cannot_start(int error)
+{
+	return reply_failure(
+		LATT_ERROR_SYSTEM,
+		"the daemon cannot start a worker (%s); try again, or raise its limits",
+		strerror(error));
+}
+
 struct json_object *workers_get(struct hub *hub, const struct identity *identity, pid_t pid,
 				struct worker **ret)
 {
 	*ret = find(hub, identity, pid);
 	AUTO_FREE char *status = *ret ? NULL : peer_read_status(pid);
+	if (!*ret && !status && errno != ENOENT && errno != ESRCH)
+		return cannot_start(errno);
 	pid_t target = status ? (pid_t)file_field_number(status, "Tgid", 10, pid) : 0;
 	if (*ret || (*ret = find(hub, identity, target)))
 		return NULL;
@@ -212,8 +222,5 @@ struct json_object *workers_get(struct hub *hub, const struct identity *identity
 		return NULL;
 	}
 	worker_destroy(worker);
-	return reply_failure(
-		LATT_ERROR_SYSTEM,
-		"the daemon cannot start a worker (%s); try again, or raise its limits",
-		strerror(error));
+	return cannot_start(error);
 }

@@ -35,6 +35,7 @@ __attribute__((format(printf, 2, 3))) struct json_object *
 reply_named_failure(const char *name, const char *format, ...);
 struct json_object *reply_no_stream(int64_t id);
 const char *reply_error_name(enum latt_error_code code);
+bool reply_failed_with(struct json_object *reply, enum latt_error_code code);
 // Appends to a list that is called `incomplete`.
 void reply_add_gap(struct json_object *list, const char *part, const char *reason);
 // Destroys the error.

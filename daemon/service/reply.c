@@ -1,5 +1,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/service/method.h"
 #include "proto/macros.h"
@@ -56,6 +57,12 @@ struct json_object *reply_named_failure(const char *name, const char *format, ..
 	struct json_object *reply = make_failure(name, format, arguments);
 	va_end(arguments);
 	return reply;
+}
+
+bool reply_failed_with(struct json_object *reply, enum latt_error_code code)
+{
+	return service_failed(reply) &&
+	       strcmp(json_member_text(reply, "error"), reply_error_name(code)) == 0;
 }
 
 struct json_object *reply_no_stream(int64_t id)

@@ -76,12 +76,6 @@ static struct json_object *keep(const struct opening *opening)
 	return reply;
 }
 
-static bool failed_with(struct json_object *reply, enum latt_error_code code)
-{
-	return service_failed(reply) &&
-	       strcmp(json_member_text(reply, "error"), reply_error_name(code)) == 0;
-}
-
 // Their replay went to an earlier worker. The agent gives the same ids to a second `events` tool,
 // so that can stand in; any other tool may not run twice.
 static bool seed_from(struct feed *feed, const char *tool)
@@ -141,7 +135,7 @@ static struct json_object *clear_and_read_on(const struct opening *opening,
 		json_add(request, "kept", json_object_new_boolean(true));
 		struct json_object *reply = service_call("Detach", request, NULL);
 		*ret = NULL;
-		if (service_failed(reply) && !failed_with(reply, LATT_ERROR_NOT_FOUND))
+		if (service_failed(reply) && !reply_failed_with(reply, LATT_ERROR_NOT_FOUND))
 			return reply;
 		json_object_put(reply);
 	}
@@ -158,7 +152,7 @@ static struct json_object *keep_and_read_on(struct opening *opening, struct feed
 		json_object_put(reply);
 		reply = clear_and_read_on(opening, source, &source);
 	}
-	if (starts && (source || failed_with(reply, LATT_ERROR_NOT_FOUND))) {
+	if (starts && (source || reply_failed_with(reply, LATT_ERROR_NOT_FOUND))) {
 		json_object_put(reply);
 		reply = keep(opening);
 	}
@@ -200,8 +194,8 @@ static struct json_object *try_patiently(struct opening *opening, struct feed **
 	for (int pause_ms = FIRST_PAUSE_MS;; pause_ms = LESSER(2 * pause_ms, LONGEST_PAUSE_MS)) {
 		struct json_object *reply = try_once(opening, ret);
 		if (!opening->restore ||
-		    !(failed_with(reply, LATT_ERROR_BUSY) ||
-		      failed_with(reply, LATT_ERROR_TIMEOUT)) ||
+		    !(reply_failed_with(reply, LATT_ERROR_BUSY) ||
+		      reply_failed_with(reply, LATT_ERROR_TIMEOUT)) ||
 		    poll(&(struct pollfd){ TARGET_FD, POLLIN }, 1, pause_ms) > 0)
 			return reply;
 		json_object_put(reply);
@@ -225,8 +219,8 @@ struct json_object *opening_release_tools(void)
 	AUTO_JSON struct json_object *request = for_target();
 	json_add(request, "kept", json_object_new_boolean(true));
 	struct json_object *reply = service_call("Detach", request, NULL);
-	if (service_failed(reply) && !failed_with(reply, LATT_ERROR_NOT_FOUND) &&
-	    !failed_with(reply, LATT_ERROR_NO_PROCESS))
+	if (service_failed(reply) && !reply_failed_with(reply, LATT_ERROR_NOT_FOUND) &&
+	    !reply_failed_with(reply, LATT_ERROR_NO_PROCESS))
 		return reply;
 	json_object_put(reply);
 	return NULL;

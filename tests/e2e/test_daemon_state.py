@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import signal
 import subprocess
 from contextlib import suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.daemon import Daemon, children, kill_and_wait
+from support.daemon import Daemon, NewDaemon, children, kill_and_wait
 from support.events import Client, Event, assert_same_as_inspect, kinds, living
 from support.events import living_after_loss, select
 from support.glibc import Glibc
@@ -285,6 +286,55 @@ def test_a_target_that_is_stopped_at_the_restart_is_waited_for(
     assert states(daemon) == {stream: "opening"}
     os.kill(puppet.pid, signal.SIGCONT)
     living(replay(daemon, stream).events)
+
+
+def assert_taken_up_again(daemon: Daemon, stream: int, footprint: Footprint) -> None:
+    wait_until(lambda: states(daemon)[stream] == "open", "it is open again")
+    living(replay(daemon, stream).events)
+    daemon.call("End", id=stream)
+    footprint.assert_restored()
+
+
+def test_a_stream_outlasts_a_new_worker_that_dies_before_it_has_its_order(
+    workspace: Workspace, new_daemon: NewDaemon, puppet: Puppet, tmp_path: Path
+) -> None:
+    doom, killer = tmp_path / "doom", workspace.library("daemon/kills_a_worker", "-ldl")
+    settings = f"LD_PRELOAD={killer}", f"DOOM={doom}", "ASAN_OPTIONS=verify_asan_link_order=0"
+    daemon = new_daemon(prefix=["env", *settings]).start()
+    footprint, stream = Footprint(puppet.pid), persist(daemon, puppet)
+    doom.touch()
+    kill_and_wait(*daemon.workers())
+    wait_until(lambda: not doom.exists(), "the next worker has been killed")
+    assert_taken_up_again(daemon, stream, footprint)
+
+
+def test_a_stream_waits_while_the_daemon_has_no_descriptor_for_a_worker(
+    daemon: Daemon, puppet: Puppet
+) -> None:
+    footprint, stream = Footprint(puppet.pid), persist(daemon, puppet)
+    _, hard = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (3, hard))
+    kill_and_wait(*daemon.workers())
+    wait_until(lambda: f"stream {stream} " in daemon.journal(), "the daemon has tried")
+    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (hard, hard))
+    assert_taken_up_again(daemon, stream, footprint)
+
+
+def test_a_stream_waits_while_its_owner_is_over_the_quota(
+    daemon: Daemon, puppet: Puppet, start: Start, host: Glibc
+) -> None:
+    first, doomed = persist(daemon, Puppet(start, host)), Puppet(start, host)
+    footprint, second = Footprint(puppet.pid), persist(daemon, puppet)
+    third = persist(daemon, doomed)
+    daemon.stop()
+    daemon.command.append("--max-targets=1")
+    daemon.start()
+    assert states(daemon)[second] == states(daemon)[third] == "opening"
+    assert daemon.refusal("End", id=second).name == "Busy"
+    doomed.process.close()
+    wait_until(lambda: states(daemon) == {first: "open", second: "opening"}, "one has gone")
+    daemon.call("End", id=first)
+    assert_taken_up_again(daemon, second, footprint)
 
 
 @pytest.mark.parametrize("change", [{"start_time": 1}, {"version": 2}, {"parameters": 5}])
