@@ -16,7 +16,7 @@ struct announcer {
 
 void *leave(void *tool)
 {
-	announcer guard{ static_cast<latt_tool *>(tool) };
+	[[maybe_unused]] announcer guard{ static_cast<latt_tool *>(tool) };
 	pthread_exit(nullptr);
 }
 
