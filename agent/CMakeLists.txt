@@ -1,5 +1,6 @@
 file(GLOB agent_sources CONFIGURE_DEPENDS *.c arch/${LATEATTACH_ARCH}/*.[cS] ../libattach/core/*.c)
-add_target_library(agent lateattach-agent ${agent_sources}
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtimes/*.c)
+add_target_library(agent lateattach-agent ${agent_sources} ${runtime_sources}
 	../proto/channel.c ../proto/record.c ../proto/schema.c ${demangle_sources})
 target_link_libraries(agent PRIVATE freestanding)
 target_compile_definitions(agent PRIVATE LATT_TOOL_AGENT)

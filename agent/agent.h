@@ -4,6 +4,7 @@
 #include "agent/arena.h"
 #include "agent/attachments.h"
 #include "agent/order.h"
+#include "agent/runtimes/runtimes.h"
 #include "agent/tools.h"
 #include "libattach/core/courier.h"
 #include "libattach/core/merge.h"
@@ -41,6 +42,7 @@ struct agent {
 	size_t queued_bytes; // In all queues.
 	struct tool tools[MAX_TOOLS];
 	struct order order;
+	struct runtimes runtimes;
 	struct attachment attachments[MAX_ATTACHMENTS];
 
 	char *init_message; // Where latt_log() leaves a copy while latt_tool_init() runs.

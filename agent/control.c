@@ -167,6 +167,7 @@ void control_run(void)
 		}
 		tools_stop(abandoned_tools());
 		sweep_if_due(&control);
+		bool refreshed = runtimes_refresh();
 		dispatch_run_queues();
 		tools_reap();
 
@@ -178,7 +179,7 @@ void control_run(void)
 						done ? CHANNEL_CLOSED_LAST : CHANNEL_CLOSED);
 		if (done)
 			return;
-		bool pending = unused || tools_in_state(TOOL_STOPPING);
+		bool pending = unused || !refreshed || tools_in_state(TOOL_STOPPING);
 		courier_wait(courier, next_deadline_ns(&control, pending), has_work);
 	}
 }

@@ -12,6 +12,7 @@
 
 static void publish(struct registry *registry, const struct latt_event *event)
 {
+	runtimes_observe(event);
 	dispatch_publish(event);
 }
 
@@ -56,6 +57,7 @@ static void take_cut(void)
 	agent_unlock();
 	loader_hook_cut(); // Before the threads, whose roles come from their libraries.
 	thread_hook_cut();
+	runtimes_refresh_in_loader();
 }
 
 bool hooks_arm(void)
@@ -85,6 +87,7 @@ void hooks_sweep(void)
 {
 	if (!agent->armed)
 		return;
+	runtimes_sweep();
 	thread_hook_sweep();
 	agent_lock();
 	key_hook_sweep();
@@ -113,6 +116,7 @@ bool hooks_disarm(void)
 		return true;
 	if (!loader_guard_enter(&agent->courier.guard, DISARM_TIMEOUT_MS))
 		return false;
+	runtimes_forget();
 	agent_lock();
 	forget_objects();
 	agent_unlock();

@@ -9,15 +9,10 @@
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
-static bool is_live(const struct tool *tool)
-{
-	return tool && (tool->state == TOOL_ADDED || tool->state == TOOL_RUNNING);
-}
-
 static int add_subscription(struct tool *tool, enum latt_event_kind kind,
 			    struct subscription subscription)
 {
-	if (!is_live(tool))
+	if (!tool_is_live(tool))
 		return -ESHUTDOWN;
 	if (tool->subscription_count == MAX_SUBSCRIPTIONS)
 		return -ENOSPC;
@@ -51,7 +46,7 @@ static int defer(struct latt_tool *handle, latt_deferred *function, void *contex
 		return -ESHUTDOWN;
 	struct tool *tool = tool_of_handle(handle);
 	int result = -ESHUTDOWN;
-	if (is_live(tool))
+	if (tool_is_live(tool))
 		result = dispatch_defer(tool, function, context) ? 0 : -ENOMEM;
 	agent_unlock();
 	return result;
@@ -109,5 +104,16 @@ __attribute__((format(printf, 2, 0))) static int vlog(struct latt_tool *handle, 
 }
 
 const struct latt_tool_api tool_api = {
-	sizeof(tool_api), subscribe, defer, option, forward, emit, vlog, latt_demangle,
+	.size = sizeof(tool_api),
+	.subscribe = subscribe,
+	.defer = defer,
+	.option = option,
+	.forward = forward,
+	.emit = emit,
+	.vlog = vlog,
+	.demangle = latt_demangle,
+	.runtime_state = request_runtime_state,
+	.runtime_when = request_runtime_when,
+	.runtime_load = request_runtime_load,
+	.runtime_initialise = request_runtime_initialise,
 };

@@ -47,6 +47,22 @@ struct tool *tool_of_handle(const struct latt_tool *handle)
 	return tool && tool->state != TOOL_FREE && tool->handle == handle ? tool : NULL;
 }
 
+bool tool_is_live(const struct tool *tool)
+{
+	return tool && (tool->state == TOOL_ADDED || tool->state == TOOL_RUNNING);
+}
+
+struct tool *tool_lock_if_live(const struct latt_tool *handle)
+{
+	if (!agent_lock_if_armed())
+		return NULL;
+	struct tool *tool = tool_of_handle(handle);
+	if (tool_is_live(tool))
+		return tool;
+	agent_unlock();
+	return NULL;
+}
+
 static struct latt_tool *new_handle(struct tool *tool)
 {
 	static size_t turn;
@@ -108,6 +124,7 @@ static void free_tool(struct tool *tool)
 {
 	agent_lock();
 	dispatch_discard(tool);
+	requests_discard(tool);
 	published(tool)->instance = 0;
 	tool->state = TOOL_FREE;
 	agent_unlock();
@@ -127,6 +144,7 @@ void tools_reap(void)
 		if (!drained)
 			continue;
 		tool->state = TOOL_FINISHING;
+		components_finish(&tool->components, tool->handle);
 		if (tool->settled && tool->fini)
 			tool->fini(tool->handle);
 		free_tool(tool);
@@ -153,26 +171,19 @@ static void finish_at_exit(void *unused)
 
 // Exit handlers run newest first. One for each tool's library, made after that has loaded, puts
 // latt_tool_fini() ahead of the library's own static destructors. They cannot be taken back.
-// Returns false if it has failed the request.
-static bool finish_before_destructors_of(uint64_t library)
+void tools_finish_before_destructors_of(uint64_t library)
 {
 	static uint64_t covered[MAX_REMEMBERED_LIBRARIES];
 	size_t i = 0;
 	while (i < MAX_REMEMBERED_LIBRARIES - 1 && covered[i] && covered[i] != library)
 		i++;
 	if (covered[i] == library)
-		return true;
-	// A child that was forked while we held the lock of the handlers' list could never exit.
-	if (!courier_enter_loader(&agent->courier))
-		return false;
+		return;
 	__cxa_atexit(finish_at_exit, NULL, NULL);
-	loader_guard_leave(&agent->courier.guard);
 	covered[i] = library;
-	return true;
 }
 
-// Returns false if the tool was built for a newer interface.
-static bool read_info(const struct link_entry *library, struct latt_tool_info *ret)
+bool tools_read_info(const struct link_entry *library, struct latt_tool_info *ret)
 {
 	const uint32_t *interface =
 		(const void *)link_entry_symbol(&own_memory, library, "latt_tool_interface");
@@ -218,6 +229,7 @@ static bool run_init(struct tool *tool)
 	if (result) {
 		courier_fail(courier, ECANCELED, "its latt_tool_init failed",
 			     *message ? message : NULL);
+		components_finish(&tool->components, tool->handle);
 		free_tool(tool);
 	} else if (unknown) {
 		courier_fail(courier, EINVAL, "it has no such option", unknown);
@@ -239,7 +251,7 @@ void tools_add(struct attachment *attachment)
 	const char *refusal;
 	if (!wanted.init || strlen(name) >= TOOL_NAME_SIZE)
 		refusal = "it is not a tool";
-	else if (!read_info(&library, &wanted.info))
+	else if (!tools_read_info(&library, &wanted.info))
 		refusal =
 			"it was built for a newer lateattach than the one in the process; rebuild "
 			"it against that one, or restart the process";
@@ -254,8 +266,10 @@ void tools_add(struct attachment *attachment)
 		courier_fail(courier, EINVAL, refusal, NULL);
 		return;
 	}
-	if (!finish_before_destructors_of(library.address))
+	if (!courier_enter_loader(courier))
 		return;
+	tools_finish_before_destructors_of(library.address);
+	loader_guard_leave(&courier->guard);
 	tool->handle = new_handle(tool);
 	*published(tool) = (struct published_tool){ .kept = attachment->kept };
 	memcpy(published(tool)->name, name, strlen(name) + 1);

@@ -3,7 +3,10 @@
 
 #include <lateattach/tool.h>
 
+#include "agent/components.h"
 #include "agent/options.h"
+#include "agent/runtimes/requests.h"
+#include "libattach/core/link_map.h"
 #include "proto/descriptor.h"
 #include "proto/schema.h"
 
@@ -49,15 +52,27 @@ struct tool {
 	size_t calls;  // Threads that are in its callbacks.
 
 	struct options options;
+	struct runtime_wait runtime_waits[MAX_RUNTIME_WAITS];
+	struct components components;
 };
 
 // NULL once the tool has finished, and in a child.
 struct tool *tool_of_handle(const struct latt_tool *handle);
+// Whether it may still ask for things. Accepts NULL.
+bool tool_is_live(const struct tool *tool);
+// Returns such a tool with the agent's lock held, or NULL without it.
+struct tool *tool_lock_if_live(const struct latt_tool *handle);
 const char *tool_name(const struct tool *tool);
 // Greater for a tool that was added later.
 uint32_t tool_instance(const struct tool *tool);
 
 // Only the control thread calls these, without the agent's lock.
+
+// Returns false if the library was built for a newer interface.
+bool tools_read_info(const struct link_entry *library, struct latt_tool_info *ret);
+// Needs the loader guard: a child forked while we held the lock of the list of exit handlers could
+// never exit.
+void tools_finish_before_destructors_of(uint64_t library);
 
 // Carries out OP_ADD_TOOL, or fails the request.
 void tools_add(struct attachment *attachment);

@@ -17,7 +17,8 @@ static const struct option_spec {
 	const char *name, *value, *help;
 	const char *parameter; // For a switch that goes into the request: its name there.
 } specs[] = {
-	{ OPTION_ONLY, 0, "only", "PART,...", "just these: namespaces, threads, tls, keys, tools" },
+	{ OPTION_ONLY, 0, "only", "PART,...",
+	  "only: namespaces, threads, tls, keys, runtimes, tools" },
 	{ OPTION_ALL, 0, "all", NULL, "sum up nothing, and show every detail" },
 	{ OPTION_THREAD, 0, "thread", "TID", "just that thread" },
 	{ OPTION_TOOL, 't', "tool", "TOOL", "events, or a path; may end in :key=value,key=value" },

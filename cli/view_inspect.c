@@ -136,6 +136,24 @@ static void print_keys(FILE *stream, struct json_object *keys, bool all)
 	table_finish(&table, stream, row_limit(all));
 }
 
+static void print_runtimes(FILE *stream, struct json_object *runtimes, bool all)
+{
+	if (!json_count(runtimes)) {
+		fputs("\nruntimes: none\n", stream);
+		return;
+	}
+	fprintf(stream, "\nruntimes: %zu\n", json_count(runtimes));
+	struct table table = TABLE("NAME", "IMPLEMENTATION", "VERSION", "STATE", "LIBRARY");
+	FOR_EACH_JSON (runtime, runtimes) {
+		table_add_member(&table, runtime, "name");
+		table_add_member(&table, runtime, "implementation");
+		table_add_member(&table, runtime, "version");
+		table_add_member(&table, runtime, "state");
+		table_add_member(&table, runtime, "library");
+	}
+	table_finish(&table, stream, row_limit(all));
+}
+
 static void print_tools(FILE *stream, struct json_object *tools)
 {
 	fputs(json_count(tools) ? "\ntools:" : "\ntools: none", stream);
@@ -158,6 +176,8 @@ void view_inspect(FILE *stream, struct json_object *reply, const struct command 
 		print_tls(stream, json_member(reply, "tls"), all);
 	if (json_member(reply, "keys"))
 		print_keys(stream, json_member(reply, "keys"), all);
+	if (json_member(reply, "runtimes"))
+		print_runtimes(stream, json_member(reply, "runtimes"), all);
 	if (json_member(reply, "tools"))
 		print_tools(stream, json_member(reply, "tools"));
 	if (json_count(json_member(reply, "incomplete")))

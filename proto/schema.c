@@ -26,6 +26,11 @@
 #define REPLAY_END_FIELDS { \
 	FIELD("incomplete", STRING, replay_end.incomplete), \
 	FIELD("route", STRING, replay_end.route) }
+#define RUNTIME_FIELDS { \
+	FIELD("name", STRING, runtime.name), \
+	FIELD("version", STRING, runtime.version), \
+	FIELD("implementation", STRING, runtime.implementation), \
+	FIELD("library", INT, runtime.library) }
 #define EXIT_FIELDS { \
 	FIELD("status", INT, process_exit.status), \
 	FIELD("signal", INT, process_exit.signal) }
@@ -51,6 +56,8 @@ static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
 	[LATT_EVENT_PROCESS_EXIT] = { "process_exit", EXIT_FIELDS, 0, false },
 	[LATT_EVENT_PROCESS_FORK] =
 		{ "process_fork", { FIELD("child", INT, process_fork.child) }, 0, false },
+	[LATT_EVENT_RUNTIME_INIT] = { "runtime_init", RUNTIME_FIELDS, LATT_EVENT_RUNTIME_FINI, true },
+	[LATT_EVENT_RUNTIME_FINI] = { "runtime_fini", RUNTIME_FIELDS, 0, true },
 };
 // clang-format on
 

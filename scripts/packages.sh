@@ -34,6 +34,13 @@ redis-server         test              has_program redis-server
 strace               test              has_program strace
 gdb                  test,bench        has_program gdb
 libjemalloc2         test,soak         has_library libjemalloc.so.2
+libomp-dev           test              has_library libomp.so.5
+openmpi-bin          test              has_program mpirun.openmpi
+libmpich12           test              has_library libmpich.so.12
+pocl-opencl-icd      test              has_library libpocl.so.2
+ocl-icd-libopencl1   test              has_library libOpenCL.so.1
+systemtap-sdt-dev    test              has_header sys/sdt.h
+iproute2             test              has_program ip
 zsh                  test              has_program zsh
 mandoc               test              has_program mandoc
 systemd              test              has_program systemd-analyze

@@ -123,6 +123,21 @@ static struct json_object *json_from_keys(const struct latt_snapshot *snapshot, 
 	return list;
 }
 
+static struct json_object *json_from_runtimes(const struct latt_snapshot *snapshot, uint64_t parts)
+{
+	struct json_object *list = snapshot->runtimes ? json_object_new_array() : NULL;
+	FOR_EACH (each, snapshot->runtimes, snapshot->runtime_count) {
+		const struct latt_runtime *runtime = *each;
+		struct json_object *object = json_append_object(list);
+		json_add(object, "name", json_text(runtime->name));
+		json_add(object, "version", json_text(runtime->version));
+		json_add(object, "state", json_text(runtime->state));
+		json_add(object, "implementation", json_text(runtime->implementation));
+		json_add(object, "library", json_path(runtime->library));
+	}
+	return list;
+}
+
 static struct json_object *json_from_tools(const struct latt_snapshot *snapshot, uint64_t parts)
 {
 	struct json_object *list = snapshot->tools ? json_object_new_array() : NULL;
@@ -145,7 +160,7 @@ static const struct part {
 	{ "threads", LATT_INSPECT_THREADS, json_from_threads },
 	{ "tls", LATT_INSPECT_TLS, json_from_tls },
 	{ "keys", LATT_INSPECT_KEYS, json_from_keys },
-	{ "runtimes" },
+	{ "runtimes", LATT_INSPECT_RUNTIMES, json_from_runtimes },
 	{ "gpu" },
 	{ "tools", LATT_INSPECT_TOOLS, json_from_tools },
 };
@@ -202,7 +217,7 @@ struct json_object *method_inspect(struct call *call)
 		if (!part)
 			return reply_failure(LATT_ERROR_INVALID,
 					     "'%s' is not a part; choose from namespaces, threads, "
-					     "tls, keys and tools",
+					     "tls, keys, runtimes and tools",
 					     json_object_get_string(name));
 		parts |= part->bit;
 	}

@@ -291,8 +291,8 @@ uint64_t elf_symbol_find(const struct reader *reader, const struct elf_dynamic *
 	return dynamic->bias + symbol.st_value;
 }
 
-bool elf_defines_version(const struct reader *reader, const struct elf_dynamic *dynamic,
-			 const char *version)
+bool elf_version_search(const struct reader *reader, const struct elf_dynamic *dynamic,
+			elf_version_filter *accept, void *context)
 {
 	uint64_t at = dynamic->version_definitions;
 	for (int steps = 0; at && steps < MAX_VERSIONS; steps++) {
@@ -301,9 +301,27 @@ bool elf_defines_version(const struct reader *reader, const struct elf_dynamic *
 		if (!READ_VALUE(reader, at, &definition) ||
 		    !READ_VALUE(reader, at + definition.vd_aux, &name))
 			break;
-		if (read_string_equals(reader, dynamic->strings + name.vda_name, version))
+		if (accept(context, dynamic->strings + name.vda_name))
 			return true;
 		at = definition.vd_next ? at + definition.vd_next : 0;
 	}
 	return false;
+}
+
+struct wanted_version {
+	const struct reader *reader;
+	const char *name;
+};
+
+static bool is_wanted_version(void *context, uint64_t name_address)
+{
+	const struct wanted_version *wanted = context;
+	return read_string_equals(wanted->reader, name_address, wanted->name);
+}
+
+bool elf_defines_version(const struct reader *reader, const struct elf_dynamic *dynamic,
+			 const char *version)
+{
+	return elf_version_search(reader, dynamic, is_wanted_version,
+				  &(struct wanted_version){ reader, version });
 }

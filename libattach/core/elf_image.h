@@ -75,5 +75,9 @@ bool elf_symbol_search(const struct reader *reader, const struct elf_dynamic *dy
 uint64_t elf_symbol_find(const struct reader *reader, const struct elf_dynamic *dynamic,
 			 const char *name, uint64_t *size_ret);
 
+// Offers the name of each version that the object defines, oldest first, until one is accepted.
+typedef bool elf_version_filter(void *context, uint64_t name_address);
+bool elf_version_search(const struct reader *reader, const struct elf_dynamic *dynamic,
+			elf_version_filter *accept, void *context);
 bool elf_defines_version(const struct reader *reader, const struct elf_dynamic *dynamic,
 			 const char *version);

@@ -105,7 +105,7 @@ def test_alike_threads_are_one_row(
 def test_only_narrows_it(workspace: Workspace, cli: Cli, start: Start) -> None:
     target = ready(start(workspace.program("inspect/has_threads", "-pthread")))
     whole = cli.json("inspect", target.pid)
-    for part in ("namespaces", "tls", "keys", "tools"):
+    for part in ("namespaces", "tls", "keys", "runtimes", "tools"):
         narrow = cli.json("inspect", target.pid, "--only", part)
         assert narrow == {key: whole[key] for key in ("process", part, "incomplete")}
     (thread,) = cli.json("inspect", target.pid, "--only=threads,tls")["threads"]

@@ -14,6 +14,7 @@ BIRTH_OF = {
     "library_unload": "library_load",
     "key_delete": "key_create",
     "thread_exit": "thread_start",
+    "runtime_fini": "runtime_init",
 }
 # What the process calls an object. No two that are alive at once may share it.
 NAME_OF: dict[str, Callable[[Event], object]] = {
@@ -22,6 +23,7 @@ NAME_OF: dict[str, Callable[[Event], object]] = {
     "tls_module": lambda event: event["module"],
     "key_create": lambda event: event["key"],
     "thread_start": lambda event: event["tid"] or event["pthread"],
+    "runtime_init": lambda event: (event["name"], event["library"]),
 }
 
 
@@ -55,7 +57,7 @@ def living(events: list[Event]) -> list[Event]:
             assert event["id"] not in seen and name not in names, event
             if kind == "library_load":
                 assert ("namespace_create", event["namespace"]) in names, event
-            if kind == "tls_module":
+            if kind in ("tls_module", "runtime_init"):
                 assert event["library"] in alive, event
             alive[event["id"]], names[name] = event, event["id"]
             seen.add(event["id"])
@@ -65,6 +67,7 @@ def living(events: list[Event]) -> list[Event]:
             assert birth["event"] == BIRTH_OF[kind], event
             bury(birth)
             if kind == "library_unload":
+                assert not select(alive.values(), "runtime_init", library=event["id"]), event
                 for module in select(alive.values(), "tls_module", library=event["id"]):
                     bury(module)
             if kind == "namespace_destroy":

@@ -1,6 +1,6 @@
-// The `events` tool: it passes on every namespace, library, TLS module, key and thread.
+// The `events` tool: it passes on every namespace, library, TLS module, key, thread and runtime.
 //
-//   only=library+thread   just these groups: namespace, library, tls, key, thread
+//   only=library+thread   just these groups: namespace, library, tls, key, thread, runtime
 //   ours                  also lateattach's own thread and libraries
 #include <lateattach/tool.h>
 #include <string.h>
@@ -19,6 +19,7 @@ static const struct group {
 	{ "tls", LATT_EVENT_TLS_MODULE, 0 },
 	{ "key", LATT_EVENT_KEY_CREATE, LATT_EVENT_KEY_DELETE },
 	{ "thread", LATT_EVENT_THREAD_START, LATT_EVENT_THREAD_EXIT },
+	{ "runtime", LATT_EVENT_RUNTIME_INIT, LATT_EVENT_RUNTIME_FINI },
 };
 
 #define GROUP_COUNT (sizeof(groups) / sizeof(groups[0]))
@@ -39,10 +40,10 @@ static unsigned int parse_groups(struct latt_tool *tool, const char *list)
 					   strncmp(groups[i].name, list, length) != 0))
 			i++;
 		if (i == GROUP_COUNT) {
-			latt_log(
-				tool,
-				"'%.*s' is not a group; use namespace, library, tls, key or thread",
-				(int)length, list);
+			latt_log(tool,
+				 "'%.*s' is not a group; use namespace, library, tls, key, thread "
+				 "or runtime",
+				 (int)length, list);
 			return 0;
 		}
 		chosen |= 1U << i;

@@ -41,6 +41,12 @@ struct latt_tool_api {
 	int (*emit)(struct latt_tool *, const char *, const struct latt_field *, size_t);
 	int (*vlog)(struct latt_tool *, const char *, va_list);
 	const char *(*demangle)(const char *, char *, size_t, unsigned);
+	int (*runtime_state)(struct latt_tool *, const char *);
+	int (*runtime_when)(struct latt_tool *, const char *, enum latt_runtime_state,
+			    latt_deferred *, void *);
+	int (*runtime_load)(struct latt_tool *, const char *, enum latt_runtime_state,
+			    const char *);
+	int (*runtime_initialise)(struct latt_tool *, const char *);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
@@ -180,5 +186,7 @@ static inline const char *latt_tool_demangle(struct latt_tool *tool, const char 
 #ifdef __cplusplus
 }
 #endif
+
+#include <lateattach/tool_runtime.h>
 
 #endif

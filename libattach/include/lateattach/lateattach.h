@@ -114,6 +114,14 @@ struct latt_thread {
 	const struct latt_thread_value *keys; /**< Set values only. NULL if unknown. */
 };
 
+struct latt_runtime {
+	const char *name;	    /**< Such as "mpi" or "openmp". */
+	const char *implementation; /**< Such as "mpich" or "libgomp". */
+	const char *version;
+	const char *state; /**< "loaded", "initialised" or "finalised" */
+	const struct latt_library *library;
+};
+
 struct latt_running_tool {
 	const char *name;
 	bool kept; /**< It outlives its client. */
@@ -143,6 +151,8 @@ struct latt_snapshot {
 	const struct latt_running_tool *const *tools;
 	size_t incomplete_count;
 	const struct latt_gap *const *incomplete;
+	size_t runtime_count;
+	const struct latt_runtime *const *runtimes;
 };
 
 enum {
@@ -151,6 +161,7 @@ enum {
 	LATT_INSPECT_TLS = 1 << 2,
 	LATT_INSPECT_KEYS = 1 << 3,
 	LATT_INSPECT_TOOLS = 1 << 4,
+	LATT_INSPECT_RUNTIMES = 1 << 5,
 };
 
 struct latt_inspect_opts {

@@ -32,6 +32,17 @@ enum latt_event_kind {
 	LATT_EVENT_PROCESS_EXEC, /**< process_exec: it ends every object, and the tools */
 	LATT_EVENT_PROCESS_EXIT, /**< process_exit: likewise */
 	LATT_EVENT_PROCESS_FORK, /**< process_fork: from a watch */
+	/* Tools get these too. */
+	LATT_EVENT_RUNTIME_INIT, /**< runtime */
+	LATT_EVENT_RUNTIME_FINI, /**< runtime: its library may be unmapped already */
+};
+
+enum latt_runtime_state {
+	LATT_RUNTIME_ABSENT,
+	LATT_RUNTIME_UNKNOWN, /**< It is loaded, and we cannot tell more. */
+	LATT_RUNTIME_FINALISED,
+	LATT_RUNTIME_LOADED, /**< It is not initialised. */
+	LATT_RUNTIME_INITIALISED,
 };
 
 enum latt_field_type {
@@ -115,6 +126,12 @@ struct latt_event {
 		struct {
 			int64_t child;
 		} process_fork;
+		struct {
+			const char *name;	    /**< Such as "mpi". */
+			const char *version;	    /**< NULL if it is unknown. */
+			const char *implementation; /**< Such as "mpich". */
+			int64_t library;	    /**< The id of the library that holds it. */
+		} runtime;
 	};
 };
 

@@ -3,6 +3,7 @@
 
 #include <elf.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define CPU_PAGE_SIZE 4096
@@ -55,4 +56,26 @@ static inline uint64_t cpu_static_tls_block(uint64_t pthread, uint64_t offset)
 static inline bool cpu_relocation_holds_address(uint32_t type)
 {
 	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+}
+
+// The first global int that this code, which lies at `address`, loads or compares; or 0. It knows
+// only the usual forms, and does not find where instructions begin: confirm what it says.
+static inline uint64_t cpu_first_int_read(const unsigned char *code, size_t size, uint64_t address)
+{
+	for (size_t at = 1; at + 8 <= size; at++) {
+		const unsigned char *next = code + at + 6;
+		int32_t distance;
+		__builtin_memcpy(&distance, code + at + 2, sizeof(distance));
+		uint64_t target = address + at + 6 + (uint64_t)distance;
+		bool wide = (code[at - 1] & 0xf8) == 0x48, relative = (code[at + 1] & 0xc7) == 5;
+		if (code[at] == 0x8b && relative && !wide) // mov int(%rip), %reg
+			return target;
+		if (code[at] == 0x83 && code[at + 1] == 0x3d && !wide) // cmpl $n, int(%rip)
+			return target + 1;
+		// lea int(%rip), %rax; then mov (%rax), %reg or cmpl $n, (%rax)
+		if (code[at] == 0x8d && code[at + 1] == 5 && wide &&
+		    (next[0] == 0x8b || next[0] == 0x83) && !(next[1] & 0xc7))
+			return target;
+	}
+	return 0;
 }

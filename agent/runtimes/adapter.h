@@ -1,0 +1,63 @@
+// What the agent does for one kind of runtime, beyond the reading that its rows in
+// libattach/core/runtime_table.c do. An adapter is one file or folder here, and joins by
+// RUNTIME_ADAPTER(): there is no list to edit.
+#pragma once
+
+#include "libattach/core/runtime.h"
+
+// One loaded copy of a runtime. Adapters only read it, but for `data`.
+struct runtime {
+	const struct runtime_row *row; // NULL if this place is free.
+	const struct runtime_adapter *adapter;
+	struct runtime_image image;
+	struct runtime_facts facts; // Valid once `described`.
+	bool described;
+	bool attached;
+	uint64_t library_id; // As its events have it.
+	_Atomic enum latt_runtime_state state;
+	void *data;
+};
+
+// Each member but the name may be NULL.
+struct runtime_adapter {
+	const char *name; // As in the table.
+
+	// Patterns, with commas between them, for the runtime's functions after which it may have
+	// been initialised, or finalised. Its state is read again as each of them returns.
+	const char *init_calls, *fini_calls;
+
+	// Starts the runtime, whatever its state. The caller holds no lock, and the library is
+	// pinned. Returns 0 or -errno. NULL where that would harm the program.
+	int (*initialise)(struct runtime *runtime);
+
+	// On the control thread, with the loader's lock but not ours, once its constructors have
+	// run: the place for wraps. For one that was there at the cut, it comes before any replay.
+	void (*attach)(struct runtime *runtime);
+	// Undoes that, after the last tool has finished, with the same locks. If not `mapped`, the
+	// library has been unloaded, and this is inside the loader with the agent's lock held too.
+	void (*detach)(struct runtime *runtime, bool mapped);
+
+	// With the agent's lock, just after runtime_init is published and just before runtime_fini
+	// is: the place to add the runtime's objects to the registry, and to remove them. The
+	// library may be unmapped by the second.
+	void (*began)(struct runtime *runtime, int64_t time_ns);
+	void (*ending)(struct runtime *runtime, int64_t time_ns);
+};
+
+#define RUNTIME_ADAPTER(adapter)                                   \
+	static const struct runtime_adapter *const adapter##_entry \
+		__attribute__((used, section("runtime_adapters"))) = &(adapter)
+
+// Call these without the agent's lock, where the library cannot be unloaded, as in a wrapper of one
+// of its functions. Tools hear of a change on this thread, before they return.
+
+// Reads its state again.
+void runtime_check(struct runtime *runtime);
+// For a state that its row cannot read.
+void runtime_report(struct runtime *runtime, enum latt_runtime_state state);
+
+// One of its functions, or NULL.
+static inline void *runtime_function(const struct runtime *runtime, const char *name)
+{
+	return (void *)runtime_symbol(&runtime->image, name);
+}

@@ -1,0 +1,230 @@
+#include "agent/runtimes/runtimes.h"
+
+#include <string.h>
+
+#include "agent/agent.h"
+#include "agent/dispatch.h"
+#include "libattach/core/sys.h"
+#include "proto/macros.h"
+
+#define REFRESH_TIMEOUT_MS 1
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
+__attribute__((visibility(
+	"hidden"))) extern const struct runtime_adapter *const __start_runtime_adapters[],
+	*const __stop_runtime_adapters[];
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static const struct runtime_adapter *adapter_of(const struct runtime_row *row)
+{
+	static const struct runtime_adapter none;
+	for (const struct runtime_adapter *const *each = __start_runtime_adapters;
+	     each < __stop_runtime_adapters; each++)
+		if (strcmp((*each)->name, row->name) == 0)
+			return *each;
+	return &none;
+}
+
+static void mark_stale(void)
+{
+	agent->runtimes.stale = true;
+	agent_wake_control_thread();
+}
+
+// The caller holds the agent's lock.
+static void set_state(struct runtime *runtime, enum latt_runtime_state state, int64_t time_ns)
+{
+	enum latt_runtime_state old = runtime->state;
+	if (state == old || (state == LATT_RUNTIME_UNKNOWN && old != LATT_RUNTIME_LOADED))
+		return;
+	// It went from loaded to finalised unseen, so it was initialised in between.
+	bool passed =
+		state == LATT_RUNTIME_FINALISED && old == LATT_RUNTIME_LOADED && runtime->described;
+	if (state == LATT_RUNTIME_INITIALISED || passed) {
+		const char *version = runtime->facts.version;
+		struct latt_event birth = {
+			.kind = LATT_EVENT_RUNTIME_INIT,
+			.time_ns = passed ? LATT_UNKNOWN : time_ns,
+			.runtime = { runtime->row->name, *version ? version : NULL,
+				     runtime->row->implementation, (int64_t)runtime->library_id },
+		};
+		registry_add(&agent->registry, &birth, (uint64_t)runtime);
+	}
+	runtime->state = state;
+	if (state == LATT_RUNTIME_INITIALISED) {
+		if (runtime->adapter->began)
+			runtime->adapter->began(runtime, time_ns);
+		return;
+	}
+	if (old == LATT_RUNTIME_INITIALISED && runtime->adapter->ending)
+		runtime->adapter->ending(runtime, time_ns);
+	struct object *object =
+		registry_find(&agent->registry, LATT_EVENT_RUNTIME_INIT, (uint64_t)runtime);
+	if (object)
+		registry_remove(&agent->registry, object, time_ns);
+}
+
+// The caller holds the agent's lock, and keeps the library loaded.
+static void read_state(struct runtime *runtime, int64_t time_ns)
+{
+	struct runtime_image *image = &runtime->image;
+	link_entry_read(&own_memory, image->layout, image->entry.address, &image->entry);
+	if (!image->entry.relocated)
+		return;
+	if (!runtime->described && runtime->row->describe)
+		runtime->row->describe(image, &runtime->facts);
+	set_state(runtime, runtime_read_state(runtime->row, image, &runtime->facts), time_ns);
+	runtime->described = true;
+	requests_release_due();
+}
+
+static struct runtime *free_place(void)
+{
+	struct runtimes *runtimes = &agent->runtimes;
+	FOR_EACH (runtime, runtimes->each, runtimes->count)
+		if (!runtime->row)
+			return runtime;
+	return runtimes->count < MAX_RUNTIMES ? &runtimes->each[runtimes->count++] : NULL;
+}
+
+static void add_runtimes_of(const struct object *library)
+{
+	struct runtime_image image = {
+		&own_memory, &agent->setup.layout, library->birth.library.path,
+		.program = agent->registry.oldest[LATT_EVENT_LIBRARY_LOAD]->identity
+	};
+	if (!link_entry_read(&own_memory, image.layout, library->identity, &image.entry) ||
+	    !runtime_image_read(&image))
+		return;
+	for (const struct runtime_row *row = NULL; (row = runtime_recognise(&image, row));) {
+		struct runtime *runtime = free_place();
+		if (!runtime) {
+			agent->replay_gap = "it has more than 64 runtimes";
+			return;
+		}
+		*runtime = (struct runtime){ row, adapter_of(row), image,
+					     .library_id = library->birth.id,
+					     .state = LATT_RUNTIME_LOADED };
+		mark_stale();
+	}
+}
+
+static void on_library_load(const struct latt_event *event)
+{
+	if (event->ours)
+		return;
+	add_runtimes_of(agent->registry.newest[LATT_EVENT_LIBRARY_LOAD]);
+	FOR_EACH_RUNTIME (runtime)
+		if (runtime->row->reads_other_libraries && runtime->state == LATT_RUNTIME_LOADED)
+			mark_stale();
+}
+
+static void on_library_unload(const struct latt_event *event)
+{
+	FOR_EACH_RUNTIME (runtime) {
+		if (runtime->library_id != event->id)
+			continue;
+		set_state(runtime, LATT_RUNTIME_ABSENT, event->time_ns);
+		if (runtime->attached && runtime->adapter->detach)
+			runtime->adapter->detach(runtime, false);
+		runtime->row = NULL;
+	}
+}
+
+// A thread that is about to run a library's code keeps it loaded. So a runtime's birth comes
+// before that of its workers.
+static void on_thread_start(const struct latt_event *event)
+{
+	if (event->time_ns == LATT_UNKNOWN)
+		return;
+	FOR_EACH_RUNTIME (runtime)
+		if (runtime->state == LATT_RUNTIME_LOADED && !runtime->row->reads_other_libraries) {
+			const struct object *library =
+				registry_find(&agent->registry, LATT_EVENT_LIBRARY_LOAD,
+					      runtime->image.entry.address);
+			if (library && elf_span_holds(library->start, library->end, library->gap,
+						      event->thread.start_routine))
+				read_state(runtime, event->time_ns);
+		}
+}
+
+void runtimes_observe(const struct latt_event *event)
+{
+	if (event->kind == LATT_EVENT_LIBRARY_LOAD)
+		on_library_load(event);
+	else if (event->kind == LATT_EVENT_LIBRARY_UNLOAD)
+		on_library_unload(event);
+	else if (event->kind == LATT_EVENT_THREAD_START)
+		on_thread_start(event);
+}
+
+void runtime_check(struct runtime *runtime)
+{
+	if (!agent_lock_if_armed())
+		return;
+	// Only the loader's lock makes it safe to look at other libraries.
+	if (runtime->row && runtime->row->reads_other_libraries)
+		mark_stale();
+	else if (runtime->row)
+		read_state(runtime, sys_now_ns());
+	dispatch_deliver_and_unlock();
+	requests_await_due();
+}
+
+void runtime_report(struct runtime *runtime, enum latt_runtime_state state)
+{
+	if (!agent_lock_if_armed())
+		return;
+	if (runtime->row)
+		set_state(runtime, state, sys_now_ns());
+	requests_release_due();
+	dispatch_deliver_and_unlock();
+	requests_await_due();
+}
+
+void runtimes_refresh_in_loader(void)
+{
+	agent_lock();
+	agent->runtimes.stale = false;
+	FOR_EACH_RUNTIME (runtime)
+		read_state(runtime, LATT_UNKNOWN);
+	agent_unlock();
+	FOR_EACH_RUNTIME (runtime) {
+		if (runtime->attached || !runtime->described)
+			continue;
+		runtime->attached = true;
+		if (runtime->adapter->attach)
+			runtime->adapter->attach(runtime);
+	}
+}
+
+bool runtimes_refresh(void)
+{
+	if (!agent->runtimes.stale)
+		return true;
+	if (!loader_guard_enter(&agent->courier.guard, REFRESH_TIMEOUT_MS))
+		return false;
+	runtimes_refresh_in_loader();
+	loader_guard_leave(&agent->courier.guard);
+	return true;
+}
+
+void runtimes_sweep(void)
+{
+	if (agent->runtimes.count)
+		agent->runtimes.stale = true;
+	runtimes_refresh();
+}
+
+void runtimes_forget(void)
+{
+	FOR_EACH_RUNTIME (runtime)
+		if (runtime->attached && runtime->adapter->detach)
+			runtime->adapter->detach(runtime, true);
+	agent_lock();
+	FOR_EACH_RUNTIME (runtime)
+		runtime->row = NULL;
+	agent->runtimes.count = 0;
+	agent->runtimes.stale = false;
+	agent_unlock();
+}

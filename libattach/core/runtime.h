@@ -1,0 +1,74 @@
+// Recognising a runtime such as MPI or OpenMP in a library, and reading its version and state.
+// No code runs. To add one, give it a row in runtime_table.c and an adapter in agent/runtimes/.
+#pragma once
+
+#include <lateattach/event.h>
+
+#include "libattach/core/link_map.h"
+
+#define RUNTIME_VERSION_SIZE 32
+
+// The library that a row is asked about.
+struct runtime_image {
+	const struct reader *reader;
+	const struct glibc_layout *layout;
+	const char *path; // NULL if it is unknown.
+	struct link_entry entry;
+	struct elf_dynamic dynamic;
+	uint64_t program; // The link map that may hold copies of its variables, or 0.
+};
+
+// What is learnt once.
+struct runtime_facts {
+	char version[RUNTIME_VERSION_SIZE]; // "" if it is unknown.
+	uint64_t state_at;		    // The row's own: where it reads the state.
+};
+
+struct runtime_row {
+	const char *name;	    // What users call it. Rows may share one.
+	const char *implementation; // Tells those rows apart.
+	// A function that it exports. Not a variable: a program that uses one defines it too.
+	const char *mark;
+	// How its file name begins, if others define the mark as well; else NULL.
+	const char *stem;
+	// Either may be NULL. The library is relocated. Check each address that comes from its data
+	// with runtime_owns(): in the agent a bad one is a crash.
+	void (*describe)(const struct runtime_image *image, struct runtime_facts *ret);
+	enum latt_runtime_state (*state)(const struct runtime_image *image,
+					 const struct runtime_facts *facts);
+	// `state` walks the link map, so the agent calls it only with the loader's lock.
+	bool reads_other_libraries;
+};
+
+// Rows with one name stand together, and the first that fits a library is taken.
+extern const struct runtime_row runtime_table[];
+extern const size_t runtime_table_size;
+
+// Fills in `dynamic`, given the members before it.
+bool runtime_image_read(struct runtime_image *image);
+// The first row after `previous` (NULL to begin) that fits the library, or NULL.
+const struct runtime_row *runtime_recognise(const struct runtime_image *image,
+					    const struct runtime_row *previous);
+enum latt_runtime_state runtime_read_state(const struct runtime_row *row,
+					   const struct runtime_image *image,
+					   const struct runtime_facts *facts);
+// NULL for the states that have no name.
+const char *runtime_state_name(enum latt_runtime_state state);
+
+// For rows. Those that return an address return 0 for none.
+
+uint64_t runtime_symbol(const struct runtime_image *image, const char *name);
+// The copy in the program, if that has one.
+uint64_t runtime_variable(const struct runtime_image *image, const char *name);
+// A private int that each of two short functions tests first.
+uint64_t runtime_tested_variable(const struct runtime_image *image, const char *function,
+				 const char *other_function);
+// Whether the bytes lie in one of the library's segments that has all of the PF_* `rights`.
+bool runtime_owns(const struct runtime_image *image, uint64_t address, size_t size,
+		  uint32_t rights);
+// From an exported array of characters.
+void runtime_version_from_text(const struct runtime_image *image, const char *name,
+			       struct runtime_facts *ret);
+// From the last symbol version that is `prefix` and a number.
+void runtime_version_from_symbols(const struct runtime_image *image, const char *prefix,
+				  struct runtime_facts *ret);

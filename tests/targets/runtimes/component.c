@@ -1,0 +1,14 @@
+// A component that cannot be loaded before an OpenMP runtime is.
+#include <lateattach/tool.h>
+
+int omp_get_num_procs(void);
+
+int latt_tool_init(struct latt_tool *tool)
+{
+	return latt_log(tool, "component %d", omp_get_num_procs() > 0);
+}
+
+void latt_tool_fini(struct latt_tool *tool)
+{
+	latt_log(tool, "component fini");
+}
