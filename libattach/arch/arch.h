@@ -124,6 +124,10 @@ size_t arch_find_frame_pointers(const struct reader *reader, uint64_t start, uin
 
 bool arch_follows_call(const struct reader *reader, uint64_t address);
 
+// Makes the registers, in DWARF's order, those after the return of a function that has left the
+// stack alone. `top` is the word at the stack pointer. Returns the pc.
+uint64_t arch_return_from_leaf(uint64_t values[ARCH_DWARF_REGISTERS], uint64_t top);
+
 // Whether the instruction at `address` is the trap of a breakpoint or uprobe.
 bool arch_is_trap(const struct reader *reader, uint64_t address);
 

@@ -106,6 +106,8 @@ static size_t find_places(struct naming *naming, struct module *module, uint64_t
 			  struct source_place places[SOURCE_MAX_PLACES])
 {
 	struct survey *survey = naming->survey;
+	// This first, since the DWARF may still be inflating in the background.
+	const struct symbol *symbol = symbol_table_at(module_symbols(module), address);
 	size_t count = 0;
 	if (clock_now_ns() < naming->deadline_ns)
 		count = source_find(&naming->finder, module, address, places);
@@ -115,7 +117,6 @@ static size_t find_places(struct naming *naming, struct module *module, uint64_t
 				"raise --timeout");
 	count = GREATER(count, 1);
 	// The symbol has a C++ function's full name, and the public one of its aliases.
-	const struct symbol *symbol = symbol_table_at(module_symbols(module), address);
 	if (symbol)
 		places[count - 1].function = symbol->name;
 	return count;

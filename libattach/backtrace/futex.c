@@ -46,16 +46,21 @@ bool capture_waits_on_futex(const struct capture *capture)
 	return capture->activity.blocked && call->number == SYS_futex;
 }
 
-// A lock holds a thread's id as the process sees it.
-static int64_t thread_of(const struct survey *survey, uint32_t inner_tid)
+// A lock holds a thread's id as the process sees it. Before Linux 6.11, finding ours reads every
+// thread's status, and waiters come in crowds.
+static int64_t thread_of(struct survey *survey, uint32_t inner_tid)
 {
-	pid_t tid = inner_tid && inner_tid <= FUTEX_TID_MASK
-			    ? task_outer_tid(survey->process, (pid_t)inner_tid)
-			    : 0;
+	if (!inner_tid || inner_tid > FUTEX_TID_MASK)
+		return LATT_UNKNOWN;
+	struct known_owner *known = &survey->owners[inner_tid % ARRAY_SIZE(survey->owners)];
+	if (known->inner_tid != inner_tid)
+		*known = (struct known_owner){ inner_tid,
+					       task_outer_tid(survey->process, (pid_t)inner_tid) };
+	pid_t tid = known->tid;
 	return tid && task_exists(survey->process, tid) ? tid : LATT_UNKNOWN;
 }
 
-static int64_t thread_of_descriptor(const struct survey *survey, uint64_t pthread)
+static int64_t thread_of_descriptor(struct survey *survey, uint64_t pthread)
 {
 	struct glibc_layout layout;
 	arch_old_pthread_layout(&layout);
@@ -68,7 +73,7 @@ static int64_t thread_of_descriptor(const struct survey *survey, uint64_t pthrea
 }
 
 // pthread_join() waits on a word in the other thread's descriptor, which the kernel clears at exit.
-static int64_t find_joined(const struct survey *survey, uint64_t address)
+static int64_t find_joined(struct survey *survey, uint64_t address)
 {
 	char copy[MAX_DESCRIPTOR_SIZE];
 	uint64_t start = ALIGN_DOWN(address, DESCRIPTOR_ALIGNMENT) - sizeof(copy);
@@ -121,7 +126,7 @@ static bool set(struct latt_wait *wait, const char *kind, int64_t owner)
 	return true;
 }
 
-static bool find_lock(const struct survey *survey, const struct capture *capture,
+static bool find_lock(struct survey *survey, const struct capture *capture,
 		      const struct latt_stack *stack, struct latt_wait *wait)
 {
 	const struct system_call *call = &capture->activity.call;

@@ -27,7 +27,7 @@ static bool add(struct survey *survey, struct batch *batch, struct capture *capt
 		batch->captures[batch->count++] = capture;
 		return true;
 	}
-	if (errno == ESRCH)
+	if (errno == ESRCH || !task_exists(survey->process, capture->tid))
 		return true;
 	// With others open, we may just have met a limit.
 	survey->perf_is_forbidden = !batch->count;

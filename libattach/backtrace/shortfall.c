@@ -31,6 +31,8 @@ static const char *describe_unreached(struct survey *survey, const struct captur
 
 static const char *describe_no_rules(struct survey *survey, uint64_t pc, const char *outcome)
 {
+	if (pc < CPU_PAGE_SIZE)
+		return survey_text(survey, "it went through a null pointer, %s", outcome);
 	return survey_text(survey, "the code at %#lx has no valid unwind information, %s", pc,
 			   outcome);
 }
@@ -48,11 +50,7 @@ static const char *describe_end(struct survey *survey, const struct capture *cap
 				   capture->culprit);
 	case UNWIND_NO_CODE:
 		if (!capture->culprit)
-			return last->signal
-				       ? "the signal came at address 0, as after a call through a "
-					 "null pointer"
-				       : "the next return address is 0: the stack is damaged, or "
-					 "ends here";
+			return "the next return address is 0: the stack is damaged, or ends here";
 		return survey_text(survey,
 				   "the stack is damaged: the next return address is %#lx, where "
 				   "there is no code",
@@ -78,7 +76,7 @@ const char *describe_shortfall(struct survey *survey, const struct capture *capt
 		return describe_no_rules(
 			survey, capture->frames[capture->first_guess - 1].pc,
 			capture->end == UNWIND_WHOLE
-				? "so we followed frame pointers, which can skip callers"
-				: "so we followed frame pointers, as far as they led");
+				? "so its caller is a guess, which can skip frames"
+				: "so its callers are guesses, as far as those led");
 	return capture->end == UNWIND_WHOLE ? NULL : describe_end(survey, capture);
 }

@@ -56,6 +56,10 @@ struct survey {
 	size_t count;
 	struct capture *captures;
 	bool perf_is_forbidden;
+	struct known_owner {
+		uint32_t inner_tid;
+		pid_t tid;
+	} owners[256];
 
 	enum {
 		ITERATOR_UNTRIED,

@@ -6,6 +6,8 @@
 #include "libattach/process/maps.h"
 #include "proto/macros.h"
 
+// libdwfl takes a pc of 0 for the end of the stack.
+#define INSTEAD_OF_NULL 1
 #define ALL_KNOWN ((1ULL << ARCH_DWARF_REGISTERS) - 1)
 
 static pid_t no_next_thread(Dwfl *dwfl, void *context, void **thread_context)
@@ -48,6 +50,9 @@ static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *ret, void *con
 {
 	struct unwinder *unwinder = context;
 	bool read = (unwinder->start->copy ? read_copy : read_in_place)(unwinder, address, ret);
+	unwinder->last_read = address;
+	if (read && address == unwinder->null_pc_at)
+		*ret = INSTEAD_OF_NULL;
 	if (unwinder->end != UNWIND_NO_RULES) {
 		unwinder->end = !read  ? UNWIND_UNREADABLE
 				: *ret ? UNWIND_BAD_RULES
@@ -134,6 +139,18 @@ static int end_with(struct unwinder *unwinder, enum unwind_end end)
 	return DWARF_CB_ABORT;
 }
 
+static void note_leaf(struct unwinder *unwinder, Dwfl_Frame *state)
+{
+	unwinder->leaf = *unwinder->start;
+	unwinder->leaf.known = 0;
+	for (unsigned int i = 0; i < ARCH_DWARF_REGISTERS; i++) {
+		Dwarf_Word value;
+		if (dwfl_frame_reg(state, i, &value) == 0)
+			unwind_start_set(&unwinder->leaf, i, value);
+	}
+	unwinder->leaf_end = unwinder->count;
+}
+
 static int on_frame(Dwfl_Frame *state, void *context)
 {
 	struct unwinder *unwinder = context;
@@ -142,6 +159,10 @@ static int on_frame(Dwfl_Frame *state, void *context)
 	bool guessed = unwinder->end == UNWIND_NO_RULES;
 	Dwarf_Addr pc, sp = 0, frame_pointer;
 	dwfl_frame_pc(state, &pc, NULL);
+	if (index && index == unwinder->resumed_at)
+		pc++;
+	else if (interrupted && unwinder->null_pc_at && pc == INSTEAD_OF_NULL)
+		pc = 0;
 	dwfl_frame_reg(state, ARCH_DWARF_SP, &sp);
 	const struct unwind_site *site = find_site(unwinder, interrupted ? pc : pc - 1);
 	if (index == UNWIND_MAX_FRAMES)
@@ -159,8 +180,10 @@ static int on_frame(Dwfl_Frame *state, void *context)
 		unwinder->first_guess = index;
 	if (site->is_root)
 		return end_with(unwinder, UNWIND_WHOLE);
-	if (!site->has_rules && !unwinder->follows_frame_pointers)
+	if (!site->has_rules && !unwinder->guesses)
 		return end_with(unwinder, UNWIND_NO_RULES);
+	if (!site->has_rules && interrupted && !unwinder->leaf_end)
+		note_leaf(unwinder, state);
 	// How it ends if libdwfl now gives up before it has read anything.
 	if (site->has_rules)
 		unwinder->end = unwinder->start->known == ALL_KNOWN ? UNWIND_BAD_RULES
@@ -173,10 +196,12 @@ static int on_frame(Dwfl_Frame *state, void *context)
 	return DWARF_CB_OK;
 }
 
-void unwind(struct unwinder *unwinder, const struct unwind_start *start)
+// Keeps the first `kept` frames, and goes on from `start`.
+static void walk(struct unwinder *unwinder, const struct unwind_start *start, size_t kept)
 {
 	unwinder->start = start;
-	unwinder->count = unwinder->cached = unwinder->first_guess = 0;
+	unwinder->count = unwinder->resumed_at = unwinder->leaf_end = kept;
+	unwinder->first_guess = kept;
 	unwinder->left_copy = false;
 	unwinder->end = UNWIND_BAD_RULES;
 	dwfl_getthread_frames(unwinder->modules->dwfl, unwinder->modules->loader->process->pid,
@@ -184,6 +209,39 @@ void unwind(struct unwinder *unwinder, const struct unwind_start *start)
 	if (unwinder->left_copy && unwinder->end != UNWIND_WHOLE &&
 	    unwinder->end != UNWIND_TOO_DEEP)
 		unwinder->end = UNWIND_NEEDS_MEMORY;
+}
+
+// Assembly with no rules has often not touched the stack, and a call through a bad pointer has not.
+// A frame pointer would skip the caller of either. But the top of the stack may also be a stale
+// return address, so it counts only if the rules lead from there to the root.
+static void try_as_leaf(struct unwinder *unwinder, const struct unwind_start *start)
+{
+	struct unwind_start *caller = &unwinder->leaf;
+	uint64_t top;
+	if (!(start->copy ? read_copy : read_in_place)(unwinder, caller->values[ARCH_DWARF_SP],
+						       &top))
+		return;
+	uint64_t pc = arch_return_from_leaf(caller->values, top);
+	if (!find_site(unwinder, pc - 1)->has_rules ||
+	    !arch_follows_call(&unwinder->modules->loader->process->reader, pc))
+		return;
+	caller->pc = pc - 1; // libdwfl takes the first pc to be inside its function.
+	walk(unwinder, caller, unwinder->leaf_end);
+	if (unwinder->end != UNWIND_WHOLE && unwinder->end != UNWIND_TOO_DEEP)
+		walk(unwinder, start, 0);
+}
+
+void unwind(struct unwinder *unwinder, const struct unwind_start *start)
+{
+	unwinder->cached = unwinder->null_pc_at = 0;
+	walk(unwinder, start, 0);
+	if (unwinder->guesses && unwinder->end == UNWIND_NO_CODE && !unwinder->culprit &&
+	    unwinder->frames[unwinder->count - 1].signal) {
+		unwinder->null_pc_at = unwinder->last_read;
+		walk(unwinder, start, 0);
+	}
+	if (unwinder->leaf_end)
+		try_as_leaf(unwinder, start);
 }
 
 void unwind_start_set(struct unwind_start *start, unsigned int dwarf_register, uint64_t value)

@@ -46,18 +46,24 @@ struct unwind_site {
 
 struct unwinder {
 	struct modules *modules;
-	bool follows_frame_pointers; // Through code that has no rules. That can pass over frames.
+	// Gets past code that has no rules, by the top of the stack or by frame pointers. That can
+	// pass over frames.
+	bool guesses;
 
 	size_t count;
 	struct frame frames[UNWIND_MAX_FRAMES]; // Innermost first.
 	enum unwind_end end;
 	uint64_t culprit;   // For UNWIND_UNREADABLE and UNWIND_NO_CODE: that address.
-	size_t first_guess; // The first frame that was found by a frame pointer, or 0.
+	size_t first_guess; // The first frame that was guessed, or 0.
 	uint64_t last_sp;   // In the last frame.
 
 	// For the walk in progress.
 	const struct unwind_start *start;
 	bool left_copy;
+	uint64_t last_read, null_pc_at; // Addresses. The second holds the pc of a signal at 0.
+	struct unwind_start leaf;	// The first frame that has no rules and is not in a call,
+	size_t leaf_end;		// and the number of frames up to and with it; or 0.
+	size_t resumed_at;		// The number of frames from before libdwfl's latest walk.
 	uint64_t cached;
 	char cache[UNWIND_CACHE_SIZE];
 	struct unwind_site sites[UNWIND_SITES];

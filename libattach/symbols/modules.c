@@ -3,7 +3,9 @@
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include "libattach/base/scope.h"
 #include "libattach/symbols/module_elf.h"
 #include "proto/macros.h"
 
@@ -15,18 +17,29 @@ static int find_elf(Dwfl_Module *dwfl_module, void **user_data, const char *name
 	return -1;
 }
 
-// We open debug files ourselves: libdwfl would keep a descriptor for each.
-static int find_no_debuginfo(Dwfl_Module *module, void **user_data, const char *name,
-			     Dwarf_Addr base, const char *file_name, const char *debuglink,
-			     GElf_Word crc, char **debuginfo_name)
+static Elf *separate_elf(struct module *module);
+
+// We read debug files ourselves, since libdwfl would keep a descriptor for each. It gets a copy of
+// one only if it has to unwind by that. Asked again, it wants a dwz file, which holds no rules.
+static int find_debuginfo(Dwfl_Module *dwfl_module, void **user_data, const char *name,
+			  Dwarf_Addr base, const char *file_name, const char *debuglink,
+			  GElf_Word crc, char **debuginfo_name)
 {
-	return -1;
+	struct module *module = *user_data;
+	Elf *elf = module->lent_debug_file ? NULL : separate_elf(module);
+	module->lent_debug_file = true;
+	if (!module_elf_section(elf, ".debug_frame"))
+		return -1;
+	size_t size = 0;
+	const char *bytes = elf_rawfile(elf, &size);
+	AUTO_CLOSE int copy = memfd_create("lateattach-rules", MFD_CLOEXEC);
+	return write(copy, bytes, size) == (ssize_t)size ? take_fd(&copy) : -1;
 }
 
 struct latt_error *modules_init(struct modules *modules, struct loader *loader)
 {
 	static const Dwfl_Callbacks callbacks = { .find_elf = find_elf,
-						  .find_debuginfo = find_no_debuginfo };
+						  .find_debuginfo = find_debuginfo };
 	*modules = (struct modules){ .loader = loader,
 				     .dwfl = dwfl_begin(&callbacks),
 				     .each = calloc(loader->count + 1, sizeof(struct module *)) };

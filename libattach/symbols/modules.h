@@ -28,7 +28,7 @@ struct module {
 	Dwfl_Module *dwfl;
 	const char *fault; // Why debug information that it ought to have is unusable; or NULL.
 
-	bool sought_debug_file, sought_download, read_dwarf, read_symbols;
+	bool sought_debug_file, sought_download, lent_debug_file, read_dwarf, read_symbols;
 	struct debug_file debug, shared_debug;
 	struct dwarf_image *image;
 	Dwarf *dwarf, *shared_dwarf;

@@ -153,6 +153,12 @@ bool arch_follows_call(const struct reader *reader, uint64_t address)
 	return before[sizeof(before) - 5] == 0xe8;
 }
 
+uint64_t arch_return_from_leaf(uint64_t values[ARCH_DWARF_REGISTERS], uint64_t top)
+{
+	values[ARCH_DWARF_SP] += sizeof(top);
+	return top;
+}
+
 bool arch_is_trap(const struct reader *reader, uint64_t address)
 {
 	unsigned char byte;

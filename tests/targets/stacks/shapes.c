@@ -89,6 +89,13 @@ static KEPT void on_own_stack(void)
 	STAY();
 }
 
+static KEPT void calls_null(void)
+{
+	static void (*volatile nowhere)(void);
+	nowhere(); // NOLINT(clang-analyzer-core.CallAndMessage)
+	STAY();
+}
+
 static KEPT void smashed(void)
 {
 	memset((void **)__builtin_frame_address(0) + 1, 'A', 64);
@@ -97,16 +104,21 @@ static KEPT void smashed(void)
 }
 
 // Each calls its argument.
-void without_rules(void (*)(void)), without_anything(void (*)(void)),
-	with_bad_rules(void (*)(void)), with_circular_rules(void (*)(void));
+void without_rules(void (*)(void)), leaf_without_rules(void (*)(void)),
+	without_anything(void (*)(void)), with_bad_rules(void (*)(void)),
+	with_circular_rules(void (*)(void)), with_register_rules(void (*)(void));
 #define FUNCTION(name, body) \
 	__asm__(".text; .type " #name ",@function; " #name ": " body "; .size " #name ",.-" #name)
 FUNCTION(without_rules, "push %rbp; mov %rsp,%rbp; call *%rdi; ud2");
+FUNCTION(leaf_without_rules, "ud2");
 FUNCTION(without_anything, "push %rbp; xor %ebp,%ebp; call *%rdi; ud2");
 FUNCTION(with_bad_rules, ".cfi_startproc; push %rbp; mov $64,%ebp; .cfi_def_cfa %rbp,16;"
 			 "call *%rdi; ud2; .cfi_endproc");
 FUNCTION(with_circular_rules,
 	 ".cfi_startproc; push %rbp; .cfi_def_cfa_offset 0; call *%rdi; ud2; .cfi_endproc");
+// Its frame is found only through a register that /proc does not show, and no prologue betrays.
+FUNCTION(with_register_rules, ".cfi_startproc; push %r15; mov %rsp,%r15; .cfi_def_cfa %r15,16;"
+			      "call *%rdi; ud2; .cfi_endproc");
 
 #define THROUGH(name, function)     \
 	static KEPT void name(void) \
@@ -118,6 +130,8 @@ THROUGH(no_rules, without_rules)
 THROUGH(nothing, without_anything)
 THROUGH(bad_rules, with_bad_rules)
 THROUGH(circular, with_circular_rules)
+THROUGH(leaf, leaf_without_rules)
+THROUGH(by_register, with_register_rules)
 
 // The parent of a vfork sleeps uninterruptibly. The child ends with it.
 static KEPT void in_vfork(void)
@@ -136,9 +150,10 @@ static KEPT void in_vfork(void)
 static struct shape {
 	const char *name;
 	void (*make)(void);
-} shapes[] = { SHAPE(inlined),	    SHAPE(deep),     SHAPE(too_deep), SHAPE(signalled),
-	       SHAPE(on_own_stack), SHAPE(smashed),  SHAPE(no_rules), SHAPE(nothing),
-	       SHAPE(bad_rules),    SHAPE(circular), SHAPE(in_vfork) };
+} shapes[] = { SHAPE(inlined),	    SHAPE(deep),     SHAPE(too_deep),	 SHAPE(signalled),
+	       SHAPE(on_own_stack), SHAPE(smashed),  SHAPE(no_rules),	 SHAPE(nothing),
+	       SHAPE(bad_rules),    SHAPE(circular), SHAPE(by_register), SHAPE(leaf),
+	       SHAPE(calls_null),   SHAPE(in_vfork) };
 
 static KEPT void *begin(void *shape)
 {
@@ -152,9 +167,8 @@ int main(int argc, char **argv)
 	CHECK(argc > 1 && sem_init(&arrived, 0, 0) == 0);
 	target_begin();
 	spinning = strcmp(argv[1], "spin") == 0;
-	CHECK(sigaction(SIGILL,
-			&(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK },
-			NULL) == 0);
+	const struct sigaction action = { .sa_handler = handler, .sa_flags = SA_ONSTACK };
+	CHECK(sigaction(SIGILL, &action, NULL) == 0 && sigaction(SIGSEGV, &action, NULL) == 0);
 	for (int i = 2; i < argc; i++) {
 		struct shape *shape = shapes;
 		while (strcmp(shape->name, argv[i]) != 0)
