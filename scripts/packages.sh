@@ -33,6 +33,9 @@ default-jdk-headless test              has_program javac
 redis-server         test              has_program redis-server
 strace               test              has_program strace
 gdb                  test,bench        has_program gdb
+elfutils             test,bench        has_program eu-stack
+dwz                  test              has_program dwz
+libdeflate0          bench             has_library libdeflate.so.0
 libjemalloc2         test,soak         has_library libjemalloc.so.2
 libomp-dev           test              has_library libomp.so.5
 openmpi-bin          test              has_program mpirun.openmpi

@@ -10,6 +10,7 @@ from support.events import Attach, Client, assert_same_as_inspect, kinds, living
 from support.glibc import Glibc
 from support.process import Start, wait_until
 from support.snapshots import build_id, libraries, threads_by_id
+from support.stacks import await_rest, frames_in
 from support.watching import Watcher, assert_true_of, best_route
 from support.workspace import Workspace
 
@@ -40,6 +41,17 @@ def test_inspect(glibc: Glibc, container: Container, cli: Cli, user: int | None)
     assert threads.keys() == container.tids()
     assert threads[worker]["start_routine_library"] == container.PROGRAM
     assert threads[worker]["start_routine_name"] == (None if glibc.stripped else "work")
+
+
+def test_stacks(glibc: Glibc, container: Container, cli: Cli, user: int | None) -> None:
+    worker = container.start_thread()
+    await_rest(container.pid)
+    reply = cli.as_user(user).json("stacks", container.pid)
+    threads = threads_by_id(reply)
+    assert threads.keys() == container.tids() and reply["incomplete"] == []
+    (*_, outermost) = frames_in(threads[worker], container.PROGRAM)
+    assert outermost["function"] == (None if glibc.stripped else "work")
+    assert bool(outermost["line"]) != glibc.stripped and threads[worker]["wait"]["kind"]
 
 
 def test_load(glibc: Glibc, container: Container, cli: Cli, user: int | None) -> None:

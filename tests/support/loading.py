@@ -59,7 +59,7 @@ def ready(target: Process) -> Process:
 
 
 def thread_status(pid: int, tid: int) -> dict[str, str]:
-    text = Path(f"/proc/{pid}/task/{tid}/status").read_text()
+    text = Path(f"/proc/{pid}/task/{tid}/status").read_text(errors="backslashreplace")
     return dict(re.findall(r"^(\w+):\s*(.*)$", text, re.MULTILINE))
 
 
