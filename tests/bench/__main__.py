@@ -1,4 +1,4 @@
-"""./dev bench: whole commands beside gdb and bpftrace, against the project's goals."""
+"""./dev bench: whole commands beside gdb, eu-stack and bpftrace, against the project's goals."""
 
 import argparse
 import json
@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import serving, watching
+from bench import serving, unwinding, watching
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -20,6 +20,8 @@ IDLE_S = 3
 CALL_GOAL_MS = 2
 DAEMON_GOAL_MB = 10
 BPFTRACE_COST_GOAL = 1.5
+STACKS_SPEEDUP_GOAL = 5
+GROWTH_GOAL = 12
 GDB_COST_GOAL = 1 / 15
 
 
@@ -74,6 +76,24 @@ def versus(what: str, ours: float, theirs: float, unit: str, most: float | None 
     row(what, f"{ours:.1f} {unit}", f"{theirs:.1f} {unit}", f"{theirs / ours:.1f}x", goal)
 
 
+def report_stacks(bench: Bench) -> None:
+    costs = {}
+    for threads, libraries in (256, 200), (2000, 1000), (200, 1000):
+        sides = unwinding.crowd(bench, threads, libraries)
+        our_ms, plain_ms, full_ms = (median(timing.ms for timing in side) for side in sides)
+        our_mb, plain_mb, _ = (max(timing.peak_mb for timing in side) for side in sides)
+        costs[threads] = our_ms, our_mb
+        what = f"stacks, {threads} threads, {libraries} libraries"
+        versus(what, our_ms, plain_ms, "ms", None if threads == 200 else 1 / STACKS_SPEEDUP_GOAL)
+        versus("  beside eu-stack -s -i", our_ms, full_ms, "ms")
+        versus("  peak resident memory", our_mb, plain_mb, "MB")
+    for what, few, many in zip(("time", "memory"), costs[200], costs[2000]):
+        goal = verdict(f"at most {GROWTH_GOAL}x", many <= GROWTH_GOAL * few)
+        row(f"  {what} for ten times the threads", "", ratio=f"{many / few:.1f}x", goal=goal)
+    for what, ours_us, theirs_us in unwinding.stalls_us(bench):
+        versus(f"  longest pause, {what}", median(ours_us), median(theirs_us), "us", 1)
+
+
 def report_watch(bench: Bench) -> None:
     if os.geteuid() != 0:
         row("watch: skipped, since bpftrace needs root", "")
@@ -114,6 +134,7 @@ def report_daemon(bench: Bench) -> None:
 
 REPORTS = {
     "inspect": report_inspect,
+    "stacks": report_stacks,
     "load": report_load,
     "idle": report_idle,
     "watch": report_watch,
@@ -126,6 +147,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=9, help="of each command (default 9)")
     parser.add_argument("--only", nargs="+", choices=list(REPORTS), default=list(REPORTS))
     options = parser.parse_args()
+    os.environ.pop("DEBUGINFOD_URLS", None)
     gdb = subprocess.check_output(["gdb", "--version"], text=True).splitlines()[0]
     print(f"Medians of {options.runs} runs; {os.cpu_count()} CPUs; {gdb}\n")
     row("", "lateattach", "peer", "ratio", "goal")
