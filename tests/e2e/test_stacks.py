@@ -15,6 +15,7 @@ from support.process import Start, as_user, wait_until
 from support.puppet import SOAK
 from support.stacks import (
     INLINED,
+    MODES,
     at_rest,
     await_rest,
     by_name,
@@ -47,7 +48,7 @@ DAMAGED = {
     "too_deep": (["rest", *["descend"] * 4094], "the limit of 4096 frames"),
 }
 # What the threads do, whether we have perf events, and our options.
-WAYS = {
+WAYS: dict[str, tuple[str, bool, list[str]]] = {
     "in place": ("pause", True, []),
     "sampled": ("spin", True, []),
     "stopped": ("spin", False, []),
@@ -141,7 +142,7 @@ def test_files_lines_and_inlined_frames(
 
 def test_uninterruptible_sleep(host: Glibc, cli: Cli, start: Start, user: int | None) -> None:
     target = start_shapes(start, shapes_program(host), "pause", "in_vfork", user=user)
-    for options in [], ["--consistent"], ["--no-stop"]:
+    for options in MODES:
         reply = cli.as_user(user).json("stacks", target.pid, "--timeout=1s", *options)
         thread = by_name(reply)["in_vfork"]
         assert thread["wait"]["kind"] == "child" and "uninterruptible" in thread["state"]
@@ -153,7 +154,7 @@ def test_uninterruptible_sleep(host: Glibc, cli: Cli, start: Start, user: int | 
 def test_one_thread(host: Glibc, cli: Cli, start: Start) -> None:
     target = start_shapes(start, shapes_program(host), "pause", "inlined", "signalled")
     wanted = by_name(cli.json("stacks", target.pid))["signalled"]
-    for options in [], ["--consistent"], ["--no-stop"]:
+    for options in MODES:
         reply = cli.json("stacks", target.pid, "--thread", wanted["tid"], *options)
         assert reply["threads"] == [{**wanted, "group": 0}]
     stranger = start_shapes(start, shapes_program(host), "pause").pid
@@ -201,7 +202,7 @@ def test_a_suspended_target_stays_suspended(host: Glibc, cli: Cli, start: Start)
     target = start_shapes(start, shapes_program(host, "-O0"), "spin", "inlined")
     os.kill(target.pid, signal.SIGSTOP)
     await_rest(target.pid, "T")
-    for options in [], ["--consistent"], ["--no-stop"]:
+    for options in MODES:
         thread = by_name(cli.json("stacks", target.pid, *options))["inlined"]
         assert (own_functions(thread), thread["state"]) == (INLINED, "stopped")
         await_rest(target.pid, "T")
@@ -216,7 +217,7 @@ def test_threads_that_come_and_go(
     target = ready(start(workspace.program("load/thread_relay", "-pthread"), main_thread))
     if main_thread == "leaves":
         wait_until(lambda: state(target.pid) == "Z", "its main thread has left")
-    for options in [[], ["--consistent"], ["--no-stop"]] * 2:
+    for options in MODES * 2:
         threads = cli.json("stacks", target.pid, *options)["threads"]
         assert len({thread["tid"] for thread in threads}) == len(threads) > 0
         assert all(thread["frames"] or reason(thread) for thread in threads)

@@ -18,6 +18,7 @@ from support.puppet import SOAK
 from support.real_programs import require
 from support.stacks import (
     INLINED,
+    MODES,
     by_name,
     expect_untraced,
     functions,
@@ -32,11 +33,11 @@ from support.workspace import TARGETS, Workspace
 @pytest.mark.soak
 @pytest.mark.parametrize("kind", KINDS)
 def test_hostile_targets_are_unharmed(workspace: Workspace, cli: Cli, kind: str) -> None:
-    ways = [(cli, []), (without_perf(workspace, cli), []), (cli, ["--consistent"])]
+    ways = [(cli, ""), (without_perf(workspace, cli), ""), (cli, "--consistent")]
     with Target(workspace, KINDS[kind]) as target:
         target.expect_start()
         for each, options in ways * (50 if SOAK else 1):
-            threads = each.json("stacks", target.pid, *options)["threads"]
+            threads = each.json("stacks", target.pid, *options.split())["threads"]
             assert all(thread["frames"] or reason(thread) for thread in threads)
         target.expect_sound()
         assert not target.exceptions()["EINTR"]
@@ -132,7 +133,7 @@ def test_the_targets_text_is_escaped(host: Glibc, cli: Cli, start: Start, tmp_pa
 
 def test_a_deadline_that_is_too_short(host: Glibc, cli: Cli, start: Start) -> None:
     target = start_shapes(start, shapes_program(host), "spin", "too_deep", "deep")
-    for options in [], ["--consistent"]:
+    for options in MODES:
         reply = cli.json("stacks", target.pid, "--timeout=1ms", *options)
         assert len(reply["threads"]) == 3 and "raise --timeout" in reason(reply)
         expect_untraced(target.pid)

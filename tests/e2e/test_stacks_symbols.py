@@ -107,7 +107,7 @@ def test_a_debug_file_by_build_id_in_the_targets_own_root(
 ) -> None:
     if not Path("/usr/lib/debug").is_dir():
         pytest.skip("needs /usr/lib/debug as a mount point")
-    digits, store = build_id(library), library.parent / "store"
+    digits, store = str(build_id(library)), library.parent / "store"
     split(library, store / ".build-id" / digits[:2] / f"{digits[2:]}.debug")
     pid = hop(library, prefix=tuple(after_mount("--bind", store, "/usr/lib/debug")))
     assert places(cli.json("stacks", pid)) == FULL
@@ -203,7 +203,7 @@ def debuginfod(library: Path, asked: list[str]) -> Iterator[str]:
             asked.append(self.path)
 
     store = library.parent / "store"
-    split(library, store / "buildid" / build_id(library) / "debuginfo")
+    split(library, store / "buildid" / str(build_id(library)) / "debuginfo")
     with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=str(store))) as server:
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()

@@ -12,6 +12,7 @@ from support.loading import ready
 from support.process import NOBODY, Start, as_user, first_child
 from support.puppet import SOAK
 from support.stacks import (
+    MODES,
     at_rest,
     await_rest,
     by_name,
@@ -75,7 +76,7 @@ def cycles(reply: Any) -> list[list[str]]:
 
 def test_each_kind_of_wait(glibc: Glibc, cli: Cli, start: Start, user: int | None) -> None:
     target = at_rest(start(*as_user(user), glibc.program("stacks/waits", "-pthread")))
-    for options in [], ["--consistent"], ["--no-stop"]:
+    for options in MODES:
         expect_waits(cli.as_user(user).json("stacks", target.pid, *options))
         await_rest(target.pid)
     assert target.ask("alive") == "alive"
@@ -85,7 +86,7 @@ def test_blocked_threads_do_not_even_wake(host: Glibc, cli: Cli, start: Start) -
     target = at_rest(start(host.program("stacks/waits", "-pthread")))
     cli.ok("stacks", target.pid, "--no-stop")  # By now each is counted as off its CPU.
     before = turns(target.pid)
-    for options in [], ["--consistent"], ["--no-stop"]:
+    for options in MODES:
         assert cli.json("stacks", target.pid, *options)["hold_ns"] == 0
     assert turns(target.pid) == before
 
@@ -104,7 +105,7 @@ def test_waits_in_code_that_needs_its_frame_pointer(
 
 def test_deadlocks(glibc: Glibc, cli: Cli, start: Start) -> None:
     target = at_rest(start(glibc.program("stacks/deadlocks", "-pthread")))
-    for options in [], ["--consistent"], ["--no-stop"]:
+    for options in MODES:
         assert cycles(cli.json("stacks", target.pid, *options)) == CYCLES
 
 

@@ -11,6 +11,7 @@ from support.loading import ready, thread_status
 from support.process import Process, Start, as_user, wait_until
 from support.workspace import TARGETS, Workspace
 
+MODES: list[list[str]] = [[], ["--consistent"], ["--no-stop"]]
 # The frames of the shape "inlined" that are the program's own, from the innermost.
 INLINED = ["rest", "inner", "middle", "inlined", "begin"]
 
