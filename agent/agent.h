@@ -3,6 +3,7 @@
 
 #include "agent/arena.h"
 #include "agent/attachments.h"
+#include "agent/each_thread.h"
 #include "agent/order.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/tools.h"
@@ -43,6 +44,7 @@ struct agent {
 	struct tool tools[MAX_TOOLS];
 	struct order order;
 	struct runtimes runtimes;
+	struct each_thread each_thread;
 	struct attachment attachments[MAX_ATTACHMENTS];
 
 	char *init_message; // Where latt_log() leaves a copy while latt_tool_init() runs.

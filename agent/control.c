@@ -56,9 +56,6 @@ static void start_tools(struct control *control)
 	struct attachment *attachment = control->opened;
 	if (!tools_init())
 		return;
-	// A reader cannot read until it has its answer, and the replay may not fit in the channel.
-	if (!attachment->kept)
-		courier_answer(&agent->courier);
 	tools_start(attachment);
 	end_visit(control);
 }
@@ -89,6 +86,8 @@ static void serve(struct control *control)
 		tools_stop(values[0]);
 	} else if (request->op == OP_ISOLATE) {
 		isolation_prepare();
+	} else if (request->op == OP_THREADS_TRIED) {
+		each_thread_take_excuses();
 	} else if (request->op == OP_BYE) {
 		end_visit(control);
 		values[0] = !tools_in_state(TOOL_RUNNING);
@@ -150,7 +149,8 @@ static int64_t next_deadline_ns(struct control *control, bool pending)
 		return sys_now_ns() + control->retry_ns;
 	}
 	control->retry_ns = 0;
-	return control->sweep_after_ns ? control->cut_ns + control->sweep_after_ns : 0;
+	return control->sweep_after_ns ? control->cut_ns + control->sweep_after_ns
+				       : agent->each_thread.due_ns;
 }
 
 void control_run(void)
@@ -168,6 +168,7 @@ void control_run(void)
 		tools_stop(abandoned_tools());
 		sweep_if_due(&control);
 		bool refreshed = runtimes_refresh();
+		each_thread_report_missed();
 		dispatch_run_queues();
 		tools_reap();
 

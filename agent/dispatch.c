@@ -91,6 +91,12 @@ static uint64_t subscribers_of(const struct tool *tool, const struct latt_event 
 		       : tool->subscribers[event->kind];
 }
 
+void dispatch_queue_for(struct tool *tool, const struct latt_event *event)
+{
+	if (subscribers_of(tool, event))
+		queue_event(tool, event, subscribers_of(tool, event));
+}
+
 // The program must not notice: neither errno changes, nor does a pending cancellation act here.
 static void call(struct tool *tool, const struct latt_event *event, uint64_t subscriptions)
 {

@@ -14,6 +14,8 @@ void dispatch_publish(const struct latt_event *event);
 void dispatch_deliver_and_unlock(void);
 // Tells every tool and client that events were lost.
 void dispatch_loss(uint64_t count);
+// Queues an event for one tool alone.
+void dispatch_queue_for(struct tool *tool, const struct latt_event *event);
 // Queues a replay, and its end, for the subscriptions that have a bit in `subscriptions`.
 void dispatch_queue_replay(struct tool *tool, uint64_t subscriptions);
 struct latt_event dispatch_replay_end(void);

@@ -80,6 +80,7 @@ static void add_thread(uint64_t pthread, int32_t tid, int64_t time_ns)
 
 static void end_own_thread(void)
 {
+	each_thread_serve();
 	if (!agent_lock_if_armed())
 		return;
 	uint64_t self = cpu_pthread_self();
@@ -124,6 +125,7 @@ void *on_thread_start(void)
 	if (agent_lock_if_armed()) {
 		add_thread(self, TID(self), sys_now_ns());
 		dispatch_deliver_and_unlock();
+		each_thread_serve();
 	}
 	return (void *)START_ROUTINE(self);
 }

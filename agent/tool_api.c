@@ -116,4 +116,5 @@ const struct latt_tool_api tool_api = {
 	.runtime_when = request_runtime_when,
 	.runtime_load = request_runtime_load,
 	.runtime_initialise = request_runtime_initialise,
+	.on_each_thread = each_thread_request,
 };

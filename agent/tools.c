@@ -307,10 +307,15 @@ void tools_start(struct attachment *attachment)
 		if (places >> place_of(tool) & 1) {
 			tool->state = TOOL_RUNNING;
 			dispatch_queue_replay(tool, UINT64_MAX);
+			each_thread_begin(tool);
 		}
 	}
+	each_thread_call_roll();
 	struct latt_event end = dispatch_replay_end();
 	agent_unlock();
+	// A reader cannot read until it has its answer, and the replay may not fit in the channel.
+	if (!attachment->kept)
+		courier_answer(&agent->courier);
 	// No tool gets a live event before all have had their replay, so one mark divides the
 	// stream.
 	FOR_EACH_TOOL_IN_ORDER (tool)

@@ -38,13 +38,14 @@ struct tool {
 	struct latt_tool_info info;
 	int rank;     // Lower runs first. It is steady under the loader's lock, and under ours.
 	bool settled; // It no longer changes its order with other settled tools.
-	int64_t stopped_ns;
+	int64_t started_ns, stopped_ns;
 	int (*init)(struct latt_tool *tool);
 	void (*fini)(struct latt_tool *tool);
 
 	size_t subscription_count;
 	struct subscription subscriptions[MAX_SUBSCRIPTIONS];
 	uint64_t subscribers[SCHEMA_KIND_LIMIT]; // For each kind, a bit for each subscription.
+	struct subscription on_each_thread;
 	struct queue events;
 	struct queue deferred;
 	bool queueing; // New events go behind those in `events`.
@@ -79,7 +80,7 @@ void tools_add(struct attachment *attachment);
 // Calls latt_tool_init() of the tools that have been added, in order. Returns false if it has
 // failed the request.
 bool tools_init(void);
-// Starts those tools, and gives them their replay.
+// Starts those tools, answers the request, and gives them their replay.
 void tools_start(struct attachment *attachment);
 
 // Stops the tools that have a bit in `places`.

@@ -39,10 +39,12 @@ enum mailbox_op {
 	OP_ADD_TOOL, // Adds the library with handle args[0]. `text` is name, NUL, options.
 	OP_START,    // Initialises and starts the visit's tools, and ends the visit.
 		     // Reply, on failure: which one failed, counting from 1 as they were added.
+		     // Else 0, and the address of a thread_roll if a tool wants each thread.
 	OP_REMOVE,   // Finishes the tool named `text`, or all if that is empty.
 		     // Reply: a bit for each one's place in agent_state.tools.
 	OP_ISOLATE,  // Readies our namespace args[0], or a new one for 0. `text` is an agent_setup.
 		     // Reply: its id.
+	OP_THREADS_TRIED, // `text` has args[0] thread_excuses. With fewer than fit, it is the last.
 };
 
 enum {
@@ -66,6 +68,20 @@ enum {
 };
 
 #define MAILBOX_TEXT_SIZE 6144
+
+// The threads that the engine is to borrow, in the target's numbering.
+struct thread_roll {
+	uint64_t entry; // What each is to run. It is entered as the landing is.
+	uint64_t count;
+	int32_t tids[];
+};
+
+// Why one of those was not reached.
+struct thread_excuse {
+	int32_t tid;
+	char reason[252];
+};
+#define MAX_EXCUSES (MAILBOX_TEXT_SIZE / sizeof(struct thread_excuse))
 
 struct mailbox_request {
 	uint64_t checksum; // Of all that follows: the engine's write is not atomic.

@@ -23,6 +23,7 @@
 	FIELD("role", STRING, thread.role), \
 	POINTER("pthread", thread.pthread), \
 	POINTER("start_routine", thread.start_routine) }
+#define MISSED_FIELDS { FIELD("tid", INT, thread.tid), FIELD("reason", STRING, thread.reason) }
 #define REPLAY_END_FIELDS { \
 	FIELD("incomplete", STRING, replay_end.incomplete), \
 	FIELD("route", STRING, replay_end.route) }
@@ -58,6 +59,7 @@ static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
 		{ "process_fork", { FIELD("child", INT, process_fork.child) }, 0, false },
 	[LATT_EVENT_RUNTIME_INIT] = { "runtime_init", RUNTIME_FIELDS, LATT_EVENT_RUNTIME_FINI, true },
 	[LATT_EVENT_RUNTIME_FINI] = { "runtime_fini", RUNTIME_FIELDS, 0, true },
+	[LATT_EVENT_THREAD_MISSED] = { "thread_missed", MISSED_FIELDS, 0, true },
 };
 // clang-format on
 

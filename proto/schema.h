@@ -3,7 +3,7 @@
 
 #include <lateattach/event.h>
 
-#define SCHEMA_KIND_LIMIT (LATT_EVENT_RUNTIME_FINI + 1)
+#define SCHEMA_KIND_LIMIT (LATT_EVENT_THREAD_MISSED + 1)
 #define SCHEMA_MAX_FIELDS 4
 
 struct schema_field {

@@ -33,3 +33,8 @@ void arch_thread_death_entry(void);
 // A start routine that calls on_thread_start(), then jumps to the routine which that returns, and
 // so leaves no frame of ours on the thread's stack.
 void *arch_thread_start_entry(void *argument);
+
+// Where the engine sends a thread that it has borrowed: it calls on_borrowed_thread(), and ends as
+// the landing's entry does. To an unwinder it is a signal handler.
+void arch_borrowed_thread_entry(void);
+void arch_call_on_stack(void *argument, void (*function)(void *), void *top);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libattach/attachment/attachment.h"
+#include "libattach/attachment/each_thread.h"
 #include "libattach/attachment/tool_spec.h"
 #include "libattach/base/install.h"
 #include "libattach/base/opts.h"
@@ -145,6 +146,7 @@ static struct latt_error *start_tools(struct attaching *attaching)
 		TRY(add_tool(visit, &attaching->tools[i], attaching->handles[i]));
 	TRY(start_added_tools(attaching));
 	visit->open = false;
+	each_thread_borrow(visit);
 	return NULL;
 }
 

@@ -54,7 +54,7 @@ static pid_t look_up(struct tid_map *map, pid_t inner, const struct latt_event *
 {
 	const struct pair *known = find(map, inner);
 	// Only a thread that starts now can have taken an earlier one's number.
-	if (known && (event->kind == LATT_EVENT_THREAD_EXIT || event->replayed ||
+	if (known && (event->kind != LATT_EVENT_THREAD_START || event->replayed ||
 		      task_inner_tid(map->process, known->outer) == inner))
 		return known->outer;
 	pid_t outer = task_outer_tid(map->process, inner);
@@ -65,7 +65,8 @@ static pid_t look_up(struct tid_map *map, pid_t inner, const struct latt_event *
 void tid_map_translate(struct tid_map *map, struct latt_event *event)
 {
 	if (!map->process->nested ||
-	    (event->kind != LATT_EVENT_THREAD_START && event->kind != LATT_EVENT_THREAD_EXIT))
+	    (event->kind != LATT_EVENT_THREAD_START && event->kind != LATT_EVENT_THREAD_EXIT &&
+	     event->kind != LATT_EVENT_THREAD_MISSED))
 		return;
 	int64_t inner = event->thread.tid;
 	pid_t outer = inner > 0 && inner <= HIGHEST_TID ? look_up(map, (pid_t)inner, event) : 0;

@@ -14,6 +14,8 @@ struct object {
 	struct elf_gap gap;		// What is not its own among those.
 	uint64_t pass;			// The merge that last saw it.
 	bool prepared;			// For the owner: its own work on the object is done.
+	uint32_t served;		// For agent/each_thread.c: a bit for each tool.
+	struct errand *errand;		// Likewise.
 	struct object *next, *previous; // Among its kind, by age.
 	struct object *next_in_bucket;
 	size_t size;

@@ -141,6 +141,8 @@ static struct borrow_result run(struct borrow *borrow, const struct registers *s
 		if (info.stack_pointer == borrow->frame &&
 		    info.instruction_pointer == borrow->gadgets->system_call + ARCH_SYSCALL_SIZE)
 			return finish_call(borrow, BORROW_DONE);
+		borrow->has_slept |=
+			info.entry.nr == SYS_nanosleep || info.entry.nr == SYS_clock_nanosleep;
 		if (waits_for_own_mutex(tracee, &info)) {
 			struct registers registers = borrow->registers;
 			arch_divert_system_call(&registers, borrow->gadgets, borrow->frame);
@@ -169,11 +171,14 @@ struct borrow_result borrow_run_stub(struct borrow *borrow, uint64_t entry)
 	return run(borrow, &registers);
 }
 
-// The registers come last: until then the thread would still return through the frame.
+// The registers come last: until then the thread would still return through the frame. One that has
+// slept for us is left to do that, since the frame makes its call again.
 void borrow_end(struct borrow *borrow)
 {
 	struct tracee *tracee = borrow->tracee;
-	if (tracee->stop != STOP_NOT_YET && arch_vector_state_set(tracee->tid, &borrow->vectors) &&
+	bool by_frame =
+		tracee->stop == STOP_NOT_YET || (borrow->has_slept && tracee->stop == STOP_TRAP);
+	if (!by_frame && arch_vector_state_set(tracee->tid, &borrow->vectors) &&
 	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(uint64_t), &borrow->signal_mask) == 0 &&
 	    arch_registers_set(tracee->tid, &borrow->registers))
 		tracee->borrowed = false;

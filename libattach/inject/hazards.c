@@ -233,6 +233,16 @@ static bool is_at_start_of_dlopen(const struct hazards *hazards, const struct un
 	return !link_map_is_changing(&loader->process->reader, &loader->layout);
 }
 
+// The agent holds none of its locks across a call that waits.
+static bool is_busy_in_agent(const struct hazards *hazards, const struct unwinder *stack,
+			     bool blocked)
+{
+	FOR_EACH (frame, stack->frames, blocked ? 1 : stack->count)
+		if (in_ranges(&hazards->agent, 1, frame->inside))
+			return true;
+	return false;
+}
+
 struct verdict hazards_judge(const struct hazards *hazards, const struct unwinder *stack,
 			     const struct system_call *call, bool blocked)
 {
@@ -247,6 +257,8 @@ struct verdict hazards_judge(const struct hazards *hazards, const struct unwinde
 	size_t above_root = count_above_root(hazards, stack), depth = above_root;
 	if (!above_root)
 		return (struct verdict){ "starting, ending, or in a library's constructor" };
+	if (is_busy_in_agent(hazards, stack, blocked))
+		return (struct verdict){ "inside one of our hooks" };
 	enum code_kind kind = CODE_PROGRAM;
 	while (depth && (kind = kind_of(hazards, &stack->frames[depth - 1])) == CODE_PROGRAM)
 		depth--;

@@ -25,6 +25,7 @@ struct hazards {
 	size_t allocator_count;
 	struct code_range allocator[MAX_HAZARD_RANGES];
 	struct code_range plain_waits[2]; // Functions whose futex is the program's own.
+	struct code_range agent;	  // Set by whoever will have the thread enter that.
 };
 
 // Without `has_threads`, the borrowed thread will have to load libpthread.

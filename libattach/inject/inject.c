@@ -3,13 +3,17 @@
 #include "libattach/base/scope.h"
 #include "libattach/inject/entry_points.h"
 #include "libattach/inject/landing.h"
-#include "libattach/inject/safe_point.h"
 #include "libattach/process/rights.h"
 #include "libattach/process/tasks.h"
+#include "proto/descriptor.h"
 #include "proto/macros.h"
 
 // Each one leaves the address range of a thread's stack behind.
 #define MAX_DEADLOCKS 3
+// For the agent's frames, before it moves to a stack of its own.
+#define ERRAND_STACK_ROOM 2048
+// A callback that takes longer ends by itself, while we go on to the next thread.
+#define ERRAND_PATIENCE_NS (500 * NS_PER_MS)
 
 struct injection {
 	struct entry_points entry_points;
@@ -66,6 +70,55 @@ struct latt_error *inject_helper(struct loader *loader, struct seccomp_check *se
 		.timeout_ms = timeout_ms,
 		.use = start_helper,
 		.context = &injection,
+	};
+	request.hold_ns = hold_ns;
+	return safe_point_find(&request);
+}
+
+struct errand {
+	struct entry_points entry_points;
+	uint64_t entry;
+};
+
+// After a callback has been cut short, the agent tidies up and goes on to the next tool's.
+static struct latt_error *run_errand(void *context, struct tracee *tracee, uint64_t stack_low,
+				     bool *done_ret)
+{
+	const struct errand *errand = context;
+	struct borrow borrow;
+	*done_ret = borrow_begin(&borrow, tracee, &errand->entry_points.gadgets,
+				 stack_low + ERRAND_STACK_ROOM, ERRAND_PATIENCE_NS);
+	if (!*done_ret)
+		return NULL;
+	for (int cuts = 0; cuts <= MAX_TOOLS; cuts++) {
+		enum borrow_outcome outcome = borrow_run_stub(&borrow, errand->entry).outcome;
+		if (outcome != BORROW_FAULTED && outcome != BORROW_DEADLOCKED)
+			break;
+	}
+	borrow_end(&borrow);
+	return NULL;
+}
+
+struct latt_error *inject_each_thread(struct loader *loader, struct seccomp_check *seccomp,
+				      uint32_t timeout_ms, uint64_t entry,
+				      struct wanted_thread *threads, size_t count, int64_t *hold_ns)
+{
+	struct errand errand = { .entry = entry };
+	const struct library *agent = loader_library_at(loader, entry);
+	if (!agent)
+		return process_gone_error(loader->process);
+	TRY(check_no_shadow_stack(loader->process));
+	TRY(entry_points_find(loader, &errand.entry_points));
+	struct safe_point_request request = {
+		.loader = loader,
+		.seccomp = seccomp,
+		.has_threads = true,
+		.timeout_ms = timeout_ms,
+		.use = run_errand,
+		.context = &errand,
+		.threads = threads,
+		.thread_count = count,
+		.agent = { agent->start, agent->end },
 	};
 	request.hold_ns = hold_ns;
 	return safe_point_find(&request);

@@ -5,7 +5,6 @@
 #include "libattach/base/array.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
-#include "libattach/inject/hazards.h"
 #include "libattach/process/maps.h"
 #include "libattach/process/rights.h"
 #include "libattach/threads/threads.h"
@@ -29,7 +28,8 @@
 struct candidate {
 	pid_t tid;
 	struct activity activity;
-	bool tried; // In this round.
+	bool tried;		      // In this round.
+	struct wanted_thread *wanted; // NULL if any one thread will do.
 };
 
 struct search {
@@ -47,7 +47,7 @@ struct search {
 	bool perf_is_forbidden;
 	const char *hazard;	    // The last one seen.
 	struct latt_error *refusal; // Why a thread's sandbox rules it out.
-	bool done;
+	size_t left;		    // Threads still to be used.
 
 	// The try in progress.
 	const struct candidate *candidate;
@@ -62,6 +62,7 @@ static struct latt_error *prepare_unwinding(struct search *search)
 	TRY(modules_init(&search->modules, loader));
 	TRY(unwinder_init(&search->unwinder, &search->modules, loader->libc.symbols));
 	hazards_init(&search->hazards, loader, search->request->has_threads);
+	search->hazards.agent = search->request->agent;
 	// Every stack passes through the program, so open that before any thread waits for us.
 	unwind_from_pc(&search->unwinder, loader->libraries[0].entry.dynamic, 0);
 	return NULL;
@@ -84,12 +85,26 @@ static bool is_rejected(const struct search *search, const struct candidate *can
 	return false;
 }
 
-static void reject(struct search *search, const char *hazard)
+static void note_hazard(struct search *search, const struct candidate *candidate,
+			const char *hazard)
+{
+	search->hazard = hazard;
+	if (candidate->wanted)
+		candidate->wanted->hazard = hazard;
+}
+
+static void note_done(struct search *search, const struct candidate *candidate)
+{
+	search->left--;
+	if (candidate->wanted)
+		candidate->wanted->done = true;
+}
+
+static void reject(struct search *search)
 {
 	uint64_t *slot = ARRAY_APPEND(search->rejected, search->rejected_count);
 	if (slot)
 		*slot = identity_of(search->candidate);
-	search->hazard = hazard;
 }
 
 // Returns whether the thread may make our calls. If not, others still may.
@@ -102,6 +117,7 @@ static bool check_sandbox(struct search *search, const struct tracee *stopped)
 	latt_error_destroy(search->refusal);
 	search->refusal = error;
 	search->refused = true;
+	note_hazard(search, search->candidate, "under a seccomp filter that rules it out");
 	return false;
 }
 
@@ -127,10 +143,17 @@ static bool find_stack_low(const struct search *search, const struct tracee *tra
 static struct latt_error *use(struct search *search, struct tracee *tracee, const char **hazard_ret)
 {
 	uint64_t stack_low;
-	*hazard_ret = "short of stack, or on a coroutine's";
-	if (!find_stack_low(search, tracee, &stack_low) || !check_sandbox(search, tracee))
+	if (!check_sandbox(search, tracee)) {
+		*hazard_ret = search->hazard;
 		return NULL;
-	return search->request->use(search->request->context, tracee, stack_low, &search->done);
+	}
+	*hazard_ret = "short of stack, or on a coroutine's";
+	bool done = false;
+	if (find_stack_low(search, tracee, &stack_low))
+		TRY(search->request->use(search->request->context, tracee, stack_low, &done));
+	if (done)
+		note_done(search, search->candidate);
+	return NULL;
 }
 
 static struct verdict judge(struct search *search, const struct registers *registers,
@@ -154,9 +177,9 @@ static struct latt_error *try_stopped(struct search *search, struct tracee *trac
 		struct verdict verdict = judge(search, &tracee->registers, &blocked);
 		if (!verdict.hazard)
 			TRY(use(search, tracee, &verdict.hazard));
-		search->hazard = verdict.hazard;
+		note_hazard(search, search->candidate, verdict.hazard);
 		if (blocked && arch_sp(&tracee->registers) == search->candidate->activity.sp)
-			reject(search, verdict.hazard);
+			reject(search);
 		if (!verdict.way_out || search->breakpoint.fd < 0 ||
 		    !breakpoint_run_to(&search->breakpoint, tracee, verdict.way_out,
 				       BREAKPOINT_PATIENCE_NS))
@@ -212,7 +235,7 @@ static bool is_worth_a_stop(struct search *search)
 		hazards_judge(&search->hazards, &search->unwinder, &activity->call, true).hazard;
 	// It may have moved on while we read its stack, so this is not held against it.
 	if (hazard)
-		search->hazard = hazard;
+		note_hazard(search, search->candidate, hazard);
 	return !hazard;
 }
 
@@ -239,16 +262,20 @@ static struct latt_error *try_at_cost(struct search *search, struct round *round
 				      enum stop_cost cost)
 {
 	FOR_EACH (candidate, round->candidates, round->count) {
-		if (search->done || clock_now_ns() > search->deadline_ns)
+		if (!search->left || clock_now_ns() > search->deadline_ns)
 			break;
 		if (candidate->tried || (cost != COST_NONE && candidate->activity.cost != cost))
 			continue;
 		candidate->tried =
 			!activity_read(search->process, candidate->tid, &candidate->activity);
+		if (candidate->tried && candidate->wanted &&
+		    !task_has_memory(search->process, candidate->tid))
+			note_done(search, candidate);
 		if (candidate->tried)
 			continue;
-		if (candidate->activity.cost == COST_HARM && !search->hazard)
-			search->hazard = "in a system call that a stop could cut short";
+		if (candidate->activity.cost == COST_HARM && (candidate->wanted || !search->hazard))
+			note_hazard(search, candidate,
+				    "in a system call that a stop could cut short");
 		round->any_running |= candidate->activity.cost == COST_RUNNING;
 		if (candidate->activity.cost > cost || is_rejected(search, candidate))
 			continue;
@@ -280,7 +307,9 @@ static struct latt_error *meet_one(struct search *search, const struct round *ro
 		if (!check_sandbox(search, NULL) || !make_breakpoint(search))
 			break;
 		unwind_from_pc(&search->unwinder, candidate->activity.pc, candidate->activity.sp);
-		return trace(search, meet_and_try);
+		TRY(trace(search, meet_and_try));
+		candidate->tried = candidate->wanted && candidate->wanted->done;
+		break;
 	}
 	return NULL;
 }
@@ -292,19 +321,34 @@ static struct latt_error *take_refusal(struct search *search)
 	return refusal;
 }
 
+// Returns memory to be freed, or NULL.
+static struct candidate *list_candidates(const struct search *search, size_t *count_ret)
+{
+	const struct safe_point_request *request = search->request;
+	size_t count = 0;
+	AUTO_FREE pid_t *tids = request->threads ? NULL : tasks_list(search->process, &count);
+	struct candidate *candidates = calloc(count + search->left, sizeof(*candidates));
+	if (!candidates)
+		return NULL;
+	FOR_EACH (tid, tids, count)
+		candidates[(*count_ret)++].tid = *tid;
+	FOR_EACH (wanted, request->threads, request->thread_count)
+		if (!wanted->done)
+			candidates[(*count_ret)++] =
+				(struct candidate){ wanted->tid, .wanted = wanted };
+	return candidates;
+}
+
 static struct latt_error *try_each_thread(struct search *search)
 {
 	struct round round = { 0 };
-	AUTO_FREE pid_t *tids = tasks_list(search->process, &round.count);
-	AUTO_FREE struct candidate *candidates = calloc(round.count + 1, sizeof(*candidates));
+	AUTO_FREE struct candidate *candidates = list_candidates(search, &round.count);
 	if (!candidates)
 		return error_no_memory();
 	round.candidates = candidates;
-	for (size_t i = 0; i < round.count; i++)
-		candidates[i].tid = tids[i];
 	for (enum stop_cost cost = COST_NONE; cost < COST_STRETCHED; cost++)
 		TRY(try_at_cost(search, &round, cost));
-	if (!search->done &&
+	if (search->left &&
 	    (!round.any_running || clock_now_ns() - search->start_ns > STRETCH_AFTER_NS)) {
 		if (!round.any_running || !search->meetings)
 			TRY(meet_one(search, &round));
@@ -333,7 +377,7 @@ static struct latt_error *run(struct search *search)
 	TRY(prepare_unwinding(search));
 	for (;;) {
 		TRY(try_each_thread(search));
-		if (search->done)
+		if (!search->left)
 			return NULL;
 		int64_t now_ns = clock_now_ns();
 		if (now_ns > search->deadline_ns)
@@ -342,6 +386,8 @@ static struct latt_error *run(struct search *search)
 		clock_sleep_ns(LESSER(pause_ns, LONGEST_PAUSE_NS));
 		TRY(catch_up(search));
 	}
+	if (search->request->threads)
+		return rights_check_runnable(search->process);
 	if (search->refusal)
 		return take_refusal(search);
 	TRY(rights_check_runnable(search->process));
@@ -360,6 +406,7 @@ struct latt_error *safe_point_find(const struct safe_point_request *request)
 	if (!search)
 		return error_no_memory();
 	search->request = request;
+	search->left = request->threads ? request->thread_count : 1;
 	search->breakpoint.fd = -1;
 	search->process = request->loader->process;
 	search->start_ns = clock_now_ns();

@@ -1,6 +1,8 @@
-// Finding a thread that can be borrowed, at the least cost to the program.
+// Finding a thread that can be borrowed, or a moment for each of several, at the least cost to the
+// program.
 #pragma once
 
+#include "libattach/inject/hazards.h"
 #include "libattach/loader/loader.h"
 #include "libattach/seccomp/seccomp.h"
 #include "libattach/trace/tracee.h"
@@ -10,6 +12,12 @@
 typedef struct latt_error *safe_point_user(void *context, struct tracee *tracee, uint64_t stack_low,
 					   bool *done_ret);
 
+struct wanted_thread {
+	pid_t tid;
+	bool done;	    // It has been used, or has gone.
+	const char *hazard; // Else what last stood in the way, if anything; it follows "it was".
+};
+
 struct safe_point_request {
 	struct loader *loader; // Calibrated for threads. Its libraries may be read again.
 	struct seccomp_check *seccomp;
@@ -18,6 +26,11 @@ struct safe_point_request {
 	safe_point_user *use;
 	void *context;
 	int64_t *hold_ns; // Raised to the longest that a thread was held.
+
+	// If there are any, each of these is to be used, and running out of time is no error.
+	struct wanted_thread *threads;
+	size_t thread_count;
+	struct code_range agent; // If the thread will enter the agent.
 };
 
 struct latt_error *safe_point_find(const struct safe_point_request *request);

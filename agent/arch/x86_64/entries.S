@@ -1,4 +1,5 @@
 // The ways from glibc into the agent's hooks. See agent/arch/arch.h.
+#include <sys/syscall.h>
 
 .macro begin name
 	.text
@@ -57,5 +58,33 @@
 	.cfi_adjust_cfa_offset -8
 	jmp *%rax
 	end arch_thread_start_entry
+
+	// See libattach/arch/x86_64/stub_entry.S. The thread may have been amid x87 code, or have
+	// its own rounding and traps; the frame has those.
+	begin arch_borrowed_thread_entry
+	push $0x1f80
+	.cfi_adjust_cfa_offset 8
+	ldmxcsr (%rsp)
+	fninit
+	call on_borrowed_thread
+	pop %rax
+	.cfi_adjust_cfa_offset -8
+	mov $SYS_getpid, %eax
+	jmp *%r12
+	end arch_borrowed_thread_entry
+
+	begin arch_call_on_stack
+	push %rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset %rbp, -16
+	mov %rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	and $-16, %rdx
+	mov %rdx, %rsp
+	call *%rsi
+	leave
+	.cfi_def_cfa %rsp, 8
+	ret
+	end arch_call_on_stack
 
 	.section .note.GNU-stack, "", @progbits

@@ -47,6 +47,7 @@ struct latt_tool_api {
 	int (*runtime_load)(struct latt_tool *, const char *, enum latt_runtime_state,
 			    const char *);
 	int (*runtime_initialise)(struct latt_tool *, const char *);
+	int (*on_each_thread)(struct latt_tool *, latt_callback *, void *);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
@@ -123,6 +124,22 @@ static inline int latt_subscribe(struct latt_tool *tool, enum latt_event_kind ki
 				 latt_callback *callback, void *context)
 {
 	return tool->api->subscribe(tool, kind, callback, context);
+}
+
+/**
+ * Calls `callback` exactly once on each thread of the program, with its LATT_EVENT_THREAD_START:
+ * on a new one before its start routine, and with `replayed` set on each that is there already.
+ * Those are interrupted where they are outside libc, the loader and the allocator, perhaps before
+ * the replay has ended. The callback may use those, but must not sleep, call the program, or wait
+ * for another thread. Signals are blocked meanwhile, and a change to the mask does not last.
+ *
+ * A thread that is not reached within the client's timeout is a LATT_EVENT_THREAD_MISSED instead.
+ * Call this once, in latt_tool_init(); else it fails with -EINVAL.
+ */
+static inline int latt_on_each_thread(struct latt_tool *tool, latt_callback *callback,
+				      void *context)
+{
+	return LATT_TOOL_CALL(tool, on_each_thread, callback, context);
 }
 
 /**

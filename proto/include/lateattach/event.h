@@ -33,8 +33,9 @@ enum latt_event_kind {
 	LATT_EVENT_PROCESS_EXIT, /**< process_exit: likewise */
 	LATT_EVENT_PROCESS_FORK, /**< process_fork: from a watch */
 	/* Tools get these too. */
-	LATT_EVENT_RUNTIME_INIT, /**< runtime */
-	LATT_EVENT_RUNTIME_FINI, /**< runtime: its library may be unmapped already */
+	LATT_EVENT_RUNTIME_INIT,  /**< runtime */
+	LATT_EVENT_RUNTIME_FINI,  /**< runtime: its library may be unmapped already */
+	LATT_EVENT_THREAD_MISSED, /**< thread: latt_on_each_thread() did not reach it */
 };
 
 enum latt_runtime_state {
@@ -98,6 +99,7 @@ struct latt_event {
 			const char *role;
 			uint64_t pthread;	/**< 0 for a thread that glibc did not make. */
 			uint64_t start_routine; /**< Likewise, and for the main thread. */
+			const char *reason;	/**< Only when it was missed. */
 		} thread;
 		struct {
 			/** Why the replay lacks something, or NULL if it is whole. */
