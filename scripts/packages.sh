@@ -44,6 +44,10 @@ pocl-opencl-icd      test              has_library libpocl.so.2
 ocl-icd-libopencl1   test              has_library libOpenCL.so.1
 systemtap-sdt-dev    test              has_header sys/sdt.h
 iproute2             test              has_program ip
+lld                  test,bench        has_program ld.lld
+libdrm-dev           test,lint,bench   pkg-config --exists libdrm_amdgpu
+libhsa-runtime-dev   test,lint,bench   has_header hsa/hsa.h
+libamdhip64-dev      test,lint         has_header hip/hip_version.h
 zsh                  test              has_program zsh
 mandoc               test              has_program mandoc
 systemd              test              has_program systemd-analyze

@@ -15,6 +15,7 @@ from support.cli import Cli
 from support.daemon import THROUGH_DAEMON, Daemon, NewDaemon
 from support.events import Attach, Client
 from support.glibc import HOST, VERSIONS, Glibc
+from support.gpu import ROCMS, Rocm
 from support.process import NOBODY, Argument, Process, Start
 from support.puppet import Puppet
 from support.users import Caller, Connect
@@ -135,6 +136,13 @@ def namespaces() -> None:
     probe = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"]
     if subprocess.run(probe, capture_output=True).returncode:
         pytest.skip("needs the right to make mount and PID namespaces")
+
+
+@pytest.fixture(params=ROCMS)
+def rocm(request: pytest.FixtureRequest, workspace: Workspace, start: Start) -> Rocm:
+    """Runs the test on each release of AMD's runtimes, above a stand-in for the driver."""
+    request.getfixturevalue("namespaces")
+    return Rocm(workspace, start, request.param)
 
 
 @pytest.fixture
