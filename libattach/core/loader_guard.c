@@ -63,10 +63,29 @@ static bool take_load_lock(const struct libc_calls *libc)
 	return false;
 }
 
+// Returns false if the time is up.
+static bool pause_before_retry(int64_t start_ns, int64_t timeout_ms)
+{
+	int64_t waited_ns = sys_now_ns() - start_ns;
+	if (waited_ns >= timeout_ms * NS_PER_MS)
+		return false;
+	sys_sleep_ns(LOCK_PAUSE_NS + waited_ns / 256);
+	return true;
+}
+
+bool loader_lock(const struct libc_calls *libc, int64_t timeout_ms)
+{
+	int64_t start_ns = sys_now_ns();
+	while (!take_load_lock(libc))
+		if (!pause_before_retry(start_ns, timeout_ms))
+			return false;
+	return true;
+}
+
 bool loader_guard_enter(const struct loader_guard *guard, int64_t timeout_ms)
 {
 	int64_t start_ns = sys_now_ns();
-	for (;;) {
+	do {
 		// The loader's lock comes first, or a thread that forks while holding it would wait
 		// at the gate for us as we wait for it.
 		if (take_load_lock(guard->libc)) {
@@ -74,11 +93,8 @@ bool loader_guard_enter(const struct loader_guard *guard, int64_t timeout_ms)
 				return true;
 			loader_guard_leave(guard);
 		}
-		int64_t waited_ns = sys_now_ns() - start_ns;
-		if (waited_ns >= timeout_ms * NS_PER_MS)
-			return false;
-		sys_sleep_ns(LOCK_PAUSE_NS + waited_ns / 256);
-	}
+	} while (pause_before_retry(start_ns, timeout_ms));
+	return false;
 }
 
 void loader_guard_leave(const struct loader_guard *guard)

@@ -100,7 +100,7 @@ static bool waits_for_own_mutex(const struct tracee *tracee,
 	return info->entry.nr == SYS_futex &&
 	       (info->entry.args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
 	       READ_VALUE(&tracee->process->reader, info->entry.args[0], &mutex) &&
-	       mutex.__data.__owner > 0 &&
+	       mutex.__data.__lock && mutex.__data.__owner > 0 &&
 	       mutex.__data.__owner == task_inner_tid(tracee->process, tracee->tid);
 }
 

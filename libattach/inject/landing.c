@@ -123,14 +123,16 @@ static struct latt_error *create(struct borrow *borrow, const struct libc_calls 
 }
 
 // Does what the end of the stub would have.
-static struct latt_error *tidy_after_cut(struct latt_process *process, uint64_t landing,
+static struct latt_error *tidy_after_cut(struct borrow *borrow, uint64_t landing,
 					 const struct landing_status *status)
 {
+	struct latt_process *process = borrow->tracee->process;
 	if (status->errno_address)
 		TRY(process_write(process, (uint64_t)status->errno_address, &status->saved_errno,
 				  sizeof(status->saved_errno)));
-	return process_write(process, landing + LANDING_WIPED, &(struct landing_status){ 0 },
-			     sizeof(*status));
+	struct landing_status tidy = { .loader_holder = status->loader_holder };
+	TRY(process_write(process, landing + LANDING_WIPED, &tidy, sizeof(tidy)));
+	return tidy.loader_holder ? explain(borrow, borrow_run_stub(borrow, landing)) : NULL;
 }
 
 struct latt_error *landing_start_helper(struct borrow *borrow, const struct libc_calls *libc,
@@ -144,7 +146,7 @@ struct latt_error *landing_start_helper(struct borrow *borrow, const struct libc
 	if (!READ_VALUE(&process->reader, *landing + LANDING_WIPED, &status))
 		return process_gone_error(process);
 	if (result.outcome == BORROW_FAULTED || result.outcome == BORROW_DEADLOCKED)
-		TRY(tidy_after_cut(process, *landing, &status));
+		TRY(tidy_after_cut(borrow, *landing, &status));
 	TRY(explain(borrow, result));
 	*started_ret = result.outcome == BORROW_DONE;
 	if (!*started_ret || !status.error)

@@ -11,6 +11,7 @@ import pytest
 from soak.campaigns import LAST_WORDS, dying_after
 from soak.target import KINDS, Kind, Target
 from support.cli import Cli
+from support.glibc import Glibc
 from support.loading import fresh_marker, marker, ready, repeats, state
 from support.process import DEADLINE_S, Process, Start, wait_until
 from support.workspace import Workspace
@@ -66,6 +67,20 @@ def test_a_fault_on_the_borrowed_thread_is_reported_and_undone(
         target.expect_nothing_left()
         target.finish()
         assert target.loaded == ["loaded 0"]
+
+
+@pytest.mark.parametrize("fate", ["return", "fault", "deadlock"])
+def test_an_old_loader_stands_still_while_our_thread_is_made(
+    workspace: Workspace, cli: Cli, start: Start, fate: str
+) -> None:
+    glibc = Glibc(workspace, "2.28")
+    program = glibc.program("load/sees_threads_made", "-pthread", "-ldl", "-rdynamic")
+    target = ready(start(program, fate))
+    result = cli.run("load", target.pid, glibc.library("load/marker"), "--timeout", "500ms")
+    assert result.returncode == (fate != "return"), result.stderr
+    assert target.read_line() == "held"
+    target.send("check")
+    assert set(iter(target.read_line, "ok")) <= {"held", "loaded 0"}
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@
 #include "libattach/inject/stub/landing.h"
 
 #define LIBC_DLOPEN_MODE (RTLD_NOW | (int)0x80000000) // With __RTLD_DLOPEN.
+// Whoever keeps the loader for longer is in a constructor, and may be waiting for this very thread.
+#define LOADER_PATIENCE_MS 50
 
 extern char stub_entry[] __attribute__((visibility("hidden")));
 void stub_on_borrowed_thread(void);
@@ -115,21 +117,43 @@ static void *helper_main(void *unused)
 	return NULL;
 }
 
+// Returns whether this thread had it.
+static bool release_loader(void)
+{
+	struct landing_status *status = &wiped()->status;
+	if (status->loader_holder != cpu_pthread_self())
+		return false;
+	status->loader_holder = 0;
+	kept()->libc.pthread_mutex_unlock(kept()->libc.load_lock);
+	return true;
+}
+
+// Before glibc 2.34, pthread_create reads the loader's list of TLS modules with no lock, and aborts
+// if a dlopen is just changing it (bug 19329). The program may never do both at once.
+static int create_helper(const struct libc_calls *libc)
+{
+	if (libc->libc_dlopen_mode && loader_lock(libc, LOADER_PATIENCE_MS))
+		wiped()->status.loader_holder = cpu_pthread_self();
+	pthread_t thread;
+	int error = libc->pthread_create(&thread, NULL, helper_main, NULL);
+	release_loader();
+	return error;
+}
+
 // However many engines come at once, one exchange here decides whose helper it is.
 void stub_on_borrowed_thread(void)
 {
 	struct landing_status *status = &wiped()->status;
 	struct libc_calls *libc = &kept()->libc;
 	uint32_t none = HELPER_NONE;
-	if (!atomic_compare_exchange_strong(&status->helper, &none, HELPER_STARTING))
+	// A thread that was called back from the middle is sent here again, only to let go.
+	if (release_loader() ||
+	    !atomic_compare_exchange_strong(&status->helper, &none, HELPER_STARTING))
 		return;
 	int *errno_address = libc->errno_location();
 	status->saved_errno = *errno_address;
 	status->errno_address = errno_address;
-	pthread_t thread;
-	status->error = find_thread_calls(libc)
-				? libc->pthread_create(&thread, NULL, helper_main, NULL)
-				: ELIBACC;
+	status->error = find_thread_calls(libc) ? create_helper(libc) : ELIBACC;
 	if (status->error)
 		status->helper = HELPER_NONE;
 	*errno_address = status->saved_errno;

@@ -43,6 +43,7 @@ struct landing_status {
 	int32_t error;		       // Why the helper did not start.
 	int32_t saved_errno;
 	int *errno_address;
+	uint64_t loader_holder; // The borrowed thread, while it has the loader's lock.
 };
 
 struct landing_wiped {
