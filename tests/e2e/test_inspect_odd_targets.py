@@ -171,7 +171,7 @@ def test_thread_made_by_raw_clone(workspace: Workspace, cli: Cli, start: Start) 
 
 
 def test_threads_and_libraries_in_churn(glibc: Glibc, cli: Cli, start: Start) -> None:
-    plugin = glibc.library("inspect/tls_plugin")
+    plugin = glibc.library("inspect/tls_plugin", *glibc.churn_flags)
     target = start(glibc.program("inspect/churns_around_keepers", "-pthread", "-ldl"), plugin)
     keepers = {int(tid): handle for tid, handle in map(str.split, iter(target.read_line, "ready"))}
     lasting, plugin_id = None, build_id(plugin)

@@ -33,7 +33,7 @@ class Life(NamedTuple):
 
 
 def start_churn(glibc: Glibc, start: Start) -> Process:
-    plugins = [plugin(glibc, f"churned{i}.so") for i in range(4)]
+    plugins = [plugin(glibc, f"churned{i}.so", *glibc.churn_flags) for i in range(4)]
     return ready(start(glibc.program("attach/churns", "-pthread", "-ldl"), *plugins))
 
 
@@ -85,7 +85,8 @@ def assert_matches_log(events: list[Event], log: list[Life], stop_ns: int, stead
     for life in due:
         birth = born[life.name]
         if life.name[0] == "library":
-            assert (birth["namespace"], modules[birth["id"]]) == (life.namespace, life.module)
+            assert birth["namespace"] == life.namespace
+            assert modules.get(birth["id"], 0) == life.module
         if life.name[0] != "thread" and life.before_birth > cut_ns:
             assert not birth["replayed"], (life, birth)
     return len(due)

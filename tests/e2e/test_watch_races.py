@@ -26,7 +26,7 @@ PATIENCE_S = 300
 
 def start_cycles(host: Glibc, start: Start, *others: Path) -> Process:
     program = host.program("watch/cycles", "-pthread", "-ldl")
-    return ready(start(program, plugin(host, "cycled.so"), *others))
+    return ready(start(program, plugin(host, "cycled.so", *host.churn_flags), *others))
 
 
 def finish(target: Process, count: int) -> tuple[int, str, list[int]]:

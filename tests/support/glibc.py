@@ -77,6 +77,12 @@ class Glibc:
     def is_before(self, version: str) -> bool:
         return [*map(int, self.version.split("."))] < [*map(int, version.split("."))]
 
+    @property
+    def churn_flags(self) -> tuple[str, ...]:
+        """For a library that comes and goes while threads do. If it had thread-local variables,
+        Debian's 2.31 would now and then abort by itself (glibc's bug 19329)."""
+        return ("-D__thread=",) if self.version == "2.31" else ()
+
     def program(self, source: str, *flags: str, name: str = "") -> Path:
         """It names this glibc's loader, so it is started like any other program."""
         loader = [f"-Wl,--dynamic-linker={self.loader}"] if self.flags else []

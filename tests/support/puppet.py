@@ -154,8 +154,8 @@ def puppet_program(glibc: Glibc) -> Path:
     return glibc.program("attach/puppet", *flags)
 
 
-def plugin(glibc: Glibc, name: str = "plugin.so") -> Path:
-    return glibc.library("attach/plugin", "-nostdlib", f"-Wl,-soname,{name}", name=name)
+def plugin(glibc: Glibc, name: str = "plugin.so", *flags: str) -> Path:
+    return glibc.library("attach/plugin", "-nostdlib", f"-Wl,-soname,{name}", *flags, name=name)
 
 
 def unwinder(glibc: Glibc) -> str:
