@@ -111,6 +111,10 @@ enum reference_kind {
 size_t arch_find_references(const struct reader *reader, uint64_t address, size_t size,
 			    enum reference_kind kind, uint64_t *ret, size_t capacity);
 
+// Whether that code reaches, through some pointer, a member at `offset`, which is 128 or more.
+bool arch_code_uses_member(const struct reader *reader, uint64_t address, size_t size,
+			   uint64_t offset);
+
 // In a local copy of code: stores the offsets of the calls and tail calls of the offset `target`.
 // Returns how many, or 0 if there may be others that it cannot be sure of.
 size_t arch_find_calls(const void *code, size_t size, uint64_t target, uint64_t *ret,

@@ -16,6 +16,20 @@ static uint64_t described_offset(const struct loader *loader, const char *name)
 	return READ_VALUE(&loader->process->reader, address, &words) ? words[2] : 0;
 }
 
+// No descriptor names it. It has always been the last member of _rtld_global; should more follow,
+// pthread_create must be seen to use that place.
+static uint64_t find_stack_cache_lock(const struct loader *loader, uint64_t user_offset)
+{
+	uint64_t offset = user_offset + STACK_USER_TO_CACHE_LOCK, size = 0;
+	elf_symbol_find(loader->symbols, &loader->rtld, "_rtld_global", &size);
+	if (offset + sizeof(uint64_t) != size) {
+		uint64_t create = loader_libc_symbol(loader, "pthread_create", &size);
+		if (!arch_code_uses_member(&loader->process->reader, create, size, offset))
+			return 0;
+	}
+	return loader->layout.rtld_global + offset;
+}
+
 static bool calibrate_by_descriptors(struct loader *loader)
 {
 	struct glibc_layout *layout = &loader->layout;
@@ -52,7 +66,7 @@ static bool calibrate_by_descriptors(struct loader *loader)
 	layout->pthread_size = size;
 	layout->stack_used = layout->rtld_global + used;
 	layout->stack_user = layout->rtld_global + user;
-	layout->stack_cache_lock = layout->stack_user + STACK_USER_TO_CACHE_LOCK;
+	layout->stack_cache_lock = find_stack_cache_lock(loader, user);
 	return true;
 }
 
@@ -75,7 +89,10 @@ uint64_t calibrate_key_table(struct modules *modules, const struct library *libr
 	if (!table)
 		modules_find_symbols(modules, library,
 				     &(struct wanted_symbol){ "__pthread_keys", &table }, 1);
-	return table ? table : first_data_reference(reader, &dynamic, "pthread_key_create");
+	if (table)
+		return table;
+	table = first_data_reference(reader, &dynamic, "pthread_key_create");
+	return table == first_data_reference(reader, &dynamic, "pthread_key_delete") ? table : 0;
 }
 
 enum thread_source calibrate_threads(struct modules *modules)

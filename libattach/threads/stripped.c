@@ -50,19 +50,21 @@ static uint64_t only_target(const struct references *references)
 		       : 0;
 }
 
-// It is the lock that pthread_create takes in the most places.
-static uint64_t find_stack_cache_lock(const struct code *create)
+// Most of the places where the helpers take a lock take this one; pthread_create does so to
+// reuse a stack and to add one. The lock of the default attributes comes close in that alone.
+static uint64_t find_stack_cache_lock(const struct code *create, const struct code *helpers)
 {
-	struct references locks = find(create, REFERENCE_LOCK);
-	uint64_t best = 0;
-	FOR_EACH (lock, locks.targets, locks.count)
-		if (count_of(&locks, *lock) > GREATER(count_of(&locks, best), 1))
-			best = *lock;
-	return best;
+	struct references in_create = find(create, REFERENCE_LOCK);
+	struct references in_helpers = find(helpers, REFERENCE_LOCK);
+	FOR_EACH (lock, in_helpers.targets, in_helpers.count)
+		if (count_of(&in_helpers, *lock) > GREATER(in_helpers.count / 2, 2) &&
+		    count_of(&in_create, *lock) >= 2)
+			return *lock;
+	return 0;
 }
 
 // To announce a thread, pthread_create checks the mask, pushes it onto a list, and calls a
-// function.
+// function. start_thread does the same as a thread ends.
 static void find_events(const struct code *create, const struct code *helpers,
 			struct glibc_layout *layout)
 {
@@ -70,6 +72,8 @@ static void find_events(const struct code *create, const struct code *helpers,
 	struct references calls = find(create, REFERENCE_CALL_AFTER_PUSH);
 	uint64_t list = only_target(&lists), function = only_target(&calls);
 	if (!list || !function || !refers_to(create, REFERENCE_INT, list + sizeof(uint64_t)) ||
+	    !refers_to(helpers, REFERENCE_INT, list + sizeof(uint64_t)) ||
+	    !refers_to(helpers, REFERENCE_PUSH, list) ||
 	    !refers_to(helpers, REFERENCE_CALL, function + EVENT_FUNCTION_SIZE))
 		return;
 	layout->last_event = list;
@@ -112,6 +116,19 @@ static uint64_t find_list(const struct code *create, const struct elf_segments *
 	return only_target(&heads);
 }
 
+// The members of a descriptor that the hooks write to.
+static bool uses_known_members(const struct code *all, const struct glibc_layout *layout)
+{
+	const uint64_t offsets[] = { layout->pthread_report_events, layout->pthread_start_routine,
+				     layout->pthread_eventbuf + PTHREAD_EVENTBUF_NUMBER,
+				     layout->pthread_eventbuf + PTHREAD_EVENTBUF_DATA,
+				     layout->pthread_nextevent };
+	FOR_EACH (offset, offsets, ARRAY_SIZE(offsets))
+		if (!arch_code_uses_member(all->reader, all->address, all->size, *offset))
+			return false;
+	return true;
+}
+
 void stripped_complete_layout(const struct reader *reader, const struct link_entry *libpthread,
 			      const struct elf_dynamic *dynamic, struct glibc_layout *layout)
 {
@@ -123,7 +140,7 @@ void stripped_complete_layout(const struct reader *reader, const struct link_ent
 	struct code helpers = { reader, create.address - HELPERS_SIZE, HELPERS_SIZE };
 	struct code all = { reader, helpers.address, helpers.size + create.size };
 	if (!layout->stack_cache_lock)
-		layout->stack_cache_lock = find_stack_cache_lock(&create);
+		layout->stack_cache_lock = find_stack_cache_lock(&create, &helpers);
 	if (!layout->create_event || !layout->death_event)
 		find_events(&create, &helpers, layout);
 	if (!layout->thread_count)
@@ -132,4 +149,6 @@ void stripped_complete_layout(const struct reader *reader, const struct link_ent
 		layout->stack_used = find_list(&create, &segments, false);
 	if (!layout->stack_user)
 		layout->stack_user = find_list(&create, &segments, true);
+	if (!uses_known_members(&all, layout))
+		layout->create_event = layout->death_event = 0;
 }

@@ -2,16 +2,40 @@
 
 import json
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
+from support.events import Attach, select
 from support.glibc import HOST_LOADER, LOADER, PARTS, STRIPPED, Glibc
 from support.loading import chain, expect_sound, marker, ready, untouched, waiter
-from support.process import NOBODY, Process, Start, after_mount, as_user
+from support.process import DEADLINE_S, NOBODY, Process, Start, after_mount, as_user
+from support.puppet import Puppet
+from support.real_programs import require
 from support.workspace import Workspace
+
+# Changes to libpthread's code that do no harm in a quiet program.
+UNFAMILIAR_CODE = {
+    "no count of threads": (b"\xf0\xff\x05", b"\x90\xff\x05"),
+    "another member": (b"\x11\x06\x00\x00", b"\x13\x06\x00\x00"),
+    "another table of keys": (b"\x89\xff\x48\x8d\x05", b"\x89\xff\x48\x8d\x85"),
+}
+# The layout's name for each place that the agent uses, and libpthread's.
+PLACES = {
+    "stack_used": "stack_used",
+    "stack_user": "__stack_user",
+    "stack_cache_lock": "stack_cache_lock",
+    "thread_count": "__nptl_nthreads",
+    "keys": "__pthread_keys",
+    "create_event": "__nptl_create_event",
+    "death_event": "__nptl_death_event",
+    "event_mask": "__nptl_threads_events",
+    "last_event": "__nptl_last_event",
+}
 
 
 def replayed(cli: Cli, pid: int, name: str) -> list[dict[str, object]]:
@@ -111,12 +135,32 @@ def test_a_libc_that_lacks_an_entry_point(
     expect_sound(target)
 
 
+@pytest.mark.parametrize("name", ["2.17", "2.28", "2.31"])
+def test_what_is_found_in_a_stripped_libpthread_is_what_its_symbols_said(
+    workspace: Workspace, start: Start, attach: Attach, name: str
+) -> None:
+    glibc = Glibc(workspace, name + STRIPPED)
+    whole = Glibc(workspace, name).loader.with_name("libpthread.so.0")
+    symbols = subprocess.check_output(["nm", whole], text=True)
+    offsets = {symbol: int(at, 16) for at, symbol in re.findall(r"(?m)^(\w+) . (\w+)$", symbols)}
+    puppet = Puppet(start, glibc)
+    loads = select(attach(puppet.pid, "events").events, "library_load")
+    [bias] = [int(each["bias"], 16) for each in loads if "libpthread" in each["path"]]
+    gdb = [require("gdb"), "-nx", "-batch", "-iex", "set debuginfod enabled off"]
+    gdb += ["-p", str(puppet.pid), "-ex", "print /x 'agent.c'::agent->setup.layout"]
+    layout = subprocess.run(gdb, capture_output=True, text=True, timeout=DEADLINE_S).stdout
+    found = {place: int(at, 16) - bias for place, at in re.findall(r"(\w+) = (0x\w+)", layout)}
+    assert {place: found[place] for place in PLACES} == {
+        place: offsets[symbol] for place, symbol in PLACES.items()
+    }
+
+
+@pytest.mark.parametrize("edit", UNFAMILIAR_CODE.values(), ids=UNFAMILIAR_CODE.keys())
 def test_a_stripped_libpthread_whose_code_is_not_recognised(
-    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, edit: tuple[bytes, bytes]
 ) -> None:
     glibc = Glibc(workspace, "2.28" + STRIPPED)
-    unlocked_increments = b"\xf0\xff\x05", b"\x90\xff\x05"
-    target = on_private_glibc(glibc, start, tmp_path, libpthread=unlocked_increments)
+    target = on_private_glibc(glibc, start, tmp_path, libpthread=edit)
     with untouched(target):
         assert "keeps its threads" in cli.refusal("attach", target.pid, "--tool", "events")
     cli.ok("load", target.pid, glibc.library("load/marker"))

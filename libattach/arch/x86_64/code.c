@@ -67,11 +67,20 @@ static const struct pattern *pattern_at(const unsigned char *code, size_t size,
 	return NULL;
 }
 
+static unsigned char *copy_code(const struct reader *reader, uint64_t address, size_t size)
+{
+	unsigned char *code = size <= MAX_SCAN_SIZE ? malloc(size + 1) : NULL;
+	if (code && read_bytes(reader, address, code, size))
+		return code;
+	free(code);
+	return NULL;
+}
+
 size_t arch_find_references(const struct reader *reader, uint64_t address, size_t size,
 			    enum reference_kind kind, uint64_t *ret, size_t capacity)
 {
-	AUTO_FREE unsigned char *code = size <= MAX_SCAN_SIZE ? malloc(size + 1) : NULL;
-	if (!code || !read_bytes(reader, address, code, size))
+	AUTO_FREE unsigned char *code = copy_code(reader, address, size);
+	if (!code)
 		return 0;
 	size_t count = 0;
 	for (size_t at = 0; at < size && count < capacity; at++) {
@@ -84,6 +93,18 @@ size_t arch_find_references(const struct reader *reader, uint64_t address, size_
 		ret[count++] = address + end + (uint64_t)distance;
 	}
 	return count;
+}
+
+// The offset follows a ModRM byte of mode 2, or the SIB byte that such a one asks for.
+bool arch_code_uses_member(const struct reader *reader, uint64_t address, size_t size,
+			   uint64_t offset)
+{
+	AUTO_FREE unsigned char *code = copy_code(reader, address, size);
+	for (size_t at = 2; code && at + 4 <= size; at++)
+		if (int_at(code, at) == offset &&
+		    ((code[at - 1] & 0xc0) == 0x80 || (code[at - 2] & 0xc7) == 0x84))
+			return true;
+	return false;
 }
 
 // Five given bytes do not turn up by chance. Two may, so a short jump can only be suspected.
