@@ -10,20 +10,14 @@ import pytest
 
 from support.glibc import STRIPPED, VERSIONS, find_sysroot, release_of
 
-# A test counts under the first of these words that is in its file's name, or else under "attach".
-COLUMNS = {
-    "container": "containers",
-    "inspect": "inspect",
-    "bindings": "inspect",
-    "load": "load",
-    "hostile": "load",
-    "attach": "attach",
-    "watch": "watch",
-    "stacks": "stacks",
-    "print": "print",
-    "shell": "print",
+# The first word of a test file's name is its column, unless it is one of these.
+COUNTED_UNDER = {
+    "inspect": ("bindings", "memory", "demangle", "runtimes"),
+    "load": ("hostile", "unsafe"),
+    "attach": ("attached", "detach", "replay", "tools", "isolation", "order"),
+    "print": ("shell",),
 }
-HEADINGS = ("inspect", "load", "attach", "watch", "stacks", "print", "containers")
+FIRST_COLUMNS = ("inspect", "load", "attach", "watch")
 TABLE = re.compile(r"^\| glibc +\| inspect .*\n(\|.*\n)+", re.MULTILINE)
 
 outcomes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
@@ -45,14 +39,18 @@ def glibc_of(item: pytest.Item) -> str | None:
     return name
 
 
+def column_of(item: pytest.Item) -> str:
+    word = item.path.stem.split("_")[1]
+    return next((column for column, words in COUNTED_UNDER.items() if word in words), word)
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     config.hook.pytest_deselected(items=[item for item in items if not glibc_of(item)])
     items[:] = filter(glibc_of, items)
     # Neighbours then share their compiled programs.
     items.sort(key=lambda item: VERSIONS.index(str(glibc_of(item))))
     for item in items:
-        column = next((COLUMNS[word] for word in COLUMNS if word in item.path.name), "attach")
-        item.user_properties.append(("cell", (glibc_of(item), column)))
+        item.user_properties.append(("cell", (glibc_of(item), column_of(item))))
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
@@ -73,9 +71,11 @@ def label(name: str) -> str:
 
 
 def draw_table() -> str:
-    rows = [["glibc", *HEADINGS]]
+    others = {column for _, column in outcomes} - {*FIRST_COLUMNS}
+    headings = [*FIRST_COLUMNS, *sorted(others, key=lambda each: (each == "containers", each))]
+    rows = [["glibc", *headings]]
     for name in VERSIONS:
-        rows.append([label(name), *(describe(outcomes[name, column]) for column in HEADINGS)])
+        rows.append([label(name), *(describe(outcomes[name, column]) for column in headings)])
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * width for width in widths])
     return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
