@@ -58,13 +58,18 @@ static int code_of(const struct option_spec *spec)
 
 static bool takes(const struct verb *verb, const struct option_spec *spec)
 {
-	return (verb->options | OPTIONS_SHARED) & spec->bit;
+	// A command always starts in the client.
+	bool only_starts = (verb->options & (OPTION_COMMAND | OPTION_PID)) == OPTION_COMMAND;
+	uint64_t barred = only_starts ? OPTION_SOCKET | OPTION_DAEMON : 0;
+	return (verb->options | OPTIONS_SHARED) & ~barred & spec->bit;
 }
 
 void command_print_help(FILE *stream, const struct verb *verb)
 {
-	fprintf(stream, "Usage: lateattach %s%s%s [OPTION...]\n\n%s.\n\nOptions:\n", verb->name,
-		*verb->usage ? " " : "", verb->usage, verb->summary);
+	const char *tail = strstr(verb->usage, " -- ");
+	int length = tail ? (int)(tail - verb->usage) : (int)strlen(verb->usage);
+	fprintf(stream, "Usage: lateattach %s%s%.*s [OPTION...]%s\n\n%s.\n\nOptions:\n", verb->name,
+		length ? " " : "", length, verb->usage, tail ? tail : "", verb->summary);
 	FOR_EACH (spec, specs, ARRAY_SIZE(specs)) {
 		if (!takes(verb, spec))
 			continue;
@@ -253,10 +258,42 @@ static enum exit_status parse_operands(struct command *command, char **words)
 	return EXIT_DONE;
 }
 
+// Returns how many words come before `-- CMD`.
+static int split_off_launch(struct command *command, int argc, char **argv)
+{
+	for (int i = 1; i < argc && command->verb->options & OPTION_COMMAND; i++) {
+		if (strcmp(argv[i], "--") == 0) {
+			argv[i] = NULL;
+			command->launch = argv + i + 1;
+			return i;
+		}
+	}
+	return argc;
+}
+
+static enum exit_status check_launch(const struct command *command, char **operands)
+{
+	const struct verb *verb = command->verb;
+	if (!command->launch || !*command->launch || *operands || command->given & OPTION_PID)
+		return FAIL(EXIT_USAGE,
+			    "%s needs a command, and all of it after --; as in lateattach %s "
+			    "OPTION... -- ls -l",
+			    verb->name, verb->name);
+	if (verb->options & OPTION_TOOL && !(verb->options & OPTION_PID) &&
+	    !(command->given & OPTION_TOOL))
+		return FAIL(EXIT_USAGE, "%s needs a tool; name one, as in --tool events",
+			    verb->name);
+	if (command->given & (OPTION_SOCKET | OPTION_DAEMON | OPTION_PERSIST | OPTION_KEEP))
+		return FAIL(EXIT_USAGE,
+			    "a command runs with this client alone; leave out --socket, "
+			    "--daemon, --persist and --keep");
+	return EXIT_DONE;
+}
+
 enum exit_status command_parse(const struct verb *verb, int argc, char **argv, struct command *ret)
 {
 	*ret = (struct command){ verb, json_object_new_object() };
-	enum exit_status status = parse_options(ret, argc, argv);
+	enum exit_status status = parse_options(ret, split_off_launch(ret, argc, argv), argv);
 	if (status || (ret->given & OPTION_HELP))
 		return status;
 	if ((ret->given & OPTION_PERSIST) && (ret->given & (OPTION_KEEP | OPTION_DURATION)))
@@ -265,13 +302,15 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	const char *extension = ret->output_path ? strrchr(ret->output_path, '.') : NULL;
 	if (extension && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
 		ret->json = names_json(extension + 1);
+	if (ret->launch || (verb->options & (OPTION_COMMAND | OPTION_PID)) == OPTION_COMMAND)
+		return check_launch(ret, argv + optind);
 	return parse_operands(ret, argv + optind);
 }
 
 bool command_is_for_daemon(const struct command *command)
 {
 	return (command->given & (OPTION_SOCKET | OPTION_DAEMON | OPTION_PERSIST)) ||
-	       !(command->verb->options & OPTION_PID);
+	       !(command->verb->options & (OPTION_PID | OPTION_COMMAND));
 }
 
 int64_t command_timeout_ms(const struct command *command)

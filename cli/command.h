@@ -29,6 +29,7 @@ enum {
 	OPTION_CONSISTENT = 1ULL << 30,
 	OPTION_NO_STOP = 1ULL << 31,
 	OPTION_ISOLATE = 1ULL << 32,
+	OPTION_COMMAND = 1ULL << 44, // No option, but `-- CMD`.
 
 	OPTIONS_SHARED = OPTION_HELP | OPTION_JSON | OPTION_FORMAT | OPTION_OUTPUT | OPTION_SOCKET |
 			 OPTION_DAEMON,
@@ -42,6 +43,7 @@ struct command {
 	uint64_t given;		     // OPTION_* bits.
 	const char *output_path;
 	const char *socket_path; // NULL for the default one, if the command goes to a daemon.
+	char **launch;		 // The command to start, in place of a process id; or NULL.
 	bool json;
 	int64_t duration_ms; // 0 for no limit.
 };

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/launch.h"
 #include "cli/views.h"
 #include "daemon/service/service.h"
 #include "proto/macros.h"
@@ -76,8 +77,11 @@ static void fill_batch(struct follower *follower)
 
 static void write_some(struct follower *follower)
 {
-	ssize_t length = write(follower->output, follower->text + follower->written,
-			       LESSER(follower->size - follower->written, follower->write_limit));
+	const char *text = follower->text + follower->written;
+	size_t size = LESSER(follower->size - follower->written, follower->write_limit);
+	// Whole lines, since a command that we have started may write there too.
+	const char *last = memrchr(text, '\n', size);
+	ssize_t length = write(follower->output, text, last ? (size_t)(last + 1 - text) : size);
 	if (length < 0 && errno != EAGAIN && errno != EINTR)
 		follower->write_error = errno;
 	if (length > 0)
@@ -141,14 +145,20 @@ static bool pump(struct follower *follower)
 	return true;
 }
 
-static enum exit_status start(struct follower *follower, struct output *output)
+static int open_interrupts(void)
 {
 	sigset_t signals;
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	follower->signals = signalfd(-1, &signals, SFD_CLOEXEC);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+static enum exit_status start(struct follower *follower, struct output *output)
+{
+	follower->signals =
+		follower->command->launch ? launch_open_interrupts() : open_interrupts();
 	follower->batch = open_memstream(&follower->text, &follower->size);
 	if (follower->signals < 0 || !follower->batch)
 		return FAIL(EXIT_FAILED, "cannot wait for events: %s; raise our limits with ulimit",
@@ -207,6 +217,9 @@ enum exit_status follow(struct stream *stream, const struct command *command, st
 	if (!whole)
 		return FAIL(EXIT_FAILED, "the tools were too slow to finish, so their last events "
 					 "are missing and the results inexact; raise --timeout");
-	say_goodbye(end);
+	// The end of a command that we started is no news.
+	if (!command->launch || json_member_int(end, "lost") ||
+	    strcmp(json_member_text(end, "ended_by"), "exit") != 0)
+		say_goodbye(end);
 	return EXIT_DONE;
 }

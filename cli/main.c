@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/follow.h"
+#include "cli/launch.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "daemon/service/service.h"
@@ -48,7 +49,8 @@ static enum exit_status stream_events(const struct command *command, struct json
 		message("the history does not go on from event %ld, so this is a fresh replay",
 			json_member_int(command->request, "since"));
 	bool kept = json_member_int(reply, "kept");
-	if (json_member(reply, "tools") && !command->duration_ms && isatty(STDERR_FILENO))
+	if (json_member(reply, "tools") && !command->duration_ms && !command->launch &&
+	    isatty(STDERR_FILENO))
 		message(kept ? "reading on; Ctrl-C leaves the tools in"
 			     : "attached; Ctrl-C detaches");
 	return follow(stream, command, output);
@@ -79,6 +81,10 @@ static enum exit_status call(const struct command *command, struct output *outpu
 	if (service_failed(reply))
 		return message_failure(reply);
 	mention_thread_id(command->request, reply);
+	if (stream && command->launch && launch_release(output)) {
+		json_object_put(stream->close(stream));
+		return EXIT_FAILED;
+	}
 	if (stream && !(command->given & OPTION_KEEP))
 		return stream_events(command, reply, stream, output);
 	AUTO_JSON struct json_object *end = stream ? stream->close(stream) : NULL;
@@ -96,7 +102,13 @@ static enum exit_status run(const struct command *command)
 	}
 	struct output output;
 	enum exit_status status = output_open(&output, command->output_path);
-	return status ? status : output_close(&output, call(command, &output));
+	if (status || !command->launch)
+		return status ? status : output_close(&output, call(command, &output));
+	// Standard output is the command's.
+	if (!(command->given & OPTION_OUTPUT))
+		output_use_stderr(&output);
+	status = launch_start(command);
+	return launch_finish(output_close(&output, status ? status : call(command, &output)));
 }
 
 static bool is_help(const char *word)
@@ -140,6 +152,7 @@ int main(int argc, char **argv)
 {
 	if (!occupy_standard_descriptors())
 		return EXIT_FAILED;
+	launch_note_inheritance();
 	allow_many_descriptors();
 	// A write that fails is reported, after a proper detach.
 	signal(SIGPIPE, SIG_IGN);

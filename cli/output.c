@@ -18,6 +18,11 @@ enum exit_status output_open(struct output *output, const char *path)
 	return EXIT_DONE;
 }
 
+void output_use_stderr(struct output *output)
+{
+	output->stream = stderr;
+}
+
 enum exit_status output_begin(struct output *output)
 {
 	output->begun = true;
@@ -34,7 +39,10 @@ enum exit_status output_failure(const struct output *output, int number)
 	if (number == EPIPE && !output->path)
 		return EXIT_FAILED;
 	return FAIL(EXIT_FAILED, "cannot write to %s: %s; the results are cut short, so %s",
-		    output->path ? output->path : "standard output", strerror(number),
+		    output->path	       ? output->path
+		    : output->stream == stderr ? "standard error"
+					       : "standard output",
+		    strerror(number),
 		    number == ENOSPC || number == EDQUOT ? "make room and try again"
 							 : "send them elsewhere with -o");
 }
@@ -42,7 +50,8 @@ enum exit_status output_failure(const struct output *output, int number)
 enum exit_status output_close(struct output *output, enum exit_status status)
 {
 	bool failed = ferror(output->stream);
-	if ((fclose(output->stream) != 0 || failed) && status == EXIT_DONE)
+	if (((output->stream == stderr ? fflush : fclose)(output->stream) != 0 || failed) &&
+	    status == EXIT_DONE)
 		status = output_failure(output, errno);
 	if (output->created && !output->begun)
 		unlink(output->path);

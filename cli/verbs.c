@@ -58,6 +58,16 @@ static const struct verb verbs[] = {
 		.print_text = view_kept,
 	},
 	{
+		.name = "run",
+		.method = "Attach",
+		.usage = "--tool TOOL... -- CMD [ARGUMENT...]",
+		.summary = "Start a command with tools, from before its first constructor",
+		.examples = "  lateattach run --tool events -- ls -l\n"
+			    "  lateattach run --tool events -o run.jsonl -- sleep 0.1\n",
+		.options = OPTION_COMMAND | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
+			   OPTION_ISOLATE | OPTION_ASSUME_SECCOMP_OK | OPTION_TIMEOUT,
+	},
+	{
 		.name = "detach",
 		.method = "Detach",
 		.usage = "PID [TOOL]",
@@ -121,7 +131,7 @@ void verbs_print_help(FILE *stream)
 	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
 		fprintf(stream, "%.*s\n", (int)strcspn(verb->examples, "\n"), verb->examples);
 	fputs("\n`lateattach COMMAND --help` lists its options; `--version` gives the version.\n"
-	      "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
+	      "Exit status: 0 done, 1 failed, 2 wrong usage; for run, the command's own.\n",
 	      stream);
 }
 

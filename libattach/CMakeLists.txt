@@ -1,18 +1,24 @@
-# The helper, linked as one flat block that the engine embeds and writes into targets.
-add_executable(stub arch/${LATEATTACH_ARCH}/stub_entry.S inject/stub/helper.c
-	core/courier.c core/freestanding.c core/loader_guard.c core/sys.c)
-target_link_libraries(stub PRIVATE freestanding)
-target_compile_options(stub PRIVATE -O2 -ffunction-sections -fno-asynchronous-unwind-tables)
-set(stub_script ${CMAKE_CURRENT_SOURCE_DIR}/inject/stub/stub.ld)
-target_link_options(stub PRIVATE -nostdlib -static -no-pie -Wl,--gc-sections,--build-id=none
-	-T ${stub_script})
-set_target_properties(stub PROPERTIES
-	LINK_DEPENDS ${stub_script} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-add_custom_command(OUTPUT stub.bin DEPENDS stub
-	COMMAND ${CMAKE_OBJCOPY} -O binary -j .text $<TARGET_FILE:stub> stub.bin)
-set_source_files_properties(inject/stub_image.S PROPERTIES
-	OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/stub.bin
-	COMPILE_OPTIONS -Wa,-I${CMAKE_CURRENT_BINARY_DIR})
+# Code that is linked as one flat block, which the engine embeds with `image` and writes into targets.
+function(add_flat_block name script image)
+	add_executable(${name} arch/${LATEATTACH_ARCH}/${name}_entry.S core/freestanding.c core/sys.c
+		${ARGN})
+	target_link_libraries(${name} PRIVATE freestanding)
+	target_compile_options(${name} PRIVATE -O2 -ffunction-sections -fno-asynchronous-unwind-tables)
+	set(script ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+	target_link_options(${name} PRIVATE -nostdlib -static -no-pie
+		-Wl,--gc-sections,--build-id=none -T ${script})
+	set_target_properties(${name} PROPERTIES
+		LINK_DEPENDS ${script} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+	add_custom_command(OUTPUT ${name}.bin DEPENDS ${name}
+		COMMAND ${CMAKE_OBJCOPY} -O binary -j .text $<TARGET_FILE:${name}> ${name}.bin)
+	set_source_files_properties(${image} PROPERTIES
+		OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/${name}.bin
+		COMPILE_OPTIONS -Wa,-I${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+add_flat_block(stub inject/stub/stub.ld inject/stub_image.S
+	inject/stub/helper.c core/courier.c core/loader_guard.c)
+add_flat_block(gate launch/stub/gate.ld launch/gate_image.S launch/stub/gate.c)
 
 # Unit tests link the engine's objects, and so reach what the library hides.
 file(GLOB engine_sources CONFIGURE_DEPENDS */*.c arch/${LATEATTACH_ARCH}/*.c)
@@ -20,6 +26,7 @@ list(FILTER engine_sources EXCLUDE REGEX "/libattach/core/[^/]*$")
 add_library(engine OBJECT ${engine_sources} inject/stub_image.S core/bridge.c core/elf_image.c
 	core/link_map.c core/merge.c core/reader.c core/registry.c core/relocations.c core/role.c
 	core/runtime.c core/runtime_table.c core/sdt.c core/thread_list.c core/tls.c)
+target_sources(engine PRIVATE launch/gate_image.S)
 target_link_libraries(engine PUBLIC proto kernel_programs PkgConfig::ELFUTILS thread_db pthread
 	${CMAKE_DL_LIBS})
 target_link_libraries(engine PUBLIC demangle)

@@ -1,7 +1,7 @@
 // What the engine needs from a CPU.
 //
-// A port supplies, in libattach/arch/<cpu>/, "registers.h", these functions and stub_entry.S; then
-// libattach/core/arch/<cpu>/cpu.h, and what agent/arch/arch.h asks for.
+// A port supplies, in libattach/arch/<cpu>/, "registers.h", these functions, stub_entry.S and
+// gate_entry.S; then libattach/core/arch/<cpu>/cpu.h, and what agent/arch/arch.h asks for.
 #pragma once
 
 #include <sys/types.h>
@@ -88,6 +88,16 @@ void arch_enter_stub(struct registers *registers, const struct gadgets *gadgets,
 // For a thread that is stopped at the entry of some other call, which is then not made.
 void arch_divert_system_call(struct registers *registers, const struct gadgets *gadgets,
 			     uint64_t frame);
+
+// A program that has just been executed. glibc's loader begins by calling a function that loads and
+// relocates, and runs constructors when that has returned.
+struct loader_call {
+	uint64_t function, returns_to;
+};
+
+bool arch_find_loader_call(const struct reader *reader, uint64_t entry, struct loader_call *ret);
+// Makes that call, which returns to the address in the word below the stack pointer.
+void arch_enter_loader(struct registers *registers, const struct loader_call *call);
 
 // Whether /proc/PID/status shows a shadow stack, which our frame would violate.
 bool arch_has_shadow_stack(const char *status);

@@ -5,6 +5,7 @@
 #include "libattach/base/array.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
+#include "libattach/core/hold.h"
 #include "libattach/process/maps.h"
 #include "libattach/process/rights.h"
 #include "libattach/threads/threads.h"
@@ -165,6 +166,8 @@ static struct verdict judge(struct search *search, const struct registers *regis
 	*blocked_ret = in_call && is_restart_result(result);
 	if (!arch_in_native_mode(registers))
 		return (struct verdict){ "in 32-bit code" };
+	if (in_call && is_hold(call.number, call.args))
+		return (struct verdict){ 0 };
 	unwind_from_registers(&search->unwinder, registers);
 	return hazards_judge(&search->hazards, &search->unwinder, in_call ? &call : NULL,
 			     *blocked_ret);
@@ -226,7 +229,7 @@ static struct latt_error *trace(struct search *search, tracee_work *work)
 static bool is_worth_a_stop(struct search *search)
 {
 	const struct activity *activity = &search->candidate->activity;
-	if (!activity->blocked)
+	if (!activity->blocked || is_hold(activity->call.number, activity->call.args))
 		return true;
 	unwind_from_pc(&search->unwinder, activity->pc, activity->sp);
 	if (search->unwinder.end != UNWIND_WHOLE)

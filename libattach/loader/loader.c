@@ -239,6 +239,16 @@ void loader_deinit(struct loader *loader)
 	loader->symbols = NULL;
 }
 
+const char *loader_describe_obstacle(const struct loader *loader)
+{
+	static const char *const descriptions[] = {
+		[LIBC_STATIC] = "is statically linked, or a Go program, and has no loader",
+		[LIBC_MUSL] = "uses musl, and loading needs glibc",
+		[LIBC_UNKNOWN] = "uses an unknown C library, and loading needs glibc",
+	};
+	return descriptions[loader->kind];
+}
+
 bool loader_read_dynamic(const struct loader *loader, const struct library *library,
 			 struct elf_dynamic *ret)
 {

@@ -40,6 +40,9 @@ struct loader {
 struct latt_error *loader_init(struct loader *loader, struct latt_process *process);
 void loader_deinit(struct loader *loader);
 
+// Unless its kind is LIBC_GLIBC: why nothing can be loaded, to follow "the process".
+const char *loader_describe_obstacle(const struct loader *loader);
+
 // Reads the libraries again. It invalidates every pointer to one.
 struct latt_error *loader_read_libraries(struct loader *loader);
 

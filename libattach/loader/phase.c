@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libattach/base/scope.h"
+#include "libattach/launch/gate.h"
 #include "libattach/process/maps.h"
 #include "libattach/threads/threads.h"
 #include "proto/macros.h"
@@ -50,6 +51,8 @@ enum phase phase_read(const struct loader *loader)
 	const struct latt_process *process = loader->process;
 	if (loader->kind == LIBC_GLIBC && loader->result == WALK_DONE &&
 	    !phase_is_past_loading(loader))
+		return PHASE_LOADING;
+	if (gate_find(process))
 		return PHASE_LOADING;
 	struct thread_entry main_thread;
 	struct task_stat stat;

@@ -46,6 +46,14 @@ int files_open(const struct latt_process *process, const char *path)
 	return reopen_regular(resolve_in_root(process, path), 0, O_RDONLY);
 }
 
+int files_find(const struct latt_process *process, const char *path)
+{
+	if (*path == '/')
+		return resolve_in_root(process, path);
+	AUTO_CLOSE int directory = openat(process->live_directory, "cwd", O_PATH | O_CLOEXEC);
+	return openat(directory, path, O_PATH | O_CLOEXEC);
+}
+
 int files_open_own(const char *path)
 {
 	return reopen_regular(open(path, O_PATH | O_CLOEXEC), 0, O_RDONLY);

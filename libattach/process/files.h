@@ -6,6 +6,10 @@
 
 int files_open(const struct latt_process *process, const char *path);
 
+// An O_PATH descriptor for a file of any kind, where `path` may be relative to the process's
+// working directory. Sets errno.
+int files_find(const struct latt_process *process, const char *path);
+
 // The very file that is mapped at `address`, even if it has been deleted or replaced since, as far
 // as our rights reach.
 int files_open_mapped(struct latt_process *process, uint64_t address);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
@@ -259,10 +260,21 @@ struct latt_error *latt_process_open(pid_t pid, struct latt_process **ret)
 	return error;
 }
 
+void process_end_child(pid_t pid)
+{
+	// Its id is ours only for as long as nobody has collected it.
+	if (waitpid(pid, NULL, WNOHANG) == 0)
+		kill(pid, SIGKILL);
+	while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+		;
+}
+
 void latt_process_close(struct latt_process *process)
 {
 	if (!process)
 		return;
+	if (process->held)
+		process_end_child(process->pid);
 	maps_forget(process);
 	close_if_open(&process->memory);
 	close_if_open(&process->live_directory);

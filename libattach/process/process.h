@@ -26,6 +26,9 @@ struct latt_process {
 	struct page_cache *page_cache;
 
 	uint64_t program_headers, program_header_count, loader_base, vdso; // From auxv.
+
+	bool held; // latt_process_start() made it, and it has not been released.
+	uint32_t hold_timeout_ms;
 };
 
 // Begins an operation: checks our rights again, and catches up with an exec or a thread's exit.
@@ -33,6 +36,9 @@ struct latt_error *process_refresh(struct latt_process *process);
 
 // Moves `live_tid` and `live_directory` to a thread that is alive now.
 bool process_follow_live_thread(struct latt_process *process);
+
+// Kills and collects a child of ours.
+void process_end_child(pid_t pid);
 
 bool process_has_exited(const struct latt_process *process);
 NEVER_NULL struct latt_error *process_gone_error(const struct latt_process *process);

@@ -14,6 +14,7 @@ enum stop {
 	STOP_JOB_CONTROL, // The process is being suspended.
 	STOP_SIGNAL,	  // Just before `signal` is delivered.
 	STOP_SYSTEM_CALL,
+	STOP_EXEC, // Only for who has asked with PTRACE_O_TRACEEXEC.
 };
 
 struct tracee {

@@ -40,17 +40,12 @@ static struct latt_error *wait_for_turn(struct visit *visit)
 
 static struct latt_error *check_libc(const struct loader *loader)
 {
-	static const char *const descriptions[] = {
-		[LIBC_STATIC] = "is statically linked, or a Go program, and has no loader",
-		[LIBC_MUSL] = "uses musl, and loading needs glibc",
-		[LIBC_UNKNOWN] = "uses an unknown C library, and loading needs glibc",
-	};
 	if (loader->kind == LIBC_GLIBC)
 		return NULL;
 	return error_create(LATT_ERROR_UNSUPPORTED,
 			    "process %d %s; use inspect, or a build that is linked with glibc's "
 			    "shared library",
-			    loader->process->pid, descriptions[loader->kind]);
+			    loader->process->pid, loader_describe_obstacle(loader));
 }
 
 static struct latt_error *read_loader(struct visit *visit)
@@ -138,6 +133,26 @@ struct latt_error *visit_greet_agent(struct visit *visit, enum line_outcome *out
 		return NULL;
 	return greet(visit, visit->presence.state + offsetof(struct agent_state, mailbox), true,
 		     outcome_ret);
+}
+
+// The control thread answers a start at once, but takes the next request only after the replay.
+struct latt_error *visit_await_replay(struct latt_process *process, uint32_t timeout_ms)
+{
+	AUTO_FREE struct visit *visit = malloc(sizeof(*visit));
+	if (!visit)
+		return error_no_memory();
+	enum line_outcome outcome = LINE_GONE;
+	struct latt_error *error = visit_init(
+		visit, process, &(struct latt_opts){ .timeout_ms = timeout_ms }, VISIT_TO_DETACH);
+	if (!error)
+		error = visit_greet_agent(visit, &outcome);
+	if (!error && outcome != LINE_GONE && outcome != LINE_ANSWERED)
+		error = error_create(LATT_ERROR_TIMEOUT,
+				     "the tools in process %d are still at their replay after %u "
+				     "ms; raise --timeout",
+				     process->pid, timeout_ms);
+	visit_deinit(visit);
+	return error;
 }
 
 struct latt_error *visit_read_again(struct visit *visit)

@@ -50,6 +50,9 @@ void visit_describe(const struct visit *visit, struct agent_setup *ret);
 // Begins with the agent's control thread. `*outcome_ret` is LINE_GONE if there is none.
 struct latt_error *visit_greet_agent(struct visit *visit, enum line_outcome *outcome_ret);
 
+// A whole visit, which returns once the tools that have been started have had their replay.
+struct latt_error *visit_await_replay(struct latt_process *process, uint32_t timeout_ms);
+
 // Makes the helper the control thread of the agent, which must have been loaded.
 struct latt_error *visit_enter_agent(struct visit *visit);
 

@@ -44,6 +44,14 @@ _lateattach() {
 	fi
 	help=$("${command[@]}" --help 2>/dev/null) || return
 
+	# What follows -- is a command of the user's.
+	for line in "${COMP_WORDS[@]:2:COMP_CWORD > 1 ? COMP_CWORD - 2 : 0}"; do
+		[[ $line == -- ]] || continue
+		[[ $3 != -- ]] || _lateattach_offer -c -- "$word"
+		[[ $3 == -- && $word != */* ]] || _lateattach_offer_files -f -- "$word"
+		return
+	done
+
 	local -A value_of
 	local options='' operands=() option='^ +((-[a-z]), )?(--[a-z-]+)( ([A-Z][^ ]*))?'
 	while IFS= read -r line; do

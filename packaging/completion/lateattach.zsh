@@ -31,6 +31,15 @@ if [[ $service == lateattach ]]; then
 	((CURRENT--))
 fi
 
+# What follows -- is a command of the user's.
+local -i dashes=$words[(i)--]
+if ((dashes < CURRENT)); then
+	shift dashes words
+	((CURRENT -= dashes))
+	_normal
+	return
+fi
+
 help=(${(f)"$($command --help 2>/dev/null)"})
 for line in $help; do
 	[[ $line =~ '^ +((-[a-z]), )?(--[a-z-]+)( ([A-Z][^ ]*))? *(.*)' ]] || continue

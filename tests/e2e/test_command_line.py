@@ -49,6 +49,11 @@ def target(workspace: Workspace, start: Start) -> Process:
         ("attach PID -t events -d 1e3", "not a time"),
         ("attach PID -t events --timeout=-1", "not a time"),
         ("attach PID events", "did you mean --tool events"),
+        ("run -t events", "needs a command"),
+        ("run -t events ls", "all of it after --"),
+        ("run -t events --", "needs a command"),
+        ("run -- ls", "needs a tool"),
+        ("run -t events --daemon -- ls", "has no option --daemon"),
         ("watch PID --persist -d 1s", "leave out --keep and -d"),
         ("list --socket=", "path is empty"),
         ("list 7", "one argument too many"),
@@ -71,7 +76,7 @@ def test_help_and_version(cli: Cli) -> None:
 
 @pytest.mark.parametrize("verb", VERBS)
 def test_examples_in_help_are_valid(workspace: Workspace, daemon: Daemon, verb: str) -> None:
-    cli = daemon.cli
+    cli = Cli(workspace.lateattach) if verb == "run" else daemon.cli
     text = cli.ok(verb, "--help")
     assert text == cli.ok("help", verb)
     assert max(map(len, text.splitlines())) <= 80
@@ -80,7 +85,7 @@ def test_examples_in_help_are_valid(workspace: Workspace, daemon: Daemon, verb: 
     elsewhere = cli.under("env", "-C", workspace.scratch())
     for example in examples:
         arguments = shlex.split(example.replace("4242", str(NO_SUCH_PID)))
-        if verb == "list":
+        if verb in ("list", "run"):
             elsewhere.ok(*arguments)
         else:
             assert re.search("there is no process|have no stream", elsewhere.refusal(*arguments))

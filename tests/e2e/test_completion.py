@@ -97,6 +97,8 @@ def test_process_ids(shell: Shell) -> None:
         ("lateattach load 1 mi", "mine.so"),
         ("lateattach load -p 1 mi", "mine.so"),
         ("lateattach attach 1 -t ./mi", "./mine.so"),
+        ("lateattach run -t events -- sha512s", "sha512sum"),
+        ("lateattach run -t events -- cat mi", "mine.so"),
         ("lateattach inspect 1 --only tls,k", "tls,keys"),
         ("lateattach inspect 1 --format=t", "--format=text"),
         ("lateattachd --state m", "more"),

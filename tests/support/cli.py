@@ -10,7 +10,10 @@ from typing import Any
 from support.process import Argument, as_user
 
 TIMEOUT_S = 60
-VERBS = ["inspect", "stacks", "watch", "attach", "detach", "load", "list", "subscribe", "end"]
+VERBS = [
+    *("inspect", "stacks", "watch", "attach", "run", "detach", "load"),
+    *("list", "subscribe", "end"),
+]
 
 
 class Cli:
@@ -39,7 +42,7 @@ class Cli:
         return self.under(*as_user(user))
 
     def command(self, *arguments: Argument) -> list[str]:
-        if self.socket and arguments and arguments[0] in VERBS:
+        if self.socket and arguments and arguments[0] in VERBS and arguments[0] != "run":
             arguments = (arguments[0], f"--socket={self.socket()}", *arguments[1:])
         return [str(word) for word in (*self.prefix, self.program, *arguments)]
 

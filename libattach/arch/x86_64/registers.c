@@ -135,6 +135,25 @@ void arch_enter_stub(struct registers *registers, const struct gadgets *gadgets,
 	registers->raw.r12 = gadgets->system_call;
 }
 
+bool arch_find_loader_call(const struct reader *reader, uint64_t entry, struct loader_call *ret)
+{
+	static const char endbr64[] = "\xf3\x0f\x1e\xfa";
+	static const char call[] = "\x48\x89\xe7\xe8"; // mov %rsp,%rdi; call
+	char code[12];
+	if (!READ_VALUE(reader, entry, &code))
+		return false;
+	size_t at = memcmp(code, endbr64, strlen(endbr64)) == 0 ? strlen(endbr64) : 0;
+	ret->returns_to = entry + at + strlen(call) + sizeof(int32_t);
+	ret->function = ret->returns_to + (uint64_t)(int32_t)int_at(code, at + strlen(call));
+	return memcmp(code + at, call, strlen(call)) == 0;
+}
+
+void arch_enter_loader(struct registers *registers, const struct loader_call *call)
+{
+	registers->raw.rdi = registers->raw.rsp;
+	enter(registers, call->function, registers->raw.rsp - sizeof(uint64_t));
+}
+
 // The call becomes getpid. A seccomp filter may kill on -1, the usual way to cancel one.
 void arch_divert_system_call(struct registers *registers, const struct gadgets *gadgets,
 			     uint64_t frame)

@@ -59,6 +59,29 @@ void latt_process_close(struct latt_process *process);
 /** The process's id, even if it was opened by a thread's. */
 pid_t latt_process_pid(const struct latt_process *process);
 
+struct latt_start_opts {
+	size_t size;
+	uint32_t flags;	     /**< LATT_ASSUME_SECCOMP_OK */
+	uint32_t timeout_ms; /**< For each wait but that for the loader. The default is 5,000. */
+	/** Runs in the child, before exec: for its signals, descriptors, directory or environment.
+	 */
+	void (*prepare)(void *context);
+	void *context;
+};
+
+/**
+ * Starts a command, which is sought as execvp() does, and holds it before its first constructor:
+ * its libraries are loaded, and only glibc is initialised. Every call works on it meanwhile.
+ *
+ * It refuses a program that is static, not glibc's, or setuid. The process is the caller's child,
+ * to be waited for once it has been released. Until then it ends if it is closed, or the caller
+ * dies.
+ */
+struct latt_error *latt_process_start(const char *const *argv, const struct latt_start_opts *opts,
+				      struct latt_process **ret);
+/** Lets it run, as soon as its tools have had their replay. On failure it is still held. */
+struct latt_error *latt_process_release(struct latt_process *process);
+
 /* Inspection. What is unknown is NULL, LATT_UNKNOWN or address 0, and `incomplete` says why. */
 
 struct latt_library {
