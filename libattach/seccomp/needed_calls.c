@@ -21,6 +21,9 @@
 #define THREAD_FLAGS                                                                        \
 	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SYSVSEM | CLONE_SIGHAND | CLONE_THREAD | \
 	 CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
+#define GUARD_INSTALL 102 // For madvise, from Linux 6.13.
+#define GUARD_REMOVE 103
+#define CANCEL_SIGNAL 32
 #define LOAD_AND_HOOKS (NEED_LOAD | NEED_HOOKS)
 
 // clang-format off
@@ -41,6 +44,9 @@ const struct needed_call needed_calls[] = {
 	CALL(clone3, NEED_NEW_GLIBC, MAY_BE_MISSING, X),
 	CALL(clone, NEED_LOAD, MUST_WORK, THREAD_FLAGS),
 	CALL(mmap, NEED_LOAD, MUST_WORK, 0, X, PROT_NONE, ANONYMOUS | MAP_STACK),
+	CALL(mmap, NEED_LOAD, MUST_WORK, 0, X, RW, ANONYMOUS | MAP_STACK),
+	CALL(madvise, NEED_NEW_GLIBC, MAY_FAIL, X, X, GUARD_INSTALL),
+	CALL(madvise, NEED_NEW_GLIBC, MAY_FAIL, X, X, GUARD_REMOVE),
 	CALL(mmap, NEED_LOAD, MAY_FAIL, X, X, PROT_NONE, ANONYMOUS | MAP_NORESERVE),
 	CALL(mmap, LOAD_AND_HOOKS, MUST_WORK, 0, X, RW, ANONYMOUS),
 	CALL(mprotect, LOAD_AND_HOOKS, MUST_WORK, X, X, RW),
@@ -48,12 +54,13 @@ const struct needed_call needed_calls[] = {
 	CALL(madvise, NEED_LOAD, MAY_FAIL, X, X, MADV_DONTNEED),
 	CALL(brk, NEED_LOAD, MAY_FAIL, X),
 	CALL(rt_sigaction, NEED_LOAD, MUST_WORK, DOORBELL_SIGNAL),
+	CALL(rt_sigaction, NEED_OLD_GLIBC, MAY_FAIL, CANCEL_SIGNAL),
 	CALL(rt_sigprocmask, NEED_LOAD, MUST_WORK, SIG_BLOCK),
 	CALL(rt_sigprocmask, NEED_LOAD, MUST_WORK, SIG_UNBLOCK),
 	CALL(rt_sigprocmask, LOAD_AND_HOOKS, MUST_WORK, SIG_SETMASK),
 	CALL(set_robust_list, NEED_LOAD, MAY_FAIL, X),
 	CALL(rseq, NEED_RSEQ, MUST_WORK, X),
-	CALL(getrandom, NEED_NEW_GLIBC, MAY_FAIL, X),
+	CALL(getrandom, NEED_LOAD, MAY_FAIL, X), // Some older glibcs have this backported.
 	CALL(sched_getaffinity, NEED_NEW_GLIBC, MAY_FAIL, 0),
 	CALL(set_tid_address, NEED_OLD_GLIBC, MAY_FAIL, X),
 	CALL(prlimit64, NEED_OLD_GLIBC, MAY_FAIL, X),
@@ -83,7 +90,10 @@ const struct needed_call needed_calls[] = {
 	CALL(newfstatat, NEED_NEW_GLIBC, MUST_WORK, X),
 	CALL(close, NEED_LOAD, MUST_WORK, X),
 	CALL(mmap, NEED_LOAD, MUST_WORK, X, X, R, OF_FILE),
+	CALL(mmap, NEED_LOAD, MUST_WORK, X, X, R, OF_FILE | MAP_FIXED),
 	CALL(mmap, NEED_LOAD, MUST_WORK, X, X, RW, OF_FILE | MAP_FIXED),
+	CALL(mmap, NEED_LOAD, MUST_WORK, X, X, PROT_NONE, ANONYMOUS),
+	CALL_AS("an executable mmap", mmap, NEED_LOAD, MUST_WORK, X, X, RX, OF_FILE),
 	CALL_AS("an executable mmap", mmap, NEED_LOAD, MUST_WORK, X, X, RX, OF_FILE | MAP_FIXED),
 	CALL(mprotect, LOAD_AND_HOOKS, MUST_WORK, X, X, R),
 	CALL(mprotect, NEED_LOAD, MUST_WORK, X, X, PROT_NONE),
@@ -103,6 +113,7 @@ const struct needed_call needed_calls[] = {
 	CALL(tgkill, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, X, 0),
 	CALL(rt_tgsigqueueinfo, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, X, DOORBELL_SIGNAL),
 	CALL(futex, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, FUTEX_WAKE),
+	CALL(futex, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, FUTEX_WAKE_OP_PRIVATE),
 };
 // clang-format on
 

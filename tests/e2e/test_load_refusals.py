@@ -181,6 +181,8 @@ def test_a_program_without_a_shared_glibc(
     headers = ["-idirafter", "/usr/include", "-idirafter", "/usr/include/x86_64-linux-gnu"]
     target = ready(start(workspace.program("load/waiter", *flags, *headers, cc=cc)))
     assert cause in refusal(cli, target, marker(workspace))
+    with untouched(target):
+        assert cause in cli.refusal("attach", target.pid, "--tool=events")
 
 
 def test_a_go_program(workspace: Workspace, cli: Cli, start: Start, tmp_path: Path) -> None:

@@ -3,14 +3,16 @@
 import errno
 import mmap
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
+from support.glibc import Glibc
 from support.loading import expect_sound, marker, ready, thread_status, untouched, waiter
-from support.process import NOBODY, Process, Start, as_user
-from support.workspace import Workspace
+from support.process import NOBODY, Process, Start, as_user, wait_until
+from support.workspace import ROOT, Workspace
 
 CALLS = {"mmap": 9, "mprotect": 10, "clone": 56, "reboot": 169, "openat": 257, "clone3": 435}
 KILL = 0x80000000
@@ -60,11 +62,33 @@ def test_a_filter_that_forbids_what_loading_needs(
     add_filter(target, call, action, bits)
     add_filter(target, "reboot", KILL)
     maps = Path(f"/proc/{target.pid}/maps").read_text()
-    message = cli.refusal("load", target.pid, marker(workspace), *options)
-    assert "seccomp" in message and call in message
+    for verb, what in ("load", str(marker(workspace))), ("attach", "--tool=events"):
+        message = cli.refusal(verb, target.pid, what, *options)
+        assert "seccomp" in message and call in message
     assert Path(f"/proc/{target.pid}/maps").read_text() == maps
     assert thread_status(target.pid, target.pid)["Seccomp"] == "2"
     expect_sound(target)
+
+
+@pytest.mark.parametrize("libraries", ["", "-pthread"])
+def test_a_filter_is_judged_on_every_call_that_we_cause(
+    workspace: Workspace, glibc: Glibc, cli: Cli, start: Start, shared_tmp: Path, libraries: str
+) -> None:
+    """Root's library goes by memfd, since the target cannot read it, and the agent by path."""
+    user = NOBODY if os.geteuid() == 0 else None
+    table = workspace.program("../../libattach/seccomp/needed_calls", "-c", "-fPIC", f"-I{ROOT}")
+    flags = [str(table), "-Wl,--no-as-needed", *libraries.split()]
+    program = glibc.program("load/audits_calls", *flags)
+    target = ready(start(*as_user(user), program))
+    library = Path(shutil.copy(glibc.library("load/marker"), shared_tmp))
+    library.chmod(0o600)
+    cli.ok("load", target.pid, library, "--assume-seccomp-ok")
+    for options in "-d1ms", "-d1ms --isolate":
+        cli.ok("attach", target.pid, "--tool=events", "--assume-seccomp-ok", *options.split())
+    wait_until(lambda: len(target.tids()) == 1, "our thread has left")
+    target.send("")
+    lines = list(iter(target.read_line, "ok"))
+    assert lines == ["loaded 0"], "\n".join(lines)
 
 
 def test_a_filter_that_forbids_something_else(
