@@ -18,7 +18,7 @@ static const struct option_spec {
 	const char *parameter; // For a switch that goes into the request: its name there.
 } specs[] = {
 	{ OPTION_ONLY, 0, "only", "PART,...",
-	  "only: namespaces, threads, tls, keys, runtimes, tools" },
+	  "just: namespaces, threads, tls, keys, memory,\nruntimes, tools" },
 	{ OPTION_ALL, 0, "all", NULL, "sum up nothing, and show every detail" },
 	{ OPTION_THREAD, 0, "thread", "TID", "just that thread" },
 	{ OPTION_TOOL, 't', "tool", "TOOL", "events, or a path; may end in :key=value,key=value" },
@@ -76,7 +76,11 @@ void command_print_help(FILE *stream, const struct verb *verb)
 		int width = spec->letter ? fprintf(stream, "  -%c, ", spec->letter)
 					 : fprintf(stream, "      ");
 		width += fprintf(stream, "--%s %s", spec->name, spec->value ? spec->value : "");
-		fprintf(stream, "%*s%s\n", HELP_COLUMN - width, "", spec->help);
+		for (const char *line = spec->help; *line; width = 0) {
+			int size = (int)strcspn(line, "\n");
+			fprintf(stream, "%*s%.*s\n", HELP_COLUMN - width, "", size, line);
+			line += size + (line[size] == '\n');
+		}
 	}
 	fprintf(stream, "\nExamples:\n%s", verb->examples);
 }
@@ -242,7 +246,7 @@ static enum exit_status parse_operands(struct command *command, char **words)
 		json_add(command->request, verb->operand, json_object_new_string(*words++));
 		missing = NULL;
 	}
-	if (takes_pid && !json_member(command->request, "pid"))
+	if (takes_pid && !verb->pid_is_optional && !json_member(command->request, "pid"))
 		missing = "a process id";
 	if (verb->takes_id && !json_member(command->request, "id"))
 		missing = "a stream's id";

@@ -55,6 +55,9 @@ struct verb {
 	bool takes_id;	  // That of a stream, where others take that of a process.
 	// What may follow the process id: its name in the request, and in words if it is required.
 	const char *operand, *required_operand;
+	bool pid_is_optional;
+	// For a verb that takes more than one call of its method. Returns the reply.
+	struct json_object *(*ask)(const struct command *command);
 	void (*print_text)(FILE *stream, struct json_object *reply, const struct command *command);
 };
 

@@ -21,7 +21,7 @@ static void mention_thread_id(struct json_object *request, struct json_object *r
 	struct json_object *process = json_member(reply, "process");
 	int64_t asked = json_member_int(request, "pid");
 	int64_t pid = json_member_int(process ? process : reply, "pid");
-	if (asked && asked != pid)
+	if (asked && pid && asked != pid)
 		message("%ld is a thread of process %ld, so that process is used", asked, pid);
 }
 
@@ -58,6 +58,9 @@ static enum exit_status stream_events(const struct command *command, struct json
 
 static struct json_object *ask(const struct command *command, struct stream **stream_ret)
 {
+	*stream_ret = NULL;
+	if (command->verb->ask)
+		return command->verb->ask(command);
 	return (command_is_for_daemon(command) ? remote_call : local_call)(command, stream_ret);
 }
 

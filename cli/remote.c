@@ -167,6 +167,14 @@ static struct json_object *handle_of(struct json_object *reply)
 	return handle;
 }
 
+static struct json_object *unreachable(const struct remote *remote)
+{
+	return reply_failure(LATT_ERROR_SYSTEM,
+			     "cannot reach a daemon at %s: %s; start lateattachd, or name its "
+			     "socket with --socket",
+			     remote->address.sun_path, strerror(errno));
+}
+
 static struct json_object *call(struct remote *remote, const struct command *command)
 {
 	const struct method *method = method_find(command->verb->method);
@@ -180,10 +188,7 @@ static struct json_object *call(struct remote *remote, const struct command *com
 		remote->stream.fd = send_request(&remote->address, method->name, request,
 						 method_streams_to_caller(method, request));
 	if (remote->stream.fd < 0)
-		return reply_failure(LATT_ERROR_SYSTEM,
-				     "cannot reach a daemon at %s: %s; start lateattachd, or name "
-				     "its socket with --socket",
-				     remote->address.sun_path, strerror(errno));
+		return unreachable(remote);
 	struct json_object *reply = receive(remote, 0);
 	paths_restore(method, command->request, reply);
 	return reply;
@@ -205,4 +210,27 @@ struct json_object *remote_call(const struct command *command, struct stream **s
 	else
 		remote_destroy(remote);
 	return reply;
+}
+
+struct json_object *remote_greet(const struct command *command, char **path_ret)
+{
+	struct remote remote = { .stream.fd = -1, .inbox.limit = MAX_REPLY };
+	find_address(command->socket_path, &remote.address);
+	const char *path = remote.address.sun_path;
+	if (!(*path_ret = strdup(path)))
+		message_out_of_memory();
+	AUTO_JSON struct json_object *nothing = json_object_new_object();
+	AUTO_CLOSE int fd =
+		access(path, F_OK) < 0 ? -1 : send_request(&remote.address, "List", nothing, false);
+	if (fd < 0)
+		return unreachable(&remote);
+	int64_t timeout_ms = command_timeout_ms(command);
+	const struct timeval patience = { timeout_ms / 1000, timeout_ms % 1000 * 1000 };
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	remote.stream.fd = fd;
+	struct json_object *reply = receive(&remote, 0);
+	varlink_inbox_deinit(&remote.inbox);
+	return reply ? reply
+		     : reply_failure(LATT_ERROR_TIMEOUT,
+				     "the daemon at %s does not answer; see its journal", path);
 }

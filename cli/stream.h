@@ -25,3 +25,7 @@ static inline int64_t stream_now_ms(void)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (now.tv_sec * NS_PER_S + now.tv_nsec) / NS_PER_MS;
 }
+
+// Whether the daemon that the command would go to serves us: a failure if not. `*path_ret` is its
+// socket, to be freed.
+struct json_object *remote_greet(const struct command *command, char **path_ret);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/doctor.h"
 #include "cli/views.h"
 #include "proto/macros.h"
 
@@ -10,7 +11,7 @@ static const struct verb verbs[] = {
 		.name = "inspect",
 		.method = "Inspect",
 		.usage = "PID",
-		.summary = "Show libraries, threads, TLS, keys and tools, with no stop",
+		.summary = "Show libraries, threads, TLS, memory and tools, with no stop",
 		.examples = "  lateattach inspect 4242\n"
 			    "  lateattach inspect 4242 --only threads,tls --all\n"
 			    "  lateattach inspect 4242 --json | jq '.threads[].name'\n",
@@ -28,6 +29,28 @@ static const struct verb verbs[] = {
 		.options = OPTIONS_PROCESS | OPTION_THREAD | OPTION_CONSISTENT | OPTION_NO_STOP |
 			   OPTION_ALL,
 		.print_text = view_stacks,
+	},
+	{
+		.name = "bindings",
+		.method = "Bindings",
+		.usage = "PID [LIBRARY]",
+		.summary = "Show where each import points, and who interposes it",
+		.examples = "  lateattach bindings 4242\n"
+			    "  lateattach bindings 4242 libssl | grep malloc\n",
+		.options = OPTIONS_PROCESS | OPTION_ALL,
+		.operand = "library",
+		.print_text = view_bindings,
+	},
+	{
+		.name = "probes",
+		.method = "Probes",
+		.usage = "PID [LIBRARY]",
+		.summary = "List the SDT probe points",
+		.examples = "  lateattach probes 4242\n"
+			    "  lateattach probes 4242 libstdc++\n",
+		.options = OPTIONS_PROCESS,
+		.operand = "library",
+		.print_text = view_probes,
 	},
 	{
 		.name = "watch",
@@ -88,6 +111,19 @@ static const struct verb verbs[] = {
 		.operand = "path",
 		.required_operand = "a library",
 		.print_text = view_load,
+	},
+	{
+		.name = "doctor",
+		.method = "Doctor",
+		.usage = "[PID]",
+		.summary = "Say what works here or on that process, and how to fix the rest",
+		.examples = "  lateattach doctor\n"
+			    "  lateattach doctor 4242\n"
+			    "  lateattach doctor 4242 --daemon\n",
+		.options = OPTIONS_PROCESS,
+		.pid_is_optional = true,
+		.ask = doctor_ask,
+		.print_text = view_doctor,
 	},
 	{
 		.name = "list",

@@ -178,8 +178,15 @@ void view_inspect(FILE *stream, struct json_object *reply, const struct command 
 		print_keys(stream, json_member(reply, "keys"), all);
 	if (json_member(reply, "runtimes"))
 		print_runtimes(stream, json_member(reply, "runtimes"), all);
+	if (json_member(reply, "memory"))
+		view_memory(stream, json_member(reply, "memory"), all);
 	if (json_member(reply, "tools"))
 		print_tools(stream, json_member(reply, "tools"));
+	view_gaps(stream, reply);
+}
+
+void view_gaps(FILE *stream, struct json_object *reply)
+{
 	if (json_count(json_member(reply, "incomplete")))
 		fputs("\nincomplete:\n", stream);
 	FOR_EACH_JSON (gap, json_member(reply, "incomplete")) {

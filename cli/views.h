@@ -5,6 +5,9 @@
 
 void view_inspect(FILE *stream, struct json_object *reply, const struct command *command);
 void view_stacks(FILE *stream, struct json_object *reply, const struct command *command);
+void view_bindings(FILE *stream, struct json_object *reply, const struct command *command);
+void view_probes(FILE *stream, struct json_object *reply, const struct command *command);
+void view_doctor(FILE *stream, struct json_object *reply, const struct command *command);
 void view_load(FILE *stream, struct json_object *reply, const struct command *command);
 void view_kept(FILE *stream, struct json_object *reply, const struct command *command);
 void view_persisted(FILE *stream, struct json_object *reply, const struct command *command);
@@ -13,8 +16,11 @@ void view_ended(FILE *stream, struct json_object *reply, const struct command *c
 void view_detach(FILE *stream, struct json_object *reply, const struct command *command);
 void view_event(FILE *stream, struct json_object *event, bool with_pid);
 
-// The part of view_inspect() that is about threads.
+// Parts of view_inspect().
 void view_threads(FILE *stream, struct json_object *threads, bool all);
+void view_memory(FILE *stream, struct json_object *memory, bool all);
+// A reply's `incomplete`, if it lists anything.
+void view_gaps(FILE *stream, struct json_object *reply);
 
 // Unless --all is given, a table with more rows than this is summed up.
 #define VIEW_MAX_ROWS 40

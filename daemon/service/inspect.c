@@ -149,6 +149,33 @@ static struct json_object *json_from_tools(const struct latt_snapshot *snapshot,
 	return list;
 }
 
+static struct json_object *json_from_memory(const struct latt_snapshot *snapshot, uint64_t parts)
+{
+	const struct latt_memory *memory = snapshot->memory;
+	if (!memory)
+		return NULL;
+	struct json_object *object = json_object_new_object();
+	json_add(object, "resident", json_int(memory->resident));
+	json_add(object, "swapped", json_int(memory->swapped));
+	struct json_object *cgroup = json_add(object, "cgroup", json_object_new_object());
+	json_add(cgroup, "path", json_text(memory->cgroup));
+	if (memory->cgroup) {
+		json_add(cgroup, "limit",
+			 memory->cgroup_limit == INT64_MAX ? NULL : json_int(memory->cgroup_limit));
+		json_add(cgroup, "usage", json_int(memory->cgroup_usage));
+	} else {
+		json_add(cgroup, "reason", json_text(memory->why_no_cgroup));
+	}
+	struct json_object *list = json_add(object, "uses", new_array(memory->use_count));
+	FOR_EACH (use, memory->uses, memory->use_count) {
+		struct json_object *each = json_append_object(list);
+		json_add(each, "kind", json_text((*use)->kind));
+		json_add(each, "name", json_text((*use)->name));
+		json_add(each, "resident", json_int((*use)->resident));
+	}
+	return object;
+}
+
 // The engine does not look for a part that has no bit. That is null: an empty list would claim
 // that there are none.
 static const struct part {
@@ -160,6 +187,7 @@ static const struct part {
 	{ "threads", LATT_INSPECT_THREADS, json_from_threads },
 	{ "tls", LATT_INSPECT_TLS, json_from_tls },
 	{ "keys", LATT_INSPECT_KEYS, json_from_keys },
+	{ "memory", LATT_INSPECT_MEMORY, json_from_memory },
 	{ "runtimes", LATT_INSPECT_RUNTIMES, json_from_runtimes },
 	{ "gpu" },
 	{ "tools", LATT_INSPECT_TOOLS, json_from_tools },
@@ -217,7 +245,7 @@ struct json_object *method_inspect(struct call *call)
 		if (!part)
 			return reply_failure(LATT_ERROR_INVALID,
 					     "'%s' is not a part; choose from namespaces, threads, "
-					     "tls, keys, runtimes and tools",
+					     "tls, keys, memory, runtimes and tools",
 					     json_object_get_string(name));
 		parts |= part->bit;
 	}

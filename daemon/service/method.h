@@ -14,6 +14,9 @@ struct call {
 
 struct json_object *method_inspect(struct call *call);
 struct json_object *method_stacks(struct call *call);
+struct json_object *method_bindings(struct call *call);
+struct json_object *method_probes(struct call *call);
+struct json_object *method_doctor(struct call *call);
 struct json_object *method_load(struct call *call);
 struct json_object *method_attach(struct call *call);
 struct json_object *method_detach(struct call *call);
@@ -38,5 +41,7 @@ const char *reply_error_name(enum latt_error_code code);
 bool reply_failed_with(struct json_object *reply, enum latt_error_code code);
 // Appends to a list that is called `incomplete`.
 void reply_add_gap(struct json_object *list, const char *part, const char *reason);
+// Appends to a reply of Doctor.
+void reply_add_check(struct json_object *reply, const struct latt_check *check);
 // Destroys the error.
 struct json_object *reply_from_error(struct latt_error *error);

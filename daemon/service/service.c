@@ -13,6 +13,8 @@ static struct json_object *run(const struct method *method, struct call *call)
 		if (each->flag && json_member_int(call->request, each->name))
 			call->opts.flags |= each->flag;
 	call->opts.timeout_ms = (uint32_t)json_member_int(call->request, "timeout_ms");
+	if (method->traits & METHOD_OPENS)
+		return method->run(call);
 	struct latt_error *error =
 		latt_process_open((pid_t)json_member_int(call->request, "pid"), &call->process);
 	return error ? reply_from_error(error) : method->run(call);

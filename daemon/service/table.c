@@ -18,6 +18,7 @@
 const struct method methods[] = {
 	{ "Inspect", "Reads a process's libraries, threads, TLS, keys and tools.", method_inspect, 0,
 	  "process: object, namespaces: ?[]object, threads: ?[]object, tls: ?object, keys: ?[]object, "
+	  "memory: ?object, "
 	  "runtimes: ?[]object, gpu: ?object, tools: ?[]object, incomplete: []object",
 	  { PID, TIMEOUT, { "only", json_type_array } } },
 	{ "Stacks", "Unwinds a process's threads, and finds what they wait for.", method_stacks, 0,
@@ -25,6 +26,12 @@ const struct method methods[] = {
 	  { PID, TIMEOUT, { "thread", json_type_int },
 	    { "consistent", json_type_boolean, false, LATT_STACKS_CONSISTENT },
 	    { "no_stop", json_type_boolean, false, LATT_STACKS_NO_STOP } } },
+	{ "Bindings", "Finds where a library's imports point.", method_bindings, 0,
+	  "pid: int, libraries: []object, incomplete: []object",
+	  { PID, TIMEOUT, { "library", json_type_string } } },
+	{ "Probes", "Lists a process's SDT probe points.", method_probes, 0,
+	  "pid: int, probes: []object, incomplete: []object",
+	  { PID, TIMEOUT, { "library", json_type_string } } },
 	{ "Watch", "Follows a process's libraries and threads from the kernel.", method_watch,
 	  METHOD_STREAMS | METHOD_SHARED, STREAM,
 	  { PID, TIMEOUT, PERSIST, { "events", json_type_array }, { "via", json_type_string },
@@ -42,6 +49,9 @@ const struct method methods[] = {
 	{ "Load", "Loads a plain library into a process.", method_load, METHOD_LOADS,
 	  "pid: int, path: string, bias: string, hold_ns: int, by_memfd: bool, already_loaded: bool",
 	  { PID, TIMEOUT, SECCOMP, { "path", json_type_string, true, .holds = HOLDS_PATHS } } },
+	{ "Doctor", "Finds what would work on a process, and what would fix the rest.", method_doctor,
+	  METHOD_OPENS, "pid: ?int, checks: []object, verbs: []object",
+	  { PID, TIMEOUT, { "typical", json_type_boolean, false, LATT_TYPICAL } } },
 	{ "List", "Lists the caller's attachments and watches.", NULL, 0, "streams: []object" },
 	{ "Subscribe", "Streams events from after `since`, or from a fresh replay.", NULL, 0,
 	  STREAM ", subscription: ?int, fresh: ?bool",

@@ -149,3 +149,18 @@ bool arch_is_trap(const struct reader *reader, uint64_t address);
 
 // Fills in struct pthread as it is in every glibc from 2.17 to 2.33.
 void arch_old_pthread_layout(struct glibc_layout *layout);
+
+// What the loader puts in a relocation's slot.
+enum slot_use {
+	SLOT_ADDRESS,
+	SLOT_CALL,
+	SLOT_COPY, // The variable itself.
+	SLOT_TLS_MODULE,
+	SLOT_TLS_OFFSET,
+	SLOT_TLS_DESCRIPTOR,
+};
+
+// NULL for a type that binds no symbol, or only goes with another that does.
+const char *arch_relocation_name(uint32_t type, enum slot_use *ret);
+// Whether the code there asks the loader to bind a slot, as a slot's first value does.
+bool arch_is_lazy_stub(const struct reader *reader, uint64_t address);

@@ -1,4 +1,6 @@
 // latt_attach(): bringing the agent and tools in, and starting them.
+#include "libattach/attachment/attach.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -74,22 +76,21 @@ static struct latt_error *check_layout(const struct visit *visit)
 		visit->process->pid);
 }
 
-// All that can be known to fail beforehand does, while the target is untouched.
-static struct latt_error *plan(struct attaching *attaching)
+struct latt_error *attach_plan(const struct visit *visit, struct tool_spec *tools, size_t count,
+			       struct plan *agent)
 {
-	struct visit *visit = &attaching->visit;
 	if (visit->thread_source != THREADS_ONLY_MAIN)
 		TRY(check_layout(visit));
-	FOR_EACH (tool, attaching->tools, attaching->tool_count) {
+	FOR_EACH (tool, tools, count) {
 		tool->isolated = visit->opts.flags & LATT_ISOLATE;
 		TRY(tool_spec_plan(tool, &visit->loader));
 	}
 	if (!visit->presence.agent) {
 		AUTO_FREE char *path = NULL;
 		TRY(install_path(AGENT_FILE_STEM ".so", &path));
-		TRY(plan_init(&attaching->agent, &visit->loader, path));
+		TRY(plan_init(agent, &visit->loader, path));
 	}
-	return seccomp_check_hooks(&visit->seccomp);
+	return NULL;
 }
 
 static struct latt_error *bring_in(struct attaching *attaching)
@@ -135,7 +136,9 @@ static struct latt_error *start_tools(struct attaching *attaching)
 {
 	struct visit *visit = &attaching->visit;
 	bool keep = visit->opts.flags & LATT_KEEP;
-	TRY(plan(attaching));
+	// All that can be known to fail beforehand does, while the target is untouched.
+	TRY(attach_plan(visit, attaching->tools, attaching->tool_count, &attaching->agent));
+	TRY(seccomp_check_hooks(&visit->seccomp));
 	TRY(visit_begin(visit));
 	TRY(check_layout(visit)); // By now it has a libpthread.
 	TRY(bring_in(attaching));

@@ -15,6 +15,17 @@ NEVER_NULL PRINTF_LIKE(2) struct latt_error *error_from_errno(int number, const 
 NEVER_NULL PRINTF_LIKE(2) struct latt_error *error_wrap(struct latt_error *cause,
 							const char *format, ...);
 
+// Adds the shell command that would fix it, and returns the error.
+NEVER_NULL PRINTF_LIKE(2) struct latt_error *error_suggest(struct latt_error *error,
+							   const char *format, ...);
+// Likewise, where the remedy is to be root.
+#define SUGGEST_SUDO(error, pid) error_suggest(error, "sudo lateattach doctor %d", pid)
+// Likewise, where it is to install a package. Debian and Fedora have their names for it.
+NEVER_NULL struct latt_error *error_suggest_package(struct latt_error *error, const char *deb,
+						    const char *rpm);
+// NULL if there is none.
+const char *error_command(const struct latt_error *error);
+
 // Returns from the function if `call` gives an error.
 #define TRY(call)                                  \
 	do {                                       \

@@ -55,14 +55,19 @@ static struct latt_error *check_no_shadow_stack(const struct latt_process *proce
 		process->pid);
 }
 
+struct latt_error *inject_check(struct loader *loader, struct entry_points *ret)
+{
+	TRY(check_no_shadow_stack(loader->process));
+	return entry_points_find(loader, ret);
+}
+
 struct latt_error *inject_helper(struct loader *loader, struct seccomp_check *seccomp,
 				 uint32_t timeout_ms, uint64_t *landing, int64_t *hold_ns)
 {
 	struct injection injection = { .timeout_ns = timeout_ms * NS_PER_MS };
 	injection.landing = landing;
 	TRY(rights_check_untraced(loader->process, loader->process->live_tid));
-	TRY(check_no_shadow_stack(loader->process));
-	TRY(entry_points_find(loader, &injection.entry_points));
+	TRY(inject_check(loader, &injection.entry_points));
 	struct safe_point_request request = {
 		.loader = loader,
 		.seccomp = seccomp,
@@ -107,8 +112,7 @@ struct latt_error *inject_each_thread(struct loader *loader, struct seccomp_chec
 	const struct library *agent = loader_library_at(loader, entry);
 	if (!agent)
 		return process_gone_error(loader->process);
-	TRY(check_no_shadow_stack(loader->process));
-	TRY(entry_points_find(loader, &errand.entry_points));
+	TRY(inject_check(loader, &errand.entry_points));
 	struct safe_point_request request = {
 		.loader = loader,
 		.seccomp = seccomp,

@@ -4,11 +4,12 @@
 
 #include "libattach/base/opts.h"
 #include "libattach/inspect/inspection.h"
+#include "libattach/inspect/memory.h"
 #include "proto/macros.h"
 
 #define ALL_PARTS                                                                                \
 	(LATT_INSPECT_NAMESPACES | LATT_INSPECT_THREADS | LATT_INSPECT_TLS | LATT_INSPECT_KEYS | \
-	 LATT_INSPECT_TOOLS | LATT_INSPECT_RUNTIMES)
+	 LATT_INSPECT_MEMORY | LATT_INSPECT_TOOLS | LATT_INSPECT_RUNTIMES)
 
 struct snapshot {
 	struct latt_snapshot visible; // First, so that we can find the rest.
@@ -65,9 +66,11 @@ static void inspect_presence(struct inspection *inspection, bool tools_wanted)
 }
 
 static struct latt_error *inspect_parts(struct inspection *inspection, struct latt_process *process,
-					uint64_t parts)
+					uint64_t parts, struct memory_facts *memory)
 {
 	struct loader *loader = &inspection->loader;
+	if (parts & LATT_INSPECT_MEMORY)
+		memory_facts_init(memory, process);
 	TRY(loader_init(loader, process));
 	TRY(modules_init(&inspection->modules, loader));
 	inspection->thread_source = calibrate_threads(&inspection->modules);
@@ -88,6 +91,8 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 		inspect_tls(inspection);
 	if (parts & LATT_INSPECT_KEYS)
 		inspect_keys(inspection);
+	if (parts & LATT_INSPECT_MEMORY)
+		TRY(inspect_memory(inspection, memory));
 
 	// We read by number, so after an exec or an exit some of it would be another program's.
 	if (!process_image_is_there(process->memory, process->program_headers))
@@ -112,8 +117,10 @@ struct latt_error *latt_inspect(struct latt_process *process, const struct latt_
 						    .incomplete = snapshot->gap_list };
 
 	struct inspection inspection = { &snapshot->visible, &snapshot->pool };
+	struct memory_facts memory = { 0 };
 	struct latt_error *error =
-		inspect_parts(&inspection, process, known.parts ? known.parts : ALL_PARTS);
+		inspect_parts(&inspection, process, known.parts ? known.parts : ALL_PARTS, &memory);
+	memory_facts_deinit(&memory);
 	free(inspection.functions);
 	free(inspection.threads.threads);
 	modules_deinit(&inspection.modules);

@@ -6,3 +6,5 @@
 
 // Returns NULL if out of memory. Free it with free(). It is for one thread at a time.
 struct reader *constant_reader_create(const struct reader *source);
+// The same, with room for the tables of whole libraries.
+struct reader *constant_reader_create_large(const struct reader *source);

@@ -9,7 +9,6 @@
 #include "libattach/base/scope.h"
 
 #define MAPS_LIMIT ((size_t)1 << 30)
-#define MAPS_TRIES 100
 
 // struct procmap_query, from Linux 6.11.
 struct map_query {
@@ -42,39 +41,46 @@ static bool parse_line(char *line, struct mapping *ret)
 	return true;
 }
 
-const struct maps *maps_get(struct latt_process *process)
+struct maps *maps_read(int directory)
 {
-	if (process->maps)
-		return process->maps;
-	struct maps *maps = process->maps = calloc(1, sizeof(*maps));
+	struct maps *maps = calloc(1, sizeof(*maps));
 	if (!maps)
 		return NULL;
-	maps->text = file_read_all_at(process->live_directory, "maps", MAPS_LIMIT);
-	// The thread that we read through may have exited since.
-	for (int tries = 0; (!maps->text || !*maps->text) && tries < MAPS_TRIES; tries++) {
-		free(maps->text);
-		maps->text = process_follow_live_thread(process)
-				     ? file_read_all_at(process->live_directory, "maps", MAPS_LIMIT)
-				     : NULL;
-	}
+	maps->text = file_read_all_at(directory, "maps", MAPS_LIMIT);
 	for (char *rest = maps->text, *line; (line = strsep(&rest, "\n"));) {
 		struct mapping mapping, *slot;
 		if (parse_line(line, &mapping) &&
 		    (slot = ARRAY_APPEND(maps->mappings, maps->count)))
 			*slot = mapping;
 	}
-	if (!maps->count)
-		maps_forget(process);
+	if (maps->count)
+		return maps;
+	maps_destroy(maps);
+	return NULL;
+}
+
+void maps_destroy(struct maps *maps)
+{
+	if (!maps)
+		return;
+	free(maps->mappings);
+	free(maps->text);
+	free(maps);
+}
+
+const struct maps *maps_get(struct latt_process *process)
+{
+	for (int tries = 0; !process->maps && tries <= MAPS_TRIES; tries++) {
+		if (tries && !process_follow_live_thread(process))
+			break;
+		process->maps = maps_read(process->live_directory);
+	}
 	return process->maps;
 }
 
 void maps_forget(struct latt_process *process)
 {
-	if (!process->maps)
-		return;
-	free(process->maps->mappings);
-	free(process->maps->text);
-	free(process->maps);
+	maps_destroy(process->maps);
 	process->maps = NULL;
 }
 

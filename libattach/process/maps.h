@@ -16,6 +16,13 @@ struct maps {
 	char *text;
 };
 
+// How often to turn to another thread when the one that we read through has exited.
+#define MAPS_TRIES 100
+
+// From a live thread's directory in /proc. Returns NULL if they are unreadable.
+struct maps *maps_read(int directory);
+void maps_destroy(struct maps *maps);
+
 // Reads them on first use, and keeps them until maps_forget(). Returns NULL if they are unreadable.
 const struct maps *maps_get(struct latt_process *process);
 void maps_forget(struct latt_process *process);

@@ -25,23 +25,36 @@ static long other_id(const char *status, const char *name, unsigned int ours)
 	return -1;
 }
 
-static struct latt_error *explain_yama(pid_t pid, bool capable)
+static struct latt_error *explain_yama(const char *whom, bool capable)
 {
 	char text[16];
 	file_read_at(AT_FDCWD, text, sizeof(text), "/proc/sys/kernel/yama/ptrace_scope");
 	long scope = strtol(text, NULL, 10);
 	if (scope >= 3)
 		return error_create(LATT_ERROR_PERMISSION,
-				    "Yama forbids tracing process %d, or any other "
+				    "Yama forbids tracing %s, or any other "
 				    "(kernel.yama.ptrace_scope is %ld); only a reboot lowers that",
-				    pid, scope);
+				    whom, scope);
 	if (!scope || capable)
 		return NULL;
-	return error_create(
-		LATT_ERROR_PERMISSION,
-		"Yama forbids tracing process %d (kernel.yama.ptrace_scope is %ld); use "
-		"sudo%s, or set that to 0",
-		pid, scope, scope == 1 ? ", have it call prctl(PR_SET_PTRACER)" : "");
+	struct latt_error *error =
+		error_create(LATT_ERROR_PERMISSION,
+			     "Yama forbids tracing %s (kernel.yama.ptrace_scope is %ld); use "
+			     "sudo%s, or set that to 0",
+			     whom, scope, scope == 1 ? ", have it call prctl(PR_SET_PTRACER)" : "");
+	return error_suggest(error, "sudo sysctl kernel.yama.ptrace_scope=0");
+}
+
+static uint64_t own_capabilities(void)
+{
+	AUTO_FREE char *own = file_read_all_at(AT_FDCWD, "/proc/self/status", TASK_STATUS_LIMIT);
+	return own ? (uint64_t)file_field_number(own, "CapEff", 16, 0) : 0;
+}
+
+struct latt_error *rights_check_yama(void)
+{
+	return explain_yama("a process that we did not start",
+			    own_capabilities() >> CAP_SYS_PTRACE & 1);
 }
 
 // The kernel's own checks, in its order, for a caller without CAP_SYS_PTRACE.
@@ -73,14 +86,17 @@ static struct latt_error *explain_credentials(const struct latt_process *process
 struct latt_error *rights_explain(const struct latt_process *process)
 {
 	AUTO_FREE char *status = task_read_status(process, process->pid);
-	AUTO_FREE char *own = file_read_all_at(AT_FDCWD, "/proc/self/status", TASK_STATUS_LIMIT);
-	if (!status || !own)
+	if (!status)
 		return process_gone_error(process);
-	uint64_t capabilities = (uint64_t)file_field_number(own, "CapEff", 16, 0);
+	uint64_t capabilities = own_capabilities();
 	bool capable = capabilities >> CAP_SYS_PTRACE & 1;
-	if (!capable)
-		TRY(explain_credentials(process, status, capabilities));
-	TRY(explain_yama(process->pid, capable));
+	struct latt_error *error =
+		capable ? NULL : explain_credentials(process, status, capabilities);
+	if (error)
+		return geteuid() ? SUGGEST_SUDO(error, process->pid) : error;
+	char whom[32];
+	snprintf(whom, sizeof(whom), "process %d", process->pid);
+	TRY(explain_yama(whom, capable));
 	return error_create(
 		LATT_ERROR_PERMISSION,
 		"a security module, our seccomp filter or a user namespace forbids tracing "
@@ -102,6 +118,20 @@ struct latt_error *rights_check_untraced(const struct latt_process *process, pid
 			    process->pid, (int)strcspn(name, "\n"), name, tracer);
 }
 
+static struct latt_error *frozen(pid_t pid, const char *mount, const char *path, const char *file,
+				 const char *thawed)
+{
+	struct latt_error *error = error_create(
+		LATT_ERROR_BUSY,
+		"process %d is in the frozen cgroup %s; unpause it, or write %s to its %s", pid,
+		path, thawed, file);
+	// The path may be of the target's choosing, and must not get out of its quotes.
+	return strchr(path, '\'')
+		       ? error
+		       : error_suggest(error, "echo %s | sudo tee '" CGROUP_ROOT "%s%s/%s'", thawed,
+				       mount, path, file);
+}
+
 // A line of /proc/PID/cgroup is "N:controllers:path", with no controllers in version 2.
 static struct latt_error *check_cgroup_line(pid_t pid, const char *line)
 {
@@ -110,31 +140,33 @@ static struct latt_error *check_cgroup_line(pid_t pid, const char *line)
 	if (!path++)
 		return NULL;
 	char text[256] = "";
-	const char *thaw = NULL;
-	if (has_prefix(controllers, "::")) {
-		if (file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s/cgroup.events",
-				 path) < 0)
-			file_read_at(AT_FDCWD, text, sizeof(text),
-				     CGROUP_ROOT "/unified%s/cgroup.events", path);
-		thaw = strstr(text, "frozen 1") ? "0 to its cgroup.freeze" : NULL;
-	} else if (has_prefix(controllers, ":freezer:")) {
+	if (has_prefix(controllers, ":freezer:")) {
 		file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "/freezer%s/freezer.state",
 			     path);
-		thaw = has_prefix(text, "FR") ? "THAWED to its freezer.state" : NULL;
+		return has_prefix(text, "FR")
+			       ? frozen(pid, "/freezer", path, "freezer.state", "THAWED")
+			       : NULL;
 	}
-	return thaw ? error_create(LATT_ERROR_BUSY,
-				   "process %d is in the frozen cgroup %s; unpause it, or write %s",
-				   pid, path, thaw)
-		    : NULL;
+	if (!has_prefix(controllers, "::"))
+		return NULL;
+	const char *mount = "";
+	if (file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s/cgroup.events", path) < 0) {
+		mount = "/unified";
+		file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s%s/cgroup.events", mount,
+			     path);
+	}
+	return strstr(text, "frozen 1") ? frozen(pid, mount, path, "cgroup.freeze", "0") : NULL;
 }
 
 struct latt_error *rights_check_runnable(const struct latt_process *process)
 {
 	struct task_stat stat;
 	if (task_read_stat(process, process->live_tid, &stat) && stat.state == 'T')
-		return error_create(LATT_ERROR_BUSY,
-				    "process %d is stopped; resume it first, with kill -CONT %d",
-				    process->pid, process->pid);
+		return error_suggest(
+			error_create(LATT_ERROR_BUSY,
+				     "process %d is stopped; resume it first, with kill -CONT %d",
+				     process->pid, process->pid),
+			"kill -CONT %d", process->pid);
 	AUTO_FREE char *cgroups =
 		file_read_all_at(process->live_directory, "cgroup", TASK_STATUS_LIMIT);
 	for (char *rest = cgroups, *line; (line = strsep(&rest, "\n"));)

@@ -6,6 +6,9 @@
 // After EPERM or EACCES: says which rule it was, and the remedy.
 NEVER_NULL struct latt_error *rights_explain(const struct latt_process *process);
 
+// Fails if Yama keeps us from processes that we did not start, and that have not asked for us.
+struct latt_error *rights_check_yama(void);
+
 // Fails if someone else is tracing the thread.
 struct latt_error *rights_check_untraced(const struct latt_process *process, pid_t tid);
 

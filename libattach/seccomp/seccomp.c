@@ -87,12 +87,14 @@ static struct latt_error *cannot_judge(const struct seccomp_check *check)
 {
 	if (check->assume_ok)
 		return NULL;
-	return error_create(
+	struct latt_error *error = error_create(
 		LATT_ERROR_UNSAFE,
 		"process %d has a seccomp filter that we cannot read, and that might kill "
 		"it for loading; run as root outside any sandbox, or take the risk with "
 		"--assume-seccomp-ok",
 		check->process->pid);
+	return geteuid() && !check->own_filter_count ? SUGGEST_SUDO(error, check->process->pid)
+						     : error;
 }
 
 static struct latt_error *read_and_judge(const struct seccomp_check *check, unsigned int needs,
@@ -213,6 +215,37 @@ static bool can_stop_at(const struct seccomp_check *check, pid_t tid, enum stop_
 {
 	struct activity activity;
 	return activity_read(check->process, tid, &activity) && activity.cost <= cost;
+}
+
+struct latt_error *seccomp_check_any_thread(struct seccomp_check *check)
+{
+	size_t count;
+	AUTO_FREE pid_t *tids = tasks_list(check->process, &count);
+	FOR_EACH (tid, tids, count)
+		if (!filter_count_of(check->process, *tid) && task_has_memory(check->process, *tid))
+			return NULL;
+	read_own_status(check);
+	struct latt_error *refusal = NULL;
+	int64_t refused = 0;
+	for (enum stop_cost cost = COST_NONE; cost < COST_HARM; cost++) {
+		FOR_EACH (tid, tids, count) {
+			int64_t filters = filter_count_of(check->process, *tid);
+			if (!filters || filters == refused ||
+			    (check->can_read_filters && !can_stop_at(check, *tid, cost)))
+				continue;
+			bool done = false;
+			struct latt_error *error =
+				check_with_own_stop(check, check->needs, *tid, filters, &done);
+			if (!error && !done)
+				continue;
+			latt_error_destroy(refusal);
+			if (!error)
+				return NULL;
+			refusal = error;
+			refused = filters;
+		}
+	}
+	return refusal ? refusal : cannot_judge(check);
 }
 
 // Threads with equally many filters are taken to have the same ones, so one of each kind is judged:

@@ -28,6 +28,9 @@ void seccomp_check_deinit(struct seccomp_check *check);
 struct latt_error *seccomp_check_thread(struct seccomp_check *check, pid_t tid,
 					const struct tracee *stopped);
 
+// Whether there is a thread that we may borrow. It stops one if a filter has to be read.
+struct latt_error *seccomp_check_any_thread(struct seccomp_check *check);
+
 // For a thread of ours that is there already.
 struct latt_error *seccomp_check_our_thread(struct seccomp_check *check, pid_t tid);
 

@@ -176,6 +176,11 @@ static Elf *elf_with_dwarf(struct module *module)
 	return has_dwarf(elf) ? elf : NULL;
 }
 
+bool module_has_dwarf(struct module *module)
+{
+	return elf_with_dwarf(module);
+}
+
 void module_prepare_dwarf(struct module *module)
 {
 	Elf *elf = module->image || module->read_dwarf ? NULL : elf_with_dwarf(module);

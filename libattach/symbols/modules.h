@@ -52,7 +52,9 @@ const struct symbol_table *module_symbols(struct module *module);
 // NULL if it has none. Add the library's bias to its addresses. Do not ask libdw for the split half
 // of a skeleton unit: it would open a path of the target's choosing.
 Dwarf *module_dwarf(struct module *module);
-// Begins on that in the background, if it is slow work and a CPU is free.
+// Whether there is any to read, which is much quicker to learn.
+bool module_has_dwarf(struct module *module);
+// Begins to read it in the background, if it is slow work and a CPU is free.
 void module_prepare_dwarf(struct module *module);
 
 // The function that holds the address, or NULL. It is valid as long as `modules`.

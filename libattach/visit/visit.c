@@ -88,9 +88,10 @@ struct latt_error *visit_init(struct visit *visit, struct latt_process *process,
 	*visit = (struct visit){ .process = process, .opts = *opts, .turn = -1 };
 	line_init(&visit->line, process, opts->timeout_ms);
 	TRY(process_refresh(process));
-	if (purpose != VISIT_TO_DETACH)
+	if (purpose != VISIT_TO_DETACH && purpose != VISIT_TO_EXAMINE)
 		TRY(rights_check_runnable(process));
-	TRY(wait_for_turn(visit));
+	if (purpose != VISIT_TO_EXAMINE)
+		TRY(wait_for_turn(visit));
 	if (purpose == VISIT_TO_DETACH) {
 		TRY(loader_init(&visit->loader, process));
 	} else {

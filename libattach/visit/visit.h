@@ -11,6 +11,7 @@ enum visit_purpose {
 	VISIT_TO_LOAD,
 	VISIT_TO_ATTACH,
 	VISIT_TO_DETACH,
+	VISIT_TO_EXAMINE, // As to load, but it needs no turn and never begins.
 };
 
 struct visit {

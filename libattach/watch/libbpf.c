@@ -21,9 +21,11 @@ struct latt_error *libbpf_load(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, find_calls);
-	return whole ? NULL
-		     : error_create(LATT_ERROR_UNSUPPORTED,
-				    "kernel probes need " SONAME "; install libbpf1");
+	if (whole)
+		return NULL;
+	return error_suggest_package(error_create(LATT_ERROR_UNSUPPORTED,
+						  "kernel probes need " SONAME "; install libbpf1"),
+				     "libbpf1", "libbpf");
 }
 
 static pthread_mutex_t printer_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -86,7 +86,7 @@ static struct latt_error *try_route(struct kernel *kernel, const struct loader *
 
 // A debugger may set a breakpoint on any instruction, and step over it. And a uprobe belongs to one
 // thread, which only the main one is likely to outlast. Hardware breakpoints mind neither.
-static bool suits_uprobes(const struct latt_process *process)
+bool route_suits_uprobes(const struct latt_process *process)
 {
 	AUTO_FREE char *status = task_read_status(process, process->live_tid);
 	return status && !file_field_number(status, "TracerPid", 10, 0) &&
@@ -102,7 +102,7 @@ struct latt_error *route_arm(struct kernel *kernel, const struct loader *loader,
 	};
 	if (*route != ROUTE_ANY)
 		return try_route(kernel, loader, r_brk, *route, ret);
-	const enum route *order = orders[suits_uprobes(loader->process)];
+	const enum route *order = orders[route_suits_uprobes(loader->process)];
 	struct latt_error *kept = NULL;
 	FOR_EACH (each, order, ARRAY_SIZE(orders[0])) {
 		struct latt_error *error = try_route(kernel, loader, r_brk, *each, ret);

@@ -19,6 +19,9 @@ enum loader_program route_program(enum route route);
 // NULL is ROUTE_ANY.
 struct latt_error *route_parse(const char *name, enum route *ret);
 
+// If not, they are the last resort.
+bool route_suits_uprobes(const struct latt_process *process);
+
 // `*route` is the one to take, or ROUTE_ANY for the best that works, and is set to the one taken.
 // The probes last until their descriptors are closed.
 struct latt_error *route_arm(struct kernel *kernel, const struct loader *loader, uint64_t r_brk,

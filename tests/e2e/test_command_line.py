@@ -85,7 +85,7 @@ def test_examples_in_help_are_valid(workspace: Workspace, daemon: Daemon, verb: 
     elsewhere = cli.under("env", "-C", workspace.scratch())
     for example in examples:
         arguments = shlex.split(example.replace("4242", str(NO_SUCH_PID)))
-        if verb in ("list", "run"):
+        if verb in ("list", "run") or arguments == ["doctor"]:
             elsewhere.ok(*arguments)
         else:
             assert re.search("there is no process|have no stream", elsewhere.refusal(*arguments))

@@ -11,8 +11,8 @@ from support.process import Argument, as_user
 
 TIMEOUT_S = 60
 VERBS = [
-    *("inspect", "stacks", "watch", "attach", "run", "detach", "load"),
-    *("list", "subscribe", "end"),
+    *("inspect", "stacks", "bindings", "probes", "watch", "attach", "run", "detach", "load"),
+    *("doctor", "list", "subscribe", "end"),
 ]
 
 

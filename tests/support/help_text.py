@@ -20,7 +20,8 @@ def commands(prefix: Path) -> list[str]:
 
 
 def options(prefix: Path, command: str) -> dict[str, str]:
-    """Each long option, with the rest of its line."""
-    found = dict(re.findall(r"^ +(?:-\w, )?(--[\w-]+) *(.*)", help_of(prefix, command), re.M))
+    """Each long option, with the rest of its line, and any that continues it."""
+    text = re.sub(r",\n {20,}", ", ", help_of(prefix, command))
+    found = dict(re.findall(r"^ +(?:-\w, )?(--[\w-]+) *(.*)", text, re.M))
     assert "--help" in found
     return found

@@ -155,6 +155,23 @@ struct latt_gap {
 	const char *reason;
 };
 
+struct latt_memory_use {
+	const char *kind; /**< "heap", "stacks", "anonymous", "library", "file" or "other" */
+	const char *name; /**< For the last three. */
+	int64_t resident;
+};
+
+/** Sizes are in bytes. */
+struct latt_memory {
+	int64_t resident, swapped;
+	size_t use_count;
+	const struct latt_memory_use *const *uses; /**< Largest first. They add up to `resident`. */
+	const char *cgroup; /**< The one whose limit is lowest, of its own and those above. */
+	const char *why_no_cgroup;
+	int64_t cgroup_limit; /**< INT64_MAX for none. */
+	int64_t cgroup_usage;
+};
+
 /** Each list is NULL if that part was not asked for, or could not be read at all. */
 struct latt_snapshot {
 	pid_t pid;
@@ -176,6 +193,7 @@ struct latt_snapshot {
 	const struct latt_gap *const *incomplete;
 	size_t runtime_count;
 	const struct latt_runtime *const *runtimes;
+	const struct latt_memory *memory;
 };
 
 enum {
@@ -185,6 +203,7 @@ enum {
 	LATT_INSPECT_KEYS = 1 << 3,
 	LATT_INSPECT_TOOLS = 1 << 4,
 	LATT_INSPECT_RUNTIMES = 1 << 5,
+	LATT_INSPECT_MEMORY = 1 << 7,
 };
 
 struct latt_inspect_opts {
@@ -197,6 +216,70 @@ struct latt_error *latt_inspect(struct latt_process *process, const struct latt_
 				struct latt_snapshot **ret);
 /** Frees the snapshot and all that it points to. Accepts NULL. */
 void latt_snapshot_destroy(struct latt_snapshot *snapshot);
+
+/* Bindings and probe points. A `library` is a path, a file name, a soname or a stem such as "libc",
+ * and means each library that has it. These calls only read. */
+
+/** A slot in which the loader puts what an imported symbol means. */
+struct latt_binding {
+	const char *name; /**< Demangled. */
+	const char *symbol, *version;
+	const char *kind; /**< "function", "data", "tls" or NULL */
+	const char *relocation;
+	uint64_t slot;
+	/** "bound", "lazy", "copied", "unresolved", "wrapped" by our agent, or "changed" by others
+	 */
+	const char *state;
+	uint64_t address;	/**< What the slot holds; for a copy, the original. */
+	const char *library;	/**< Where that is. */
+	const char *target;	/**< What is there, if that is another symbol. Demangled. */
+	const char *defined_in; /**< Whose definition the loader has taken, or will take. */
+	size_t hidden_count;
+	const char *const *hidden; /**< The libraries whose definitions that one interposes. */
+};
+
+struct latt_importer {
+	const char *path;
+	int64_t namespace_id;
+	size_t binding_count;
+	const struct latt_binding *const *bindings; /**< By name. */
+};
+
+struct latt_bindings {
+	size_t library_count;
+	const struct latt_importer *const *libraries;
+	size_t incomplete_count;
+	const struct latt_gap *const *incomplete;
+};
+
+/** If `library` is NULL, those of the program. */
+struct latt_error *latt_bindings(struct latt_process *process, const char *library,
+				 struct latt_bindings **ret);
+/** Frees them and all that they point to. Accepts NULL. */
+void latt_bindings_destroy(struct latt_bindings *bindings);
+
+/** An SDT probe point. */
+struct latt_probe {
+	const char *provider, *name, *library;
+	uint64_t address;
+	const char *function;  /**< Demangled. */
+	const char *arguments; /**< As its note has them, such as "-4@%edi 8@%rsi". */
+	uint64_t semaphore;    /**< 0 for none. */
+	int64_t listeners;     /**< The semaphore's value. */
+};
+
+struct latt_probes {
+	size_t probe_count;
+	const struct latt_probe *const *probes;
+	size_t incomplete_count;
+	const struct latt_gap *const *incomplete;
+};
+
+/** If `library` is NULL, those of all. */
+struct latt_error *latt_probes(struct latt_process *process, const char *library,
+			       struct latt_probes **ret);
+/** Frees them and all that they point to. Accepts NULL. */
+void latt_probes_destroy(struct latt_probes *probes);
 
 /* Stacks */
 
@@ -387,6 +470,44 @@ struct latt_error *latt_attachment_close(struct latt_attachment *attachment);
  */
 struct latt_error *latt_detach(struct latt_process *process, const char *tool,
 			       const struct latt_opts *opts, size_t *count_ret);
+
+/* Diagnosis */
+
+/** A `status` is "ok", "limited" or "failed". */
+struct latt_check {
+	const char *name, *status;
+	const char *detail;  /**< For a refusal, the message with which the calls above give it. */
+	const char *command; /**< For a shell: what would fix it. NULL if no one command would. */
+};
+
+struct latt_verdict {
+	const char *verb, *status;
+	size_t cause_count;
+	const struct latt_check *const *causes;
+};
+
+struct latt_diagnosis {
+	size_t check_count;
+	const struct latt_check *const *checks;
+	size_t verdict_count;
+	const struct latt_verdict *const *verdicts;
+};
+
+enum {
+	/** latt_doctor(): the process stands for any of the caller's, so what is peculiar to it is
+	 * left out, and Yama is judged as for a process that the caller did not start. */
+	LATT_TYPICAL = 1 << 16,
+};
+
+/**
+ * Makes the checks of the calls above, and stops short of their work. It takes an id, since being
+ * unable to open the process is a finding too. It loads nothing, but traces and probes the process
+ * for a moment, and stops a thread if its seccomp filter has to be read.
+ */
+struct latt_error *latt_doctor(pid_t pid, const struct latt_opts *opts,
+			       struct latt_diagnosis **ret);
+/** Frees it and all that it points to. Accepts NULL. */
+void latt_diagnosis_destroy(struct latt_diagnosis *diagnosis);
 
 #pragma GCC visibility pop
 

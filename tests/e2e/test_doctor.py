@@ -1,0 +1,265 @@
+"""doctor's verdicts beside what the verbs then do, and its remedies."""
+
+import errno
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from support.cli import Cli
+from support.daemon import THROUGH_DAEMON, Daemon
+from support.events import Attach
+from support.glibc import Glibc
+from support.loading import expect_sound, marker, ready, state, thread_status, untouched, waiter
+from support.process import NO_SUCH_PID, NOBODY, Argument, Process, Start, as_user, wait_until
+from support.real_programs import require
+from support.watching import KERNEL_ROUTES, require_route
+from support.workspace import Workspace
+
+CALLS = {"mmap": 9, "ptrace": 101, "reboot": 169, "bpf": 321, "perf_event_open": 298}
+KILL = 0x80000000
+VERBS = ["inspect", "stacks", "watch", "attach", "load"]
+
+
+@pytest.fixture(autouse=True)
+def own_socket(shared_tmp: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """Where doctor looks for a daemon, so that it never finds this machine's. None listens."""
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(shared_tmp))
+    path = shared_tmp / "lateattach" / "io.lateattach"
+    path.parent.mkdir()
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(path))
+    return path
+
+
+class Diagnosis:
+    def __init__(self, cli: Cli, *pid: Argument) -> None:
+        reply = cli.json("doctor", *pid)
+        self.checks: dict[str, Any] = {check["name"]: check for check in reply["checks"]}
+        self.verbs: dict[str, Any] = {verb["verb"]: verb for verb in reply["verbs"]}
+        self.failing = [verb for verb in VERBS if self.verbs[verb]["status"] == "failed"]
+
+    def reasons(self, verb: str) -> list[str]:
+        return [self.checks[cause]["detail"] for cause in self.verbs[verb]["causes"]]
+
+
+def agree(workspace: Workspace, cli: Cli, target: Process) -> Diagnosis:
+    """Each verb fails if doctor said so and no other does, and in the very words."""
+    diagnosis = Diagnosis(cli, target.pid)
+    more: dict[str, list[Argument]] = {
+        "watch": ["-d", "1ms"],
+        "attach": ["-d", "1ms", "--tool=events"],
+        "load": [workspace.library("bindings/provider")],
+    }
+    for verb in VERBS:
+        result = cli.run(verb, target.pid, *more.get(verb, []))
+        assert bool(result.returncode) == (verb in diagnosis.failing), result.stderr
+        if result.returncode:
+            assert result.stderr.removeprefix("lateattach: ").strip() in diagnosis.reasons(verb)
+        elif verb == "watch":
+            is_limited = diagnosis.verbs[verb]["status"] == "limited"
+            assert ("snapshots" in result.stdout + result.stderr) == is_limited
+    return diagnosis
+
+
+def apply(workspace: Workspace, command: str) -> str:
+    """Runs a remedy as it stands. The tests are root already where it says sudo."""
+    script = f'sudo() {{ "$@"; }}; PATH={workspace.lateattach.parent}:$PATH; {command}'
+    return subprocess.check_output(["sh", "-c", script], text=True)
+
+
+def test_a_healthy_process(workspace: Workspace, cli: Cli, start: Start, glibc: Glibc) -> None:
+    target = ready(start(glibc.program("load/waiter")))
+    with untouched(target):
+        diagnosis = Diagnosis(cli, target.pid)
+    assert diagnosis.checks["libc"]["detail"] == f"glibc {glibc.version}"
+    assert diagnosis.failing == []
+    cli.ok("attach", target.pid, "-d", "1ms", "--tool=events")
+    expect_sound(target)
+
+
+def test_routes(workspace: Workspace, cli: Cli, start: Start) -> None:
+    require_route(workspace, "uprobe")
+    target = ready(start(waiter(workspace)))
+    diagnosis = agree(workspace, cli, target)
+    for route in KERNEL_ROUTES:
+        works = cli.run("watch", target.pid, "--via", route, "-d", "1ms").returncode == 0
+        assert works == (diagnosis.checks[route]["status"] == "ok")
+    assert diagnosis.verbs["watch"]["status"] == "ok"
+
+
+def test_without_a_process(cli: Cli, user: int | None) -> None:
+    diagnosis = Diagnosis(cli.as_user(user))
+    assert diagnosis.failing == [] and "debug_info" not in diagnosis.checks
+    assert {"access", "libc", "ptrace", "tools", "perf", "bpf", "daemon"} <= set(diagnosis.checks)
+    if user and not THROUGH_DAEMON:
+        assert diagnosis.verbs["watch"]["causes"][-1] == "bpf"
+        assert diagnosis.checks["bpf"]["command"] == "sudo lateattach doctor"
+
+
+def test_no_such_process(cli: Cli) -> None:
+    assert "there is no process" in cli.refusal("doctor", NO_SUCH_PID)
+
+
+def test_another_owner(root: None, workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(waiter(workspace)))
+    diagnosis = agree(workspace, cli.as_user(NOBODY), target)
+    assert diagnosis.failing == VERBS
+    assert "failed" not in apply(workspace, diagnosis.checks["access"]["command"])
+
+
+def test_stopped(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(waiter(workspace)))
+    os.kill(target.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, target.pid, os.WSTOPPED)
+    diagnosis = agree(workspace, cli, target)
+    assert diagnosis.failing == ["attach", "load"]
+    wait_until(lambda: state(target.pid) == "T", "it is still stopped")
+    text = cli.ok("doctor", target.pid)
+    assert re.search(rf"failed +state .*\n +remedy: .*\n +\$ kill -CONT {target.pid}\n", text)
+    assert re.search(r"failed +attach +see state\n", text)
+    apply(workspace, diagnosis.checks["state"]["command"])
+    assert agree(workspace, cli, target).failing == []
+
+
+def test_frozen(workspace: Workspace, cli: Cli, start: Start) -> None:
+    mounted = re.search(r"^\S+ (\S+) cgroup2 ", Path("/proc/mounts").read_text(), re.M)
+    if not mounted or not os.access(mounted[1], os.W_OK):
+        pytest.skip("cannot make such a cgroup here")
+    target = ready(start(waiter(workspace)))
+    group = Path(tempfile.mkdtemp(prefix="lateattach test $x;", dir=mounted[1]))
+    with ExitStack() as cleanup:
+        cleanup.callback(group.rmdir)
+        cleanup.callback(target.close)
+        (group / "cgroup.procs").write_text(str(target.pid))
+        (group / "cgroup.freeze").write_text("1")
+        wait_until(lambda: "frozen 1" in (group / "cgroup.events").read_text(), "it is frozen")
+        diagnosis = agree(workspace, cli, target)
+        assert diagnosis.failing == ["attach", "load"]
+        apply(workspace, diagnosis.checks["state"]["command"])
+        cli.ok("load", target.pid, marker(workspace))
+
+
+@pytest.mark.parametrize("has_tool", [False, True])
+def test_a_debugger(
+    workspace: Workspace, cli: Cli, start: Start, attach: Attach, has_tool: bool
+) -> None:
+    target = ready(start(waiter(workspace)))
+    if has_tool:
+        attach(target.pid, "events")
+    options = ["-q", "-nx", "-readnever", "-iex", "set debuginfod enabled off"]
+    gdb = start(require("gdb"), *options, "-p", target.pid, "-ex", r"echo \nholding\n")
+    while gdb.read_line() != "holding":
+        pass
+    if has_tool:
+        gdb.send("handle all nostop noprint pass\ncontinue")
+        wait_until(lambda: state(target.pid) == "S", "gdb lets it run")
+    diagnosis = agree(workspace, cli, target)
+    assert f"gdb (pid {gdb.pid})" in diagnosis.checks["ptrace"]["detail"]
+    assert diagnosis.failing == ([] if has_tool else ["attach", "load"])
+    assert ("runs events" in diagnosis.checks["tools"]["detail"]) == has_tool
+
+
+def test_a_static_program(workspace: Workspace, cli: Cli, start: Start) -> None:
+    diagnosis = agree(workspace, cli, ready(start(workspace.program("load/waiter", "-static"))))
+    assert diagnosis.failing == ["attach", "load"]
+    assert diagnosis.verbs["inspect"]["causes"] == ["libc"]
+
+
+@pytest.mark.parametrize(("call", "failing"), [("reboot", []), ("mmap", ["attach", "load"])])
+def test_a_filter_that_can_be_read(
+    root: None, workspace: Workspace, cli: Cli, start: Start, call: str, failing: list[str]
+) -> None:
+    if thread_status(os.getpid(), os.getpid())["Seccomp"] != "0":
+        pytest.skip("reading a filter needs root, with no filter of its own")
+    target = ready(start(waiter(workspace)))
+    assert target.ask(f"filter {CALLS[call]} 0 {KILL}") == "ok"
+    diagnosis = Diagnosis(cli, target.pid)
+    assert diagnosis.failing == failing
+    if failing:
+        refusal = cli.refusal("load", target.pid, marker(workspace))
+        assert diagnosis.checks["seccomp"]["detail"] in refusal
+        assert "forbids mmap" in cli.refusal("attach", target.pid, "--tool=events")
+    else:
+        agree(workspace, cli, target)
+
+
+def test_a_filter_that_cannot(root: None, workspace: Workspace, cli: Cli, start: Start) -> None:
+    if thread_status(os.getpid(), os.getpid())["Seccomp"] != "0":
+        pytest.skip("reading a filter needs root, with no filter of its own")
+    target = ready(start(*as_user(NOBODY), waiter(workspace)))
+    assert target.ask(f"filter {CALLS['reboot']} 0 {KILL}") == "ok"
+    diagnosis = agree(workspace, cli.as_user(NOBODY), target)
+    assert diagnosis.failing == ["attach", "load"]
+    assert "failed" not in apply(workspace, diagnosis.checks["seccomp"]["command"])
+
+
+@pytest.mark.parametrize(
+    ("call", "check", "failing"),
+    [("ptrace", "ptrace", ["attach", "load"]), ("perf_event_open", "perf", []), ("bpf", "bpf", [])],
+)
+def test_a_sandbox_of_our_own(
+    workspace: Workspace, cli: Cli, start: Start, call: str, check: str, failing: list[str]
+) -> None:
+    target = ready(start(waiter(workspace)))
+    sandbox = workspace.program("inspect/without_call"), CALLS[call], errno.EPERM
+    # LeakSanitizer would have to trace us.
+    diagnosis = agree(workspace, cli.within("env", "LSAN_OPTIONS=detect_leaks=0", *sandbox), target)
+    assert diagnosis.failing == failing and diagnosis.checks[check]["status"] != "ok"
+
+
+@pytest.mark.parametrize(
+    ("setting", "check"), [("yama/ptrace_scope=1", "access"), ("perf_event_paranoid=3", "perf")]
+)
+def test_kernel_settings(
+    namespaces: None, workspace: Workspace, setting: str, check: str
+) -> None:
+    """They are kernel-wide, so these are mocks."""
+    name, value = setting.split("=")
+    mock = "mount -t tmpfs none /proc/sys/kernel && cd /proc/sys/kernel && mkdir yama"
+    cli = Cli(workspace.lateattach, "unshare", "-m", "sh", "-c")
+    cli = cli.under(f'{mock} && echo {value} >{name} && exec "$@"', "sh").as_user(NOBODY)
+    cli = cli.under(workspace.program("hostile/without_perf"))
+    found = Diagnosis(cli).checks[check]
+    assert found["status"] == "limited"
+    assert found["command"] == f"sudo sysctl kernel.{name.replace('/', '.')}={int(value) - 1}"
+
+
+@pytest.mark.parametrize("file", ["lateattach-agent.so", "events.so"])
+def test_a_broken_install(workspace: Workspace, start: Start, file: str) -> None:
+    prefix = shutil.copytree(workspace.prefix, workspace.scratch() / "prefix", symlinks=True)
+    (path,) = prefix.rglob(file)
+    path.unlink()
+    diagnosis = agree(workspace, Cli(prefix / "bin/lateattach"), ready(start(waiter(workspace))))
+    assert diagnosis.failing == ["attach"]
+
+
+def test_debug_information(workspace: Workspace, cli: Cli, start: Start) -> None:
+    for flag, has_lines in ("-g0", False), ("-g", True):
+        target = ready(start(workspace.program("load/waiter", flag)))
+        detail = Diagnosis(cli, target.pid).checks["debug_info"]["detail"]
+        frames = cli.json("stacks", target.pid)["threads"][0]["frames"]
+        (main,) = (frame for frame in frames if frame["function"] == "main")
+        assert bool(main["line"]) == has_lines == ("waiter" not in detail)
+
+
+def test_the_daemon(workspace: Workspace, own_socket: Path, daemon: Daemon, start: Start) -> None:
+    cli, target = Cli(workspace.lateattach), ready(start(workspace.program("load/waiter")))
+    assert Diagnosis(cli, target.pid).checks["daemon"]["detail"] in cli.refusal("list")
+    own_socket.unlink()
+    own_socket.symlink_to(daemon.socket)
+    assert Diagnosis(cli, target.pid).checks["daemon"]["status"] == "ok"
+    assert "made these checks" in cli.ok("doctor", "--daemon")
+    os.kill(daemon.pid, signal.SIGSTOP)
+    try:
+        assert "does not answer" in cli.ok("doctor", target.pid, "--timeout=500ms")
+    finally:
+        os.kill(daemon.pid, signal.SIGCONT)
