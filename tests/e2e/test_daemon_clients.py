@@ -22,7 +22,10 @@ from support.watching import paths
 from support.workspace import ROOT, TARGETS, Workspace
 
 GO_PATH = Path("/usr/share/gocode")
-METHODS = ["Inspect", "Watch", "Attach", "Detach", "Load", "List", "Subscribe", "End"]
+METHODS = [
+    *("Inspect", "Stacks", "Bindings", "Probes", "Watch", "Attach", "Detach", "Load"),
+    *("Doctor", "List", "Subscribe", "End"),
+]
 
 
 def build_outsider(workspace: Workspace) -> Cli:

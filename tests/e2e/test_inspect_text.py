@@ -82,7 +82,7 @@ def test_crowd_fits_a_screen(workspace: Workspace, cli: Cli, start: Start) -> No
     everything = cli.ok("inspect", target.pid, "--all")
     listed = re.findall(r"^  (\d+) +crowd ", everything, re.MULTILINE)
     assert sorted(map(int, listed)) == sorted(target.tids())
-    assert all(everything.count(f" {path}\n") == 2 for path in fillers)
+    assert all(everything.count(f" {path}\n") == 3 for path in fillers)
 
 
 @pytest.mark.parametrize(
