@@ -62,20 +62,32 @@ static void note_call(const struct survey *survey, struct capture *capture,
 	capture_read_futex(survey, capture);
 }
 
-void capture_from_tracee(struct survey *survey, struct capture *capture,
-			 const struct tracee *tracee, const void *copy, size_t size)
+struct thread_copy *capture_from_tracee(struct survey *survey, struct capture *capture,
+					const struct tracee *tracee, bool in_place)
 {
 	note_call(survey, capture, &tracee->registers);
-	capture_from_registers(survey, capture, &tracee->registers, copy, size);
-	capture->outgrows_copy = capture->progress != CAPTURE_DONE;
-}
-
-// A thread's descriptor is at the top of its stack. Above any other stack, the read ends at a gap.
-static size_t copy_stack(const struct tracee *tracee, void *copy)
-{
+	// A thread's descriptor is at the top of its stack. Above any other, the read ends at a
+	// gap.
 	uint64_t sp = arch_sp(&tracee->registers);
 	uint64_t size = LESSER(arch_thread_pointer(&tracee->registers) - sp, COPY_SIZE);
-	return process_read_some(tracee->process, sp, copy, size);
+	struct thread_copy *copy = in_place ? NULL : malloc(sizeof(*copy) + size);
+	if (!copy) {
+		capture_from_registers(survey, capture, &tracee->registers, NULL, 0);
+		return NULL;
+	}
+	copy->registers = tracee->registers;
+	copy->size = process_read_some(tracee->process, sp, copy->stack, size);
+	return copy;
+}
+
+void capture_from_copy(struct survey *survey, struct capture *capture, struct thread_copy *copy)
+{
+	if (!copy)
+		return;
+	capture_from_registers(survey, capture, &copy->registers, copy->stack, copy->size);
+	// It is deep, or goes on elsewhere, as from a signal stack.
+	capture->outgrows_copy = capture->progress != CAPTURE_DONE;
+	free(copy);
 }
 
 static bool wants_stop(const struct survey *survey, const struct capture *capture)
@@ -105,31 +117,26 @@ struct request {
 };
 
 // Returns whether the request has been dealt with.
-static bool serve(struct survey *survey, const struct request *request, void *copy)
+static bool serve(struct survey *survey, const struct request *request)
 {
 	struct tracee *tracee = request->tracee;
 	if (tracee_wait(tracee, 0) == STOP_NOT_YET)
 		return false;
 	if (tracee->stop == STOP_GONE)
 		return true;
-	// It is deep, or goes on elsewhere, as from a signal stack.
-	if (request->capture->outgrows_copy) {
-		capture_from_tracee(survey, request->capture, tracee, NULL, 0);
-		tracee_release(tracee);
-		return true;
-	}
-	size_t size = copy_stack(tracee, copy);
+	struct capture *capture = request->capture;
+	struct thread_copy *copy =
+		capture_from_tracee(survey, capture, tracee, capture->outgrows_copy);
 	tracee_release(tracee);
-	capture_from_tracee(survey, request->capture, tracee, copy, size);
+	capture_from_copy(survey, capture, copy);
 	return true;
 }
 
 static struct latt_error *stop_each(struct tracer *tracer, void *context)
 {
 	struct survey *survey = context;
-	AUTO_FREE void *copy = malloc(COPY_SIZE);
 	AUTO_FREE struct request *requests = calloc(survey->count, sizeof(*requests));
-	if (!copy || !requests)
+	if (!requests)
 		return error_no_memory();
 	size_t next = 0, open = 0;
 	struct backoff backoff = backoff_start(PATIENCE_NS); // From the last thing that happened.
@@ -148,7 +155,7 @@ static struct latt_error *stop_each(struct tracer *tracer, void *context)
 			break;
 		}
 		for (size_t i = open; i--;)
-			if (serve(survey, &requests[i], copy))
+			if (serve(survey, &requests[i]))
 				requests[i] = requests[--open];
 	}
 	return NULL;

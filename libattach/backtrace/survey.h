@@ -104,8 +104,19 @@ struct latt_error *capture_by_stopping(struct survey *survey);
 // Returns NULL if the thread cannot be had, and notes why if that will not change.
 struct tracee *capture_ask_to_stop(struct survey *survey, struct capture *capture,
 				   struct tracer *tracer);
-void capture_from_tracee(struct survey *survey, struct capture *capture,
-			 const struct tracee *tracee, const void *copy, size_t size);
+
+// All that is needed of a stopped thread, so that it can go on before it is unwound.
+struct thread_copy {
+	struct registers registers;
+	size_t size;
+	char stack[];
+};
+// Notes what the thread was doing. With `in_place`, or if memory is short, it then unwinds the
+// thread, and returns NULL.
+struct thread_copy *capture_from_tracee(struct survey *survey, struct capture *capture,
+					const struct tracee *tracee, bool in_place);
+// Frees the copy, which may be NULL.
+void capture_from_copy(struct survey *survey, struct capture *capture, struct thread_copy *copy);
 
 // together.c: all threads at one instant.
 struct latt_error *capture_together(struct survey *survey);

@@ -13,10 +13,13 @@
 
 struct gathering {
 	struct survey *survey;
-	struct tracer *tracer;
 	size_t capacity;
-	struct tracee **tracees; // By capture; NULL unless we have asked it to stop.
+	struct tracee **tracees;     // By capture; NULL unless we have asked it to stop.
+	struct thread_copy **copies; // By capture; NULL unless it is still to be unwound.
+	bool in_place;		     // Unwind while they are held.
+	struct tracer *tracer;
 	unsigned int round;
+	bool at_rest;
 };
 
 // From the best.
@@ -97,7 +100,7 @@ static void await_stops(const struct gathering *gathering)
 			tracee_wait(*tracee, until_ns - clock_now_ns());
 }
 
-static struct latt_error *bring_to_rest(struct gathering *gathering, bool *at_rest_ret)
+static struct latt_error *bring_to_rest(struct gathering *gathering)
 {
 	struct survey *survey = gathering->survey;
 	struct backoff backoff = backoff_start(PATIENCE_NS);
@@ -105,8 +108,8 @@ static struct latt_error *bring_to_rest(struct gathering *gathering, bool *at_re
 		size_t known = survey->count;
 		enum standing standing = go_round(gathering);
 		TRY(survey_list_threads(survey));
-		*at_rest_ret = standing == STILL && survey->count == known;
-		if (*at_rest_ret || clock_now_ns() > survey->deadline_ns)
+		gathering->at_rest = standing == STILL && survey->count == known;
+		if (gathering->at_rest || clock_now_ns() > survey->deadline_ns)
 			return NULL;
 		if (standing == COMING) {
 			await_stops(gathering);
@@ -119,20 +122,40 @@ static struct latt_error *bring_to_rest(struct gathering *gathering, bool *at_re
 
 static struct latt_error *gather(struct tracer *tracer, void *context)
 {
-	struct survey *survey = context;
+	struct gathering *gathering = context;
+	struct survey *survey = gathering->survey;
+	gathering->tracer = tracer;
+	TRY(bring_to_rest(gathering));
+	for (size_t i = 0; i < LESSER(survey->count, gathering->capacity); i++) {
+		const struct tracee *tracee = gathering->tracees[i];
+		struct capture *capture = &survey->captures[i];
+		if (tracee && tracee_is_stopped(tracee))
+			gathering->copies[i] =
+				capture_from_tracee(survey, capture, tracee, gathering->in_place);
+		else if (tracee && tracee->stop == STOP_GONE)
+			capture->progress = CAPTURE_MOVING;
+	}
+	return NULL;
+}
+
+// Says whether a copy fell short.
+static struct latt_error *try_together(struct survey *survey, bool in_place, bool *short_ret)
+{
 	size_t capacity = survey->count + ROOM_FOR_NEW_THREADS;
 	AUTO_FREE struct tracee **tracees = calloc(capacity, sizeof(struct tracee *));
-	if (!tracees)
+	AUTO_FREE struct thread_copy **copies = calloc(capacity, sizeof(struct thread_copy *));
+	if (!tracees || !copies)
 		return error_no_memory();
-	bool at_rest;
-	TRY(bring_to_rest(&(struct gathering){ survey, tracer, capacity, tracees }, &at_rest));
+	struct gathering gathering = { survey, capacity, tracees, copies, in_place };
+	TRY(tracer_run(survey->process, capacity, gather, &gathering, &survey->result->hold_ns));
+	*short_ret = false;
 	for (size_t i = 0; i < LESSER(survey->count, capacity); i++) {
-		if (tracees[i] && tracee_is_stopped(tracees[i]))
-			capture_from_tracee(survey, &survey->captures[i], tracees[i], NULL, 0);
-		else if (tracees[i] && tracees[i]->stop == STOP_GONE)
-			survey->captures[i].progress = CAPTURE_MOVING;
+		if (!copies[i])
+			continue;
+		capture_from_copy(survey, &survey->captures[i], copies[i]);
+		*short_ret |= survey->captures[i].outgrows_copy;
 	}
-	if (!at_rest)
+	if (!gathering.at_rest && !*short_ret)
 		survey_note_gap(
 			survey, "consistency",
 			"the stacks are not all from one instant: a thread kept running that "
@@ -140,8 +163,10 @@ static struct latt_error *gather(struct tracer *tracer, void *context)
 	return NULL;
 }
 
+// Unwinding opens files, which no thread should wait for. So we first try with copies.
 struct latt_error *capture_together(struct survey *survey)
 {
-	return tracer_run(survey->process, survey->count + ROOM_FOR_NEW_THREADS, gather, survey,
-			  &survey->result->hold_ns);
+	bool fell_short;
+	TRY(try_together(survey, false, &fell_short));
+	return fell_short ? try_together(survey, true, &fell_short) : NULL;
 }
