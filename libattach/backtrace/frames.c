@@ -107,7 +107,7 @@ static size_t find_places(struct naming *naming, struct module *module, uint64_t
 {
 	struct survey *survey = naming->survey;
 	// This first, since the DWARF may still be inflating in the background.
-	const struct symbol *symbol = symbol_table_at(module_symbols(module), address);
+	const struct symbol *symbol = module_function_at(module, address);
 	size_t count = 0;
 	if (clock_now_ns() < naming->deadline_ns)
 		count = source_find(&naming->finder, module, address, places);

@@ -21,6 +21,12 @@ enum {
 	MUTEX_USERS,
 	MUTEX_KIND
 };
+// Those of a sem_t, from glibc 2.21.
+enum {
+	SEMAPHORE_VALUE,
+	SEMAPHORE_WAITERS,
+	SEMAPHORE_SHARED
+};
 #define CONTENDED 2
 #define KIND_ROBUST 0x10
 #define KIND_BITS 0x3f3
@@ -150,7 +156,17 @@ static bool find_lock(struct survey *survey, const struct capture *capture,
 	return other != LATT_UNKNOWN && set(wait, "join", other);
 }
 
-static void find_by_name(const struct latt_stack *stack, struct latt_wait *wait)
+// sem_wait() ends in a jump, so in a stripped libc no frame bears its name.
+static bool is_semaphore(const struct capture *capture)
+{
+	const uint64_t *args = capture->activity.call.args;
+	const uint32_t *words = capture->futex;
+	return args[0] % sizeof(uint64_t) == 0 && !(uint32_t)args[2] && words[SEMAPHORE_WAITERS] &&
+	       words[SEMAPHORE_SHARED] == (~args[1] & FUTEX_PRIVATE_FLAG);
+}
+
+static void find_unowned(const struct capture *capture, const struct latt_stack *stack,
+			 struct latt_wait *wait)
 {
 	static const char *const kinds[][2] = {
 		{ "pthread_mutex_", "mutex" },
@@ -164,6 +180,8 @@ static void find_by_name(const struct latt_stack *stack, struct latt_wait *wait)
 			return;
 		}
 	}
+	if (is_semaphore(capture))
+		wait->kind = "semaphore";
 }
 
 static const char *name_variable(struct survey *survey, uint64_t address)
@@ -187,6 +205,6 @@ void describe_futex(struct survey *survey, const struct capture *capture,
 	if (command_of(capture) == FUTEX_LOCK_PI || command_of(capture) == FUTEX_LOCK_PI2)
 		set(wait, "mutex", thread_of(survey, capture->futex[0] & FUTEX_TID_MASK));
 	else if (is_glibcs_wait(survey, capture, stack) && !find_lock(survey, capture, stack, wait))
-		find_by_name(stack, wait);
+		find_unowned(capture, stack, wait);
 	wait->symbol = name_variable(survey, wait->address);
 }

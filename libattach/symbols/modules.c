@@ -211,11 +211,28 @@ Dwarf *module_dwarf(struct module *module)
 	return module->dwarf;
 }
 
+// Assembly often gives a function no size, as glibc 2.17 does _start. The unwind index knows it.
+const struct symbol *module_function_at(struct module *module, uint64_t address)
+{
+	const struct symbol *symbol = symbol_table_at(module_symbols(module), address);
+	if (symbol)
+		return symbol;
+	symbol = symbol_table_before(&module->symbols, address);
+	const struct reader *reader = &module->modules->loader->process->reader;
+	struct elf_segments segments;
+	uint64_t start, end;
+	return symbol && !symbol->size &&
+			       link_entry_segments(reader, &module->library->entry, &segments) &&
+			       module_function_range(reader, &segments, address, &start, &end) &&
+			       start == symbol->address
+		       ? symbol
+		       : NULL;
+}
+
 const char *modules_function_name(struct modules *modules, uint64_t address)
 {
 	struct module *module = modules_at(modules, address);
-	const struct symbol *symbol =
-		module ? symbol_table_at(module_symbols(module), address) : NULL;
+	const struct symbol *symbol = module ? module_function_at(module, address) : NULL;
 	return symbol ? symbol->name : NULL;
 }
 

@@ -58,6 +58,7 @@ bool module_has_dwarf(struct module *module);
 void module_prepare_dwarf(struct module *module);
 
 // The function that holds the address, or NULL. It is valid as long as `modules`.
+const struct symbol *module_function_at(struct module *module, uint64_t address);
 const char *modules_function_name(struct modules *modules, uint64_t address);
 
 // Looks up several names at once in a library's full symbol table. Those it lacks stay as they are.

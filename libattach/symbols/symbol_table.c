@@ -108,7 +108,7 @@ static size_t rank(const struct symbol *symbol)
 	       LESSER(strlen(symbol->name), 0xffff);
 }
 
-const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address)
+static size_t count_up_to(const struct symbol_table *table, uint64_t address)
 {
 	size_t after = 0;
 	for (size_t high = table->count; after < high;) {
@@ -118,6 +118,18 @@ const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t 
 		else
 			high = middle;
 	}
+	return after;
+}
+
+const struct symbol *symbol_table_before(const struct symbol_table *table, uint64_t address)
+{
+	size_t count = count_up_to(table, address);
+	return count ? symbol_table_at(table, table->symbols[count - 1].address) : NULL;
+}
+
+const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address)
+{
+	size_t after = count_up_to(table, address);
 	const struct symbol *best = NULL;
 	while (after-- && table->symbols[after].reach > address) {
 		const struct symbol *symbol = &table->symbols[after];

@@ -32,3 +32,5 @@ void symbol_table_deinit(struct symbol_table *table);
 // The innermost function or object that holds the address, by the most public of its names; or
 // NULL. It is never just the nearest one before, which in a stripped file is a wrong name.
 const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address);
+// The last one that begins at or before the address, wherever it ends; or NULL.
+const struct symbol *symbol_table_before(const struct symbol_table *table, uint64_t address);

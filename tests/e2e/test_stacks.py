@@ -108,6 +108,7 @@ def test_every_glibc(glibc: Glibc, cli: Cli, start: Start, user: int | None) -> 
     target = start_shapes(start, shapes_program(glibc), "pause", *shapes, user=user)
     reply = cli.as_user(user).json("stacks", target.pid)
     assert reply["incomplete"] == []
+    assert functions(by_name(reply)["shapes"], "shapes")[-2:] == ["main", "_start"]
     for name in shapes:
         assert functions(by_name(reply)[name], "shapes") == SOUND[name]
         assert by_name(reply)[name]["wait"] == {"call": "pause", "kind": "signal"}

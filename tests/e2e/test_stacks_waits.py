@@ -7,7 +7,7 @@ import pytest
 
 from support.cli import Cli
 from support.daemon import Daemon
-from support.glibc import Glibc
+from support.glibc import STRIPPED, Glibc
 from support.loading import ready
 from support.process import NOBODY, Start, as_user, first_child
 from support.puppet import SOAK
@@ -80,6 +80,11 @@ def test_each_kind_of_wait(glibc: Glibc, cli: Cli, start: Start, user: int | Non
         expect_waits(cli.as_user(user).json("stacks", target.pid, *options))
         await_rest(target.pid)
     assert target.ask("alive") == "alive"
+
+
+def test_waits_in_a_stripped_libc(workspace: Workspace, cli: Cli, start: Start) -> None:
+    glibc = Glibc(workspace, f"2.39{STRIPPED}")
+    expect_waits(cli.json("stacks", at_rest(start(glibc.program("stacks/waits", "-pthread"))).pid))
 
 
 def test_blocked_threads_do_not_even_wake(host: Glibc, cli: Cli, start: Start) -> None:
