@@ -166,7 +166,7 @@ static struct latt_error *try_together(struct survey *survey, bool in_place, boo
 // Unwinding opens files, which no thread should wait for. So we first try with copies.
 struct latt_error *capture_together(struct survey *survey)
 {
-	bool fell_short;
+	bool fell_short = false;
 	TRY(try_together(survey, false, &fell_short));
 	return fell_short ? try_together(survey, true, &fell_short) : NULL;
 }
