@@ -82,7 +82,7 @@ static bool is_read_only(void **slot)
 		   FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) < 0;
 }
 
-static bool swap(void **slot, void *expected, void *value)
+bool slot_write(void **slot, void *expected, void *value)
 {
 	if (__atomic_load_n(slot, __ATOMIC_RELAXED) != expected)
 		return false;
@@ -99,10 +99,10 @@ static bool swap(void **slot, void *expected, void *value)
 
 bool slot_redirect(void **slot, void *expected, struct slot_chain *chain)
 {
-	return *slot == thunk_of(chain) || swap(slot, expected, thunk_of(chain));
+	return *slot == thunk_of(chain) || slot_write(slot, expected, thunk_of(chain));
 }
 
 void slot_restore(void **slot, struct slot_chain *chain)
 {
-	swap(slot, thunk_of(chain), chain->original);
+	slot_write(slot, thunk_of(chain), chain->original);
 }

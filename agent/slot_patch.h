@@ -33,3 +33,7 @@ bool slot_redirect(void **slot, void *expected, struct slot_chain *chain);
 
 // Points the slot at the original again, unless someone else has taken it over since.
 void slot_restore(void **slot, struct slot_chain *chain);
+
+// Stores `value` if the slot still holds `expected`, and returns whether it did. The slot must not
+// share a page with code. A read-only page is read-only again afterwards.
+bool slot_write(void **slot, void *expected, void *value);

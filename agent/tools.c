@@ -5,12 +5,15 @@
 
 #include "agent/agent.h"
 #include "agent/dispatch.h"
+#include "agent/global_scope.h"
 #include "agent/hooks.h"
 #include "agent/tool_api.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
-#define KNOWN_FLAGS (LATT_TOOL_MULTIPLE | LATT_TOOL_SEES_OURS)
+#define KNOWN_FLAGS                                                                           \
+	(LATT_TOOL_MULTIPLE | LATT_TOOL_SEES_OURS | LATT_TOOL_GLOBAL | LATT_TOOL_BINDS_WEAK | \
+	 LATT_TOOL_UNBINDS_WEAK)
 #define MAX_INFO_SIZE 1024
 #define HANDLE_COUNT 1024
 #define MAX_REMEMBERED_LIBRARIES 1024
@@ -144,6 +147,7 @@ void tools_reap(void)
 		if (!drained)
 			continue;
 		tool->state = TOOL_FINISHING;
+		global_scope_unbind(tool);
 		components_finish(&tool->components, tool->handle);
 		if (tool->settled && tool->fini)
 			tool->fini(tool->handle);
@@ -257,6 +261,8 @@ void tools_add(struct attachment *attachment)
 			"it against that one, or restart the process";
 	else
 		refusal = find_place(&wanted, name, &tool);
+	if (!refusal)
+		refusal = global_scope_refusal(&wanted, name);
 	if (!refusal) {
 		*tool = wanted;
 		if (!options_parse(&tool->options, options))
@@ -280,7 +286,8 @@ void tools_add(struct attachment *attachment)
 		published(tool)->instance = 0;
 }
 
-bool tools_init(void)
+// Returns false, and says in the reply for which, if `step` fails for one of the added tools.
+static bool for_each_added(bool (*step)(struct tool *tool))
 {
 	uint64_t places = tools_in_state(TOOL_ADDED);
 	FOR_EACH_TOOL_IN_ORDER (tool) {
@@ -290,12 +297,18 @@ bool tools_init(void)
 		FOR_EACH (other, agent->tools, MAX_TOOLS)
 			number += places >> place_of(other) & 1 &&
 				  tool_instance(other) <= tool_instance(tool);
-		if (!run_init(tool)) {
+		if (!step(tool)) {
 			agent->courier.mailbox->reply.values[0] = number;
 			return false;
 		}
 	}
 	return true;
+}
+
+// The global scope comes last, as there is no way back from it.
+bool tools_init(void)
+{
+	return for_each_added(run_init) && for_each_added(global_scope_join);
 }
 
 void tools_start(struct attachment *attachment)

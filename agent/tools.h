@@ -36,8 +36,9 @@ struct tool {
 	struct attachment *attachment;
 	uint64_t library; // Its link map.
 	struct latt_tool_info info;
-	int rank;     // Lower runs first. It is steady under the loader's lock, and under ours.
-	bool settled; // It no longer changes its order with other settled tools.
+	int rank;	// Lower runs first. It is steady under the loader's lock, and under ours.
+	bool settled;	// It no longer changes its order with other settled tools.
+	bool has_bound; // Weak references of the program's lead to it, by our doing.
 	int64_t started_ns, stopped_ns;
 	int (*init)(struct latt_tool *tool);
 	void (*fini)(struct latt_tool *tool);

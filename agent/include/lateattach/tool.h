@@ -88,6 +88,18 @@ enum {
 	LATT_TOOL_MULTIPLE = 1 << 0,
 	/** It also gets events about lateattach's own thread and libraries, marked `ours`. */
 	LATT_TOOL_SEES_OURS = 1 << 1,
+	/**
+	 * Once initialised, it joins the global scope, where dlsym() and later libraries find it.
+	 * That is for good, so what it exports must still work after latt_tool_fini().
+	 */
+	LATT_TOOL_GLOBAL = 1 << 2,
+	/** With LATT_TOOL_GLOBAL: the program's unresolved weak references are bound to it too. */
+	LATT_TOOL_BINDS_WEAK = 1 << 3,
+	/**
+	 * With LATT_TOOL_BINDS_WEAK: they are NULL again before latt_tool_fini(). Set this only if
+	 * the program tests and uses one copy of each pointer; `if (f) f();` reads it twice.
+	 */
+	LATT_TOOL_UNBINDS_WEAK = 1 << 4,
 };
 
 /**
