@@ -14,7 +14,8 @@ from support.glibc import STRIPPED, VERSIONS, find_sysroot, release_of
 COUNTED_UNDER = {
     "inspect": ("bindings", "memory", "demangle", "runtimes"),
     "load": ("hostile", "unsafe"),
-    "attach": ("attached", "detach", "replay", "tools", "isolation", "order"),
+    "attach": ("attached", "detach", "replay", "tools", "isolation", "order",
+               "each", "global"),
     "print": ("shell",),
 }
 FIRST_COLUMNS = ("inspect", "load", "attach", "watch")
