@@ -91,6 +91,13 @@ def test_later_threads_get_it_as_they_start(start: Start, attach: Attach, glibc:
     assert sorted(found) == sorted([(puppet.pid, 1), (old.tid, 1), (new.tid, 0)])
 
 
+def test_under_run_the_first_thread_gets_it_before_main(
+    cli: Cli, host: Glibc, tmp_path: Path
+) -> None:
+    words: list[Argument] = ["-t", f"{tool(host)}:speaks", "-o", tmp_path / "events.jsonl"]
+    assert cli.ok("run", *words, "--", "/bin/echo", "main").split() == ["reached", "main"]
+
+
 def test_ids_are_the_callers(namespaces: None, start: Start, attach: Attach, host: Glibc) -> None:
     program = host.program("each_thread/waiters", "-pthread", "-lm", "-fexceptions")
     launcher = "unshare", "--pid", "--fork", "--mount-proc", "--kill-child"

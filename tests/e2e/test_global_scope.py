@@ -99,3 +99,10 @@ def test_refusals_name_the_tool_and_leave_the_scope_alone(
     attach(program.pid, good).detach()
     assert "another build" in refusal(f"--tool={tool(host, GLOBAL)}")
     other.detach()
+
+
+def test_under_run_the_program_finds_it_from_the_start(
+    start: Start, cli: Cli, host: Glibc
+) -> None:
+    words = "run", "-t", tool(host, GLOBAL, BINDS), "-o", "/dev/null", "--"
+    assert annotated(start, host, launcher=tuple(cli.command(*words))).ask("show") == BOUND

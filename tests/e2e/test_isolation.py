@@ -65,6 +65,20 @@ def test_a_tool_has_its_own_edition_and_a_working_glibc(
     assert [fields["tid"] for fields in records(events, "destroyed")] == [tools_own, new.tid]
 
 
+@pytest.mark.matrix
+@pytest.mark.parametrize("model", ["global-dynamic", "initial-exec"])
+def test_glibc_works_on_threads_that_are_older_than_the_tool(
+    puppet: Puppet, attach: Attach, host: Glibc, model: str
+) -> None:
+    old = puppet.start()
+    everywhere = f"{user_of(host, 2, f'-ftls-model={model}')}:everywhere"
+    client = attach(puppet.pid, everywhere, options=ISOLATE)
+    puppet.do(f"join {old.handle}")
+    events = client.detach()
+    assert {each["tid"] for each in records(events, "used")[1:]} == {puppet.pid, old.tid}
+    assert records(events, "destroyed")[-1]["tid"] == old.tid
+
+
 def test_without_it_the_programs_edition_serves(
     puppet: Puppet, attach: Attach, host: Glibc
 ) -> None:

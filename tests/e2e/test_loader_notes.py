@@ -26,8 +26,8 @@ def library(glibc: Glibc, name: str, *flags: str) -> Path:
 
 
 def run(*command: Argument, **variables: str) -> "subprocess.CompletedProcess[str]":
-    words, environment = [str(word) for word in command], os.environ | variables
-    return subprocess.run(words, capture_output=True, text=True, timeout=DEADLINE_S, env=environment)
+    words, env = [str(word) for word in command], os.environ | variables
+    return subprocess.run(words, capture_output=True, text=True, timeout=DEADLINE_S, env=env)
 
 
 def lines(*command: Argument, **variables: str) -> list[str]:

@@ -1,6 +1,10 @@
 // A tool that defines what annotated.c looks for. FLAGS are its own.
 #include <lateattach/tool.h>
 
+#ifndef FLAGS
+#define FLAGS 0
+#endif
+
 const struct latt_tool_info latt_tool_info = { sizeof(latt_tool_info), FLAGS };
 
 int mark_levels[2] = { 0, 7 };

@@ -47,6 +47,11 @@ static void on_event(struct latt_tool *tool, const struct latt_event *event, voi
 		use_glibc();
 }
 
+static void on_thread(struct latt_tool *tool, const struct latt_event *event, void *context)
+{
+	use_glibc();
+}
+
 static void *own_thread(void *unused)
 {
 	use_glibc();
@@ -90,6 +95,8 @@ int latt_tool_init(struct latt_tool *tool)
 	pthread_t thread;
 	CHECK(pthread_create(&thread, NULL, own_thread, NULL) == 0);
 	CHECK(pthread_join(thread, NULL) == 0);
+	if (latt_option(tool, "everywhere"))
+		return latt_on_each_thread(tool, on_thread, NULL);
 	return latt_subscribe(tool, LATT_EVENT_KEY_CREATE, on_event, NULL) ||
 	       latt_subscribe(tool, LATT_EVENT_THREAD_START, on_event, NULL);
 }
