@@ -8,6 +8,7 @@
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/core/relocations.h"
 #include "libattach/core/role.h"
 #include "libattach/loader/calibrate.h"
 #include "libattach/process/constant_reader.h"
@@ -44,7 +45,29 @@ static bool read_dynamic_of(const struct reader *reader, const struct elf_segmen
 	       elf_dynamic_read(reader, segments->bias, segments->bias + dynamic->p_vaddr, ret);
 }
 
-// The loader's own symbol for r_debug comes first: a copy of it in the program is stale.
+struct r_debug_search {
+	const struct reader *reader;
+	uint64_t found;
+};
+
+static bool read_r_debug_slot(void *context, const struct relocation *relocation)
+{
+	struct r_debug_search *search = context;
+	if (read_string_equals(search->reader, relocation->name, "_r_debug"))
+		search->found = read_word_or_0(search->reader, relocation->slot);
+	return !search->found;
+}
+
+// A program that names _r_debug has a copy of it. Before glibc 2.35 the loader reaches the symbol
+// through a slot, and so keeps only that copy up to date; since then, it uses its own.
+static uint64_t find_r_debug(const struct loader *loader)
+{
+	struct r_debug_search search = { &loader->process->reader };
+	relocations_walk(search.reader, &loader->rtld, read_r_debug_slot, &search);
+	return search.found ? search.found
+			    : elf_symbol_find(search.reader, &loader->rtld, "_r_debug", NULL);
+}
+
 static void identify(struct loader *loader)
 {
 	const struct reader *reader = &loader->process->reader;
@@ -60,7 +83,7 @@ static void identify(struct loader *loader)
 	struct elf_dynamic program;
 	if (layout->rtld_global) {
 		loader->kind = LIBC_GLIBC;
-		layout->r_debug = elf_symbol_find(reader, &loader->rtld, "_r_debug", NULL);
+		layout->r_debug = find_r_debug(loader);
 	} else if (musl_debug) {
 		loader->kind = LIBC_MUSL;
 		layout->r_debug = read_word_or_0(reader, musl_debug);

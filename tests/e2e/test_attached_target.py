@@ -14,9 +14,10 @@ from soak.target import KINDS, Target
 from support.cli import Cli
 from support.events import Attach, kinds, living, select
 from support.glibc import Glibc
-from support.loading import descriptors, state
+from support.loading import descriptors, ready, state
 from support.process import NOBODY, Start, as_user, wait_until
-from support.puppet import EXERCISE, SOAK, Footprint, Puppet, mappings, running_tools, tool
+from support.puppet import EXERCISE, SOAK, Footprint, Puppet, mappings, plugin, running_tools, tool
+from support.watching import Watcher
 from support.workspace import Workspace
 
 pytestmark = pytest.mark.matrix
@@ -206,3 +207,14 @@ def test_the_target_drops_its_privileges(root: None, puppet: Puppet, attach: Att
     assert kinds(client.live()) == EXERCISE
     footprint.assert_restored()
     puppet.expect_attachable(attach)
+
+
+def test_a_program_with_its_own_copy_of_r_debug(
+    start: Start, attach: Attach, watch: Watcher, glibc: Glibc
+) -> None:
+    target = ready(start(glibc.program("attach/names_r_debug", "-fno-pie", "-no-pie", "-ldl")))
+    clients = watch(target.pid), attach(target.pid, "events")
+    assert target.ask(str(plugin(glibc))) == "ok"
+    for client in clients:
+        client.until("library_load", path=str(plugin(glibc)))
+        client.detach()
