@@ -13,14 +13,7 @@
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
-#define NAMESPACE_GLOBAL_SCOPE 16 // _ns_main_searchlist, in a slot of _rtld_global.
 #define MAX_SONAME_SIZE 64
-
-// The loader's struct r_scope_elem.
-struct scope {
-	struct link_map **list;
-	unsigned int count;
-};
 
 // Where the program has put something in place of these, glibc uses that, and so must a tool: it
 // frees what glibc has allocated. A collector or sanitizer must know of each thread.
@@ -152,14 +145,15 @@ static struct link_map *ensure_bridge(int64_t *namespace_id, const char *soname)
 // 18684). The default namespace shows where in a link map the list is.
 static void set_global_scope(int64_t namespace_id, struct link_map *const *basics)
 {
-	struct scope **pointer = (void *)((char *)first_of(namespace_id) + NAMESPACE_GLOBAL_SCOPE);
+	struct glibc_scope **pointer =
+		(void *)((char *)first_of(namespace_id) + NAMESPACE_GLOBAL_SCOPE);
 	uint64_t offset = word_at(first_of(LM_ID_BASE), NAMESPACE_GLOBAL_SCOPE) -
 			  (uint64_t)*first_of(LM_ID_BASE);
-	struct scope *scope = (struct scope *)((char *)basics[0] + offset);
+	struct glibc_scope *scope = (struct glibc_scope *)((char *)basics[0] + offset);
 	if (offset >= LINK_MAP_MAX_SIZE || scope->count != 1 || scope->list[0] != basics[0])
 		return;
 	memcpy(bridge_scope(basics[0]), basics, BRIDGE_BASIC_COUNT * sizeof(void *));
-	*scope = (struct scope){ bridge_scope(basics[0]), BRIDGE_BASIC_COUNT };
+	*scope = (struct glibc_scope){ bridge_scope(basics[0]), BRIDGE_BASIC_COUNT };
 	*pointer = scope;
 }
 

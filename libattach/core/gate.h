@@ -27,8 +27,9 @@ struct gate_plan {
 	uint64_t libpthread; // 0 if there is none.
 	uint64_t program;
 	uint64_t libc;
-	uint64_t arguments;  // The loader's _dl_argv.
-	uint64_t init_first; // Where the loader notes a library that asks to be first, or 0.
+	uint64_t arguments;    // The loader's _dl_argv.
+	uint64_t init_first;   // Where the loader notes a library that asks to be first, or 0.
+	uint64_t global_scope; // The default namespace's struct glibc_scope.
 	uint64_t init_called_offset, init_called_mask;
 };
 

@@ -24,6 +24,14 @@
 #define LINK_MAP_MAX_SIZE 1536
 #define PTHREAD_MAX_SIZE 4096
 
+#define NAMESPACE_GLOBAL_SCOPE 16 // _ns_main_searchlist, in a slot of _rtld_global.
+
+// The loader's struct r_scope_elem.
+struct glibc_scope {
+	struct link_map **list;
+	unsigned int count;
+};
+
 struct glibc_layout {
 	// The loader: addresses, then offsets in struct link_map.
 	uint64_t r_debug;

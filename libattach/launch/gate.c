@@ -93,6 +93,8 @@ static struct latt_error *make_plan(struct loader *loader, struct gate_plan *ret
 		.libc = libc->entry.address,
 		.arguments = arguments,
 		.init_first = find_init_first(loader),
+		.global_scope = read_word_or_0(&loader->process->reader,
+					       layout->rtld_global + NAMESPACE_GLOBAL_SCOPE),
 		.init_called_offset = layout->link_map_phdr + LINK_MAP_PHDR_TO_FLAGS,
 		.init_called_mask = 2ULL << layout->link_map_relocated_bit,
 	};

@@ -34,7 +34,8 @@ def task(pid: int, tid: int, file: str) -> str:
 
 def waiters(start: Start, glibc: Glibc, *kinds: str) -> Process:
     """Each of its threads has got as far as its wait."""
-    program = glibc.program("each_thread/waiters", "-pthread", "-lm", "-fexceptions")
+    unwinding = ["-fexceptions"] if "cancelled" in kinds else []
+    program = glibc.program("each_thread/waiters", "-pthread", "-lm", *unwinding)
     process = ready(start(program, *kinds))
 
     def is_waiting(tid: int) -> bool:
@@ -99,7 +100,7 @@ def test_under_run_the_first_thread_gets_it_before_main(
 
 
 def test_ids_are_the_callers(namespaces: None, start: Start, attach: Attach, host: Glibc) -> None:
-    program = host.program("each_thread/waiters", "-pthread", "-lm", "-fexceptions")
+    program = host.program("each_thread/waiters", "-pthread", "-lm")
     launcher = "unshare", "--pid", "--fork", "--mount-proc", "--kill-child"
     outer = ready(start(*launcher, program, "reads"))
     pid = int(task(outer.pid, outer.pid, "children"))

@@ -102,7 +102,10 @@ def test_refusals_name_the_tool_and_leave_the_scope_alone(
 
 
 def test_under_run_the_program_finds_it_from_the_start(
-    start: Start, cli: Cli, host: Glibc
+    start: Start, cli: Cli, glibc: Glibc
 ) -> None:
-    words = "run", "-t", tool(host, GLOBAL, BINDS), "-o", "/dev/null", "--"
-    assert annotated(start, host, launcher=tuple(cli.command(*words))).ask("show") == BOUND
+    run = cli.command("run", "-t", tool(glibc, GLOBAL, BINDS), "-o", "/dev/null", "--")
+    program = annotated(start, glibc, NOW, launcher=tuple(run))
+    assert program.ask("show") == BOUND
+    program.send("exit")
+    assert program.wait() == 0

@@ -131,6 +131,12 @@ def test_static_tls_runs_out_before_namespaces_do(host: Glibc) -> None:
     assert int(count) < 15 and "static TLS" in why, (count, why)
 
 
+def test_rtld_global_crashes_before_constructors(host: Glibc) -> None:
+    early, plugin = program(host, "early_global"), library(host, "plugin")
+    assert lines(early, plugin) == ["main"]
+    assert run(early, plugin, "global").returncode == -signal.SIGSEGV
+
+
 def test_a_path_gives_the_library_that_was_there(host: Glibc, tmp_path: Path) -> None:
     copies = [shutil.copy(library(host, name), tmp_path) for name in ("plugin", "opener")]
     assert lines(program(host, "replaced_file"), *copies) == ["old"]

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <link.h>
+#include <sys/mman.h>
 
 #include "libattach/core/hold.h"
 #include "libattach/core/layout.h"
@@ -86,6 +87,29 @@ static void initialise_glibc(const struct gate_plan *plan)
 	initialise(plan, plan->libc);
 }
 
+// The loader is about to initialise as many of the program's l_initfini as the global scope has
+// members, and a tool may have added to those. libc, which is done, makes up the number. That list
+// ends in NULL just before the scope's first one.
+static void lengthen_init_list(const struct gate_plan *plan, struct glibc_scope first)
+{
+	size_t count = ((const struct glibc_scope *)plan->global_scope)->count;
+	if (count <= first.count)
+		return;
+	struct link_map **old = first.list - first.count - 1;
+	struct link_map **new = sys_map(NULL, (count + 1) * sizeof(void *), PROT_READ | PROT_WRITE,
+					MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	if (!new)
+		return;
+	for (size_t i = 0; i < count; i++)
+		new[i] = i < first.count ? old[i] : (struct link_map *)plan->libc;
+	FOR_EACH (word, (struct link_map ***)plan->program, LINK_MAP_MAX_SIZE / sizeof(void *)) {
+		if (*word == old) {
+			*word = new;
+			break;
+		}
+	}
+}
+
 // Any dlopen begins with the constructors of a library that was linked with -z initfirst.
 static void hold(struct gate *gate)
 {
@@ -94,7 +118,9 @@ static void hold(struct gate *gate)
 	uint64_t library = *init_first;
 	*init_first = 0;
 	initialise_glibc(&gate->plan);
+	struct glibc_scope first = *(const struct glibc_scope *)gate->plan.global_scope;
 	wait_at(gate, GATE_HELD);
+	lengthen_init_list(&gate->plan, first);
 	*init_first = library;
 }
 

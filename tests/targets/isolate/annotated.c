@@ -47,6 +47,8 @@ int main(void)
 			puts("tested");
 			CHECK(fgets(line, sizeof(line), stdin));
 			printf("%d\n", mark_begin());
+		} else if (strcmp(line, "exit\n") == 0) {
+			break;
 		} else {
 			show();
 		}
