@@ -22,6 +22,7 @@ include(cmake/flags.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw>=0.188 libelf zlib)
 pkg_check_modules(LIBBPF REQUIRED libbpf>=1.0)
+pkg_check_modules(LIBEDIT REQUIRED libedit)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd>=247)
 pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
 

@@ -21,6 +21,10 @@ static const struct option_spec {
 	  "just: namespaces, threads, tls, keys, memory,\nruntimes, tools" },
 	{ OPTION_ALL, 0, "all", NULL, "sum up nothing, and show every detail" },
 	{ OPTION_THREAD, 0, "thread", "TID", "just that thread" },
+	{ OPTION_HEX, 'x', "hex", NULL, "show integers and characters in hexadecimal", "hex" },
+	{ OPTION_UNCUT, 0, "all", NULL, "go on past 200 elements and 4,096 bytes", "all" },
+	{ OPTION_DUMP, 0, "dump", "BYTES", "EXPR is an address: show the memory there" },
+	{ OPTION_WHERE, 0, "where", NULL, "EXPR is an address: say what it is", "where" },
 	{ OPTION_TOOL, 't', "tool", "TOOL", "events, or a path; may end in :key=value,key=value" },
 	{ OPTION_EVENTS, 0, "events", "GROUP,...",
 	  "just: namespace, library, tls, thread, process" },
@@ -152,6 +156,8 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 	case OPTION_THREAD:
 		return set_number(command, "thread", value, 1,
 				  "a thread's id; give a number, as inspect shows it");
+	case OPTION_DUMP:
+		return set_number(command, "dump", value, 1, "a size; give a number of bytes");
 	case OPTION_SOCKET:
 		if (!*value)
 			return FAIL(EXIT_USAGE,

@@ -26,6 +26,10 @@ enum {
 	OPTION_PERSIST = 1ULL << 18,
 	OPTION_SINCE = 1ULL << 19,
 	OPTION_THREAD = 1ULL << 20,
+	OPTION_DUMP = 1ULL << 24,
+	OPTION_WHERE = 1ULL << 25,
+	OPTION_HEX = 1ULL << 26,
+	OPTION_UNCUT = 1ULL << 27,
 	OPTION_CONSISTENT = 1ULL << 30,
 	OPTION_NO_STOP = 1ULL << 31,
 	OPTION_ISOLATE = 1ULL << 32,
@@ -55,6 +59,8 @@ struct verb {
 	bool takes_id;	  // That of a stream, where others take that of a process.
 	// What may follow the process id: its name in the request, and in words if it is required.
 	const char *operand, *required_operand;
+	// For a verb that has no method of its own, and reads what to do.
+	enum exit_status (*converse)(const struct command *command, FILE *stream);
 	bool pid_is_optional;
 	// For a verb that takes more than one call of its method. Returns the reply.
 	struct json_object *(*ask)(const struct command *command);

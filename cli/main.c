@@ -61,7 +61,7 @@ static struct json_object *ask(const struct command *command, struct stream **st
 	*stream_ret = NULL;
 	if (command->verb->ask)
 		return command->verb->ask(command);
-	return (command_is_for_daemon(command) ? remote_call : local_call)(command, stream_ret);
+	return call_anywhere(command, stream_ret);
 }
 
 // With both --keep and -d, we read on for that long from the tools that we have just left in.
@@ -79,6 +79,9 @@ static enum exit_status read_on(const struct command *command, struct output *ou
 
 static enum exit_status call(const struct command *command, struct output *output)
 {
+	if (command->verb->converse)
+		return output_begin(output) ? EXIT_FAILED
+					    : command->verb->converse(command, output->stream);
 	struct stream *stream;
 	AUTO_JSON struct json_object *reply = ask(command, &stream);
 	if (service_failed(reply))

@@ -13,7 +13,7 @@ void message_out_of_memory(void)
 	exit(EXIT_FAILED);
 }
 
-static char *escape(const char *text)
+char *escaped_copy(const char *text)
 {
 	char *escaped = text_escape(text, true);
 	if (!escaped)
@@ -23,9 +23,20 @@ static char *escape(const char *text)
 
 void print_escaped(FILE *stream, const char *text)
 {
-	char *escaped = escape(text);
+	char *escaped = escaped_copy(text);
 	fputs(escaped, stream);
 	free(escaped);
+}
+
+void print_known(FILE *stream, const char *before, struct json_object *object, const char *key,
+		 const char *after)
+{
+	const char *text = json_member_text(object, key);
+	if (!text)
+		return;
+	fputs(before, stream);
+	print_escaped(stream, text);
+	fputs(after, stream);
 }
 
 void message(const char *format, ...)
@@ -37,7 +48,7 @@ void message(const char *format, ...)
 	va_end(arguments);
 	if (length < 0)
 		message_out_of_memory();
-	char *escaped = escape(text);
+	char *escaped = escaped_copy(text);
 	fprintf(stderr, "lateattach: %s\n", escaped);
 	free(escaped);
 	free(text);

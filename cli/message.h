@@ -21,6 +21,11 @@ _Noreturn void message_out_of_memory(void);
 
 // Prints text that is not ours so that a terminal will not act on it.
 void print_escaped(FILE *stream, const char *text);
+// That text, to be freed.
+char *escaped_copy(const char *text);
+// Prints a member so, between two texts of ours; or nothing if it is null.
+void print_known(FILE *stream, const char *before, struct json_object *object, const char *key,
+		 const char *after);
 
 // "1 thread", "2 threads".
 #define COUNTED(count, one, many) (long)(count), (count) == 1 ? (one) : (many)

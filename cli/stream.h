@@ -19,6 +19,12 @@ struct stream {
 struct json_object *local_call(const struct command *command, struct stream **stream_ret);
 struct json_object *remote_call(const struct command *command, struct stream **stream_ret);
 
+static inline struct json_object *call_anywhere(const struct command *command,
+						struct stream **stream_ret)
+{
+	return (command_is_for_daemon(command) ? remote_call : local_call)(command, stream_ret);
+}
+
 static inline int64_t stream_now_ms(void)
 {
 	struct timespec now;

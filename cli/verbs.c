@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/doctor.h"
+#include "cli/shell/shell.h"
 #include "cli/views.h"
 #include "proto/macros.h"
 
@@ -29,6 +30,31 @@ static const struct verb verbs[] = {
 		.options = OPTIONS_PROCESS | OPTION_THREAD | OPTION_CONSISTENT | OPTION_NO_STOP |
 			   OPTION_ALL,
 		.print_text = view_stacks,
+	},
+	{
+		.name = "print",
+		.method = "Print",
+		.usage = "PID EXPR",
+		.summary = "Show a variable, memory, or what an address is, with no stop",
+		.examples = "  lateattach print 4242 'orders[3]->customer.name'\n"
+			    "  lateattach print 4242 errno --thread 4250\n"
+			    "  lateattach print 4242 '(int)libshop.so::count' --json\n"
+			    "  lateattach print 4242 '&table' --dump 64\n"
+			    "  lateattach print 4242 0x7f3c1a2b4e10 --where\n",
+		.options = OPTIONS_PROCESS | OPTION_THREAD | OPTION_HEX | OPTION_UNCUT |
+			   OPTION_DUMP | OPTION_WHERE,
+		.operand = "expression",
+		.required_operand = "an expression",
+		.print_text = view_print,
+	},
+	{
+		.name = "shell",
+		.usage = "PID",
+		.summary = "Ask in gdb's words (bt, p, x, info threads), while it runs on",
+		.examples = "  lateattach shell 4242\n"
+			    "  lateattach shell 4242 --json  # a reply for each line of input\n",
+		.options = OPTIONS_PROCESS,
+		.converse = shell_run,
 	},
 	{
 		.name = "bindings",

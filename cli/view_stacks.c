@@ -8,17 +8,6 @@
 #define MAX_LINES_IN_GROUP 8
 #define MAX_TIDS_IN_LINE 4
 
-static void print_member(FILE *stream, const char *before, struct json_object *object,
-			 const char *key, const char *after)
-{
-	const char *text = json_member_text(object, key);
-	if (!text)
-		return;
-	fputs(before, stream);
-	print_escaped(stream, text);
-	fputs(after, stream);
-}
-
 static const struct phrase {
 	const char *kind, *text;
 	bool has_owner;
@@ -53,17 +42,17 @@ static void print_wait(FILE *stream, struct json_object *wait)
 	if (!phrase)
 		print_escaped(stream, call ? call : "a system call");
 	if (phrase && strcmp(kind, "join") == 0) {
-		print_member(stream, " thread ", wait, "owner", "");
+		print_known(stream, " thread ", wait, "owner", "");
 		return;
 	}
-	print_member(stream, " ", wait, "symbol", "");
-	print_member(stream, " at ", wait, "address", "");
-	print_member(stream, ", held by thread ", wait, "owner", "");
+	print_known(stream, " ", wait, "symbol", "");
+	print_known(stream, " at ", wait, "address", "");
+	print_known(stream, ", held by thread ", wait, "owner", "");
 	if (phrase && phrase->has_owner && !json_member(wait, "owner"))
 		fputs(", held by no live thread of this process", stream);
 	bool is_object = phrase && strcmp(kind, "poll") != 0;
-	print_member(stream, is_object ? " fd " : " on fd ", wait, "fd", "");
-	print_member(stream, " (", wait, "file", ")");
+	print_known(stream, is_object ? " fd " : " on fd ", wait, "fd", "");
+	print_known(stream, " (", wait, "file", ")");
 }
 
 static void print_frame(FILE *stream, struct json_object *frame, size_t number)
@@ -78,14 +67,14 @@ static void print_frame(FILE *stream, struct json_object *frame, size_t number)
 		return;
 	}
 	print_escaped(stream, function ? function : "??");
-	print_member(stream, " at ", frame, "file", "");
-	print_member(stream, ":", frame, "line", "");
+	print_known(stream, " at ", frame, "file", "");
+	print_known(stream, ":", frame, "line", "");
 	if (library && !inlined) {
 		const char *slash = strrchr(library, '/');
 		fputs(" (", stream);
 		print_escaped(stream, slash ? slash + 1 : library);
 		if (!json_member(frame, "line"))
-			print_member(stream, "+", frame, "offset", "");
+			print_known(stream, "+", frame, "offset", "");
 		fputc(')', stream);
 	}
 	fputc('\n', stream);
@@ -109,14 +98,14 @@ static void print_heading(FILE *stream, struct json_object *const *threads, size
 					      json_member(*threads, "name"));
 	fprintf(stream, count == 1 ? "thread" : "%zu threads:", count);
 	FOR_EACH (thread, threads, LESSER(count, MAX_TIDS_IN_LINE))
-		print_member(stream, " ", *thread, "tid", "");
+		print_known(stream, " ", *thread, "tid", "");
 	if (count > MAX_TIDS_IN_LINE)
 		fputs(" ...", stream);
-	print_member(stream, " (", *threads, "name", one_name ? ")" : " and others)");
+	print_known(stream, " (", *threads, "name", one_name ? ")" : " and others)");
 	struct json_object *wait = json_member(*threads, "wait");
 	const char *state = json_member_text(*threads, "state");
 	if (!wait || !state || strcmp(state, "sleeping") != 0)
-		print_member(stream, " is ", *threads, "state", wait ? "," : "");
+		print_known(stream, " is ", *threads, "state", wait ? "," : "");
 	if (wait) {
 		fputs(count == 1 ? " " : ", each ", stream);
 		print_wait(stream, wait);
@@ -127,7 +116,7 @@ static void print_heading(FILE *stream, struct json_object *const *threads, size
 static void print_reason(FILE *stream, struct json_object *thread)
 {
 	FOR_EACH_JSON (gap, json_member(thread, "incomplete"))
-		print_member(stream, "  frames may be missing: ", gap, "reason", "\n");
+		print_known(stream, "  frames may be missing: ", gap, "reason", "\n");
 }
 
 static void print_group(FILE *stream, struct json_object *const *threads, size_t count, bool all)
@@ -213,8 +202,8 @@ void view_stacks(FILE *stream, struct json_object *reply, const struct command *
 	if (json_count(gaps))
 		fputs("\nincomplete:\n", stream);
 	FOR_EACH_JSON (gap, gaps) {
-		print_member(stream, "  ", gap, "part", ": ");
-		print_member(stream, "", gap, "reason", "\n");
+		print_known(stream, "  ", gap, "part", ": ");
+		print_known(stream, "", gap, "reason", "\n");
 	}
 	FOR_EACH_JSON (deadlock, json_member(reply, "deadlocks"))
 		print_deadlock(stream, json_member(deadlock, "tids"),

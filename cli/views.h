@@ -5,6 +5,7 @@
 
 void view_inspect(FILE *stream, struct json_object *reply, const struct command *command);
 void view_stacks(FILE *stream, struct json_object *reply, const struct command *command);
+void view_print(FILE *stream, struct json_object *reply, const struct command *command);
 void view_bindings(FILE *stream, struct json_object *reply, const struct command *command);
 void view_probes(FILE *stream, struct json_object *reply, const struct command *command);
 void view_doctor(FILE *stream, struct json_object *reply, const struct command *command);
@@ -15,6 +16,9 @@ void view_list(FILE *stream, struct json_object *reply, const struct command *co
 void view_ended(FILE *stream, struct json_object *reply, const struct command *command);
 void view_detach(FILE *stream, struct json_object *reply, const struct command *command);
 void view_event(FILE *stream, struct json_object *event, bool with_pid);
+
+// What a reply says is incomplete, as messages.
+void view_gaps_briefly(struct json_object *reply);
 
 // Parts of view_inspect().
 void view_threads(FILE *stream, struct json_object *threads, bool all);

@@ -15,6 +15,7 @@ libbpf-dev           build             pkg-config --exists libbpf
 clang                build             has_program clang
 libsystemd-dev       build             pkg-config --exists libsystemd
 libjson-c-dev        build             pkg-config --exists json-c
+libedit-dev          build             pkg-config --exists libedit
 libclang-rt-dev      fuzz              has_libfuzzer
 llvm                 fuzz              has_program llvm-symbolizer
 libcmocka-dev        test,lint,fuzz    pkg-config --exists cmocka

@@ -14,6 +14,7 @@ struct call {
 
 struct json_object *method_inspect(struct call *call);
 struct json_object *method_stacks(struct call *call);
+struct json_object *method_print(struct call *call);
 struct json_object *method_bindings(struct call *call);
 struct json_object *method_probes(struct call *call);
 struct json_object *method_doctor(struct call *call);

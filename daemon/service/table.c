@@ -26,6 +26,15 @@ const struct method methods[] = {
 	  { PID, TIMEOUT, { "thread", json_type_int },
 	    { "consistent", json_type_boolean, false, LATT_STACKS_CONSISTENT },
 	    { "no_stop", json_type_boolean, false, LATT_STACKS_NO_STOP } } },
+	{ "Print", "Evaluates a C expression over a process's variables.", method_print, 0,
+	  "pid: int, type: ?string, address: ?string, size: ?int, value: ?object, text: ?string, "
+	  "place: ?object, library: ?string, namespace: ?int, threads: ?[]object, "
+	  "completions: ?[]string, incomplete: []object",
+	  { PID, TIMEOUT, { "expression", json_type_string, true }, { "thread", json_type_int },
+	    { "dump", json_type_int }, { "where", json_type_boolean, false, LATT_PRINT_WHERE },
+	    { "hex", json_type_boolean, false, LATT_PRINT_HEX },
+	    { "all", json_type_boolean, false, LATT_PRINT_ALL },
+	    { "complete", json_type_boolean, false, LATT_PRINT_COMPLETE } } },
 	{ "Bindings", "Finds where a library's imports point.", method_bindings, 0,
 	  "pid: int, libraries: []object, incomplete: []object",
 	  { PID, TIMEOUT, { "library", json_type_string } } },

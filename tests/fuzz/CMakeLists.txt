@@ -1,6 +1,9 @@
 # Every build of the tests compiles the fuzzers, so that they keep up. Linking one needs clang.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz_*.c)
 add_custom_target(fuzzers)
+add_library(expression_parser STATIC ../../libattach/print/expression.c
+	../../libattach/print/scanner.c ../../libattach/base/error.c ../../libattach/base/pool.c)
+target_link_libraries(expression_parser PUBLIC proto)
 foreach(source ${fuzzers})
 	get_filename_component(name ${source} NAME_WE)
 	if(LATEATTACH_FUZZ)
@@ -9,6 +12,6 @@ foreach(source ${fuzzers})
 	else()
 		add_library(${name} OBJECT ${source})
 	endif()
-	target_link_libraries(${name} PRIVATE rule_text proto_json demangle)
+	target_link_libraries(${name} PRIVATE rule_text expression_parser proto_json demangle)
 	add_dependencies(fuzzers ${name})
 endforeach()

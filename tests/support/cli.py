@@ -11,7 +11,8 @@ from support.process import Argument, as_user
 
 TIMEOUT_S = 60
 VERBS = [
-    *("inspect", "stacks", "bindings", "probes", "watch", "attach", "run", "detach", "load"),
+    *("inspect", "stacks", "print", "shell", "bindings", "probes"),
+    *("watch", "attach", "run", "detach", "load"),
     *("doctor", "list", "subscribe", "end"),
 ]
 
