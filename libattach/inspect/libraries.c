@@ -20,7 +20,7 @@ static bool is_tool(const struct inspection *inspection, const struct library *l
 	       merge_is_ours(&inspection->loader.process->reader, &library->entry);
 }
 
-static const char *read_build_id(struct inspection *inspection, const struct library *library)
+static const char *read_build_id(struct inspection *inspection, struct library *library)
 {
 	struct latt_process *process = inspection->loader.process;
 	struct elf_segments segments;
@@ -30,6 +30,8 @@ static const char *read_build_id(struct inspection *inspection, const struct lib
 	bool found = link_entry_segments(&process->reader, &library->entry, &segments) &&
 		     elf_build_id(&process->reader, &segments, id);
 	process_cache_end(process);
+	if (found)
+		loader_keep_span(library, &segments);
 	return found ? pool_copy_text(inspection->pool, id) : NULL;
 }
 
@@ -44,7 +46,7 @@ const struct latt_library *inspection_library(struct inspection *inspection,
 		inspection->libraries[index] = (struct latt_library){
 			.path = pool_copy_text(inspection->pool, library->path),
 			.bias = library->entry.bias,
-			.build_id = read_build_id(inspection, library),
+			.build_id = read_build_id(inspection, &inspection->loader.libraries[index]),
 			.state = layout->link_map_phdr ? state_of(&library->entry) : NULL,
 			.tls_module = layout->link_map_tls_image
 					      ? (int64_t)library->entry.tls_module

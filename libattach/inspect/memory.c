@@ -105,18 +105,12 @@ static void add_claim(struct accounts *accounts, uint64_t start, uint64_t end, s
 	accounts->failed |= !claim;
 }
 
-static void claim_library(struct accounts *accounts, const struct library *library)
+static void claim_library(struct accounts *accounts, struct library *library)
 {
+	loader_find_span(&accounts->inspection->loader, library);
 	uint64_t start = library->start, end = library->end;
-	struct elf_gap gap = library->gap;
-	struct elf_segments segments;
-	if (!end && link_entry_segments(&accounts->inspection->loader.process->reader,
-					&library->entry, &segments)) {
-		elf_segments_span(&segments, &start, &end);
-		gap = elf_segments_gap(&segments);
-	}
-	add_claim(accounts, start, gap.start, accounts->use_count);
-	add_claim(accounts, GREATER(start, gap.end), end, accounts->use_count);
+	add_claim(accounts, start, library->gap.start, accounts->use_count);
+	add_claim(accounts, GREATER(start, library->gap.end), end, accounts->use_count);
 	add_use(accounts, "library", library->path, 0);
 }
 

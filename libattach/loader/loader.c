@@ -314,15 +314,25 @@ const struct library *loader_library_named_in(const struct loader *loader, int64
 	return NULL;
 }
 
-static bool holds(const struct loader *loader, struct library *library, uint64_t address)
+void loader_keep_span(struct library *library, const struct elf_segments *segments)
+{
+	elf_segments_span(segments, &library->start, &library->end);
+	library->gap = elf_segments_gap(segments);
+	library->end = GREATER(library->end, 1);
+}
+
+void loader_find_span(const struct loader *loader, struct library *library)
 {
 	if (!library->end) {
 		struct elf_segments segments;
 		link_entry_segments(&loader->process->reader, &library->entry, &segments);
-		elf_segments_span(&segments, &library->start, &library->end);
-		library->gap = elf_segments_gap(&segments);
-		library->end = GREATER(library->end, 1);
+		loader_keep_span(library, &segments);
 	}
+}
+
+static bool holds(const struct loader *loader, struct library *library, uint64_t address)
+{
+	loader_find_span(loader, library);
 	return elf_span_holds(library->start, library->end, library->gap, address);
 }
 

@@ -14,7 +14,7 @@ enum libc_kind {
 struct library {
 	struct link_entry entry;
 	char *path;	     // NULL if unreadable.
-	uint64_t start, end; // 0 until loader_library_at() has needed them.
+	uint64_t start, end; // 0 until they are needed.
 	struct elf_gap gap;
 };
 
@@ -58,6 +58,9 @@ const struct library *loader_library_named(const struct loader *loader, const ch
 const struct library *loader_library_named_in(const struct loader *loader, int64_t namespace_id,
 					      const char *name);
 const struct library *loader_library_at(struct loader *loader, uint64_t address);
+// These set a library's `start`, `end` and `gap`. The second is for one who has read its segments.
+void loader_find_span(const struct loader *loader, struct library *library);
+void loader_keep_span(struct library *library, const struct elf_segments *segments);
 bool loader_read_dynamic(const struct loader *loader, const struct library *library,
 			 struct elf_dynamic *ret);
 
