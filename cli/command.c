@@ -18,7 +18,7 @@ static const struct option_spec {
 	const char *parameter; // For a switch that goes into the request: its name there.
 } specs[] = {
 	{ OPTION_ONLY, 0, "only", "PART,...",
-	  "just: namespaces, threads, tls, keys, memory,\nruntimes, tools" },
+	  "just: namespaces, threads, tls, keys, memory,\nruntimes, gpu, tools" },
 	{ OPTION_ALL, 0, "all", NULL, "sum up nothing, and show every detail" },
 	{ OPTION_THREAD, 0, "thread", "TID", "just that thread" },
 	{ OPTION_HEX, 'x', "hex", NULL, "show integers and characters in hexadecimal", "hex" },

@@ -180,6 +180,8 @@ void view_inspect(FILE *stream, struct json_object *reply, const struct command 
 		print_runtimes(stream, json_member(reply, "runtimes"), all);
 	if (json_member(reply, "memory"))
 		view_memory(stream, json_member(reply, "memory"), all);
+	if (json_member(reply, "gpu"))
+		view_gpu(stream, json_member(reply, "gpu"), all);
 	if (json_member(reply, "tools"))
 		print_tools(stream, json_member(reply, "tools"));
 	view_gaps(stream, reply);

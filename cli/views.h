@@ -21,6 +21,7 @@ void view_event(FILE *stream, struct json_object *event, bool with_pid);
 void view_gaps_briefly(struct json_object *reply);
 
 // Parts of view_inspect().
+void view_gpu(FILE *stream, struct json_object *gpu, bool all);
 void view_threads(FILE *stream, struct json_object *threads, bool all);
 void view_memory(FILE *stream, struct json_object *memory, bool all);
 // A reply's `incomplete`, if it lists anything.

@@ -4,6 +4,7 @@
 
 #include "agent/agent.h"
 #include "agent/dispatch.h"
+#include "agent/own_maps.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
@@ -64,6 +65,15 @@ static void set_state(struct runtime *runtime, enum latt_runtime_state state, in
 		registry_remove(&agent->registry, object, time_ns);
 }
 
+static bool seek_version(void *context, const struct own_mapping *mapping)
+{
+	struct runtime *runtime = context;
+	if (mapping->end <= runtime->image.entry.dynamic)
+		return true;
+	runtime_version_from_file_name(mapping->name, &runtime->facts);
+	return false;
+}
+
 // The caller holds the agent's lock, and keeps the library loaded.
 static void read_state(struct runtime *runtime, int64_t time_ns)
 {
@@ -73,6 +83,8 @@ static void read_state(struct runtime *runtime, int64_t time_ns)
 		return;
 	if (!runtime->described && runtime->row->describe)
 		runtime->row->describe(image, &runtime->facts);
+	if (!runtime->described && runtime->row->version_in_file_name)
+		own_maps_walk(seek_version, runtime);
 	set_state(runtime, runtime_read_state(runtime->row, image, &runtime->facts), time_ns);
 	runtime->described = true;
 	requests_release_due();

@@ -176,8 +176,6 @@ static struct json_object *json_from_memory(const struct latt_snapshot *snapshot
 	return object;
 }
 
-// The engine does not look for a part that has no bit. That is null: an empty list would claim
-// that there are none.
 static const struct part {
 	const char *name;
 	uint64_t bit;
@@ -189,7 +187,7 @@ static const struct part {
 	{ "keys", LATT_INSPECT_KEYS, json_from_keys },
 	{ "memory", LATT_INSPECT_MEMORY, json_from_memory },
 	{ "runtimes", LATT_INSPECT_RUNTIMES, json_from_runtimes },
-	{ "gpu" },
+	{ "gpu", LATT_INSPECT_GPU, json_from_gpu },
 	{ "tools", LATT_INSPECT_TOOLS, json_from_tools },
 };
 
@@ -223,15 +221,9 @@ static struct json_object *json_from_snapshot(const struct latt_snapshot *snapsh
 	struct json_object *gaps = json_object_new_array();
 	FOR_EACH (gap, snapshot->incomplete, snapshot->incomplete_count)
 		reply_add_gap(gaps, (*gap)->part, (*gap)->reason);
-	FOR_EACH (part, known_parts, ARRAY_SIZE(known_parts)) {
-		bool named = is_named(part, only);
-		if (named || !json_count(only))
-			json_add(reply, part->name,
-				 part->bit ? part->to_json(snapshot, parts) : NULL);
-		if (named && !part->bit)
-			reply_add_gap(gaps, part->name,
-				      "this version of lateattach does not look for it");
-	}
+	FOR_EACH (part, known_parts, ARRAY_SIZE(known_parts))
+		if (is_named(part, only) || !json_count(only))
+			json_add(reply, part->name, part->to_json(snapshot, parts));
 	json_add(reply, "incomplete", gaps);
 	return reply;
 }
@@ -245,7 +237,7 @@ struct json_object *method_inspect(struct call *call)
 		if (!part)
 			return reply_failure(LATT_ERROR_INVALID,
 					     "'%s' is not a part; choose from namespaces, threads, "
-					     "tls, keys, memory, runtimes and tools",
+					     "tls, keys, memory, runtimes, gpu and tools",
 					     json_object_get_string(name));
 		parts |= part->bit;
 	}

@@ -46,3 +46,5 @@ void reply_add_gap(struct json_object *list, const char *part, const char *reaso
 void reply_add_check(struct json_object *reply, const struct latt_check *check);
 // Destroys the error.
 struct json_object *reply_from_error(struct latt_error *error);
+
+struct json_object *json_from_gpu(const struct latt_snapshot *snapshot, uint64_t parts);

@@ -39,6 +39,20 @@ enum latt_runtime_state runtime_read_state(const struct runtime_row *row,
 	return row->state ? row->state(image, facts) : LATT_RUNTIME_UNKNOWN;
 }
 
+void runtime_version_from_file_name(const char *name, struct runtime_facts *ret)
+{
+	name = path_base_name(name);
+	while (*name && !has_prefix(name, ".so."))
+		name++;
+	name += *name ? strlen(".so.") : 0;
+	size_t length = 0, dots = 0;
+	for (; (name[length] >= '0' && name[length] <= '9') || name[length] == '.'; length++)
+		dots += name[length] == '.';
+	// A lone number is that of its interface.
+	if (dots && length < sizeof(ret->version))
+		memcpy(ret->version, name, length);
+}
+
 const char *runtime_state_name(enum latt_runtime_state state)
 {
 	static const char *const names[] = { [LATT_RUNTIME_LOADED] = "loaded",

@@ -38,6 +38,7 @@ struct runtime_row {
 					 const struct runtime_facts *facts);
 	// `state` walks the link map, so the agent calls it only with the loader's lock.
 	bool reads_other_libraries;
+	bool version_in_file_name; // Only there, as in libamdhip64.so.6.3.42134.
 };
 
 // Rows with one name stand together, and the first that fits a library is taken.
@@ -52,6 +53,8 @@ const struct runtime_row *runtime_recognise(const struct runtime_image *image,
 enum latt_runtime_state runtime_read_state(const struct runtime_row *row,
 					   const struct runtime_image *image,
 					   const struct runtime_facts *facts);
+// From the name of its mapping, which unlike its path is never that of a link.
+void runtime_version_from_file_name(const char *name, struct runtime_facts *ret);
 // NULL for the states that have no name.
 const char *runtime_state_name(enum latt_runtime_state state);
 

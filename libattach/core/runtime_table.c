@@ -1,4 +1,5 @@
 // The runtimes that we know.
+#include "libattach/core/rocm.h"
 #include "libattach/core/runtime.h"
 #include "proto/macros.h"
 
@@ -25,8 +26,8 @@ static void describe_libgomp(const struct runtime_image *image, struct runtime_f
 }
 
 // Its constructor does all the work.
-static enum latt_runtime_state state_of_libgomp(const struct runtime_image *image,
-						const struct runtime_facts *facts)
+static enum latt_runtime_state state_by_constructor(const struct runtime_image *image,
+						    const struct runtime_facts *facts)
 {
 	if (!image->layout->link_map_phdr)
 		return LATT_RUNTIME_UNKNOWN;
@@ -117,12 +118,18 @@ static enum latt_runtime_state state_of_perfstubs(const struct runtime_image *im
 
 // clang-format off
 const struct runtime_row runtime_table[] = {
+	{ "hsa", "rocr", "hsa_amd_pointer_info", NULL, rocm_describe_hsa, rocm_state_of_hsa,
+	  .version_in_file_name = true },
+	{ "hip", "clr", "hipModuleLaunchKernel", NULL, NULL, rocm_state_of_hip,
+	  .reads_other_libraries = true, .version_in_file_name = true },
+	{ "roctx", "roctx", "roctxRangePushA", NULL, NULL, state_by_constructor,
+	  .version_in_file_name = true },
 	{ "opencl", "icd", "clGetPlatformIDs", "libOpenCL", describe_opencl, state_of_opencl,
 	  .reads_other_libraries = true },
 	{ "cuda", "driver", "cuInit", "libcuda." },
 	// libomp has libgomp's functions too, and is often installed under its name.
 	{ "openmp", "libomp", "__kmpc_fork_call", NULL, describe_libomp, state_of_libomp },
-	{ "openmp", "libgomp", "GOMP_PLUGIN_malloc", NULL, describe_libgomp, state_of_libgomp },
+	{ "openmp", "libgomp", "GOMP_PLUGIN_malloc", NULL, describe_libgomp, state_by_constructor },
 	{ "mpi", "openmpi", "ompi_mpi_init", NULL, describe_open_mpi, state_of_open_mpi },
 	{ "mpi", "mpich", "MPIR_Err_create_code", NULL, describe_mpich, state_of_mpich },
 	{ "perfstubs", "perfstubs", "ps_initialize_", NULL, describe_perfstubs, state_of_perfstubs },

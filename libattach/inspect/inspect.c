@@ -9,7 +9,7 @@
 
 #define ALL_PARTS                                                                                \
 	(LATT_INSPECT_NAMESPACES | LATT_INSPECT_THREADS | LATT_INSPECT_TLS | LATT_INSPECT_KEYS | \
-	 LATT_INSPECT_MEMORY | LATT_INSPECT_TOOLS | LATT_INSPECT_RUNTIMES)
+	 LATT_INSPECT_MEMORY | LATT_INSPECT_TOOLS | LATT_INSPECT_RUNTIMES | LATT_INSPECT_GPU)
 
 struct snapshot {
 	struct latt_snapshot visible; // First, so that we can find the rest.
@@ -85,6 +85,8 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 		inspect_namespaces(inspection);
 	if (parts & LATT_INSPECT_RUNTIMES)
 		inspect_runtimes(inspection);
+	if (parts & LATT_INSPECT_GPU)
+		inspect_gpu(inspection);
 	if (parts & LATT_INSPECT_THREADS)
 		TRY(inspect_threads(inspection));
 	if (parts & LATT_INSPECT_TLS)

@@ -45,6 +45,7 @@ struct function inspection_function(struct inspection *inspection, uint64_t addr
 void inspect_program(struct inspection *inspection);
 void inspect_namespaces(struct inspection *inspection);
 void inspect_runtimes(struct inspection *inspection);
+void inspect_gpu(struct inspection *inspection);
 struct latt_error *inspect_threads(struct inspection *inspection);
 // These come after the threads, to which they add.
 void inspect_tls(struct inspection *inspection);

@@ -1,6 +1,7 @@
 #include "libattach/core/merge.h"
 #include "libattach/core/runtime.h"
 #include "libattach/inspect/inspection.h"
+#include "libattach/process/maps.h"
 #include "proto/macros.h"
 
 #define MAX_LISTED_RUNTIMES 256
@@ -16,6 +17,12 @@ static void add_runtime(struct inspection *inspection, const struct library *lib
 			row->describe(image, &facts);
 		state = runtime_read_state(row, image, &facts);
 	}
+	const struct mapping *mapping =
+		row->version_in_file_name
+			? maps_find(inspection->loader.process, library->entry.dynamic)
+			: NULL;
+	if (mapping)
+		runtime_version_from_file_name(mapping->name, &facts);
 	*ret = (struct latt_runtime){
 		.name = row->name,
 		.implementation = row->implementation,

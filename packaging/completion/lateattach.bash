@@ -15,7 +15,7 @@ _lateattach_value() {
 	local word=$2 choices='' pids
 	case $1 in
 	PID) pids=(/proc/[0-9]*) choices=${pids[*]##*/} ;;
-	PART,...) choices='namespaces threads tls keys memory runtimes tools' ;;
+	PART,...) choices='namespaces threads tls keys memory runtimes gpu tools' ;;
 	GROUP,...) choices='namespace library tls thread process' ;;
 	ROUTE) choices='uprobe_multi uprobe breakpoint snapshots' ;;
 	FORMAT) choices='text json jsonl' ;;

@@ -4,7 +4,7 @@
 # What to offer for each placeholder by which --help names a value.
 local -A offer=(
 	PID _pids
-	PART,... '_sequence compadd - namespaces threads tls keys memory runtimes tools'
+	PART,... '_sequence compadd - namespaces threads tls keys memory runtimes gpu tools'
 	GROUP,... '_sequence compadd - namespace library tls thread process'
 	ROUTE '(uprobe_multi uprobe breakpoint snapshots)'
 	FORMAT '(text json jsonl)'

@@ -111,5 +111,5 @@ def test_only_narrows_it(workspace: Workspace, cli: Cli, start: Start) -> None:
     (thread,) = cli.json("inspect", target.pid, "--only=threads,tls")["threads"]
     assert thread["tls"] == whole["threads"][0]["tls"] and "keys" not in thread
 
-    unsought = cli.json("inspect", target.pid, "--only=gpu")
-    assert unsought["gpu"] is None and unsought["incomplete"][0]["part"] == "gpu"
+    lists = "agents", "queues", "code_objects", "allocations", "usage"
+    assert cli.json("inspect", target.pid, "--only=gpu")["gpu"] == {key: [] for key in lists}

@@ -172,6 +172,63 @@ struct latt_memory {
 	int64_t cgroup_usage;
 };
 
+struct latt_gpu_agent {
+	int64_t node;	    /**< In the topology of AMD's driver. */
+	const char *name;   /**< Such as "gfx90a". */
+	const char *device; /**< Its PCI address. */
+	int64_t compute_units;
+	int64_t memory_bytes;
+};
+
+/** It does not grow. */
+struct latt_gpu_kernel {
+	const char *name;
+	uint64_t address; /**< Of its descriptor, as packets have it. */
+};
+
+struct latt_gpu_queue {
+	uint64_t handle;
+	int64_t node;
+	int64_t size; /**< In packets. */
+	int64_t read_index, write_index;
+	/** The packet at the read index: "kernel", "barrier_and", "barrier_or", "agent", "vendor"
+	 * or "unwritten". NULL if the queue is empty, or moves too fast. */
+	const char *next;
+	int64_t oldest_packet; /**< The index of the oldest unfinished kernel, if it has one. */
+	struct latt_gpu_kernel oldest_kernel;
+};
+
+struct latt_gpu_code_object {
+	const char *uri; /**< What it was loaded from. */
+	uint64_t address;
+	int64_t size;
+	size_t kernel_count;
+	const struct latt_gpu_kernel *const *kernels; /**< NULL if unknown. */
+};
+
+/** One figure from the fdinfo of a DRM device. */
+struct latt_gpu_usage {
+	const char *driver, *device;
+	int64_t client;
+	const char *of;	     /**< An engine or a region of memory, as the driver names it. */
+	const char *measure; /**< Such as "busy" or "resident". */
+	int64_t value;
+	const char *unit; /**< "ns", "cycles", "bytes" or "engines" */
+};
+
+/** An empty list may be NULL. */
+struct latt_gpu {
+	bool has_rocr; /**< Only then are there agents, queues and code objects. */
+	size_t agent_count;
+	const struct latt_gpu_agent *const *agents;
+	size_t queue_count;
+	const struct latt_gpu_queue *const *queues;
+	size_t code_object_count;
+	const struct latt_gpu_code_object *const *code_objects;
+	size_t usage_count;
+	const struct latt_gpu_usage *const *usage;
+};
+
 /** Each list is NULL if that part was not asked for, or could not be read at all. */
 struct latt_snapshot {
 	pid_t pid;
@@ -194,6 +251,7 @@ struct latt_snapshot {
 	size_t runtime_count;
 	const struct latt_runtime *const *runtimes;
 	const struct latt_memory *memory;
+	const struct latt_gpu *gpu;
 };
 
 enum {
@@ -203,6 +261,7 @@ enum {
 	LATT_INSPECT_KEYS = 1 << 3,
 	LATT_INSPECT_TOOLS = 1 << 4,
 	LATT_INSPECT_RUNTIMES = 1 << 5,
+	LATT_INSPECT_GPU = 1 << 6,
 	LATT_INSPECT_MEMORY = 1 << 7,
 };
 

@@ -12,6 +12,7 @@
 #define QUEUES 3
 #define QUEUE_SIZE 64
 #define MOST 16
+#define MAX_CODE_SIZE (1 << 16)
 
 static const char *code_path;
 static hsa_agent_t agents[MOST], gpu;
@@ -77,12 +78,13 @@ static void free_last(uint64_t unused)
 // The workers then use the kernels of this copy.
 static void load(uint64_t from_memory)
 {
-	static char image[1 << 16];
+	static char *image;
+	image = image ? image : malloc(MAX_CODE_SIZE);
 	int file = open(code_path, O_RDONLY | O_CLOEXEC);
 	hsa_code_object_reader_t *reader = &readers[executable_count];
 	if (from_memory)
 		OK(hsa_code_object_reader_create_from_memory(
-			image, (size_t)read(file, image, sizeof(image)), reader));
+			image, (size_t)read(file, image, MAX_CODE_SIZE), reader));
 	else
 		OK(hsa_code_object_reader_create_from_file(file, reader));
 	hsa_executable_t *executable = &executables[executable_count++];

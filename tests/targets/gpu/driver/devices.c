@@ -50,8 +50,12 @@ void *mmap(void *address, size_t size, int rights, int flags, int fd, off_t offs
 {
 	if (flags & MAP_ANONYMOUS || !is_device(fd))
 		return (void *)syscall(SYS_mmap, address, size, rights, flags, fd, offset);
-	flags = (flags & MAP_FIXED) | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-	void *memory = (void *)syscall(SYS_mmap, address, size, rights, flags, -1, 0L);
+	// Each buffer has a file, so that its mapping no more merges with the next than a real one.
+	int buffer = memfd_create("buffer", MFD_CLOEXEC);
+	ftruncate(buffer, (off_t)size);
+	flags = (flags & MAP_FIXED) | MAP_PRIVATE | MAP_NORESERVE;
+	void *memory = (void *)syscall(SYS_mmap, address, size, rights, flags, buffer, 0L);
+	close(buffer);
 	if (memory != MAP_FAILED && (uint64_t)offset == DOORBELL_OFFSET)
 		queue_doorbells_at(memory);
 	return memory;
