@@ -184,8 +184,11 @@ def test_random_damage_to_dwarf_symbols_and_unwind_rules(
             copies.append(library.with_name(f"{turn}-{number}.so"))
             copies[-1].write_bytes(content)
         threads = cli.json("stacks", hop(*copies))["threads"]
-        for thread, copy in zip(threads[1:], copies, strict=True):
+        for thread, copy, name in zip(threads[1:], copies, names * 30, strict=True):
             assert frames_in(thread, copy)
+            # Damage can leave a valid rule which says that the function has no caller.
+            if name == "eh_frame" and thread["frames"][-1]["library"] == str(copy):
+                continue
             assert len(frames_in(thread, "hops")) == 2 or reason(thread), copy
 
 
