@@ -35,6 +35,7 @@ struct agent {
 	uint64_t signal_mask; // The lock holder's own.
 	_Atomic bool armed;   // Hooks act only while this is set.
 	_Atomic bool exiting;
+	_Atomic enum latt_phase phase;
 	_Atomic bool has_work; // For the control thread.
 	struct arena arena;    // For the registry.
 	struct arena queue_arena;
@@ -46,6 +47,7 @@ struct agent {
 	struct runtimes runtimes;
 	struct each_thread each_thread;
 	struct attachment attachments[MAX_ATTACHMENTS];
+	const struct attachment *follower; // The one that follows forks and execs, or NULL.
 
 	char *init_message; // Where latt_log() leaves a copy while latt_tool_init() runs.
 

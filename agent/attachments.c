@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "agent/agent.h"
+#include "agent/follow.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
@@ -195,12 +196,13 @@ struct attachment *attachment_open(uint32_t flags)
 		attachment = create(flags & OPEN_KEEP);
 	if (attachment && !(flags & OPEN_KEEP))
 		attachment->exact = flags & OPEN_EXACT;
-	return attachment;
+	return attachment && flags & OPEN_FOLLOW && !follow_begin(attachment) ? NULL : attachment;
 }
 
 void attachment_close(struct attachment *attachment, enum channel_end end)
 {
 	struct channel *channel = channel_of(attachment);
+	follow_end(attachment);
 	bool drained = drain_outlet(&attachment->outlets[attachment->current]);
 	channel->end = end;
 	channel->reader_asleep = 1;

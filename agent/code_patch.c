@@ -54,9 +54,8 @@ static int build_bridge(unsigned char *site, void (*hook)(void), unsigned char *
 	return ENOMEM;
 }
 
-static int prepare(struct code_patch *patch, void *function, void (*hook)(void))
+static int prepare(struct code_patch *patch, unsigned char *site, void (*hook)(void))
 {
-	unsigned char *site = arch_find_return(function);
 	if (!site)
 		return EBUSY;
 	int error = arch_encode_jump(site, hook, patch->jump)
@@ -82,7 +81,7 @@ static int write_tail(const struct code_patch *patch, const unsigned char *bytes
 
 int code_patch_apply(struct code_patch *patch, void *function, void (*hook)(void))
 {
-	int error = patch->site ? 0 : prepare(patch, function, hook);
+	int error = patch->site ? 0 : prepare(patch, arch_find_return(function), hook);
 	// The jump is there already in a forked child, and after a debugger has put it back.
 	if (error || memcmp(patch->site, patch->jump, ARCH_JUMP_SIZE) == 0)
 		return error;
@@ -116,4 +115,34 @@ void code_patch_revert(struct code_patch *patch)
 	if (write_code(patch->site, patch->original, ARCH_SWITCH_SIZE) == 0 && !may_be_traced() &&
 	    switch_is(patch, patch->original))
 		write_tail(patch, patch->original);
+}
+
+// One store, if the page may be made writable. The kernel's copy is as good in practice, but is not
+// promised to be.
+static int exchange(const struct code_patch *patch, const unsigned char *from,
+		    const unsigned char *to)
+{
+	if (memcmp(patch->site, from, ARCH_JUMP_SIZE) != 0)
+		return memcmp(patch->site, to, ARCH_JUMP_SIZE) == 0 ? 0 : EBUSY;
+	uintptr_t page = ALIGN_DOWN((uintptr_t)patch->site, CPU_PAGE_SIZE);
+	if (SYS(mprotect, page, CPU_PAGE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
+		return write_code(patch->site, to, ARCH_JUMP_SIZE);
+	uint64_t word;
+	memcpy(&word, patch->site, sizeof(word));
+	memcpy(&word, to, ARCH_JUMP_SIZE);
+	__atomic_store_n((uint64_t *)patch->site, word, __ATOMIC_SEQ_CST);
+	SYS(mprotect, page, CPU_PAGE_SIZE, PROT_READ | PROT_EXEC);
+	return 0;
+}
+
+int code_patch_replace(struct code_patch *patch, unsigned char *site, void (*hook)(void))
+{
+	int error = patch->site ? 0 : prepare(patch, site, hook);
+	return error ? error : exchange(patch, patch->original, patch->jump);
+}
+
+void code_patch_put_back(const struct code_patch *patch)
+{
+	if (patch->site)
+		exchange(patch, patch->jump, patch->original);
 }

@@ -16,3 +16,7 @@ int code_patch_apply(struct code_patch *patch, void *function, void (*hook)(void
 
 // The hook may still be entered afterwards, so it must stay callable.
 void code_patch_revert(struct code_patch *patch);
+
+// As those two, for one live instruction that arch_find_call_number() has found.
+int code_patch_replace(struct code_patch *patch, unsigned char *site, void (*hook)(void));
+void code_patch_put_back(const struct code_patch *patch);

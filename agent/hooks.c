@@ -6,6 +6,7 @@
 #include "agent/dispatch.h"
 #include "agent/key_hook.h"
 #include "agent/loader_hook.h"
+#include "agent/phase_hook.h"
 #include "agent/thread_hook.h"
 
 #define DISARM_TIMEOUT_MS 200
@@ -57,6 +58,7 @@ static void take_cut(void)
 	agent_unlock();
 	loader_hook_cut(); // Before the threads, whose roles come from their libraries.
 	thread_hook_cut();
+	phase_hook_cut();
 	runtimes_refresh_in_loader();
 }
 
@@ -89,6 +91,7 @@ void hooks_sweep(void)
 		return;
 	runtimes_sweep();
 	thread_hook_sweep();
+	phase_hook_sweep();
 	agent_lock();
 	key_hook_sweep();
 	agent_unlock();

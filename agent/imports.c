@@ -3,13 +3,18 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/fork_hook.h"
 #include "agent/key_hook.h"
+#include "agent/phase_hook.h"
 #include "agent/thread_hook.h"
 #include "cpu.h"
 #include "proto/macros.h"
 
 static struct import *const imports[] = { &key_create_import, &key_create_alias_import,
-					  &key_delete_import, &thread_exit_import };
+					  &key_delete_import, &thread_exit_import,
+					  &start_main_import, &exit_import,
+					  &fork_import,	      &forkpty_import,
+					  &daemon_import };
 
 // Not dlsym: for a function whose address a fixed-position program takes, that gives the program's
 // PLT entry, which leads back through a slot that we redirect.

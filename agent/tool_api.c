@@ -6,6 +6,7 @@
 
 #include "agent/agent.h"
 #include "agent/dispatch.h"
+#include "agent/phase_hook.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
@@ -70,7 +71,7 @@ static int send_event(struct latt_tool *handle, struct latt_event *event)
 static int forward(struct latt_tool *handle, const struct latt_event *event)
 {
 	// The agent itself writes the stream's replay_end and lost.
-	if (!schema_find(event->kind) || !event->id)
+	if (!schema_find(event->kind) || (!event->id && event->kind != LATT_EVENT_PROCESS_FORK))
 		return -EINVAL;
 	struct latt_event copy = *event;
 	return send_event(handle, &copy);
@@ -117,4 +118,5 @@ const struct latt_tool_api tool_api = {
 	.runtime_load = request_runtime_load,
 	.runtime_initialise = request_runtime_initialise,
 	.on_each_thread = each_thread_request,
+	.phase = phase_hook_ask,
 };

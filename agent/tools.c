@@ -7,6 +7,7 @@
 #include "agent/dispatch.h"
 #include "agent/global_scope.h"
 #include "agent/hooks.h"
+#include "agent/phase_hook.h"
 #include "agent/tool_api.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
@@ -157,11 +158,12 @@ void tools_reap(void)
 
 // The control thread does the work. This one may be in a signal handler and hold any lock, so its
 // wait must have an end.
-static void finish_at_exit(void *unused)
+void tools_finish_at_exit(void *unused)
 {
 	// A child of vfork() shares our state.
 	if (!agent->running || sys_getpid() != agent->pid || agent_on_control_thread())
 		return;
+	phase_hook_advance(LATT_PHASE_EXITING);
 	if (atomic_exchange(&agent->exiting, true))
 		return;
 	agent_wake_control_thread();
@@ -183,7 +185,7 @@ void tools_finish_before_destructors_of(uint64_t library)
 		i++;
 	if (covered[i] == library)
 		return;
-	__cxa_atexit(finish_at_exit, NULL, NULL);
+	__cxa_atexit(tools_finish_at_exit, NULL, NULL);
 	covered[i] = library;
 }
 

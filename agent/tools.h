@@ -68,6 +68,9 @@ const char *tool_name(const struct tool *tool);
 // Greater for a tool that was added later.
 uint32_t tool_instance(const struct tool *tool);
 
+// An exit handler, which may run more than once.
+void tools_finish_at_exit(void *unused);
+
 // Only the control thread calls these, without the agent's lock.
 
 // Returns false if the library was built for a newer interface.

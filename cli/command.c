@@ -41,6 +41,7 @@ static const struct option_spec {
 	{ OPTION_SINCE, 0, "since", "SEQ", "begin after that event, not with a fresh replay" },
 	{ OPTION_EXACT, 0, "exact", NULL, "have the process wait for us, rather than drop events",
 	  "exact" },
+	{ OPTION_FOLLOW, 'f', "follow", NULL, "carry the tools through fork and exec", "follow" },
 	{ OPTION_ISOLATE, 0, "isolate", NULL, "give each tool its own copy of all but glibc",
 	  "isolate" },
 	{ OPTION_ASSUME_SECCOMP_OK, 0, "assume-seccomp-ok", NULL,
@@ -309,6 +310,9 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	if ((ret->given & OPTION_PERSIST) && (ret->given & (OPTION_KEEP | OPTION_DURATION)))
 		return FAIL(EXIT_USAGE,
 			    "--persist lasts until `lateattach end`; leave out --keep and -d");
+	if ((ret->given & OPTION_FOLLOW) && (ret->given & (OPTION_KEEP | OPTION_PERSIST)))
+		return FAIL(EXIT_USAGE,
+			    "--follow needs this client; leave out --keep and --persist");
 	const char *extension = ret->output_path ? strrchr(ret->output_path, '.') : NULL;
 	if (extension && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
 		ret->json = names_json(extension + 1);

@@ -66,7 +66,8 @@ static void fill_batch(struct follower *follower)
 		if (!event)
 			follower->drained = true;
 		else if (!follower->command->json)
-			view_event(follower->batch, event, follower->command->given & OPTION_TREE);
+			view_event(follower->batch, event,
+				   follower->command->given & (OPTION_TREE | OPTION_FOLLOW));
 		else
 			json_print(event, follower->batch);
 	}
@@ -221,5 +222,8 @@ enum exit_status follow(struct stream *stream, const struct command *command, st
 	if (!command->launch || json_member_int(end, "lost") ||
 	    strcmp(json_member_text(end, "ended_by"), "exit") != 0)
 		say_goodbye(end);
+	if (command->launch && !(command->given & OPTION_FOLLOW) &&
+	    strcmp(json_member_text(end, "ended_by"), "exec") == 0)
+		message("--follow carries the tools through exec");
 	return EXIT_DONE;
 }

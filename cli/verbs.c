@@ -102,7 +102,7 @@ static const struct verb verbs[] = {
 			"  lateattach attach 4242 --tool ./needs-newer-libs.so --isolate\n"
 			"  lateattach attach 4242        # read on from tools that were kept\n",
 		.options = OPTIONS_PROCESS | OPTION_TOOL | OPTION_DURATION | OPTION_KEEP |
-			   OPTION_PERSIST | OPTION_EXACT | OPTION_ISOLATE |
+			   OPTION_PERSIST | OPTION_EXACT | OPTION_ISOLATE | OPTION_FOLLOW |
 			   OPTION_ASSUME_SECCOMP_OK,
 		.print_text = view_kept,
 	},
@@ -111,10 +111,12 @@ static const struct verb verbs[] = {
 		.method = "Attach",
 		.usage = "--tool TOOL... -- CMD [ARGUMENT...]",
 		.summary = "Start a command with tools, from before its first constructor",
-		.examples = "  lateattach run --tool events -- ls -l\n"
-			    "  lateattach run --tool events -o run.jsonl -- sleep 0.1\n",
+		.examples =
+			"  lateattach run --tool events -- ls -l\n"
+			"  lateattach run --tool events --follow -o run.jsonl -- sh -c 'ls; ls'\n",
 		.options = OPTION_COMMAND | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
-			   OPTION_ISOLATE | OPTION_ASSUME_SECCOMP_OK | OPTION_TIMEOUT,
+			   OPTION_ISOLATE | OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK |
+			   OPTION_TIMEOUT,
 	},
 	{
 		.name = "detach",

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "proto/board.h"
 #include "proto/record.h"
 
 #define CHANNEL_CELL_SIZE 64
@@ -34,6 +35,8 @@ struct channel {
 	_Atomic uint32_t reader;	// A robust futex: the kernel marks it when the reader dies.
 	_Atomic uint32_t reader_asleep; // Whoever clears it wakes the reader.
 	_Atomic uint32_t leave;		// The reader asks for its tools to be finished.
+
+	_Alignas(64) struct board board;
 
 	_Alignas(4096) _Atomic uint64_t marks[CHANNEL_CELLS];
 	unsigned char cells[CHANNEL_CELLS][CHANNEL_CELL_SIZE];

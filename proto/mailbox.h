@@ -61,6 +61,7 @@ enum {
 	OPEN_KEEP = 1 << 0,    // Add to the attachment that outlives its clients.
 	OPEN_READ_ON = 1 << 1, // Become that attachment's reader.
 	OPEN_EXACT = 1 << 2,   // Producers wait a while for room rather than drop.
+	OPEN_FOLLOW = 1 << 3,  // Children and execs post notices on its board.
 };
 
 enum {

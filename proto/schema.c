@@ -56,7 +56,9 @@ static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
 		{ "process_exec", { FIELD("exe", STRING, process_exec.exe) }, 0, false },
 	[LATT_EVENT_PROCESS_EXIT] = { "process_exit", EXIT_FIELDS, 0, false },
 	[LATT_EVENT_PROCESS_FORK] =
-		{ "process_fork", { FIELD("child", INT, process_fork.child) }, 0, false },
+		{ "process_fork", { FIELD("child", INT, process_fork.child) }, 0, true },
+	[LATT_EVENT_PROCESS_PHASE] =
+		{ "process_phase", { FIELD("phase", STRING, process_phase.name) }, 0, true },
 	[LATT_EVENT_RUNTIME_INIT] = { "runtime_init", RUNTIME_FIELDS, LATT_EVENT_RUNTIME_FINI, true },
 	[LATT_EVENT_RUNTIME_FINI] = { "runtime_fini", RUNTIME_FIELDS, 0, true },
 	[LATT_EVENT_THREAD_MISSED] = { "thread_missed", MISSED_FIELDS, 0, true },
@@ -70,8 +72,16 @@ const struct schema_event *schema_find(uint32_t kind)
 
 bool schema_is_birth(enum latt_event_kind kind)
 {
-	// A TLS module has no event of its death: it ends with its library.
-	return events[kind].ended_by || kind == LATT_EVENT_TLS_MODULE;
+	// A TLS module has no event of its death: it ends with its library. A phase ends with the
+	// next.
+	return events[kind].ended_by || kind == LATT_EVENT_TLS_MODULE ||
+	       kind == LATT_EVENT_PROCESS_PHASE;
+}
+
+const char *schema_phase_name(enum latt_phase phase)
+{
+	static const char *const names[] = { NULL, "loading", "constructors", "main", "exiting" };
+	return phase < ARRAY_SIZE(names) ? names[phase] : NULL;
 }
 
 // Every member is one 64-bit word, whatever its type.

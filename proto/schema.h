@@ -3,7 +3,7 @@
 
 #include <lateattach/event.h>
 
-#define SCHEMA_KIND_LIMIT (LATT_EVENT_THREAD_MISSED + 1)
+#define SCHEMA_KIND_LIMIT (LATT_EVENT_PROCESS_PHASE + 1)
 #define SCHEMA_MAX_FIELDS 4
 
 struct schema_field {
@@ -29,3 +29,6 @@ bool schema_is_birth(enum latt_event_kind kind);
 struct latt_field schema_get(const struct schema_field *field, const struct latt_event *event);
 void schema_set(const struct schema_field *field, struct latt_event *event,
 		const struct latt_field *value);
+
+// NULL if it is unknown.
+const char *schema_phase_name(enum latt_phase phase);

@@ -38,3 +38,16 @@ void *arch_thread_start_entry(void *argument);
 // the landing's entry does. To an unwinder it is a signal handler.
 void arch_borrowed_thread_entry(void);
 void arch_call_on_stack(void *argument, void (*function)(void *), void *top);
+
+// Likewise: these call on_start_main() and on_main(), and jump to what those return.
+void arch_start_main_entry(void);
+void arch_main_entry(void);
+
+// In a plain system call's wrapper: the instruction that loads `number`, which is the size of a
+// jump and comes straight before the call; or NULL. The word that begins there lies in one block
+// that a CPU fetches as a whole.
+#define ARCH_SYSTEM_CALL_SIZE 2
+unsigned char *arch_find_call_number(unsigned char *function, uint32_t number);
+// Stands in for those two in execve: it calls on_execve(), and goes on at exec_resume.
+void arch_execve_entry(void);
+extern void *exec_resume;

@@ -50,6 +50,7 @@ const struct method methods[] = {
 	  { PID, TIMEOUT, SECCOMP, PERSIST, { "tools", json_type_array, .holds = HOLDS_TOOLS },
 	    { "keep", json_type_boolean, false, LATT_KEEP },
 	    { "isolate", json_type_boolean, false, LATT_ISOLATE },
+	    { "follow", json_type_boolean, false, LATT_FOLLOW },
 	    { "exact", json_type_boolean, false, LATT_EXACT } } },
 	{ "Detach", "Finishes one tool, or all; with `kept`, only such as were kept.", method_detach, 0,
 	  "pid: int, detached: int",

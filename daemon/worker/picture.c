@@ -89,9 +89,11 @@ struct entry *entry_as_death(const struct entry *birth)
 	return entry_create(event);
 }
 
-// A TLS module goes by its library, with which it ends.
+// A TLS module goes by its library, with which it ends. A process has one phase at a time.
 static uint64_t name_of(const struct entry *entry)
 {
+	if (entry->kind == LATT_EVENT_PROCESS_PHASE)
+		return 0;
 	return entry->kind == LATT_EVENT_TLS_MODULE ? entry->library : entry->id;
 }
 
@@ -168,6 +170,7 @@ void picture_apply(struct picture *picture, struct entry *entry)
 	if (entry->kind == LATT_EVENT_PROCESS_EXEC || entry->kind == LATT_EVENT_PROCESS_EXIT) {
 		forget_process(picture, entry->pid);
 	} else if (entry->kind == LATT_EVENT_REPLAY_END ||
+		   entry->kind == LATT_EVENT_PROCESS_PHASE ||
 		   (schema_is_birth(entry->kind) && !picture_has(picture, entry))) {
 		lh_table_delete(picture->table, entry);
 		renew_if_worn(picture);

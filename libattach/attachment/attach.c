@@ -11,6 +11,7 @@
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"
 #include "libattach/delivery/deliver.h"
+#include "libattach/follow/follower.h"
 #include "proto/macros.h"
 
 struct attaching {
@@ -35,7 +36,7 @@ static bool asks_to_read_on(const struct attaching *attaching)
 	FOR_EACH (tool, attaching->tools, attaching->tool_count)
 		if (*tool->options || !is_kept(&attaching->visit.presence, tool->name))
 			return false;
-	return !(attaching->visit.opts.flags & LATT_KEEP);
+	return !(attaching->visit.opts.flags & (LATT_KEEP | LATT_FOLLOW));
 }
 
 static struct latt_error *open_attachment(struct visit *visit, uint32_t flags)
@@ -43,6 +44,7 @@ static struct latt_error *open_attachment(struct visit *visit, uint32_t flags)
 	struct agent_setup setup;
 	visit_describe(visit, &setup);
 	flags |= visit->opts.flags & LATT_EXACT ? OPEN_EXACT : 0;
+	flags |= visit->opts.flags & LATT_FOLLOW ? OPEN_FOLLOW : 0;
 	struct latt_error *error = visit_ask(
 		visit, &(struct line_request){ OP_OPEN, flags, 0, &setup, sizeof(setup) });
 	return error ? error_wrap(error, "cannot attach to process %d", visit->process->pid) : NULL;
@@ -170,23 +172,15 @@ static struct latt_error *attach(struct attaching *attaching, const char *const 
 	return start_tools(attaching);
 }
 
-struct latt_error *latt_attach(struct latt_process *process, const char *const *tools,
-			       size_t tool_count, const struct latt_opts *given,
-			       struct latt_attachment **ret)
+struct latt_error *attach_to_one(struct latt_process *process, const char *const *tools,
+				 size_t tool_count, const struct latt_opts *opts,
+				 struct latt_attachment **ret)
 {
-	struct latt_opts opts;
-	TRY(opts_read(given, LATT_ASSUME_SECCOMP_OK | LATT_KEEP | LATT_EXACT | LATT_ISOLATE,
-		      &opts));
-	if (tool_count > MAX_TOOLS)
-		return error_create(LATT_ERROR_INVALID, "%d tools are the limit; name fewer",
-				    MAX_TOOLS);
-	if (tool_count ? !tools : opts.flags & LATT_KEEP)
-		return error_create(LATT_ERROR_INVALID, "there is no tool to start; name one");
 	AUTO_FREE struct attaching *attaching = calloc(1, sizeof(*attaching));
 	if (!attaching)
 		return error_no_memory();
 	attaching->tool_count = tool_count;
-	struct latt_error *error = visit_init(&attaching->visit, process, &opts, VISIT_TO_ATTACH);
+	struct latt_error *error = visit_init(&attaching->visit, process, opts, VISIT_TO_ATTACH);
 	if (!error)
 		error = attach(attaching, tools);
 	error = visit_find_cause(&attaching->visit, error);
@@ -199,4 +193,21 @@ struct latt_error *latt_attach(struct latt_process *process, const char *const *
 	else
 		*ret = (struct latt_attachment *)attaching->attachment;
 	return error;
+}
+
+struct latt_error *latt_attach(struct latt_process *process, const char *const *tools,
+			       size_t tool_count, const struct latt_opts *given,
+			       struct latt_attachment **ret)
+{
+	struct latt_opts opts;
+	TRY(opts_read(given,
+		      LATT_ASSUME_SECCOMP_OK | LATT_KEEP | LATT_EXACT | LATT_ISOLATE | LATT_FOLLOW,
+		      &opts));
+	if (tool_count > MAX_TOOLS)
+		return error_create(LATT_ERROR_INVALID, "%d tools are the limit; name fewer",
+				    MAX_TOOLS);
+	if (tool_count ? !tools : opts.flags & LATT_KEEP)
+		return error_create(LATT_ERROR_INVALID, "there is no tool to start; name one");
+	return (opts.flags & LATT_FOLLOW ? follower_attach : attach_to_one)(process, tools,
+									    tool_count, &opts, ret);
 }

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "libattach/attachment/fate.h"
@@ -30,6 +31,7 @@ struct attachment {
 	struct waker waker;
 	struct channel *channel;
 	bool owns_tools;
+	uint64_t token;
 
 	enum stage stage;
 	int64_t stop_deadline_ns; // 0 until it is asked to stop.
@@ -115,6 +117,12 @@ struct latt_error *attachment_connect(struct attachment *attachment, const struc
 {
 	TRY(map_channel(visit, &attachment->channel));
 	TRY(line_connect(&attachment->line, visit->line.mailbox));
+	if (visit->opts.flags & LATT_FOLLOW) {
+		if (getrandom(&attachment->token, sizeof(attachment->token), 0) < 0)
+			return error_from_errno(errno, "cannot get a random number");
+		attachment->channel->board.patience_ns = visit->opts.timeout_ms * NS_PER_MS;
+		attachment->channel->board.token = attachment->token;
+	}
 	TRY(waker_start(&attachment->waker, attachment->channel, attachment->eventfd));
 	channel_reader_init(&attachment->reader, attachment->channel);
 	tid_map_init(&attachment->tids, attachment->process);
@@ -125,6 +133,16 @@ struct latt_error *attachment_connect(struct attachment *attachment, const struc
 	attachment->stage = STAGE_LIVE;
 	attachment->stream.ended = false;
 	return NULL;
+}
+
+struct board *attachment_board(const struct latt_attachment *stream)
+{
+	return &((const struct attachment *)stream)->channel->board;
+}
+
+uint64_t attachment_token(const struct latt_attachment *stream)
+{
+	return ((const struct attachment *)stream)->token;
 }
 
 static bool is_kept(const struct latt_attachment *stream)

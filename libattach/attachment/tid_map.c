@@ -64,6 +64,10 @@ static pid_t look_up(struct tid_map *map, pid_t inner, const struct latt_event *
 
 void tid_map_translate(struct tid_map *map, struct latt_event *event)
 {
+	if (map->process->nested && event->kind == LATT_EVENT_PROCESS_FORK) {
+		pid_t child = task_outer_child(map->process, (pid_t)event->process_fork.child);
+		event->process_fork.child = child ? child : LATT_UNKNOWN;
+	}
 	if (!map->process->nested ||
 	    (event->kind != LATT_EVENT_THREAD_START && event->kind != LATT_EVENT_THREAD_EXIT &&
 	     event->kind != LATT_EVENT_THREAD_MISSED))

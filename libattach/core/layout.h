@@ -72,4 +72,7 @@ struct glibc_layout {
 struct agent_setup {
 	struct glibc_layout layout;
 	char exe[4096]; // The loader has no name for the program itself.
+	uint64_t phase; // An enum latt_phase, as the engine read it.
+	uint64_t gate;	// Its struct gate, if the main thread has yet to pass that; else 0.
+	uint64_t execve, thread_atexit; // libc's. The second came with glibc 2.18.
 };

@@ -6,6 +6,7 @@
 #include "libattach/inspect/inspection.h"
 #include "libattach/loader/phase.h"
 #include "proto/macros.h"
+#include "proto/schema.h"
 
 #define GO_BUILD_ID_NOTE 4
 #define GO_BUILD_INFO_MAGIC "\xff Go buildinf:"
@@ -80,7 +81,7 @@ void inspect_program(struct inspection *inspection)
 	else
 		inspection_note_gap(inspection, "libc", "%s", why);
 
-	snapshot->phase = phase_name(phase_read(loader));
+	snapshot->phase = schema_phase_name(phase_read(loader));
 	if (!snapshot->phase)
 		inspection_note_gap(inspection, "phase", "%s",
 				    why ? why : "the main thread's descriptor was not found");

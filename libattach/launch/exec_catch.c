@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "libattach/base/clock.h"
+#include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/seccomp/seccomp.h"
 #include "libattach/trace/tracee.h"
@@ -170,6 +171,8 @@ static struct latt_error *trace(struct tracee *tracee, void *context)
 	request->begun = true;
 	request->begin(request->context);
 	TRY(await_exec(tracee, request));
+	if (request->ran)
+		request->exe = file_read_link(tracee->process->directory, "exe");
 	struct latt_error *error = request->ran ? install_gate(tracee, request) : NULL;
 	if (error && request->on_refusal)
 		request->on_refusal(request->context);

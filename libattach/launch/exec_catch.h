@@ -18,6 +18,7 @@ struct exec_catch {
 	void *context;
 
 	bool begun, ran; // How far the exec came, also on error.
+	char *exe;	 // If it ran: the new program, to be freed.
 };
 
 // On success with `ran` set, the program is on its way to the gate, and `process` knows it.

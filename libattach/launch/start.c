@@ -130,7 +130,9 @@ static struct latt_error *start_held(struct start *start)
 	TRY(privilege_check(start->process, start->path));
 	request.tid = start->pid;
 	start->process->hold_timeout_ms = request.opts.timeout_ms;
-	TRY(exec_catch(start->process, &request));
+	struct latt_error *error = exec_catch(start->process, &request);
+	free(request.exe);
+	TRY(error);
 	return request.ran ? gate_hold(start->process, NULL)
 			   : explain_exec_failure(start->exec_errno);
 }

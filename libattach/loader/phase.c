@@ -10,12 +10,6 @@
 
 #define STACK_SCAN_SIZE ((uint64_t)256 << 10)
 
-const char *phase_name(enum phase phase)
-{
-	static const char *const names[] = { NULL, "loading", "constructors", "main", "exiting" };
-	return names[phase];
-}
-
 // The loader relocates the program last, and calls the first constructor soon after.
 bool phase_is_past_loading(const struct loader *loader)
 {
@@ -46,27 +40,27 @@ static bool main_stack_has_exit_call(const struct loader *loader, const struct t
 	return false;
 }
 
-enum phase phase_read(const struct loader *loader)
+enum latt_phase phase_read(const struct loader *loader)
 {
 	const struct latt_process *process = loader->process;
 	if (loader->kind == LIBC_GLIBC && loader->result == WALK_DONE &&
 	    !phase_is_past_loading(loader))
-		return PHASE_LOADING;
+		return LATT_PHASE_LOADING;
 	if (gate_find(process))
-		return PHASE_LOADING;
+		return LATT_PHASE_LOADING;
 	struct thread_entry main_thread;
 	struct task_stat stat;
 	bool main_has_exited = process->live_tid != process->pid;
 	if (!main_has_exited && !threads_find_entry(loader, process->pid, &main_thread))
-		return PHASE_UNKNOWN;
+		return LATT_PHASE_UNKNOWN;
 	if (!main_has_exited && !main_thread.in_user_code)
-		return PHASE_CONSTRUCTORS;
+		return LATT_PHASE_CONSTRUCTORS;
 	if (loader->kind != LIBC_GLIBC)
-		return main_has_exited ? PHASE_UNKNOWN : PHASE_MAIN;
+		return main_has_exited ? LATT_PHASE_UNKNOWN : LATT_PHASE_MAIN;
 	// The loader clears this flag as it runs the program's destructors, whichever thread exits.
 	if (loader->count && !loader->libraries[0].entry.init_called)
-		return PHASE_EXITING;
+		return LATT_PHASE_EXITING;
 	bool exiting = task_read_stat(process, process->live_tid, &stat) &&
 		       main_stack_has_exit_call(loader, &stat);
-	return exiting ? PHASE_EXITING : PHASE_MAIN;
+	return exiting ? LATT_PHASE_EXITING : LATT_PHASE_MAIN;
 }

@@ -11,6 +11,9 @@
 #include "libattach/base/array.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "proto/macros.h"
+
+#define CHILDREN_TEXT_LIMIT (16 << 20)
 
 #ifndef NS_GET_PID_FROM_PIDNS
 #define NS_GET_PID_FROM_PIDNS _IOR(0xb7, 0x6, int) // Linux 6.11
@@ -191,5 +194,52 @@ pid_t task_outer_tid(const struct latt_process *process, pid_t inner_tid)
 	while (count--)
 		if (task_inner_tid(process, tids[count]) == inner_tid)
 			return tids[count];
+	return 0;
+}
+
+pid_t *tasks_list_children(const struct latt_process *process, size_t *count_ret)
+{
+	size_t thread_count = 0;
+	AUTO_FREE pid_t *tids = tasks_list(process, &thread_count);
+	pid_t *children = NULL, *slot;
+	*count_ret = 0;
+	FOR_EACH (tid, tids, thread_count) {
+		char path[48], *end;
+		snprintf(path, sizeof(path), "task/%d/children", *tid);
+		AUTO_FREE char *text =
+			file_read_all_at(process->directory, path, CHILDREN_TEXT_LIMIT);
+		for (const char *at = text; at; at = end) {
+			pid_t child = (pid_t)strtol(at, &end, 10);
+			if (!child || !(slot = ARRAY_APPEND(children, *count_ret)))
+				break;
+			*slot = child;
+		}
+	}
+	return children;
+}
+
+// A child may be the first of a PID namespace, and then its parent knows it by the number before.
+static bool goes_by(pid_t child, pid_t inner)
+{
+	char path[32], *end;
+	snprintf(path, sizeof(path), "/proc/%d/status", child);
+	AUTO_FREE char *status = file_read_all_at(AT_FDCWD, path, TASK_STATUS_LIMIT);
+	const char *ids = status ? file_field(status, "NSpid") : NULL;
+	for (long id; ids && (id = strtol(ids, &end, 10)); ids = end)
+		if (id == inner)
+			return true;
+	return false;
+}
+
+pid_t task_outer_child(const struct latt_process *process, pid_t inner)
+{
+	size_t count;
+	AUTO_FREE pid_t *children = tasks_list_children(process, &count);
+	FOR_EACH (child, children, count)
+		if (*child == inner && !process->nested)
+			return *child;
+	while (count--) // The newest first.
+		if (goes_by(children[count], inner))
+			return children[count];
 	return 0;
 }

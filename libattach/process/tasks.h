@@ -8,6 +8,9 @@
 // Oldest first, so the main thread leads. Returns memory to be freed, or NULL if there are none.
 pid_t *tasks_list(const struct latt_process *process, size_t *count_ret);
 
+// Likewise, for the children of all its threads.
+pid_t *tasks_list_children(const struct latt_process *process, size_t *count_ret);
+
 bool task_exists(const struct latt_process *process, pid_t tid);
 
 struct task_stat {
@@ -41,3 +44,5 @@ pid_t task_innermost_id(const char *status, const char *name, bool *nested_ret);
 // Translation across PID namespaces. Both return 0 if the thread has gone.
 pid_t task_inner_tid(const struct latt_process *process, pid_t tid);
 pid_t task_outer_tid(const struct latt_process *process, pid_t inner_tid);
+// The child that has that id in one of its PID namespaces, or 0.
+pid_t task_outer_child(const struct latt_process *process, pid_t inner);

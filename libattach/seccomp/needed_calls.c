@@ -113,6 +113,7 @@ const struct needed_call needed_calls[] = {
 	CALL(tgkill, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, X, 0),
 	CALL(rt_tgsigqueueinfo, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, X, DOORBELL_SIGNAL),
 	CALL(futex, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, FUTEX_WAKE),
+	CALL(futex, NEED_AGENT, MAY_FAIL, X, FUTEX_WAIT),
 	CALL(futex, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, FUTEX_WAKE_OP_PRIVATE),
 };
 // clang-format on

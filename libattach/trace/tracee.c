@@ -58,8 +58,13 @@ static enum stop classify(struct tracee *tracee, const siginfo_t *info)
 		tracee->held_since_ns = clock_now_ns();
 	if (info->si_status == SYSTEM_CALL_STATUS)
 		return STOP_SYSTEM_CALL;
-	if (info->si_status >> 8 == PTRACE_EVENT_EXEC)
+	if (info->si_status >> 8 == PTRACE_EVENT_EXEC) {
+		// Until this stop is collected, ptrace does not know a thread by the id that exec
+		// gave.
+		waitid(P_PID, (id_t)tracee->tid, &(siginfo_t){ 0 },
+		       WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
 		return STOP_EXEC;
+	}
 	if (!arch_registers_get(tracee->tid, &tracee->registers))
 		return STOP_GONE;
 	undo_interruption(tracee);

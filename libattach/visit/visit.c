@@ -8,6 +8,7 @@
 #include "libattach/base/scope.h"
 #include "libattach/inject/inject.h"
 #include "libattach/inject/landing.h"
+#include "libattach/launch/gate.h"
 #include "libattach/loader/phase.h"
 #include "libattach/process/files.h"
 #include "libattach/process/maps.h"
@@ -165,7 +166,14 @@ struct latt_error *visit_read_again(struct visit *visit)
 
 void visit_describe(const struct visit *visit, struct agent_setup *ret)
 {
-	*ret = (struct agent_setup){ .layout = visit->loader.layout };
+	const struct loader *loader = &visit->loader;
+	*ret = (struct agent_setup){
+		.layout = loader->layout,
+		.phase = phase_read(loader),
+		.gate = gate_find(visit->process),
+		.execve = loader_libc_symbol(loader, "execve", NULL),
+		.thread_atexit = loader_libc_symbol(loader, "__cxa_thread_atexit_impl", NULL),
+	};
 	const char *exe = visit->loader.count ? visit->loader.libraries[0].path : NULL;
 	snprintf(ret->exe, sizeof(ret->exe), "%s", exe ? exe : "");
 }

@@ -11,8 +11,6 @@
 #include "libattach/threads/threads.h"
 #include "proto/macros.h"
 
-#define CHILDREN_TEXT_LIMIT (16 << 20)
-
 static struct object *find_thread(const struct member *member, pid_t tid)
 {
 	return registry_find(&member->registry, LATT_EVENT_THREAD_START, (uint64_t)tid);
@@ -134,27 +132,6 @@ bool census_take_threads(struct member *member)
 	return true;
 }
 
-static pid_t *list_children(const struct latt_process *process, size_t *count_ret)
-{
-	size_t thread_count = 0;
-	AUTO_FREE pid_t *tids = tasks_list(process, &thread_count);
-	pid_t *children = NULL, *slot;
-	*count_ret = 0;
-	FOR_EACH (tid, tids, thread_count) {
-		char path[48], *end;
-		snprintf(path, sizeof(path), "task/%d/children", *tid);
-		AUTO_FREE char *text =
-			file_read_all_at(process->directory, path, CHILDREN_TEXT_LIMIT);
-		for (const char *at = text; at; at = end) {
-			pid_t child = (pid_t)strtol(at, &end, 10);
-			if (!child || !(slot = ARRAY_APPEND(children, *count_ret)))
-				break;
-			*slot = child;
-		}
-	}
-	return children;
-}
-
 static bool is_known_child(const struct member *member, pid_t pid)
 {
 	struct watch_state unused;
@@ -185,7 +162,7 @@ void census_take_children(struct member *member, bool replayed)
 	    (member->tracked && member->due != DUE_REPLAY && !member->was_quiet))
 		return;
 	size_t count;
-	pid_t *children = list_children(member->process, &count);
+	pid_t *children = tasks_list_children(member->process, &count);
 	FOR_EACH (child, children, count) {
 		pid_t *slot;
 		if (is_known_child(member, *child) || !is_alive(*child) ||

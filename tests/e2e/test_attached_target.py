@@ -42,7 +42,7 @@ def test_a_child_runs_on_unseen_and_can_be_attached_afresh(
 
     puppet.exercise()
     living(client.detach())
-    assert kinds(client.live()) == EXERCISE
+    assert kinds(client.live()) == ["process_fork"] * (how == "fork") + EXERCISE
 
 
 def test_a_child_does_not_finish_its_parents_tools(

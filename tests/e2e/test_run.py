@@ -33,7 +33,7 @@ def test_tools_come_before_every_constructor(cli: Cli, glibc: Glibc) -> None:
     unchecked = "ASAN_OPTIONS=verify_asan_link_order=0"
     text = cli.under("env", "WORD=w", preload, unchecked).ok("run", "-t", tool, "--", program, "x")
     lines = text.splitlines()[1:]  # The first is from the preload in the client.
-    assert [line for line in lines if line != "~tool"][:10] == ["tool", *expected]
+    assert lines[:11] == ["tool", *expected[:5], "~tool", *expected[5:]]
 
 
 def test_command_that_is_started_through_its_loader(cli: Cli, glibc: Glibc) -> None:

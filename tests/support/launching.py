@@ -25,3 +25,7 @@ def read_events(path: Path) -> list[Event]:
     events = [json.loads(line) for line in path.read_text().split("\n")[:-1]]
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     return events
+
+
+def breeder(glibc: Glibc) -> Path:
+    return glibc.program("launch/breeds", "-pthread")

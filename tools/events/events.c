@@ -1,6 +1,7 @@
-// The `events` tool: it passes on every namespace, library, TLS module, key, thread and runtime.
+// The `events` tool: it passes on every namespace, library, TLS module, key, thread and runtime,
+// and the phases and forks of the process.
 //
-//   only=library+thread   just these groups: namespace, library, tls, key, thread, runtime
+//   only=library+thread   just these groups: namespace, library, tls, key, thread, runtime, process
 //   ours                  also lateattach's own thread and libraries
 #include <lateattach/tool.h>
 #include <string.h>
@@ -20,6 +21,7 @@ static const struct group {
 	{ "key", LATT_EVENT_KEY_CREATE, LATT_EVENT_KEY_DELETE },
 	{ "thread", LATT_EVENT_THREAD_START, LATT_EVENT_THREAD_EXIT },
 	{ "runtime", LATT_EVENT_RUNTIME_INIT, LATT_EVENT_RUNTIME_FINI },
+	{ "process", LATT_EVENT_PROCESS_PHASE, LATT_EVENT_PROCESS_FORK },
 };
 
 #define GROUP_COUNT (sizeof(groups) / sizeof(groups[0]))
@@ -41,8 +43,8 @@ static unsigned int parse_groups(struct latt_tool *tool, const char *list)
 			i++;
 		if (i == GROUP_COUNT) {
 			latt_log(tool,
-				 "'%.*s' is not a group; use namespace, library, tls, key, thread "
-				 "or runtime",
+				 "'%.*s' is not a group; use namespace, library, tls, key, thread, "
+				 "runtime or process",
 				 (int)length, list);
 			return 0;
 		}

@@ -61,6 +61,17 @@ unsigned char *arch_find_return(unsigned char *function)
 	return site;
 }
 
+unsigned char *arch_find_call_number(unsigned char *function, uint32_t number)
+{
+	unsigned char code[] = { 0xb8, 0, 0, 0, 0, 0x0f, 0x05 }; // mov $number,%eax; syscall
+	memcpy(code + 1, &number, sizeof(number));
+	unsigned char *site = function ? function + filler_size(function) : NULL;
+	return site && (uintptr_t)site % FETCH_BLOCK + sizeof(uint64_t) <= FETCH_BLOCK &&
+			       memcmp(site, code, sizeof(code)) == 0
+		       ? site
+		       : NULL;
+}
+
 bool arch_encode_jump(const void *from, const void *to, unsigned char ret[ARCH_JUMP_SIZE])
 {
 	int64_t distance = (intptr_t)to - ((intptr_t)from + ARCH_JUMP_SIZE);

@@ -48,6 +48,7 @@ struct latt_tool_api {
 			    const char *);
 	int (*runtime_initialise)(struct latt_tool *, const char *);
 	int (*on_each_thread)(struct latt_tool *, latt_callback *, void *);
+	int (*phase)(struct latt_tool *);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
@@ -161,6 +162,16 @@ static inline int latt_on_each_thread(struct latt_tool *tool, latt_callback *cal
 static inline int latt_defer(struct latt_tool *tool, latt_deferred *function, void *context)
 {
 	return tool->api->defer(tool, function, context);
+}
+
+/**
+ * Where start-up stands: an enum latt_phase. Under `run`, latt_tool_init() and the replay come in
+ * LATT_PHASE_LOADING. Not async-signal-safe.
+ */
+static inline int latt_current_phase(struct latt_tool *tool)
+{
+	return offsetof(struct latt_tool_api, phase) < tool->api->size ? tool->api->phase(tool)
+								       : -ENOSYS;
 }
 
 /**

@@ -512,6 +512,12 @@ enum {
 	LATT_TREE = 1 << 3,
 	/** latt_attach(): each tool gets a loader namespace, and its own copy of all but glibc. */
 	LATT_ISOLATE = 1 << 8,
+	/**
+	 * latt_attach(): start the tools afresh in each new child, and after each exec. Those wait
+	 * for latt_attachment_next(), and are traced for a moment by a thread of the library's. The
+	 * stream lasts until the last process has exited. Not with LATT_KEEP.
+	 */
+	LATT_FOLLOW = 1 << 12,
 };
 
 struct latt_opts {

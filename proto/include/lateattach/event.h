@@ -31,11 +31,21 @@ enum latt_event_kind {
 	LATT_EVENT_RECORD,	 /**< record: from latt_emit() */
 	LATT_EVENT_PROCESS_EXEC, /**< process_exec: it ends every object, and the tools */
 	LATT_EVENT_PROCESS_EXIT, /**< process_exit: likewise */
-	LATT_EVENT_PROCESS_FORK, /**< process_fork: from a watch */
 	/* Tools get these too. */
+	LATT_EVENT_PROCESS_FORK,  /**< process_fork: in the parent, afterwards */
 	LATT_EVENT_RUNTIME_INIT,  /**< runtime */
 	LATT_EVENT_RUNTIME_FINI,  /**< runtime: its library may be unmapped already */
 	LATT_EVENT_THREAD_MISSED, /**< thread: latt_on_each_thread() did not reach it */
+	LATT_EVENT_PROCESS_PHASE, /**< process_phase: a replay has the current one */
+};
+
+/** How far a process has come. It only moves on. */
+enum latt_phase {
+	LATT_PHASE_UNKNOWN,
+	LATT_PHASE_LOADING, /**< No constructor has run but glibc's. */
+	LATT_PHASE_CONSTRUCTORS,
+	LATT_PHASE_MAIN,
+	LATT_PHASE_EXITING,
 };
 
 enum latt_runtime_state {
@@ -126,8 +136,11 @@ struct latt_event {
 			int64_t signal; /**< LATT_UNKNOWN if not killed, or likewise. */
 		} process_exit;
 		struct {
-			int64_t child;
+			int64_t child; /**< As the receiver sees it, or LATT_UNKNOWN. */
 		} process_fork;
+		struct {
+			const char *name; /**< "loading", "constructors", "main" or "exiting" */
+		} process_phase;
 		struct {
 			const char *name;	    /**< Such as "mpi". */
 			const char *version;	    /**< NULL if it is unknown. */

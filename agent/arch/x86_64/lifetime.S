@@ -1,0 +1,46 @@
+// The ways from a program's start and its exec into the agent. See agent/arch/arch.h.
+
+// Calls `hook` with the address of the first argument, and then jumps to what that returns.
+.macro in_front name, hook
+	.text
+	.globl \name
+	.hidden \name
+	.type \name, @function
+\name:
+	.cfi_startproc
+	endbr64
+	.irp register, rax, r9, r8, rcx, rdx, rsi, rdi
+	push %\register
+	.cfi_adjust_cfa_offset 8
+	.endr
+	mov %rsp, %rdi
+	call \hook
+	mov %rax, %r11
+	.irp register, rdi, rsi, rdx, rcx, r8, r9, rax
+	pop %\register
+	.cfi_adjust_cfa_offset -8
+	.endr
+	jmp *%r11
+	.cfi_endproc
+	.size \name, . - \name
+.endm
+
+	in_front arch_start_main_entry, on_start_main
+	in_front arch_main_entry, on_main
+
+	.globl arch_execve_entry
+	.hidden arch_execve_entry
+	.type arch_execve_entry, @function
+arch_execve_entry:
+	.cfi_startproc
+	endbr64
+	sub $8, %rsp
+	.cfi_adjust_cfa_offset 8
+	call on_execve
+	add $8, %rsp
+	.cfi_adjust_cfa_offset -8
+	notrack jmp *exec_resume(%rip)
+	.cfi_endproc
+	.size arch_execve_entry, . - arch_execve_entry
+
+	.section .note.GNU-stack, "", @progbits
