@@ -23,7 +23,7 @@ from support.workspace import ROOT, TARGETS, Workspace
 
 GO_PATH = Path("/usr/share/gocode")
 METHODS = [
-    *("Inspect", "Stacks", "Bindings", "Probes", "Watch", "Attach", "Detach", "Load"),
+    *("Inspect", "Stacks", "Print", "Bindings", "Probes", "Watch", "Attach", "Detach", "Load"),
     *("Doctor", "List", "Subscribe", "End"),
 ]
 
