@@ -150,9 +150,15 @@ static bool adopt_holder(struct study *study, struct import *import, uint64_t ad
 	return true;
 }
 
+// With `ld -z mark-plt` a call's slot has one, which says where its PLT entry is and is not added.
+static uint64_t addend_of(const struct import *import)
+{
+	return import->use == SLOT_CALL ? 0 : (uint64_t)import->relocation->addend;
+}
+
 static const char *judge_address(struct study *study, struct import *import)
 {
-	uint64_t address = import->value - (uint64_t)import->relocation->addend;
+	uint64_t address = import->value - addend_of(import);
 	const struct library *holder = library_at(study, import->definition.library, address);
 	if (import->relocation->in_plt && holder == study->library &&
 	    arch_is_lazy_stub(study->reader, address))
@@ -178,7 +184,7 @@ static void describe_address(struct study *study, struct import *import)
 		view->address = import->value;
 	else if (definition->library)
 		view->address = address_of(definition);
-	uint64_t base = view->address - (uint64_t)import->relocation->addend;
+	uint64_t base = view->address - addend_of(import);
 	bool is_changed = strcmp(view->state, "changed") == 0;
 	view->library = path_of(
 		study, library_at(study, definition->library, is_changed ? view->address : base));

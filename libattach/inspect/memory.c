@@ -13,6 +13,7 @@
 // glibc's malloc. Each further arena is made of heaps of this size and alignment, and a large block
 // has a mapping to itself.
 #define HEAP_SIZE (64UL << 20)
+#define CHUNK_HEADER_SIZE 16
 #define CHUNK_FLAGS 7
 #define CHUNK_IS_MAPPED 2
 #define SMALLEST_MAPPED_CHUNK (4UL * CPU_PAGE_SIZE)
@@ -158,11 +159,23 @@ static uint64_t malloc_size_at(const struct accounts *accounts, uint64_t start, 
 	    words[1] % HEAP_SIZE == 0 && words[2] && words[2] <= words[3] &&
 	    words[3] <= HEAP_SIZE && words[3] % CPU_PAGE_SIZE == 0)
 		return LESSER(words[3], end - start);
+	// From glibc 2.43 a block's size leaves its header out.
 	uint64_t size = words[1] & ~(uint64_t)CHUNK_FLAGS;
+	size += size % CPU_PAGE_SIZE ? CHUNK_HEADER_SIZE : 0;
 	bool is_block = !words[0] && (words[1] & CHUNK_FLAGS) == CHUNK_IS_MAPPED &&
 			size % CPU_PAGE_SIZE == 0 && size >= SMALLEST_MAPPED_CHUNK &&
 			size <= end - start;
 	return is_block ? size : 0;
+}
+
+// Behind other memory, only an arena's heap can be found, by its alignment.
+static void charge_nameless(struct accounts *accounts, uint64_t start, uint64_t end)
+{
+	for (uint64_t next; start < end; start = next) {
+		uint64_t size = malloc_size_at(accounts, start, end);
+		next = size ? start + size : LESSER(ALIGN_UP(start + 1, HEAP_SIZE), end);
+		charge(accounts, size ? USE_HEAP : USE_ANONYMOUS, start, next);
+	}
 }
 
 static void charge_unclaimed(struct accounts *accounts, const struct mapping *mapping,
@@ -178,10 +191,8 @@ static void charge_unclaimed(struct accounts *accounts, const struct mapping *ma
 	} else if (*name) {
 		add_use(accounts, *name == '/' ? "file" : "other", name,
 			residency_within(accounts->residency, start, end));
-	} else {
-		for (uint64_t size; (size = malloc_size_at(accounts, start, end)); start += size)
-			charge(accounts, USE_HEAP, start, start + size);
-		charge(accounts, USE_ANONYMOUS, start, end);
+	} else if (residency_within(accounts->residency, start, end)) {
+		charge_nameless(accounts, start, end);
 	}
 }
 

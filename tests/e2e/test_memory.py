@@ -21,10 +21,12 @@ MIB = 1 << 20
 IOCTL = 16
 
 
-def start_filler(start: Start, glibc: Glibc, user: int | None = None) -> tuple[Process, Path]:
+def start_filler(
+    start: Start, glibc: Glibc, *words: str, user: int | None = None
+) -> tuple[Process, Path]:
     file = glibc.workspace.scratch() / "a file"
     program = glibc.program("inspect/uses_memory", "-pthread")
-    return ready(start(*as_user(user), program, file)), file
+    return ready(start(*as_user(user), program, file, *words)), file
 
 
 def memory_of(cli: Cli, pid: int) -> Any:
@@ -66,7 +68,7 @@ def test_each_kind(cli: Cli, start: Start, glibc: Glibc) -> None:
 def test_a_kernel_that_cannot_scan_pages(
     workspace: Workspace, cli: Cli, start: Start, host: Glibc, user: int | None
 ) -> None:
-    target, file = start_filler(start, host, user)
+    target, file = start_filler(start, host, "apart", user=user)
     cli = cli.as_user(user)
     cli.ok("inspect", target.pid)
     check_filler(memory_of(cli, target.pid), target.pid, file)

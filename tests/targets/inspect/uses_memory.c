@@ -1,6 +1,7 @@
-// usage: uses_memory FILE
+// usage: uses_memory FILE [apart]
 //
-// Fills a known amount of each kind of memory, says "ready", and waits.
+// Fills a known amount of each kind of memory, says "ready", and waits. The kernel often joins its
+// anonymous memory to an arena, unless they are to be kept apart.
 #include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
@@ -45,7 +46,7 @@ static void *map(size_t size, int protection, int flags, int fd)
 
 int main(int argc, char **argv)
 {
-	CHECK(argc == 2);
+	CHECK(argc >= 2);
 	target_begin();
 	prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L);
 	const int writable = PROT_READ | PROT_WRITE, anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
@@ -62,6 +63,7 @@ int main(int argc, char **argv)
 	// zeros.
 	char *sparse = map(64 * MIB, writable, anonymous, -1);
 	fill(sparse, 5 * MIB);
+	CHECK(argc == 2 || mprotect(sparse + 63 * MIB, MIB, PROT_NONE) == 0);
 	CHECK(!memchr(sparse + 5 * MIB, 1, MIB));
 	// More runs of pages than one call to the kernel gives.
 	for (size_t at = 8 * MIB; at < 16 * MIB; at += 2UL * SMALL_BLOCK)
