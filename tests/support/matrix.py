@@ -12,7 +12,7 @@ from support.glibc import STRIPPED, VERSIONS, find_sysroot, release_of
 
 # The first word of a test file's name is its column, unless it is one of these.
 COUNTED_UNDER = {
-    "inspect": ("bindings", "memory", "demangle", "runtimes"),
+    "inspect": ("bindings", "memory", "demangle", "runtimes", "doctor"),
     "load": ("hostile", "unsafe"),
     "attach": ("attached", "detach", "replay", "tools", "isolation", "order",
                "each", "global"),
