@@ -36,6 +36,8 @@ static struct latt_error *send_excuses(struct visit *visit, const struct wanted_
 				       size_t count, const struct latt_error *cause)
 {
 	enum line_outcome outcome;
+	// A long search reads the libraries again, and the presence points among them.
+	TRY(presence_read(&visit->loader, &visit->presence));
 	TRY(visit_greet_agent(visit, &outcome));
 	TRY(line_explain(&visit->line, outcome));
 	struct thread_excuse excuses[MAX_EXCUSES] = { 0 };
