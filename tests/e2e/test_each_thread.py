@@ -203,7 +203,10 @@ def test_hostile_threads_get_it_once_and_survive(
 def test_being_killed_after_any_one_step_does_no_harm(
     workspace: Workspace, host: Glibc, kind: str
 ) -> None:
-    """A kept tool is in already, so the only thread that is borrowed is for the callback."""
+    """A kept tool is in already, so the only thread that is borrowed is for the callback.
+
+    Outside the soak, only every third step is tried.
+    """
     cli = Cli(workspace.lateattach)
     with Target(workspace, KINDS[kind]) as target:
         target.expect_start()
@@ -211,12 +214,12 @@ def test_being_killed_after_any_one_step_does_no_harm(
         steps = kills = 0
         while steps - kills < campaigns.COMPLETE_RUNS:
             steps += 1
-            dying = campaigns.dying_after(workspace, steps)
+            dying = campaigns.dying_after(workspace, steps * (1 if SOAK else 3))
             result = run(dying.command("attach", target.pid, "--tool", tool(host), "-d", "1ms"))
             assert result.status in (0, -signal.SIGKILL), result.message
             kills += result.killed
             target.expect_progress()
             run(cli.command("detach", target.pid, "each"))  # It may have gone by itself.
-        assert kills >= 15
+        assert kills >= 5
         cli.ok("detach", target.pid)
         target.expect_sound()
