@@ -121,8 +121,10 @@ static void await_engine(struct ticket *ticket, enum notice_state while_busy)
 		int64_t waited_ns = sys_now_ns() - start_ns;
 		bool heard = is_heard(ticket->channel);
 		if (word == taken &&
-		    (!heard || waited_ns > TAKEN_PATIENCE_FACTOR * board->patience_ns))
+		    (!heard || waited_ns > TAKEN_PATIENCE_FACTOR * board->patience_ns)) {
+			advance(ticket, NOTICE_TAKEN, NOTICE_WITHDRAWN);
 			return;
+		}
 		if (word == taken || (heard && !board->stalled && waited_ns < board->patience_ns))
 			hold_sleep(&ticket->notice->word, word, CHECK_EVERY_NS, board->token);
 		else if (advance(ticket, NOTICE_POSTED, NOTICE_FREE) && heard)
@@ -164,8 +166,7 @@ long on_execve(const char *path, char *const *argv, char *const *environment)
 		post_and_wait(&ticket, NOTICE_EXEC, path);
 	long result = SYS(execve, path, argv, environment);
 	// The engine must have let go of this thread before it tries the next path.
-	if (ticket.notice && (advance(&ticket, NOTICE_TAKEN, NOTICE_RETURNED) ||
-			      advance(&ticket, NOTICE_GO, NOTICE_RETURNED)))
-		await_engine(&ticket, NOTICE_RETURNED);
+	if (ticket.notice && advance(&ticket, NOTICE_GO, NOTICE_WITHDRAWN))
+		await_engine(&ticket, NOTICE_WITHDRAWN);
 	return result;
 }

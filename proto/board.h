@@ -11,9 +11,9 @@ enum notice_state {
 	NOTICE_FREE,
 	NOTICE_RESERVED, // The target is filling it in. For a fork, that ends in the child.
 	NOTICE_POSTED,
-	NOTICE_TAKEN,	 // From here on, only the engine frees it.
-	NOTICE_GO,	 // The exec may take place.
-	NOTICE_RETURNED, // It has failed.
+	NOTICE_TAKEN,	  // From here on, only the engine frees it.
+	NOTICE_GO,	  // The exec may take place.
+	NOTICE_WITHDRAWN, // It has failed, or the thread has tired of waiting.
 	NOTICE_STATES = 8,
 };
 

@@ -15,11 +15,6 @@
 #include "libattach/process/tasks.h"
 #include "libattach/trace/blocked_call.h"
 
-static bool is_in_state(const struct errand *errand, enum notice_state state)
-{
-	return errand->notice->word == notice_with_state(errand->word, state);
-}
-
 static void wake(struct errand *errand)
 {
 	syscall(SYS_futex, &errand->notice->word, FUTEX_WAKE, INT_MAX);
@@ -43,9 +38,11 @@ static void let_exec_go(void *context)
 	wake(errand);
 }
 
-static bool exec_has_failed(void *errand)
+static bool exec_is_off(void *context)
 {
-	return !is_in_state(errand, NOTICE_GO);
+	const struct errand *errand = context;
+	return errand->notice->word != notice_with_state(errand->word, NOTICE_GO) ||
+	       errand->mission->cancelled;
 }
 
 // A child whose parent has exited can be found only if it numbers itself as we do.
@@ -126,7 +123,7 @@ static struct latt_error *follow_exec(struct errand *errand, pid_t tid)
 						? gettid()
 						: 0 },
 		.begin = let_exec_go,
-		.has_failed = exec_has_failed,
+		.has_failed = exec_is_off,
 		.context = errand,
 	};
 	error = exec_catch(process, &request);

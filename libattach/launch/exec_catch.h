@@ -11,7 +11,7 @@ struct exec_catch {
 
 	// Lets the thread, which has been waiting, make its call.
 	void (*begin)(void *context);
-	// Whether that call has come back, which means that it failed.
+	// Whether that call has failed, or is no longer to be waited for.
 	bool (*has_failed)(void *context);
 	// May be NULL. For a program that gets no gate, before it has run an instruction.
 	void (*on_refusal)(void *context);

@@ -1,9 +1,11 @@
 """--follow: tools go through fork and exec, each time with a fresh replay."""
 
 import os
+import random
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,7 @@ from support.glibc import Glibc
 from support.launching import breeder, read_events
 from support.loading import ready
 from support.process import NOBODY, Start, wait_until
-from support.puppet import Footprint
+from support.puppet import SOAK, Footprint
 from support.workspace import Workspace
 
 FOLLOW = ["--follow"]
@@ -179,6 +181,18 @@ def test_nothing_is_left(
     footprint.await_same_threads()
     footprint.assert_restored()
     assert target.ask("spawn").endswith(" 5")
+
+
+@pytest.mark.soak
+def test_client_may_be_killed_at_any_moment(start: Start, attach: Attach, host: Glibc) -> None:
+    target = ready(start(breeder(host)))
+    ways = ["spawn", "fork_exec", "vfork_exec"]
+    for trial in range(300 if SOAK else 6):
+        client = attach(target.pid, "events", options=FOLLOW)
+        target.send(ways[trial % len(ways)])
+        time.sleep(random.expovariate(1 / 0.01))
+        client.process.close()
+        assert target.read_line().endswith(" 5")
 
 
 def test_suspended_client_holds_the_program_up_once(
