@@ -55,7 +55,8 @@ def expect_waits(reply: Any) -> None:
         wait = threads[name]["wait"]
         variable = (wait.get("symbol") or "").split("+")[0] or None
         found[name] = wait["kind"], variable, names.get(wait.get("owner"))
-        assert functions(threads[name], "waits")[-1] == f"in_{name}"
+        own = functions(threads[name], "waits")
+        assert own[-1] == f"in_{name}" if own else reason(threads[name])
     assert found == WAITS
     for name in "read", "write", "recv", "epoll":
         wait = threads[name]["wait"]

@@ -18,6 +18,7 @@ COUNTED_UNDER = {
                "each", "global"),
     "print": ("shell",),
 }
+NOT_SHOWN = ("loader",)  # These reproduce glibc's own faults.
 FIRST_COLUMNS = ("inspect", "load", "attach", "watch")
 TABLE = re.compile(r"^\| glibc +\| inspect .*\n(\|.*\n)+", re.MULTILINE)
 
@@ -72,7 +73,7 @@ def label(name: str) -> str:
 
 
 def draw_table() -> str:
-    others = {column for _, column in outcomes} - {*FIRST_COLUMNS}
+    others = {column for _, column in outcomes} - {*FIRST_COLUMNS, *NOT_SHOWN}
     headings = [*FIRST_COLUMNS, *sorted(others, key=lambda each: (each == "containers", each))]
     rows = [["glibc", *headings]]
     for name in VERSIONS:
