@@ -17,6 +17,7 @@ COUNTED_UNDER = {
     "attach": ("attached", "detach", "replay", "tools", "isolation", "order",
                "each", "global"),
     "print": ("shell",),
+    "run": ("follow", "phases"),
 }
 NOT_SHOWN = ("loader",)  # These reproduce glibc's own faults.
 FIRST_COLUMNS = ("inspect", "load", "attach", "watch")
