@@ -7,6 +7,7 @@
 #include "agent/order.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/tools.h"
+#include "agent/wrap/wraps.h"
 #include "libattach/core/courier.h"
 #include "libattach/core/merge.h"
 #include "libattach/core/tls.h"
@@ -48,6 +49,14 @@ struct agent {
 	struct each_thread each_thread;
 	struct attachment attachments[MAX_ATTACHMENTS];
 	const struct attachment *follower; // The one that follows forks and execs, or NULL.
+
+	// Under the loader's lock.
+	struct wraps wraps;
+	struct binding_change *binding_changes;
+	struct redirection *redirections;
+	bool has_unresolved; // Some library does.
+	bool follows_destructors;
+	int64_t errno_offset; // From a thread's descriptor.
 
 	char *init_message; // Where latt_log() leaves a copy while latt_tool_init() runs.
 

@@ -60,6 +60,14 @@ void arena_release(struct arena *arena, void *memory, size_t size)
 	*list = memory;
 }
 
+bool arena_holds(const struct arena *arena, const void *address)
+{
+	const struct arena_chunk *chunk = arena->chunks;
+	while (chunk && (uintptr_t)address - (uintptr_t)chunk >= chunk->size)
+		chunk = chunk->next;
+	return chunk;
+}
+
 void arena_deinit(struct arena *arena)
 {
 	for (struct arena_chunk *chunk = arena->chunks, *next; chunk; chunk = next) {

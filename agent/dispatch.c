@@ -1,6 +1,7 @@
 #include "agent/dispatch.h"
 
 #include "agent/agent.h"
+#include "agent/loader/libraries.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 #include "proto/record.h"
@@ -97,19 +98,29 @@ void dispatch_queue_for(struct tool *tool, const struct latt_event *event)
 		queue_event(tool, event, subscribers_of(tool, event));
 }
 
-// The program must not notice: neither errno changes, nor does a pending cancellation act here.
+struct callback_state dispatch_begin_callbacks(void)
+{
+	struct callback_state state = { agent->courier.guard.libc };
+	state.saved_errno = *state.libc->errno_location();
+	state.libc->pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state.cancel_state);
+	return state;
+}
+
+void dispatch_end_callbacks(struct callback_state state)
+{
+	state.libc->pthread_setcancelstate(state.cancel_state, NULL);
+	*state.libc->errno_location() = state.saved_errno;
+}
+
 static void call(struct tool *tool, const struct latt_event *event, uint64_t subscriptions)
 {
-	const struct libc_calls *libc = agent->courier.guard.libc;
-	int saved_errno = *libc->errno_location(), cancel_state;
-	libc->pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	struct callback_state state = dispatch_begin_callbacks();
 	for (; subscriptions && agent->running; subscriptions &= subscriptions - 1) {
 		const struct subscription *each =
 			&tool->subscriptions[__builtin_ctzll(subscriptions)];
 		each->callback(tool->handle, event, each->context);
 	}
-	libc->pthread_setcancelstate(cancel_state, NULL);
-	*libc->errno_location() = saved_errno;
+	dispatch_end_callbacks(state);
 }
 
 void dispatch_publish(const struct latt_event *event)
@@ -152,6 +163,23 @@ void dispatch_deliver_and_unlock(void)
 	agent_unlock();
 }
 
+bool dispatch_is_wanted(enum latt_event_kind kind)
+{
+	FOR_EACH_TOOL_IN_ORDER (tool)
+		if (tool->state == TOOL_RUNNING && tool->subscribers[kind])
+			return true;
+	return false;
+}
+
+void dispatch_announce(struct latt_event *event)
+{
+	if (!dispatch_is_wanted(event->kind) || !agent_lock_if_armed())
+		return;
+	event->time_ns = sys_now_ns();
+	dispatch_publish(event);
+	dispatch_deliver_and_unlock();
+}
+
 void dispatch_loss(uint64_t count)
 {
 	FOR_EACH (tool, agent->tools, MAX_TOOLS)
@@ -183,7 +211,12 @@ struct latt_event dispatch_replay_end(void)
 
 void dispatch_queue_replay(struct tool *tool, uint64_t subscriptions)
 {
-	registry_replay(&agent->registry, queue_replayed, &(struct replay){ tool, subscriptions });
+	struct replay replay = { tool, subscriptions };
+	for (size_t kind = 0; kind < SCHEMA_KIND_LIMIT; kind++) {
+		registry_replay_kind(&agent->registry, kind, queue_replayed, &replay);
+		if (kind == LATT_EVENT_TLS_MODULE)
+			libraries_replay(queue_replayed, &replay);
+	}
 	struct latt_event end = dispatch_replay_end();
 	queue_event(tool, &end, tool->subscribers[LATT_EVENT_REPLAY_END]);
 }

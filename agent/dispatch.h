@@ -23,6 +23,21 @@ bool dispatch_defer(struct tool *tool, latt_deferred *function, void *context);
 bool dispatch_is_drained(const struct tool *tool);
 void dispatch_discard(struct tool *tool);
 
+// These need no lock.
+
+// Whether a tool subscribes to that kind just now.
+bool dispatch_is_wanted(enum latt_event_kind kind);
+// Gives the event its time and delivers it. It is for what leaves the registry as it is.
+void dispatch_announce(struct latt_event *event);
+
+// Around a tool's code, which the program must not notice: errno stays, and no cancellation acts.
+struct callback_state {
+	const struct libc_calls *libc;
+	int saved_errno, cancel_state;
+};
+struct callback_state dispatch_begin_callbacks(void);
+void dispatch_end_callbacks(struct callback_state state);
+
 // The control thread calls these, without the lock.
 
 // Runs the tool's queue up to the end of the first replay in it.

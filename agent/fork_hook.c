@@ -4,6 +4,9 @@
 #include "agent/dispatch.h"
 #include "agent/follow.h"
 #include "libattach/core/sys.h"
+#include "proto/macros.h"
+
+static void *_Atomic next_fork, *_Atomic next_forkpty, *_Atomic next_daemon;
 
 static int after_fork(struct ticket ticket, int child)
 {
@@ -22,14 +25,14 @@ static int after_fork(struct ticket ticket, int child)
 
 static int wrap_fork(void)
 {
-	__typeof__(&wrap_fork) next = fork_import.link.next;
+	__typeof__(&wrap_fork) next = next_fork;
 	struct ticket ticket = follow_reserve();
 	return after_fork(ticket, next());
 }
 
 static int wrap_forkpty(int *master, char *name, const void *settings, const void *size)
 {
-	__typeof__(&wrap_forkpty) next = forkpty_import.link.next;
+	__typeof__(&wrap_forkpty) next = next_forkpty;
 	struct ticket ticket = follow_reserve();
 	return after_fork(ticket, next(master, name, settings, size));
 }
@@ -37,11 +40,18 @@ static int wrap_forkpty(int *master, char *name, const void *settings, const voi
 // The parent exits inside.
 static int wrap_daemon(int keep_directory, int keep_descriptors)
 {
-	__typeof__(&wrap_daemon) next = daemon_import.link.next;
+	__typeof__(&wrap_daemon) next = next_daemon;
 	struct ticket ticket = follow_reserve();
 	return after_fork(ticket, next(keep_directory, keep_descriptors));
 }
 
-struct import fork_import = { "fork", { .wrapper = wrap_fork } };
-struct import forkpty_import = { "forkpty", { .wrapper = wrap_forkpty } };
-struct import daemon_import = { "daemon", { .wrapper = wrap_daemon } };
+void fork_hook_wrap(void)
+{
+	static struct wrap wraps[] = {
+		{ "fork", NULL, { wrap_fork, &next_fork }, true },
+		{ "forkpty", NULL, { wrap_forkpty, &next_forkpty }, true },
+		{ "daemon", NULL, { wrap_daemon, &next_daemon }, true },
+	};
+	FOR_EACH (wrap, wraps, ARRAY_SIZE(wraps))
+		wraps_add_own(wrap);
+}

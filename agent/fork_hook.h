@@ -2,6 +2,5 @@
 // and may run before the handler that unlocks the child's allocator.
 #pragma once
 
-#include "agent/imports.h"
-
-extern struct import fork_import, forkpty_import, daemon_import;
+// Adds its wraps. It needs the loader's lock.
+void fork_hook_wrap(void);

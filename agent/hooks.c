@@ -4,12 +4,23 @@
 
 #include "agent/agent.h"
 #include "agent/dispatch.h"
+#include "agent/fork_hook.h"
 #include "agent/key_hook.h"
+#include "agent/loader/bindings.h"
+#include "agent/loader/lock.h"
+#include "agent/loader/redirect.h"
+#include "agent/loader/scope.h"
 #include "agent/loader_hook.h"
 #include "agent/phase_hook.h"
 #include "agent/thread_hook.h"
+#include "agent/wrap/chains.h"
+#include "agent/wrap/dl_calls.h"
+#include "agent/wrap/slots.h"
+#include "cpu.h"
 
 #define DISARM_TIMEOUT_MS 200
+#define SWEEP_TIMEOUT_MS 2
+#define UNDO_TIMEOUT_MS 20
 
 static void publish(struct registry *registry, const struct latt_event *event)
 {
@@ -38,8 +49,8 @@ static const char *name_of_copy(void)
 	return agent->courier.loading;
 }
 
-static const struct registry_hooks registry_hooks = { allocate, release, publish, new_id,
-						      name_of_copy };
+static const struct registry_hooks registry_hooks = { allocate, release,      publish,
+						      new_id,	name_of_copy, library_forget };
 
 static void remove_patches(void)
 {
@@ -50,13 +61,23 @@ static void remove_patches(void)
 
 static void take_cut(void)
 {
+	loader_lock_init();
+	scope_init();
+	chains_disown();
+	agent->errno_offset = (int64_t)((uint64_t)&errno - cpu_pthread_self());
 	agent_lock();
 	agent->registry.hooks = &registry_hooks;
 	thread_hook_forget_old_events();
 	agent->armed = true;
 	key_hook_cut();
 	agent_unlock();
-	loader_hook_cut(); // Before the threads, whose roles come from their libraries.
+	// The libraries come before the threads, whose roles they give.
+	key_hook_wrap();
+	thread_hook_wrap();
+	phase_hook_wrap();
+	fork_hook_wrap();
+	dl_calls_install();
+	libraries_merge(LATT_UNKNOWN);
 	thread_hook_cut();
 	phase_hook_cut();
 	runtimes_refresh_in_loader();
@@ -89,6 +110,11 @@ void hooks_sweep(void)
 {
 	if (!agent->armed)
 		return;
+	// The loader may have been binding a lazy slot just as we wrapped it.
+	if (!loader_lock(SWEEP_TIMEOUT_MS)) {
+		slots_update(&agent->wraps.sieve);
+		loader_unlock();
+	}
 	runtimes_sweep();
 	thread_hook_sweep();
 	phase_hook_sweep();
@@ -104,10 +130,26 @@ void hooks_search(void)
 		thread_hook_find_strays();
 }
 
+bool hooks_undo(struct tool *tool)
+{
+	if (!tool->has_changes)
+		return true;
+	if (loader_lock(UNDO_TIMEOUT_MS))
+		return agent->exiting;
+	wraps_undo(tool);
+	bindings_undo(tool);
+	redirect_undo(tool);
+	slots_update(&agent->wraps.sieve);
+	tool->has_changes = false;
+	loader_unlock();
+	return true;
+}
+
 static void forget_objects(void)
 {
 	agent->armed = false;
 	agent->replay_gap = NULL;
+	agent->follows_destructors = false;
 	agent->registry = (struct registry){ .hooks = &registry_hooks };
 	arena_deinit(&agent->arena);
 	arena_deinit(&agent->queue_arena);
@@ -119,7 +161,10 @@ bool hooks_disarm(void)
 		return true;
 	if (!loader_guard_enter(&agent->courier.guard, DISARM_TIMEOUT_MS))
 		return false;
+	libraries_merge(LATT_UNKNOWN);
 	runtimes_forget();
+	wraps_remove_all();
+	libraries_release();
 	agent_lock();
 	forget_objects();
 	agent_unlock();

@@ -3,6 +3,7 @@
 #include "agent/agent.h"
 #include "agent/dispatch.h"
 #include "libattach/core/sys.h"
+#include "proto/macros.h"
 
 // Past this many unseen changes of one key we count the rest as lost rather than spell them out.
 #define MAX_CATCH_UP 65536
@@ -80,9 +81,10 @@ static void end_making(uint64_t epoch)
 			advance(key, keys->put_off[key], LATT_UNKNOWN);
 }
 
-static int wrap_key_create(pthread_key_t *key, void (*destructor)(void *))
+typedef int key_maker(pthread_key_t *key, void (*destructor)(void *));
+
+static int make_key(key_maker *next, pthread_key_t *key, void (*destructor)(void *))
 {
-	__typeof__(&wrap_key_create) next = key_create_import.link.next;
 	uint64_t epoch = begin_making();
 	int error = next(key, destructor);
 	if (!agent_lock_if_armed())
@@ -94,23 +96,41 @@ static int wrap_key_create(pthread_key_t *key, void (*destructor)(void *))
 	return error;
 }
 
-// The report comes first: once the key is free, another thread may make it again.
-static int wrap_key_delete(pthread_key_t key)
+static void *_Atomic next_create, *_Atomic next_create_alias;
+
+static int wrap_create(pthread_key_t *key, void (*destructor)(void *))
 {
-	__typeof__(&wrap_key_delete) next = key_delete_import.link.next;
+	return make_key(next_create, key, destructor);
+}
+
+static int wrap_create_alias(pthread_key_t *key, void (*destructor)(void *))
+{
+	return make_key(next_create_alias, key, destructor);
+}
+
+// The report comes first: once the key is free, another thread may make it again.
+static void *before_delete(struct call_frame *frame, void *next)
+{
+	pthread_key_t key = (pthread_key_t)frame->arguments[0];
 	if (key < GLIBC_KEYS && agent_lock_if_armed()) {
 		uint64_t sequence = slot_of(key)->sequence;
 		if (key_in_use(sequence))
 			report(key, sequence + 1);
 		dispatch_deliver_and_unlock();
 	}
-	return next(key);
+	return next;
 }
 
-struct import key_create_import = { "pthread_key_create", { .wrapper = wrap_key_create } };
-// The same function, and so the same chain.
-struct import key_create_alias_import = { .name = "__pthread_key_create" };
-struct import key_delete_import = { "pthread_key_delete", { .wrapper = wrap_key_delete } };
+void key_hook_wrap(void)
+{
+	static struct wrap wraps[] = {
+		{ "pthread_key_create", NULL, { wrap_create, &next_create }, true },
+		{ "__pthread_key_create", NULL, { wrap_create_alias, &next_create_alias }, true },
+		{ "pthread_key_delete", NULL, { .step = before_delete }, true },
+	};
+	FOR_EACH (wrap, wraps, ARRAY_SIZE(wraps))
+		wraps_add_own(wrap);
+}
 
 void key_hook_cut(void)
 {

@@ -2,9 +2,8 @@
 // sequence numbers then show exactly what went past them, such as calls from within libc.
 #pragma once
 
-#include "agent/imports.h"
-
-extern struct import key_create_import, key_create_alias_import, key_delete_import;
+// Adds its wraps. It needs the loader's lock.
+void key_hook_wrap(void);
 
 // These need the agent's lock. The first takes the snapshot; the second reports what was missed.
 void key_hook_cut(void);

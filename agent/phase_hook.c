@@ -84,11 +84,11 @@ int phase_hook_ask(struct latt_tool *handle)
 	return tool_of_handle(handle) ? (int)agent->phase : -ESHUTDOWN;
 }
 
-void *on_start_main(void **main)
+static void *before_start_main(struct call_frame *frame, void *next)
 {
-	real_main = *main;
-	*main = arch_main_entry;
-	return start_main_import.link.next;
+	real_main = (void *)frame->arguments[0];
+	frame->arguments[0] = (uint64_t)arch_main_entry;
+	return next;
 }
 
 // Exit handlers run newest first, so the ones that were made as the tools came in would follow
@@ -112,12 +112,18 @@ void *on_main(void)
 	return real_main;
 }
 
-static void wrap_exit(int status)
+static void *before_exit(struct call_frame *frame, void *next)
 {
-	__typeof__(&wrap_exit) next = exit_import.link.next;
 	tools_finish_at_exit(NULL);
-	next(status);
+	return next;
 }
 
-struct import start_main_import = { "__libc_start_main", { .wrapper = arch_start_main_entry } };
-struct import exit_import = { "exit", { .wrapper = wrap_exit } };
+void phase_hook_wrap(void)
+{
+	static struct wrap starts = {
+		"__libc_start_main", NULL, { .step = before_start_main }, true
+	};
+	static struct wrap exits = { "exit", NULL, { .step = before_exit }, true };
+	wraps_add_own(&starts);
+	wraps_add_own(&exits);
+}

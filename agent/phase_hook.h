@@ -3,9 +3,8 @@
 
 #include <lateattach/tool.h>
 
-#include "agent/imports.h"
-
-extern struct import start_main_import, exit_import;
+// Adds its wraps. It needs the loader's lock.
+void phase_hook_wrap(void);
 
 // None of these may be called with the agent's lock. The first two come after those for threads.
 void phase_hook_cut(void);
@@ -17,6 +16,5 @@ void phase_hook_advance(enum latt_phase phase);
 // latt_current_phase().
 int phase_hook_ask(struct latt_tool *handle);
 
-// Each is called in front of the function that it returns.
-void *on_start_main(void **main);
+// It is called in front of the function that it returns.
 void *on_main(void);

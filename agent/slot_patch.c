@@ -7,70 +7,83 @@
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
-struct slot_chain {
-	void *original;
-	struct slot_link *first;
-};
+void *_Atomic head_detours[ARCH_HEAD_COUNT] __attribute__((aligned(CPU_PAGE_SIZE)));
+void *_Atomic head_originals[ARCH_HEAD_COUNT]; // NULL for a head that is free.
 
-static struct slot_chain chains[ARCH_THUNK_COUNT];
-void *_Atomic thunk_targets[ARCH_THUNK_COUNT];
+static size_t first_free;
 
-static void *thunk_of(const struct slot_chain *chain)
+static size_t index_of(const void *head)
 {
-	return arch_thunks + (chain - chains) * ARCH_THUNK_SIZE;
+	return ((uintptr_t)head - (uintptr_t)arch_heads) / ARCH_HEAD_SIZE;
 }
 
-struct slot_chain *slot_chain_for(void *original)
+bool slot_chain_init(struct slot_chain *chain, void *original)
 {
-	FOR_EACH (chain, chains, ARCH_THUNK_COUNT) {
-		if (!chain->original) {
-			thunk_targets[chain - chains] = original;
-			chain->original = original;
-		}
-		if (chain->original == original)
-			return chain;
-	}
-	return NULL;
+	static bool wiped_on_fork;
+	if (!wiped_on_fork)
+		wiped_on_fork = !SYS(madvise, head_detours, sizeof(head_detours), MADV_WIPEONFORK);
+	while (first_free < ARCH_HEAD_COUNT && head_originals[first_free])
+		first_free++;
+	if (first_free == ARCH_HEAD_COUNT || !wiped_on_fork)
+		return false;
+	head_originals[first_free] = original;
+	*chain = (struct slot_chain){ arch_heads + first_free * ARCH_HEAD_SIZE, original };
+	return true;
 }
 
-void *slot_chain_original(const struct slot_chain *chain)
+void slot_chain_deinit(struct slot_chain *chain)
 {
-	return chain->original;
+	size_t index = index_of(chain->head);
+	head_detours[index] = NULL;
+	head_originals[index] = NULL;
+	first_free = LESSER(first_free, index);
 }
 
-// A place in a chain, both as the list has it and as calls pass through it.
-struct place {
-	struct slot_link **link;
-	void *_Atomic *target;
-};
-
-// Where `link` is, or would go.
-static struct place find_place(struct slot_chain *chain, const struct slot_link *link)
+// From the inside out, so that no thread reaches a wrapper that has nowhere to go.
+static void *connect(const struct slot_chain *chain, const struct slot_link *link)
 {
-	struct place place = { &chain->first, &thunk_targets[chain - chains] };
-	while (*place.link && *place.link != link && (*place.link)->order <= link->order)
-		place = (struct place){ &(*place.link)->following, &(*place.link)->next };
+	if (!link)
+		return chain->original;
+	*link->next = connect(chain, link->following);
+	return link->wrapper;
+}
+
+void slot_chain_refresh(struct slot_chain *chain)
+{
+	head_detours[index_of(chain->head)] = chain->first ? connect(chain, chain->first) : NULL;
+}
+
+static struct slot_link **find_place(struct slot_chain *chain, const struct slot_link *link)
+{
+	struct slot_link **place = &chain->first;
+	while (*place && *place != link && *(*place)->rank <= *link->rank)
+		place = &(*place)->following;
 	return place;
 }
 
 void slot_chain_add(struct slot_chain *chain, struct slot_link *link)
 {
-	struct place place = find_place(chain, link);
-	if (*place.link == link)
+	struct slot_link **place = find_place(chain, link);
+	if (*place == link)
 		return;
-	link->next = *place.target;
-	link->following = *place.link;
-	*place.link = link;
-	*place.target = link->wrapper;
+	link->following = *place;
+	*place = link;
+	slot_chain_refresh(chain);
 }
 
 void slot_chain_remove(struct slot_chain *chain, struct slot_link *link)
 {
-	struct place place = find_place(chain, link);
-	if (!*place.link || *place.link != link)
-		return;
-	*place.target = link->next;
-	*place.link = link->following;
+	struct slot_link **place = &chain->first;
+	while (*place && *place != link)
+		place = &(*place)->following;
+	if (*place)
+		*place = (*place)->following;
+	slot_chain_refresh(chain);
+}
+
+void *slot_original(void *value)
+{
+	return index_of(value) < ARCH_HEAD_COUNT ? head_originals[index_of(value)] : value;
 }
 
 // The program may have changed a page's rights from what its file says, so we ask the kernel: this
@@ -90,19 +103,9 @@ bool slot_write(void **slot, void *expected, void *value)
 	uintptr_t page = ALIGN_DOWN((uintptr_t)slot, CPU_PAGE_SIZE);
 	if (read_only && SYS(mprotect, page, CPU_PAGE_SIZE, PROT_READ | PROT_WRITE) < 0)
 		return false;
-	bool swapped = __atomic_compare_exchange_n(slot, &expected, value, false, __ATOMIC_SEQ_CST,
+	bool written = __atomic_compare_exchange_n(slot, &expected, value, false, __ATOMIC_SEQ_CST,
 						   __ATOMIC_SEQ_CST);
 	if (read_only)
 		SYS(mprotect, page, CPU_PAGE_SIZE, PROT_READ);
-	return swapped;
-}
-
-bool slot_redirect(void **slot, void *expected, struct slot_chain *chain)
-{
-	return *slot == thunk_of(chain) || slot_write(slot, expected, thunk_of(chain));
-}
-
-void slot_restore(void **slot, struct slot_chain *chain)
-{
-	slot_write(slot, thunk_of(chain), chain->original);
+	return written;
 }

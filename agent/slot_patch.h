@@ -1,38 +1,43 @@
 // The slot patcher: chainable, removable wrapping of calls that go through a function pointer,
 // such as a GOT entry or a runtime's API table.
 //
-//     slot -> thunk -> first wrapper -> its link's `next` -> ... -> the original
+//     slot -> head -> first wrapper -> its link's `*next` -> ... -> the original
 //
 // Every change is one atomic store, so threads may run through a chain meanwhile. Slots hold only
-// the thunk, which stays valid for good. So a copy that someone took of a slot still works after
-// the wrappers have left, and adding or removing a wrapper touches no slot.
+// the head. So a copy that someone took of a slot still works after the wrappers have left, and
+// adding or removing a wrapper touches no slot. In a child, every head leads to its original.
 //
-// The caller serialises changes. A link must never be freed: a thread may still be in its wrapper.
+// Changes need the loader's lock. A link must never be freed: a thread may still be in its wrapper.
 #pragma once
 
 #include <stdbool.h>
 
 struct slot_link {
 	void *wrapper;
-	int order;	    // Lower runs first.
-	void *_Atomic next; // What the wrapper calls.
+	const int *rank;     // Lower runs first. Ranks may change, but not their order.
+	void *_Atomic *next; // Where the wrapper finds what to call.
 	struct slot_link *following;
 };
 
-// The one chain for a function; NULL if all are taken.
-struct slot_chain *slot_chain_for(void *original);
-void *slot_chain_original(const struct slot_chain *chain);
+struct slot_chain {
+	void *head; // What to put in slots.
+	void *original;
+	struct slot_link *first;
+};
+
+// Returns false if all heads are taken.
+bool slot_chain_init(struct slot_chain *chain, void *original);
+// Only once the original has been unloaded, since its head will then serve another function.
+void slot_chain_deinit(struct slot_chain *chain);
 
 // Adding a link that is in the chain, or removing one that is not, does nothing.
 void slot_chain_add(struct slot_chain *chain, struct slot_link *link);
 void slot_chain_remove(struct slot_chain *chain, struct slot_link *link);
+// Puts into effect a change to a link's `wrapper` or `next`.
+void slot_chain_refresh(struct slot_chain *chain);
 
-// Points the slot at the chain if it still holds `expected`. Returns whether it now leads there.
-// The slot must not share a page with code. A read-only page is read-only again afterwards.
-bool slot_redirect(void **slot, void *expected, struct slot_chain *chain);
-
-// Points the slot at the original again, unless someone else has taken it over since.
-void slot_restore(void **slot, struct slot_chain *chain);
+// The original if `value` is a head, else `value`.
+void *slot_original(void *value);
 
 // Stores `value` if the slot still holds `expected`, and returns whether it did. The slot must not
 // share a page with code. A read-only page is read-only again afterwards.

@@ -7,6 +7,7 @@
 #include "agent/code_patch.h"
 #include "agent/dispatch.h"
 #include "agent/stray_threads.h"
+#include "agent/wrap/open_calls.h"
 #include "libattach/core/role.h"
 #include "libattach/core/sys.h"
 
@@ -81,6 +82,8 @@ static void add_thread(uint64_t pthread, int32_t tid, int64_t time_ns)
 static void end_own_thread(void)
 {
 	each_thread_serve();
+	if (agent->armed)
+		open_calls_abandon();
 	if (!agent_lock_if_armed())
 		return;
 	uint64_t self = cpu_pthread_self();
@@ -123,6 +126,7 @@ void *on_thread_start(void)
 	uint64_t self = cpu_pthread_self();
 	START_ROUTINE(self) = EVENT_DATA(self);
 	if (agent_lock_if_armed()) {
+		thread_state_disown();
 		add_thread(self, TID(self), sys_now_ns());
 		dispatch_deliver_and_unlock();
 		each_thread_serve();
@@ -131,15 +135,36 @@ void *on_thread_start(void)
 }
 
 // glibc has no death event for the main thread.
-static void wrap_thread_exit(void *result)
+static void *before_exit(struct call_frame *frame, void *next)
 {
-	__typeof__(&wrap_thread_exit) next = thread_exit_import.link.next;
-	if (agent->armed && !START_ROUTINE(cpu_pthread_self()))
+	if (!START_ROUTINE(cpu_pthread_self()))
 		end_own_thread();
-	next(result);
+	return next;
 }
 
-struct import thread_exit_import = { "pthread_exit", { .wrapper = wrap_thread_exit } };
+// glibc's own event comes once the thread exists, and with locks held.
+static void *before_create(struct call_frame *frame, void *next)
+{
+	if (!dispatch_is_wanted(LATT_EVENT_THREAD_CREATE) || !agent_lock_if_armed())
+		return next;
+	uint64_t start_routine = frame->arguments[2];
+	dispatch_publish(&(struct latt_event){
+		.kind = LATT_EVENT_THREAD_CREATE,
+		.time_ns = sys_now_ns(),
+		.thread = { tid_of(cpu_pthread_self()), role_of(0, start_routine), 0,
+			    start_routine },
+	});
+	dispatch_deliver_and_unlock();
+	return next;
+}
+
+void thread_hook_wrap(void)
+{
+	static struct wrap exits = { "pthread_exit", NULL, { .step = before_exit }, true };
+	static struct wrap creates = { "pthread_create", NULL, { .step = before_create }, true };
+	wraps_add_own(&exits);
+	wraps_add_own(&creates);
+}
 
 int thread_hook_install(void)
 {

@@ -2,12 +2,10 @@
 // pthread_create makes, whoever calls it and however.
 #pragma once
 
-#include "agent/imports.h"
-
-extern struct import thread_exit_import;
-
 // None of these may be called with the agent's lock.
 int thread_hook_install(void);
+// Adds its wraps. It needs the loader's lock.
+void thread_hook_wrap(void);
 // Turns the events on and takes the snapshot, once the agent is armed.
 void thread_hook_cut(void);
 // Reports the starts and exits that the hooks did not see, such as those under way at the cut.

@@ -6,7 +6,13 @@
 
 #include "agent/agent.h"
 #include "agent/dispatch.h"
+#include "agent/loader/bindings.h"
+#include "agent/loader/find.h"
+#include "agent/loader/redirect.h"
+#include "agent/loader/stand_ins.h"
 #include "agent/phase_hook.h"
+#include "agent/thread_state.h"
+#include "agent/wrap/operations.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
@@ -31,10 +37,13 @@ static int subscribe(struct latt_tool *handle, enum latt_event_kind kind, latt_c
 	const struct schema_event *schema = schema_find(kind);
 	if (!schema || !schema->for_tools || !callback)
 		return -EINVAL;
-	if (!agent_lock_if_armed())
-		return -ESHUTDOWN;
-	int result = add_subscription(tool_of_handle(handle), kind,
-				      (struct subscription){ callback, context });
+	int result = kind == LATT_EVENT_LIBRARY_FINI_BEGIN || kind == LATT_EVENT_LIBRARY_FINI_END
+			     ? stand_ins_follow_destructors()
+			     : 0;
+	if (result || !agent_lock_if_armed())
+		return result ? result : -ESHUTDOWN;
+	result = add_subscription(tool_of_handle(handle), kind,
+				  (struct subscription){ callback, context });
 	agent_unlock();
 	return result;
 }
@@ -71,7 +80,10 @@ static int send_event(struct latt_tool *handle, struct latt_event *event)
 static int forward(struct latt_tool *handle, const struct latt_event *event)
 {
 	// The agent itself writes the stream's replay_end and lost.
-	if (!schema_find(event->kind) || (!event->id && event->kind != LATT_EVENT_PROCESS_FORK))
+	bool has_no_id = event->kind == LATT_EVENT_LOADER_STATE ||
+			 event->kind == LATT_EVENT_THREAD_CREATE ||
+			 event->kind == LATT_EVENT_CALL || event->kind == LATT_EVENT_PROCESS_FORK;
+	if (!schema_find(event->kind) || !(event->id || has_no_id))
 		return -EINVAL;
 	struct latt_event copy = *event;
 	return send_event(handle, &copy);
@@ -119,4 +131,14 @@ const struct latt_tool_api tool_api = {
 	.runtime_initialise = request_runtime_initialise,
 	.on_each_thread = each_thread_request,
 	.phase = phase_hook_ask,
+	.wrap = wraps_wrap,
+	.hook = wraps_hook,
+	.unwrap = wraps_unwrap,
+	.on_operations = operations_subscribe,
+	.thread_data = thread_state_data,
+	.find_library = find_library,
+	.find_symbol = find_symbol,
+	.on_binding = bindings_subscribe,
+	.rebind = bindings_rebind,
+	.redirect = redirect_add,
 };

@@ -8,6 +8,7 @@
 #include "agent/global_scope.h"
 #include "agent/hooks.h"
 #include "agent/phase_hook.h"
+#include "agent/thread_state.h"
 #include "agent/tool_api.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
@@ -140,8 +141,9 @@ void tools_reap(void)
 		struct tool *tool = agent->order.tools[i];
 		if (tool->state != TOOL_STOPPING)
 			continue;
+		bool drained = hooks_undo(tool) && !thread_states_use(tool);
 		agent_lock();
-		bool drained = dispatch_is_drained(tool);
+		drained &= dispatch_is_drained(tool);
 		agent_unlock();
 		if (!drained && sys_now_ns() - tool->stopped_ns < ORDER_PATIENCE_NS)
 			return;
@@ -235,8 +237,12 @@ static bool run_init(struct tool *tool)
 	if (result) {
 		courier_fail(courier, ECANCELED, "its latt_tool_init failed",
 			     *message ? message : NULL);
-		components_finish(&tool->components, tool->handle);
-		free_tool(tool);
+		// Its hooks may be running already, so it ends as any other, but with no fini.
+		tool->fini = NULL;
+		agent_lock();
+		dispatch_discard(tool);
+		agent_unlock();
+		tools_stop(1ULL << place_of(tool));
 	} else if (unknown) {
 		courier_fail(courier, EINVAL, "it has no such option", unknown);
 	}

@@ -26,6 +26,13 @@ struct subscription {
 	void *context;
 };
 
+#define OPERATION_GROUPS 3
+
+struct operation_hooks {
+	latt_operation_hook *before, *after;
+	void *context;
+};
+
 struct queue {
 	struct queued *first, *last;
 };
@@ -52,6 +59,13 @@ struct tool {
 	bool queueing; // New events go behind those in `events`.
 	uint64_t lost; // Events that it has not been told that it lost.
 	size_t calls;  // Threads that are in its callbacks.
+
+	// Under the loader's lock.
+	_Atomic bool has_changes; // It has wrapped, rebound or redirected something.
+	latt_binding_hook *_Atomic binding_hook;
+	void *binding_context;
+	unsigned operation_groups;
+	struct operation_hooks operation_hooks[OPERATION_GROUPS];
 
 	struct options options;
 	struct runtime_wait runtime_waits[MAX_RUNTIME_WAITS];

@@ -32,6 +32,10 @@
 	FIELD("version", STRING, runtime.version), \
 	FIELD("implementation", STRING, runtime.implementation), \
 	FIELD("library", INT, runtime.library) }
+#define CALL_FIELDS { \
+	FIELD("function", STRING, call.function), \
+	FIELD("tid", INT, call.tid), \
+	FIELD("duration_ns", INT, call.duration_ns) }
 #define EXIT_FIELDS { \
 	FIELD("status", INT, process_exit.status), \
 	FIELD("signal", INT, process_exit.signal) }
@@ -50,6 +54,14 @@ static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
 	[LATT_EVENT_THREAD_EXIT] = { "thread_exit", THREAD_FIELDS, 0, true },
 	[LATT_EVENT_REPLAY_END] = { "replay_end", REPLAY_END_FIELDS, 0, true },
 	[LATT_EVENT_LOST] = { "lost", { FIELD("count", INT, lost.count) }, 0, true },
+	[LATT_EVENT_LIBRARY_INIT_BEGIN] = { "library_init_begin", LIBRARY_FIELDS, 0, true },
+	[LATT_EVENT_LIBRARY_INIT_END] = { "library_init_end", LIBRARY_FIELDS, 0, true },
+	[LATT_EVENT_LIBRARY_FINI_BEGIN] = { "library_fini_begin", LIBRARY_FIELDS, 0, true },
+	[LATT_EVENT_LIBRARY_FINI_END] = { "library_fini_end", LIBRARY_FIELDS, 0, true },
+	[LATT_EVENT_LOADER_STATE] =
+		{ "loader_state", { FIELD("state", STRING, loader_state.state) }, 0, true },
+	[LATT_EVENT_THREAD_CREATE] = { "thread_create", THREAD_FIELDS, 0, true },
+	[LATT_EVENT_CALL] = { "call", CALL_FIELDS, 0, false },
 	[LATT_EVENT_LOG] = { "log", { FIELD("message", STRING, log.message) }, 0, false },
 	[LATT_EVENT_RECORD] = { "record", { FIELD("name", STRING, record.name) }, 0, false },
 	[LATT_EVENT_PROCESS_EXEC] =
@@ -70,11 +82,16 @@ const struct schema_event *schema_find(uint32_t kind)
 	return kind < ARRAY_SIZE(events) && events[kind].name ? &events[kind] : NULL;
 }
 
+bool schema_ends_with_library(enum latt_event_kind kind)
+{
+	return kind == LATT_EVENT_TLS_MODULE || kind == LATT_EVENT_LIBRARY_INIT_BEGIN ||
+	       kind == LATT_EVENT_LIBRARY_INIT_END;
+}
+
 bool schema_is_birth(enum latt_event_kind kind)
 {
-	// A TLS module has no event of its death: it ends with its library. A phase ends with the
-	// next.
-	return events[kind].ended_by || kind == LATT_EVENT_TLS_MODULE ||
+	// A phase ends with the next.
+	return events[kind].ended_by || schema_ends_with_library(kind) ||
 	       kind == LATT_EVENT_PROCESS_PHASE;
 }
 

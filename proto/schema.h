@@ -23,6 +23,8 @@ struct schema_event {
 // Returns NULL for an unknown kind.
 const struct schema_event *schema_find(uint32_t kind);
 
+// Whether what the event tells of has no death of its own, and lasts as long as its library.
+bool schema_ends_with_library(enum latt_event_kind kind);
 // Whether the event brings an object into being, and so has a replay.
 bool schema_is_birth(enum latt_event_kind kind);
 

@@ -1,1 +1,2 @@
 add_target_library(tool_events tools/events events/events.c)
+add_target_library(tool_calls tools/calls calls/calls.c)

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "agent/arch/thunks.h"
+#include "frame.h"
+
 // A jump that replaces the return of an empty function. Its first unit is the switch: the rest
 // lies in the padding behind the return, where it is dead until that one unit is written.
 #define ARCH_JUMP_SIZE 5
@@ -18,11 +21,35 @@ unsigned char *arch_find_return(unsigned char *function);
 bool arch_encode_jump(const void *from, const void *to, unsigned char ret[ARCH_JUMP_SIZE]);
 void arch_encode_far_jump(const void *to, unsigned char ret[ARCH_FAR_JUMP_SIZE]);
 
-// Thunk n is ARCH_THUNK_SIZE * n bytes in, and jumps to thunk_targets[n].
-#define ARCH_THUNK_SIZE 16
-#define ARCH_THUNK_COUNT 256
-extern char arch_thunks[];
-extern void *_Atomic thunk_targets[ARCH_THUNK_COUNT];
+// Head n jumps to head_detours[n], or if that is NULL to head_originals[n].
+extern char arch_heads[];
+extern void *_Atomic head_detours[ARCH_HEAD_COUNT], *_Atomic head_originals[ARCH_HEAD_COUNT];
+
+// Closure n calls on_closure() with the call's frame and n, and jumps to what that returns.
+// arch_calls_init() comes before the first.
+extern char arch_closures[];
+void arch_calls_init(void);
+void arch_return(void);
+
+// Return stub n calls on_call_return() and goes on at return_addresses[n]. So does an unwinder.
+extern char arch_returns[];
+extern void *_Atomic return_addresses[ARCH_RETURN_COUNT];
+
+// A return instruction in the library whose DT_FINI this is, which no unwinder goes past; or NULL.
+void *arch_find_landing(const void *fini);
+// Calls a function with three arguments, so that its return address is that landing.
+void *arch_call_from(void *landing, void *function, const uint64_t arguments[3]);
+
+// Whether this is where a PLT's slot points until the loader binds it.
+bool arch_is_lazy_stub(const void *address);
+// The loader's function that binds one such slot, found through the resolver that calls it; or
+// NULL.
+typedef void *arch_fixup(void *link_map, uint32_t index);
+arch_fixup *arch_find_fixup(const void *resolver);
+
+// Reports each slot in [low, high) that the code seems to read other than to call through it.
+void arch_find_address_uses(const unsigned char *code, size_t size, uintptr_t low, uintptr_t high,
+			    void (*found)(void *context, uintptr_t slot), void *context);
 
 // These call on_loader_event(), on_thread_create() and on_thread_death(), and keep the registers:
 // the compiler may have known that the function they stand in for is empty.
@@ -39,8 +66,7 @@ void *arch_thread_start_entry(void *argument);
 void arch_borrowed_thread_entry(void);
 void arch_call_on_stack(void *argument, void (*function)(void *), void *top);
 
-// Likewise: these call on_start_main() and on_main(), and jump to what those return.
-void arch_start_main_entry(void);
+// It calls on_main(), and jumps to what that returns.
 void arch_main_entry(void);
 
 // In a plain system call's wrapper: the instruction that loads `number`, which is the size of a

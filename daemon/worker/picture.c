@@ -136,13 +136,12 @@ bool picture_has(const struct picture *picture, const struct entry *entry)
 static void bury(struct picture *picture, const struct entry *death)
 {
 	struct entry birth = { .pid = death->pid, .tool = death->tool, .id = death->id };
-	for (birth.kind = 1; birth.kind < SCHEMA_KIND_LIMIT; birth.kind++)
-		if (schema_find(birth.kind) && schema_find(birth.kind)->ended_by == death->kind)
-			lh_table_delete(picture->table, &birth);
-	birth.kind = LATT_EVENT_TLS_MODULE;
 	birth.library = death->id;
-	if (death->kind == LATT_EVENT_LIBRARY_UNLOAD)
-		lh_table_delete(picture->table, &birth);
+	for (birth.kind = 1; birth.kind < SCHEMA_KIND_LIMIT; birth.kind++)
+		if (schema_find(birth.kind) && (schema_find(birth.kind)->ended_by == death->kind ||
+						(death->kind == LATT_EVENT_LIBRARY_UNLOAD &&
+						 schema_ends_with_library(birth.kind))))
+			lh_table_delete(picture->table, &birth);
 }
 
 static void forget_process(struct picture *picture, int64_t pid)

@@ -1,10 +1,12 @@
 #include "libattach/attachment/tid_map.h"
 
 #include <search.h>
+#include <string.h>
 
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
 #include "proto/macros.h"
+#include "proto/schema.h"
 
 #define HIGHEST_TID (1 << 22)
 
@@ -62,17 +64,24 @@ static pid_t look_up(struct tid_map *map, pid_t inner, const struct latt_event *
 	return outer;
 }
 
+static int64_t *tid_in(struct latt_event *event)
+{
+	const struct schema_event *schema = schema_find(event->kind);
+	for (const struct schema_field *field = schema->fields; field->name; field++)
+		if (strcmp(field->name, "tid") == 0)
+			return (int64_t *)((char *)event + field->offset);
+	return NULL;
+}
+
 void tid_map_translate(struct tid_map *map, struct latt_event *event)
 {
 	if (map->process->nested && event->kind == LATT_EVENT_PROCESS_FORK) {
 		pid_t child = task_outer_child(map->process, (pid_t)event->process_fork.child);
 		event->process_fork.child = child ? child : LATT_UNKNOWN;
 	}
-	if (!map->process->nested ||
-	    (event->kind != LATT_EVENT_THREAD_START && event->kind != LATT_EVENT_THREAD_EXIT &&
-	     event->kind != LATT_EVENT_THREAD_MISSED))
+	int64_t *tid = map->process->nested ? tid_in(event) : NULL;
+	if (!tid)
 		return;
-	int64_t inner = event->thread.tid;
-	pid_t outer = inner > 0 && inner <= HIGHEST_TID ? look_up(map, (pid_t)inner, event) : 0;
-	event->thread.tid = outer ? outer : LATT_UNKNOWN;
+	pid_t outer = *tid > 0 && *tid <= HIGHEST_TID ? look_up(map, (pid_t)*tid, event) : 0;
+	*tid = outer ? outer : LATT_UNKNOWN;
 }

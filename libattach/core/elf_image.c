@@ -146,6 +146,8 @@ static void note_dynamic_entry(const Elf64_Dyn *entry, struct elf_dynamic *dynam
 	case DT_VERNEED:   dynamic->version_needs = address; break;
 	case DT_RELA:      dynamic->relocations = address; break;
 	case DT_JMPREL:    dynamic->plt_relocations = address; break;
+	case DT_PLTGOT:    dynamic->plt_got = address; break;
+	case DT_FINI:      dynamic->fini = dynamic->bias + value; break;
 	case DT_RELASZ:    dynamic->relocations_size = value; break;
 	case DT_RELACOUNT: dynamic->relative_count = value; break;
 	case DT_PLTRELSZ:  dynamic->plt_relocations_size = value; break;

@@ -47,7 +47,7 @@ struct elf_dynamic {
 	uint64_t bias;
 	uint64_t strings, symbols, gnu_hash, sysv_hash, versions, version_definitions,
 		version_needs;
-	uint64_t soname, debug;
+	uint64_t soname, debug, plt_got, fini;
 	uint64_t relocations, relocations_size, relative_count;
 	uint64_t plt_relocations, plt_relocations_size;
 };

@@ -129,15 +129,15 @@ enum walk_result link_map_walk(const struct reader *reader, const struct glibc_l
 	return worst;
 }
 
-bool link_map_is_changing(const struct reader *reader, const struct glibc_layout *layout)
+int link_map_state(const struct reader *reader, const struct glibc_layout *layout)
 {
 	uint64_t address = layout->r_debug, count = namespace_count(reader, layout);
 	for (uint64_t next_id = 1; address && next_id <= GLIBC_NAMESPACES; next_id++) {
 		struct r_debug debug;
 		if (!READ_VALUE(reader, address, &debug))
-			return false;
+			break;
 		if (debug.r_state != RT_CONSISTENT)
-			return true;
+			return debug.r_state;
 		if (debug.r_version >= 2)
 			address = read_word_or_0(reader, address + R_DEBUG_NEXT);
 		else if (next_id < count) // With no chain, each slot ends in its own r_debug.
@@ -146,5 +146,10 @@ bool link_map_is_changing(const struct reader *reader, const struct glibc_layout
 		else
 			break;
 	}
-	return false;
+	return RT_CONSISTENT;
+}
+
+bool link_map_is_changing(const struct reader *reader, const struct glibc_layout *layout)
+{
+	return link_map_state(reader, layout) != RT_CONSISTENT;
 }

@@ -44,3 +44,5 @@ enum walk_result link_map_walk(const struct reader *reader, const struct glibc_l
 
 // Whether the loader is in the middle of adding or removing libraries, in any namespace.
 bool link_map_is_changing(const struct reader *reader, const struct glibc_layout *layout);
+// Which of the two: RT_ADD or RT_DELETE, else RT_CONSISTENT.
+int link_map_state(const struct reader *reader, const struct glibc_layout *layout);

@@ -73,7 +73,7 @@ static bool pause_before_retry(int64_t start_ns, int64_t timeout_ms)
 	return true;
 }
 
-bool loader_lock(const struct libc_calls *libc, int64_t timeout_ms)
+bool loader_guard_take_lock(const struct libc_calls *libc, int64_t timeout_ms)
 {
 	int64_t start_ns = sys_now_ns();
 	while (!take_load_lock(libc))

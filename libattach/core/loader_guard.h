@@ -46,7 +46,7 @@ struct loader_guard {
 };
 
 // Takes the loader's lock alone. Returns false if it stays busy for the whole timeout.
-bool loader_lock(const struct libc_calls *libc, int64_t timeout_ms);
+bool loader_guard_take_lock(const struct libc_calls *libc, int64_t timeout_ms);
 
 // Returns false, holding nothing, if the loader stays busy for the whole timeout.
 bool loader_guard_enter(const struct loader_guard *guard, int64_t timeout_ms);

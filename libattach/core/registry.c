@@ -63,6 +63,8 @@ void registry_remove(struct registry *registry, struct object *object, int64_t t
 	death.time_ns = time_ns;
 	if (death.kind)
 		registry->hooks->publish(registry, &death);
+	if (object->extra && registry->hooks->forget)
+		registry->hooks->forget(object);
 	registry->hooks->release(object, object->size);
 }
 
@@ -77,16 +79,19 @@ void registry_clear(struct registry *registry)
 	*registry = (struct registry){ .hooks = registry->hooks };
 }
 
-// The kinds are numbered in causal order: namespaces, libraries, TLS modules, keys, threads.
-void registry_replay(const struct registry *registry,
-		     void (*visit)(void *context, const struct latt_event *event), void *context)
+void registry_replay_kind(const struct registry *registry, enum latt_event_kind kind,
+			  registry_visitor *visit, void *context)
 {
-	for (size_t kind = 0; kind < SCHEMA_KIND_LIMIT; kind++) {
-		for (const struct object *object = registry->oldest[kind]; object;
-		     object = object->next) {
-			struct latt_event event = object->birth;
-			event.replayed = true;
-			visit(context, &event);
-		}
+	for (const struct object *object = registry->oldest[kind]; object; object = object->next) {
+		struct latt_event event = object->birth;
+		event.replayed = true;
+		visit(context, &event);
 	}
+}
+
+// The kinds are numbered in causal order: namespaces, libraries, TLS modules, keys, threads.
+void registry_replay(const struct registry *registry, registry_visitor *visit, void *context)
+{
+	for (size_t kind = 0; kind < SCHEMA_KIND_LIMIT; kind++)
+		registry_replay_kind(registry, kind, visit, context);
 }

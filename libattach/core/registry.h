@@ -13,7 +13,7 @@ struct object {
 	uint64_t start, end;		// A library's addresses.
 	struct elf_gap gap;		// What is not its own among those.
 	uint64_t pass;			// The merge that last saw it.
-	bool prepared;			// For the owner: its own work on the object is done.
+	void *extra;			// For the owner.
 	uint32_t served;		// For agent/each_thread.c: a bit for each tool.
 	struct errand *errand;		// Likewise.
 	struct object *next, *previous; // Among its kind, by age.
@@ -32,6 +32,8 @@ struct registry_hooks {
 	uint64_t (*new_id)(struct registry *registry);
 	// May be NULL. What the memfd that is being loaded will be called.
 	const char *(*name_of_copy)(void);
+	// May be NULL. After the death of an object that has `extra`.
+	void (*forget)(struct object *object);
 };
 
 struct registry {
@@ -53,6 +55,9 @@ void registry_remove(struct registry *registry, struct object *object, int64_t t
 // Releases every object, and publishes nothing.
 void registry_clear(struct registry *registry);
 
+typedef void registry_visitor(void *context, const struct latt_event *event);
+
 // Visits every live object's birth, marked as replayed, each after those that it depends on.
-void registry_replay(const struct registry *registry,
-		     void (*visit)(void *context, const struct latt_event *event), void *context);
+void registry_replay(const struct registry *registry, registry_visitor *visit, void *context);
+void registry_replay_kind(const struct registry *registry, enum latt_event_kind kind,
+			  registry_visitor *visit, void *context);

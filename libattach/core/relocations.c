@@ -13,12 +13,14 @@ struct walk {
 	void *context;
 };
 
-static enum walk_result visit_entry(const struct walk *walk, const Elf64_Rela *entry, bool in_plt)
+static enum walk_result visit_entry(const struct walk *walk, const Elf64_Rela *entry,
+				    uint64_t index, bool in_plt)
 {
 	if (!ELF64_R_SYM(entry->r_info))
 		return WALK_DONE;
 	struct relocation relocation = { .slot = walk->dynamic->bias + entry->r_offset,
 					 .type = ELF64_R_TYPE(entry->r_info),
+					 .index = (uint32_t)index,
 					 .in_plt = in_plt,
 					 .addend = entry->r_addend };
 	if (!elf_symbol_read(walk->reader, walk->dynamic, ELF64_R_SYM(entry->r_info),
@@ -41,7 +43,8 @@ static enum walk_result walk_table(const struct walk *walk, uint64_t table, uint
 				count * sizeof(*batch)))
 			return WALK_UNREADABLE;
 		FOR_EACH (entry, batch, count) {
-			enum walk_result result = visit_entry(walk, entry, in_plt);
+			enum walk_result result =
+				visit_entry(walk, entry, at + (entry - batch), in_plt);
 			if (result)
 				return result;
 		}

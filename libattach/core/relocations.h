@@ -9,7 +9,8 @@
 struct relocation {
 	uint64_t slot; // The address that is written.
 	uint32_t type;
-	bool in_plt; // Only these can be bound lazily.
+	uint32_t index; // In its table.
+	bool in_plt;	// Only these can be bound lazily.
 	int64_t addend;
 	struct elf_symbol symbol;
 	uint64_t name; // The address of the symbol's name.

@@ -110,6 +110,8 @@ const struct needed_call needed_calls[] = {
 	CALL(getdents64, NEED_AGENT, MAY_FAIL, X),
 	CALL(get_robust_list, NEED_AGENT, MAY_FAIL, X),
 	CALL(clock_gettime, NEED_AGENT, MAY_FAIL, X),
+	CALL(sigaltstack, NEED_AGENT | NEED_HOOKS, MAY_FAIL, 0),
+	CALL(gettid, NEED_AGENT | NEED_HOOKS, MUST_WORK, X),
 	CALL(tgkill, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, X, 0),
 	CALL(rt_tgsigqueueinfo, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, X, DOORBELL_SIGNAL),
 	CALL(futex, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, FUTEX_WAKE),

@@ -16,6 +16,7 @@ BIRTH_OF = {
     "thread_exit": "thread_start",
     "runtime_fini": "runtime_init",
 }
+STEP_BEFORE = {"library_init_begin": None, "library_init_end": "library_init_begin"}
 # What the process calls an object. No two that are alive at once may share it.
 NAME_OF: dict[str, Callable[[Event], object]] = {
     "namespace_create": lambda event: event["namespace"],
@@ -40,6 +41,7 @@ def living(events: list[Event]) -> list[Event]:
     alive: dict[int, Event] = {}
     names: dict[tuple[str, object], int] = {}
     seen: set[int] = set()
+    steps: dict[int, str] = {}
     replaying = True
 
     def bury(birth: Event) -> None:
@@ -61,6 +63,10 @@ def living(events: list[Event]) -> list[Event]:
                 assert event["library"] in alive, event
             alive[event["id"]], names[name] = event, event["id"]
             seen.add(event["id"])
+        elif kind in ("library_init_begin", "library_init_end"):
+            assert event["replayed"] == replaying and event["id"] in alive, event
+            assert steps.get(event["id"]) == STEP_BEFORE[kind], event
+            steps[event["id"]] = kind
         elif kind in BIRTH_OF:
             assert not replaying and not event["replayed"] and event["id"] in alive, event
             birth = alive[event["id"]]

@@ -144,8 +144,8 @@ class Puppet:
 
 # What a tool sees of Puppet.exercise().
 EXERCISE = [
-    *("library_load", "tls_module", "library_unload"),
-    *("key_create", "key_delete", "thread_start", "thread_exit"),
+    *("library_load", "tls_module", "library_init_begin", "library_init_end", "library_unload"),
+    *("key_create", "key_delete", "thread_create", "thread_start", "thread_exit"),
 ]
 
 

@@ -1,12 +1,13 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # The parts of the agent that work without a target, built like the tests themselves.
-set(agent_parts agent/arena.c agent/code_patch.c agent/options.c agent/slot_patch.c
-	agent/arch/${LATEATTACH_ARCH}/jump.c agent/arch/${LATEATTACH_ARCH}/thunks.S
+set(agent_parts agent/arena.c agent/code_patch.c agent/options.c agent/pattern.c
+	agent/slot_patch.c agent/arch/${LATEATTACH_ARCH}/jump.c agent/arch/${LATEATTACH_ARCH}/heads.S
 	libattach/core/sys.c)
 list(TRANSFORM agent_parts PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(agent_parts STATIC ${agent_parts})
 target_link_libraries(agent_parts PUBLIC proto)
+target_include_directories(agent_parts PUBLIC ${PROJECT_SOURCE_DIR}/agent/arch/${LATEATTACH_ARCH})
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 foreach(source ${tests})

@@ -1,5 +1,6 @@
 // The slot patcher.
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,17 +17,19 @@ static long original(long way)
 }
 
 static struct slot_link links[4];
+static void *_Atomic nexts[4];
+static int ranks[4];
 
-#define WRAPPER(digit)                                                      \
-	static long wrapper_##digit(long way)                               \
-	{                                                                   \
-		return ((function *)links[digit].next)(way * 10 + (digit)); \
+#define WRAPPER(digit)                                                 \
+	static long wrapper_##digit(long way)                          \
+	{                                                              \
+		return ((function *)nexts[digit])(way * 10 + (digit)); \
 	}
 WRAPPER(1)
 WRAPPER(2)
 WRAPPER(3)
 
-static struct slot_chain *chain;
+static struct slot_chain the_chain, *const chain = &the_chain;
 static void **slot;
 
 static long call(void)
@@ -36,10 +39,12 @@ static long call(void)
 
 static int set_up(void **state)
 {
-	links[1] = (struct slot_link){ wrapper_1, 10 };
-	links[2] = (struct slot_link){ wrapper_2, 20 };
-	links[3] = (struct slot_link){ wrapper_3, 20 };
-	chain = slot_chain_for(original);
+	void *wrappers[] = { NULL, wrapper_1, wrapper_2, wrapper_3 };
+	for (int i = 1; i < 4; i++) {
+		ranks[i] = i == 1 ? 10 : 20;
+		links[i] = (struct slot_link){ wrappers[i], &ranks[i], &nexts[i] };
+	}
+	assert_true(slot_chain_init(chain, original));
 	slot = map_zeros(CPU_PAGE_SIZE, MAP_PRIVATE);
 	*slot = original;
 	return 0;
@@ -47,14 +52,13 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	FOR_EACH (link, links + 1, 3)
-		slot_chain_remove(chain, link);
+	slot_chain_deinit(chain);
 	return munmap(slot, CPU_PAGE_SIZE);
 }
 
 static void wrappers_run_by_order_then_by_age(void **state)
 {
-	assert_true(slot_redirect(slot, original, chain));
+	assert_true(slot_write(slot, original, chain->head));
 	assert_int_equal(call(), 9);
 	slot_chain_add(chain, &links[3]);
 	slot_chain_add(chain, &links[1]);
@@ -72,10 +76,10 @@ static void wrappers_run_by_order_then_by_age(void **state)
 static void a_copy_of_a_slot_outlives_the_wrappers(void **state)
 {
 	slot_chain_add(chain, &links[1]);
-	assert_true(slot_redirect(slot, original, chain));
+	assert_true(slot_write(slot, original, chain->head));
 	function *copy = *slot;
 	assert_int_equal(copy(0), 19);
-	slot_restore(slot, chain);
+	slot_write(slot, chain->head, original);
 	slot_chain_remove(chain, &links[1]);
 	assert_ptr_equal(*slot, original);
 	assert_int_equal(copy(0), 9);
@@ -84,8 +88,8 @@ static void a_copy_of_a_slot_outlives_the_wrappers(void **state)
 static void someone_elses_value_is_left_alone(void **state)
 {
 	*slot = wrapper_2;
-	assert_false(slot_redirect(slot, original, chain));
-	slot_restore(slot, chain);
+	assert_false(slot_write(slot, original, chain->head));
+	slot_write(slot, chain->head, original);
 	assert_ptr_equal(*slot, wrapper_2);
 }
 
@@ -100,10 +104,10 @@ static void page_rights_end_as_they_began(void **state)
 	for (int writable = 0; writable < 2; writable++) {
 		int rights = writable ? PROT_READ | PROT_WRITE : PROT_READ;
 		assert_int_equal(mprotect(slot, CPU_PAGE_SIZE, rights), 0);
-		assert_true(slot_redirect(slot, original, chain));
+		assert_true(slot_write(slot, original, chain->head));
 		assert_int_equal(call(), 19);
 		assert_int_equal(is_writable(), writable);
-		slot_restore(slot, chain);
+		slot_write(slot, chain->head, original);
 		assert_int_equal(call(), 9);
 		assert_int_equal(is_writable(), writable);
 	}
@@ -122,9 +126,9 @@ static void call_and_check(void)
 static void wrappers_come_and_go_under_running_threads(void **state)
 {
 	struct runners runners = { call_and_check };
-	links[3].order = 30;
+	ranks[3] = 30;
 	slot_chain_add(chain, &links[1]);
-	assert_true(slot_redirect(slot, original, chain));
+	assert_true(slot_write(slot, original, chain->head));
 	runners_start(&runners);
 	uint64_t random = 5;
 	for (int round = 0; round < 2000000 || wrapped_ways < 100000; round++) {
@@ -135,13 +139,32 @@ static void wrappers_come_and_go_under_running_threads(void **state)
 	assert_int_equal(wrong_ways, 0);
 }
 
-static void each_function_has_one_chain_until_they_run_out(void **state)
+static void heads_run_out_and_are_used_again(void **state)
 {
-	static char functions[ARCH_THUNK_COUNT];
-	for (size_t i = 1; i < ARCH_THUNK_COUNT; i++)
-		assert_ptr_equal(slot_chain_original(slot_chain_for(functions + i)), functions + i);
-	assert_null(slot_chain_for(functions));
-	assert_ptr_equal(slot_chain_for(original), chain);
+	static struct slot_chain others[ARCH_HEAD_COUNT];
+	for (size_t i = 1; i < ARCH_HEAD_COUNT; i++) {
+		assert_true(slot_chain_init(&others[i], &others[i]));
+		assert_ptr_equal(slot_original(others[i].head), &others[i]);
+	}
+	assert_false(slot_chain_init(&others[0], original));
+	FOR_EACH (other, others + 1, ARCH_HEAD_COUNT - 1)
+		slot_chain_deinit(other);
+	assert_true(slot_chain_init(&others[0], original));
+	slot_chain_deinit(&others[0]);
+	assert_ptr_equal(slot_original(wrapper_1), wrapper_1);
+}
+
+static void a_child_goes_straight_to_the_original(void **state)
+{
+	slot_chain_add(chain, &links[1]);
+	assert_true(slot_write(slot, original, chain->head));
+	pid_t child = fork();
+	if (!child)
+		_exit((int)call());
+	int status;
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(WEXITSTATUS(status), 9);
+	assert_int_equal(call(), 19);
 }
 
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -154,7 +177,8 @@ int main(void)
 		TEST(someone_elses_value_is_left_alone),
 		TEST(page_rights_end_as_they_began),
 		TEST(wrappers_come_and_go_under_running_threads),
-		TEST(each_function_has_one_chain_until_they_run_out),
+		TEST(heads_run_out_and_are_used_again),
+		TEST(a_child_goes_straight_to_the_original),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 // The `events` tool: it passes on every namespace, library, TLS module, key, thread and runtime,
 // and the phases and forks of the process.
 //
-//   only=library+thread   just these groups: namespace, library, tls, key, thread, runtime, process
+//   only=library+thread   just these groups, which are named below
 //   ours                  also lateattach's own thread and libraries
 #include <lateattach/tool.h>
 #include <string.h>
@@ -13,15 +13,21 @@ const struct latt_tool_info latt_tool_info = {
 
 static const struct group {
 	const char *name;
-	enum latt_event_kind birth, death;
+	bool by_default;
+	enum latt_event_kind kinds[4]; // Up to a 0.
 } groups[] = {
-	{ "namespace", LATT_EVENT_NAMESPACE_CREATE, LATT_EVENT_NAMESPACE_DESTROY },
-	{ "library", LATT_EVENT_LIBRARY_LOAD, LATT_EVENT_LIBRARY_UNLOAD },
-	{ "tls", LATT_EVENT_TLS_MODULE, 0 },
-	{ "key", LATT_EVENT_KEY_CREATE, LATT_EVENT_KEY_DELETE },
-	{ "thread", LATT_EVENT_THREAD_START, LATT_EVENT_THREAD_EXIT },
-	{ "runtime", LATT_EVENT_RUNTIME_INIT, LATT_EVENT_RUNTIME_FINI },
-	{ "process", LATT_EVENT_PROCESS_PHASE, LATT_EVENT_PROCESS_FORK },
+	{ "namespace", true, { LATT_EVENT_NAMESPACE_CREATE, LATT_EVENT_NAMESPACE_DESTROY } },
+	{ "library", true, { LATT_EVENT_LIBRARY_LOAD, LATT_EVENT_LIBRARY_UNLOAD } },
+	{ "init", true, { LATT_EVENT_LIBRARY_INIT_BEGIN, LATT_EVENT_LIBRARY_INIT_END } },
+	{ "fini", false, { LATT_EVENT_LIBRARY_FINI_BEGIN, LATT_EVENT_LIBRARY_FINI_END } },
+	{ "loader", false, { LATT_EVENT_LOADER_STATE } },
+	{ "tls", true, { LATT_EVENT_TLS_MODULE } },
+	{ "key", true, { LATT_EVENT_KEY_CREATE, LATT_EVENT_KEY_DELETE } },
+	{ "thread",
+	  true,
+	  { LATT_EVENT_THREAD_CREATE, LATT_EVENT_THREAD_START, LATT_EVENT_THREAD_EXIT } },
+	{ "runtime", true, { LATT_EVENT_RUNTIME_INIT, LATT_EVENT_RUNTIME_FINI } },
+	{ "process", true, { LATT_EVENT_PROCESS_PHASE, LATT_EVENT_PROCESS_FORK } },
 };
 
 #define GROUP_COUNT (sizeof(groups) / sizeof(groups[0]))
@@ -43,8 +49,8 @@ static unsigned int parse_groups(struct latt_tool *tool, const char *list)
 			i++;
 		if (i == GROUP_COUNT) {
 			latt_log(tool,
-				 "'%.*s' is not a group; use namespace, library, tls, key, thread, "
-				 "runtime or process",
+				 "'%.*s' is not a group; use namespace, library, init, fini, "
+				 "loader, tls, key, thread, runtime or process",
 				 (int)length, list);
 			return 0;
 		}
@@ -61,11 +67,10 @@ int latt_tool_init(struct latt_tool *tool)
 	unsigned int chosen = only ? parse_groups(tool, only) : ~0U;
 	int result = chosen ? 0 : -1;
 	for (size_t i = 0; i < GROUP_COUNT && !result; i++) {
-		if (!(chosen >> i & 1))
+		if (only ? !(chosen >> i & 1) : !groups[i].by_default)
 			continue;
-		result = latt_subscribe(tool, groups[i].birth, pass_on, show_ours);
-		if (!result && groups[i].death)
-			result = latt_subscribe(tool, groups[i].death, pass_on, show_ours);
+		for (const enum latt_event_kind *kind = groups[i].kinds; *kind && !result; kind++)
+			result = latt_subscribe(tool, *kind, pass_on, show_ours);
 	}
 	return result;
 }

@@ -1,24 +1,11 @@
 // The ways from glibc into the agent's hooks. See agent/arch/arch.h.
 #include <sys/syscall.h>
 
-.macro begin name
-	.text
-	.globl \name
-	.hidden \name
-	.type \name, @function
-	.balign 16
-\name:
-	.cfi_startproc
-	endbr64
-.endm
-
-.macro end name
-	.cfi_endproc
-	.size \name, . - \name
-.endm
+#include "macros.inc"
 
 .macro hook_entry name, hook
 	begin \name
+	endbr64
 	push %rbp
 	.cfi_def_cfa_offset 16
 	.cfi_offset %rbp, -16
@@ -51,6 +38,7 @@
 	hook_entry arch_thread_death_entry, on_thread_death
 
 	begin arch_thread_start_entry
+	endbr64
 	push %rdi
 	.cfi_adjust_cfa_offset 8
 	call on_thread_start
@@ -62,6 +50,7 @@
 	// See libattach/arch/x86_64/stub_entry.S. The thread may have been amid x87 code, or have
 	// its own rounding and traps; the frame has those.
 	begin arch_borrowed_thread_entry
+	endbr64
 	push $0x1f80
 	.cfi_adjust_cfa_offset 8
 	ldmxcsr (%rsp)
@@ -86,5 +75,3 @@
 	.cfi_def_cfa %rsp, 8
 	ret
 	end arch_call_on_stack
-
-	.section .note.GNU-stack, "", @progbits

@@ -25,7 +25,6 @@
 	.size \name, . - \name
 .endm
 
-	in_front arch_start_main_entry, on_start_main
 	in_front arch_main_entry, on_main
 
 	.globl arch_execve_entry

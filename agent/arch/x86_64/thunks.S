@@ -1,21 +1,36 @@
-// The slot patcher's thunks. They are assembled ahead, so wrapping needs no writable code.
+// Closures and return stubs. See agent/arch/arch.h.
+#include "agent/arch/thunks.h"
+#include "macros.inc"
 
-	.text
-	.globl arch_thunks
-	.hidden arch_thunks
-	.hidden thunk_targets
-	.type arch_thunks, @function
-	.balign 16
-arch_thunks:
-	.cfi_startproc
+	begin arch_closures
 	.set index, 0
-	.rept 256 // ARCH_THUNK_COUNT
+	.rept ARCH_CLOSURE_COUNT
 	endbr64
-	jmp *thunk_targets + 8 * index(%rip)
-	.balign 16 // ARCH_THUNK_SIZE
+	mov $index, %r11d
+	jmp arch_intercept_call
+	.balign ARCH_CLOSURE_SIZE, 0xcc
 	.set index, index + 1
 	.endr
-	.cfi_endproc
-	.size arch_thunks, . - arch_thunks
+	end arch_closures
 
-	.section .note.GNU-stack, "", @progbits
+// A stub is a frame of no size, whose return address is in the table. The unwind rules find that
+// entry as the stub's `push` does, from the displacement 3 bytes into the stub.
+//
+// The frame's CFA is 8 above the caller's stack pointer, which so needs a rule of its own. libgcc
+// tells frames apart by their CFA, and would take the stub for the caller that catches.
+#define STUB_START 0x80, 0, 0x09, 0xf0, 0x1a // breg16 0; const1s -16; and
+	.hidden return_addresses
+	begin arch_returns
+	// rip = *(stub + 7 + *(uint32_t *)(stub + 3))
+	.cfi_escape 0x10, 16, 13, STUB_START, 0x12, 0x23, 3, 0x94, 4, 0x22, 0x23, 7
+	// rsp = rsp + ((rip & 15) >= 7) * 8
+	.cfi_escape 0x16, 7, 11, 0x80, 0, 0x3f, 0x1a, 0x37, 0x2a, 0x33, 0x24, 0x77, 0, 0x22
+	.set index, 0
+	.rept ARCH_RETURN_COUNT
+	nop
+	push return_addresses + 8 * index(%rip)
+	jmp arch_intercept_return
+	.balign ARCH_RETURN_SIZE, 0xcc
+	.set index, index + 1
+	.endr
+	end arch_returns

@@ -31,6 +31,16 @@ struct latt_tool {
 typedef void latt_callback(struct latt_tool *tool, const struct latt_event *event, void *context);
 typedef void latt_deferred(struct latt_tool *tool, void *context);
 
+struct latt_binding;
+struct latt_call;
+struct latt_library;
+struct latt_operation;
+typedef void *latt_binding_hook(struct latt_tool *tool, const struct latt_binding *binding,
+				void *context);
+typedef void latt_call_hook(struct latt_tool *tool, struct latt_call *call, void *context);
+typedef void latt_operation_hook(struct latt_tool *tool, const struct latt_operation *operation,
+				 void *context);
+
 /** Private. It grows at its end. */
 struct latt_tool_api {
 	size_t size;
@@ -49,13 +59,24 @@ struct latt_tool_api {
 	int (*runtime_initialise)(struct latt_tool *, const char *);
 	int (*on_each_thread)(struct latt_tool *, latt_callback *, void *);
 	int (*phase)(struct latt_tool *);
+	int (*wrap)(struct latt_tool *, const char *, const char *, void *, void *, unsigned);
+	int (*hook)(struct latt_tool *, const char *, const char *, latt_call_hook *,
+		    latt_call_hook *, void *, unsigned);
+	int (*unwrap)(struct latt_tool *, const char *);
+	int (*on_operations)(struct latt_tool *, unsigned, latt_operation_hook *,
+			     latt_operation_hook *, void *);
+	void *(*thread_data)(struct latt_tool *);
+	int (*find_library)(struct latt_tool *, const char *, const void *, struct latt_library *);
+	int (*find_symbol)(struct latt_tool *, const char *, const char *, void *);
+	int (*on_binding)(struct latt_tool *, latt_binding_hook *, void *);
+	int (*rebind)(struct latt_tool *, const char *, const char *, void *, void *);
+	int (*redirect)(struct latt_tool *, const char *, const char *, unsigned);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
-#define LATT_TOOL_CALL(tool, entry, ...)                           \
-	(offsetof(struct latt_tool_api, entry) < (tool)->api->size \
-		 ? (tool)->api->entry(tool, __VA_ARGS__)           \
-		 : -ENOSYS)
+#define LATT_TOOL_HAS(tool, entry) (offsetof(struct latt_tool_api, entry) < (tool)->api->size)
+#define LATT_TOOL_CALL(tool, entry, ...) \
+	(LATT_TOOL_HAS(tool, entry) ? (tool)->api->entry(tool, __VA_ARGS__) : -ENOSYS)
 
 #define LATT_TOOL_EXPORT __attribute__((visibility("default")))
 
@@ -218,7 +239,7 @@ __attribute__((format(printf, 2, 3))) static inline int latt_log(struct latt_too
 static inline const char *latt_tool_demangle(struct latt_tool *tool, const char *symbol,
 					     char *buffer, size_t size, unsigned flags)
 {
-	if (tool->api->size <= offsetof(struct latt_tool_api, demangle))
+	if (!LATT_TOOL_HAS(tool, demangle))
 		return symbol; /* The process holds an older agent. */
 	return tool->api->demangle(symbol, buffer, size, flags);
 }
@@ -227,6 +248,8 @@ static inline const char *latt_tool_demangle(struct latt_tool *tool, const char 
 }
 #endif
 
+#include <lateattach/tool_loader.h>
 #include <lateattach/tool_runtime.h>
+#include <lateattach/tool_wrap.h>
 
 #endif

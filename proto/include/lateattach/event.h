@@ -26,7 +26,14 @@ enum latt_event_kind {
 	LATT_EVENT_THREAD_EXIT,		 /**< thread */
 	LATT_EVENT_REPLAY_END,		 /**< replay_end */
 	LATT_EVENT_LOST,		 /**< lost */
+	LATT_EVENT_LIBRARY_INIT_BEGIN,	 /**< library: before its first constructor */
+	LATT_EVENT_LIBRARY_INIT_END,	 /**< library: after its last */
+	LATT_EVENT_LIBRARY_FINI_BEGIN,	 /**< library: before its first destructor */
+	LATT_EVENT_LIBRARY_FINI_END,	 /**< library: after its last */
+	LATT_EVENT_LOADER_STATE,	 /**< loader_state: the loader has called r_brk */
+	LATT_EVENT_THREAD_CREATE,	 /**< thread: beforehand, with the id of the parent */
 	/* The kinds below reach clients only. */
+	LATT_EVENT_CALL,	 /**< call: from a tool, through latt_forward() */
 	LATT_EVENT_LOG,		 /**< log: from latt_log() */
 	LATT_EVENT_RECORD,	 /**< record: from latt_emit() */
 	LATT_EVENT_PROCESS_EXEC, /**< process_exec: it ends every object, and the tools */
@@ -117,6 +124,14 @@ struct latt_event {
 			/** How a watch sees the loader; NULL for tools. */
 			const char *route;
 		} replay_end;
+		struct {
+			const char *state; /**< "add" or "delete" beforehand, then "consistent". */
+		} loader_state;
+		struct {
+			const char *function;
+			int64_t tid;
+			int64_t duration_ns; /**< LATT_UNKNOWN if it was not seen to return. */
+		} call;
 		struct {
 			int64_t count;
 		} lost;

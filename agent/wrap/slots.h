@@ -1,0 +1,17 @@
+// Pointing the libraries' slots at the chains that the wraps call for, and back. This needs the
+// loader's lock.
+#pragma once
+
+#include "agent/loader/libraries.h"
+#include "agent/pattern.h"
+
+// These two take a slot whatever it holds, so another wrapping library's work stays behind ours.
+void slots_wrap_library(struct library *library);
+void slots_wrap(const char *functions);
+
+// These take only a slot that is lazy, or has got back a value that we have wrapped before. One
+// that someone else has taken from us may lead to us still, and we would see each call twice.
+void slots_update(const struct pattern_sieve *sieve);
+void slots_retry_unresolved(void);
+
+void slots_forget(struct library *library);

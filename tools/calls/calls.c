@@ -1,0 +1,183 @@
+// The `calls` tool: an event for each call between libraries, and at the end a summary by function.
+//
+//   match=MPI_*+PMPI_*   the functions
+//   in=libapp.so+app     just the calls that these libraries make
+//   summary              no events, only the summary
+#include <lateattach/tool.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#define MAX_FUNCTIONS 16384 // Twice as many as can be wrapped.
+#define NAME_SIZE 1024
+#define NAMES_SIZE ((size_t)8 << 20)
+#define PATTERN_SIZE 1024
+
+const struct latt_tool_info latt_tool_info = { sizeof(latt_tool_info), LATT_TOOL_MULTIPLE };
+
+struct function {
+	_Alignas(64) const char *_Atomic symbol;
+	const char *_Atomic name;
+	_Atomic int64_t count, returned, total_ns, longest_ns;
+};
+
+struct calls {
+	int (*clock_gettime)(clockid_t, struct timespec *);
+	bool sends_events;
+	_Atomic size_t count, names_used;
+	struct function *_Atomic used[MAX_FUNCTIONS];
+	struct function functions[MAX_FUNCTIONS];
+	char names[NAMES_SIZE];
+};
+
+static int64_t now_ns(const struct calls *calls)
+{
+	struct timespec now;
+	calls->clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static const char *readable_name(struct latt_tool *tool, struct calls *calls, const char *symbol)
+{
+	char buffer[NAME_SIZE];
+	const char *name = latt_tool_demangle(tool, symbol, buffer, sizeof(buffer), 0);
+	size_t size = name == buffer ? strlen(name) + 1 : 0;
+	size_t at = atomic_fetch_add(&calls->names_used, size);
+	return size && at + size <= NAMES_SIZE ? memcpy(calls->names + at, name, size) : symbol;
+}
+
+// A symbol has one address for good, however many versions and copies of the function there are.
+static struct function *find_function(struct latt_tool *tool, struct calls *calls,
+				      const char *symbol)
+{
+	for (size_t probe = 0; probe < MAX_FUNCTIONS; probe++) {
+		struct function *function =
+			&calls->functions[((uintptr_t)symbol / 32 + probe) % MAX_FUNCTIONS];
+		const char *found = NULL;
+		if (atomic_compare_exchange_strong(&function->symbol, &found, symbol)) {
+			function->name = readable_name(tool, calls, symbol);
+			calls->used[calls->count++] = function;
+		}
+		if (!found || found == symbol)
+			return function;
+	}
+	return NULL;
+}
+
+static void enter(struct latt_tool *tool, struct latt_call *call, void *context)
+{
+	if (!*call->function_data)
+		*call->function_data = find_function(tool, context, call->function);
+	struct function *function = *call->function_data;
+	if (function)
+		function->count++;
+	call->data = (uint64_t)now_ns(context);
+}
+
+static void leave(struct latt_tool *tool, struct latt_call *call, void *context)
+{
+	const struct calls *calls = context;
+	struct function *function = *call->function_data;
+	int64_t start_ns = (int64_t)call->data;
+	int64_t duration_ns = call->returned ? now_ns(calls) - start_ns : LATT_UNKNOWN;
+	if (function && call->returned) {
+		function->returned++;
+		function->total_ns += duration_ns;
+		for (int64_t longest = function->longest_ns; longest < duration_ns;)
+			atomic_compare_exchange_weak(&function->longest_ns, &longest, duration_ns);
+	}
+	const char *name = function && function->name ? function->name : call->function;
+	if (calls->sends_events)
+		latt_forward(tool,
+			     &(struct latt_event){ .kind = LATT_EVENT_CALL,
+						   .time_ns = start_ns,
+						   .call = { name, call->tid, duration_ns } });
+}
+
+// Commas part the options themselves, so a list in one has plus signs.
+static const char *to_pattern(const char *list, char buffer[PATTERN_SIZE])
+{
+	if (!list)
+		return NULL;
+	strncpy(buffer, list, PATTERN_SIZE - 1);
+	buffer[PATTERN_SIZE - 1] = '\0';
+	for (char *at = buffer; (at = strchr(at, '+')); at++)
+		if (at[1] == '+')
+			at++; // As in libstdc++.so.
+		else
+			*at = ',';
+	return buffer;
+}
+
+static const char *explain(int error)
+{
+	switch (error) {
+	case -EINVAL:
+		return "a pattern has an empty word";
+	case -ENOTSUP:
+		return "that function has a calling convention of its own, and cannot be hooked";
+	case -EBUSY:
+		return "the program's loader stayed busy; try again";
+	default:
+		return strerror(-error);
+	}
+}
+
+int latt_tool_init(struct latt_tool *tool)
+{
+	char functions[PATTERN_SIZE], libraries[PATTERN_SIZE];
+	const char *match = to_pattern(latt_option(tool, "match"), functions);
+	const char *in = to_pattern(latt_option(tool, "in"), libraries);
+	if (!match) {
+		latt_log(tool, "name the functions, as in calls:match=MPI_*");
+		return -1;
+	}
+	struct calls *calls = mmap(NULL, sizeof(*calls), PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (calls == MAP_FAILED) {
+		latt_log(tool, "the process has no memory to spare");
+		return -1;
+	}
+	tool->data = calls;
+	calls->sends_events = !latt_option(tool, "summary");
+	// The program may have put a clock of its own in place of libc's.
+	if (latt_find_symbol(tool, "__vdso_clock_gettime", "*", &calls->clock_gettime))
+		calls->clock_gettime = clock_gettime;
+	int error = latt_hook(tool, match, in, enter, leave, calls, 0);
+	if (error) {
+		latt_log(tool, "cannot hook '%s': %s", match, explain(error));
+		munmap(calls, sizeof(*calls));
+	}
+	return error;
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct function *a = *(struct function *const *)left,
+			      *b = *(struct function *const *)right;
+	return a->total_ns != b->total_ns ? (a->total_ns < b->total_ns ? 1 : -1)
+					  : strcmp(a->name, b->name);
+}
+
+void latt_tool_fini(struct latt_tool *tool)
+{
+	struct calls *calls = tool->data;
+	qsort((void *)calls->used, calls->count, sizeof(calls->used[0]), by_time);
+	for (size_t i = 0; i < calls->count; i++) {
+		const struct function *function = calls->used[i];
+		bool timed = function->returned;
+		const struct latt_field fields[] = {
+			{ "function", LATT_FIELD_STRING, .string = function->name },
+			{ "count", LATT_FIELD_INT, .integer = function->count },
+			{ "returned", LATT_FIELD_INT, .integer = function->returned },
+			{ "total_ns", LATT_FIELD_INT,
+			  .integer = timed ? function->total_ns : LATT_UNKNOWN },
+			{ "longest_ns", LATT_FIELD_INT,
+			  .integer = timed ? function->longest_ns : LATT_UNKNOWN },
+		};
+		latt_emit(tool, "summary", fields, sizeof(fields) / sizeof(fields[0]));
+	}
+	munmap(calls, sizeof(*calls));
+}
