@@ -63,7 +63,7 @@ def test_live_events(glibc: Glibc, start: Start, attach: Attach) -> None:
     living(client.detach())
     assert kinds(client.live()) == [
         *("thread_exit", "key_delete", "library_unload", *EXERCISE),
-        *("namespace_create", "library_load", "tls_module", "library_unload", "namespace_destroy"),
+        *("namespace_create", *EXERCISE[:5], "namespace_destroy"),
     ]
     times = [before_ns, *(event["time_ns"] for event in client.live()), after_ns]
     assert times == sorted(times)
@@ -121,7 +121,9 @@ def test_keys_that_a_new_librarys_constructors_make_are_live(
     client = attach(puppet.pid, "events")
     puppet.load(glibc.library("attach/makes_key", *flags))
     client.detach()
-    assert kinds(client.live()) == ["library_load", "key_create", "key_create"]
+    assert kinds(client.live()) == [
+        "library_load", "library_init_begin", "key_create", "key_create", "library_init_end"
+    ]
     assert all(event["time_ns"] for event in client.live())
     footprint.assert_restored()
 

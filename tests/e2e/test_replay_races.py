@@ -46,6 +46,8 @@ def read_log(target: Process) -> list[Life]:
 def name_of(event: Event) -> Name | None:
     """As the target's log has it, or None for an object that the target does not churn."""
     kind = event["event"].split("_")[0]
+    if event["event"] not in (*BIRTH_OF, *BIRTH_OF.values()):
+        return None
     if kind == "library" and "churned" in event["path"]:
         return kind, int(event["path"][1:64:2].replace(".", "1").replace("/", "0"), 2)
     if kind == "key" and event["destructor"] and int(event["destructor"], 16) < 1 << 32:

@@ -127,7 +127,7 @@ def test_a_runtime_ends_before_its_library_and_can_come_again(
     start: Start, glibc: Glibc, attach: Attach
 ) -> None:
     process = driver(start, glibc, f"open {perfstubs(glibc)}", "call ps_initialize_")
-    client = attach(process.pid, "events")
+    client = attach(process.pid, "events:only=namespace+library+runtime")
     for command in ("close", f"open {perfstubs(glibc)}", "call ps_initialize_"):
         process.ask(command)
     living(client.detach())

@@ -14,6 +14,8 @@ from support.glibc import Glibc
 from support.loading import untouched
 from support.process import Start
 from support.puppet import EXERCISE, Footprint, Puppet, running_tools, tool
+
+WITNESSED = [kind for kind in EXERCISE if "_init_" not in kind and kind != "thread_create"]
 from support.workspace import TARGETS, Workspace
 
 
@@ -88,11 +90,11 @@ def test_tools_come_and_go_in_any_order(
 
     for client, expected in (
         (first, ["key_create", *EXERCISE]),
-        (second, [*EXERCISE, "key_delete"]),
+        (second, [*WITNESSED, "key_delete"]),
         (third, ["key_delete"]),
     ):
         living(client.rest())
-        assert kinds(event for event in client.live() if event["id"]) == expected
+        assert [kind for kind in kinds(client.live()) if kind in EXERCISE] == expected
     born = [select(client.events, "key_create", key=key)[0] for client in (first, second, third)]
     assert len({(event["id"], event["time_ns"]) for event in born}) == 1
 
@@ -128,7 +130,7 @@ def test_the_program_does_not_wait_for_a_replay(
     with open(gate, "wb", buffering=0) as writer:
         writer.write(b"..")
         living(client.detach())
-    assert kinds(event for event in client.live() if event["id"]) == EXERCISE
+    assert kinds(event for event in client.live() if event["id"]) == WITNESSED
 
 
 def test_fini_waits_for_a_callback_in_progress(

@@ -158,7 +158,7 @@ def essence(events: list[Event]) -> list[Event]:
     return [
         {key: value for key, value in event.items() if key not in differing}
         for event in events
-        if not event.get("ours") and not event["event"].startswith("key_")
+        if not event.get("ours") and event["event"] in (*EXERCISE, "namespace_create", "replay_end")
     ]
 
 
