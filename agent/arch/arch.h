@@ -29,7 +29,7 @@ extern void *_Atomic head_detours[ARCH_HEAD_COUNT], *_Atomic head_originals[ARCH
 // arch_calls_init() comes before the first.
 extern char arch_closures[];
 void arch_calls_init(void);
-void arch_return(void);
+extern char arch_return[]; // A function that does nothing.
 
 // Return stub n calls on_call_return() and goes on at return_addresses[n]. So does an unwinder.
 extern char arch_returns[];

@@ -95,7 +95,7 @@ static const char *apply(const struct redirection *redirection, const char *name
 	const char *rest = has_prefix(name, from) ? name + strlen(from) : NULL;
 	if (!rest || strlen(to) + strlen(rest) >= sizeof(path))
 		return NULL;
-	memcpy(path, to, strlen(to));
+	memcpy(path, to, strlen(to) + 1);
 	memcpy(path + strlen(to), rest, strlen(rest) + 1);
 	return lasting_text(path);
 }

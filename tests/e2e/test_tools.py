@@ -14,9 +14,9 @@ from support.glibc import Glibc
 from support.loading import untouched
 from support.process import Start
 from support.puppet import EXERCISE, Footprint, Puppet, running_tools, tool
+from support.workspace import TARGETS, Workspace
 
 WITNESSED = [kind for kind in EXERCISE if "_init_" not in kind and kind != "thread_create"]
-from support.workspace import TARGETS, Workspace
 
 
 def test_ten_lines_built_as_the_manual_says(
