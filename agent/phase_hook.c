@@ -5,6 +5,7 @@
 #include "agent/agent.h"
 #include "agent/arch/arch.h"
 #include "agent/dispatch.h"
+#include "agent/loader/libraries.h"
 #include "libattach/core/gate.h"
 #include "libattach/core/sys.h"
 #include "libattach/core/thread_list.h"
@@ -88,6 +89,7 @@ static void *before_start_main(struct call_frame *frame, void *next)
 {
 	real_main = (void *)frame->arguments[0];
 	frame->arguments[0] = (uint64_t)arch_main_entry;
+	library_advance_program(LATT_LIBRARY_INITIALISING);
 	return next;
 }
 
@@ -108,6 +110,7 @@ void *on_main(void)
 {
 	if (agent->armed)
 		finish_tools_first_at_exit();
+	library_advance_program(LATT_LIBRARY_INITIALISED);
 	phase_hook_advance(LATT_PHASE_MAIN);
 	return real_main;
 }

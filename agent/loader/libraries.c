@@ -87,6 +87,16 @@ void library_advance(struct library *library, enum latt_library_state state)
 	dispatch_deliver_and_unlock();
 }
 
+void library_advance_program(enum latt_library_state state)
+{
+	if (!agent_lock_if_armed())
+		return;
+	struct library *program = library_after(NULL);
+	if (program && program->is_program)
+		advance(program, state, sys_now_ns());
+	dispatch_deliver_and_unlock();
+}
+
 void library_report(const struct library *library, enum latt_event_kind kind)
 {
 	struct latt_event event = event_of(library, kind, LATT_UNKNOWN);

@@ -41,6 +41,8 @@ void libraries_merge(int64_t time_ns);
 void libraries_prepare(void);
 // Reports each step up to `state` that has not been reported.
 void library_advance(struct library *library, enum latt_library_state state);
+// The same for the program, whose constructors libc runs. It needs no lock.
+void library_advance_program(enum latt_library_state state);
 void library_report(const struct library *library, enum latt_event_kind kind);
 
 // The registry's `forget`, with both locks. The library is unmapped by now.

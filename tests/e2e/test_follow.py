@@ -222,3 +222,11 @@ def test_one_follower_at_a_time(cli: Cli, start: Start, attach: Attach, host: Gl
     second = attach(target.pid, "events", options=FOLLOW)
     target.ask("spawn")
     second.until("process_exit")
+
+
+def test_wrappers_start_afresh_in_each_child(start: Start, attach: Attach, glibc: Glibc) -> None:
+    target = ready(start(breeder(glibc)))
+    client = attach(target.pid, "calls:match=pthread_key_create", options=FOLLOW)
+    children = [int(target.ask(way).split()[0]) for way in ("fork", "fork_exec")]
+    target.end_input()
+    assert sorted(event["pid"] for event in select(client.rest(), "call")) == sorted(children)

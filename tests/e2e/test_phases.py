@@ -21,6 +21,16 @@ def test_each_phase_comes_in_its_place(cli: Cli, glibc: Glibc) -> None:
     ]
 
 
+def test_every_constructor_is_bracketed(cli: Cli, glibc: Glibc) -> None:
+    tool = f"{glibc.library('launch/speaks')}:brackets"
+    lines = cli.ok("run", "-t", tool, "--", announcing_program(glibc), "x").splitlines()
+    assert lines[1:lines.index("main announces x")] == [
+        *("{ libfirst.so", "first -", "} libfirst.so"),
+        *("{ libplain.so", "plain -", "} libplain.so"),
+        *("{ announces", "program -", "} announces"),
+    ]
+
+
 def test_late_tool_is_told_the_phase_and_each_fork(
     start: Start, attach: Attach, glibc: Glibc
 ) -> None:
