@@ -25,8 +25,11 @@ IN_C = """
     (long)third; (enum colour)7; (point_t *)untyped; BLUE; only_here; 'other.c'::twin; tick::ticks;
     mine; spot; optind; -counter % 5; -7 / 2; 1 + 2 * 3 << 2; 10 - 3 - 2; ~0u >> 4; -1 < 1u;
     -1 < 1L; highest + 2; counter & 12 | 1 ^ 3; 0x7fffffff + 1L; 017 + 'a'; 1.5e3 > counter;
-    no_order && no_order->id; !no_order || no_order->id; (counter) - 2; (size_t)-1; *&counter;
-    *environ; errno
+    no_order && no_order->id; !no_order || no_order->id; (counter) - 2; (size_t)-1; *&counter
+"""
+IN_LIBC = """
+    *environ; errno; stdout->_fileno; main_arena.system_mem; main_arena.bins[3]; mp_.n_mmaps_max;
+    tcache->counts; _rtld_global._dl_ns[0]._ns_loaded->l_next->l_name; _nl_global_locale.__names
 """
 IN_CXX = """
     shop::cart.id; shop::cart.state; shop::cart.inherited; shop::current.root; shop::Cart::made;
@@ -62,12 +65,18 @@ def test_c_agrees_with_gdb(
     workspace: Workspace, start: Start, cli: Cli, cc: str, flags: str
 ) -> None:
     target = Variables(start(workspace.program(*SOURCE, *flags.split(), cc=require(cc))))
-    # libc's two need its debug file, for gdb as for us.
-    has_libc = cli.json("print", target.pid, "environ")["type"]
-    agree_with_gdb(cli, target.pid, "c", split(IN_C)[: None if has_libc else -2])
+    agree_with_gdb(cli, target.pid, "c", split(IN_C))
     # gdb 13 cannot read a bit field that touches nine bytes.
     tight = cli.json("print", target.pid, "tight")["value"]
     assert tight == {"lead": 100, "across": -123456789012345, "last": 7}
+
+
+def test_libc_in_python_agrees_with_gdb(workspace: Workspace, start: Start, cli: Cli) -> None:
+    command = [require("/usr/bin/python3"), "-c", "print('ready', flush=True); input()"]
+    python = ready(start(workspace.program("traceable"), *command))
+    if not cli.json("print", python.pid, "libc.so.6::_IO_2_1_stdout_")["type"]:
+        pytest.skip("libc's debug file is not installed")
+    agree_with_gdb(cli, wait_for_rest(python).pid, "c", split(IN_LIBC))
 
 
 def build(workspace: Workspace, compiler: str, source: str, *flags: str) -> Path:
