@@ -11,6 +11,13 @@
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define OVERLOOKING_LEAKS(call) (__lsan_disable(), call, __lsan_enable())
+#else
+#define OVERLOOKING_LEAKS(call) call
+#endif
+
 #define PROMPT "(lateattach) "
 #define HISTORY_SIZE 1000
 #define MAX_LISTED 100
@@ -133,9 +140,25 @@ static unsigned char on_tab(EditLine *line, int key)
 	return CC_REDISPLAY;
 }
 
+static volatile sig_atomic_t interrupted;
+
+static unsigned char on_control_c(EditLine *line, int key)
+{
+	interrupted = true;
+	return CC_EOF;
+}
+
 static const char *prompt(EditLine *line)
 {
 	return PROMPT;
+}
+
+// libedit never frees its copies of the two texts.
+static void add_key(EditLine *line, const char *key, const char *name, const char *help,
+		    unsigned char (*function)(EditLine *, int))
+{
+	OVERLOOKING_LEAKS(edit.el_set(line, EL_ADDFN, name, help, function));
+	edit.el_set(line, EL_BIND, key, name, NULL);
 }
 
 struct editor *editor_create(editor_completer *complete, void *context)
@@ -163,8 +186,11 @@ struct editor *editor_create(editor_completer *complete, void *context)
 	edit.el_set(editor->line, EL_EDITOR, "emacs");
 	edit.el_set(editor->line, EL_SIGNAL, 1);
 	edit.el_set(editor->line, EL_HIST, edit.history, editor->history);
-	edit.el_set(editor->line, EL_ADDFN, "complete", "Complete a command or a name", on_tab);
-	edit.el_set(editor->line, EL_BIND, "^I", "complete", NULL);
+	add_key(editor->line, "^I", "complete", "Complete a command or a name", on_tab);
+	// As a key, Ctrl-C cannot be missed. As a signal it is, whenever it falls between two
+	// reads.
+	edit.el_set(editor->line, EL_SETTY, "-d", "intr=", NULL);
+	add_key(editor->line, "^C", "abandon", "Abandon the line", on_control_c);
 	edit.el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
 	edit.el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
 	edit.el_source(editor->line, NULL);
@@ -182,8 +208,6 @@ void editor_destroy(struct editor *editor)
 	free(editor);
 }
 
-static volatile sig_atomic_t interrupted;
-
 static void on_interrupt(int number)
 {
 	interrupted = true;
@@ -196,6 +220,9 @@ static bool read_text(struct editor *editor)
 		clearerr(stdin);
 		return getline(&editor->text, &editor->text_size, stdin) >= 0;
 	}
+	// libedit would do this after its prompt, and the kernel would act on keys typed in
+	// between.
+	edit.el_set(editor->line, EL_PREP_TERM, 1);
 	int count;
 	const char *text = edit.el_gets(editor->line, &count);
 	free(editor->text);

@@ -3,6 +3,7 @@
 import os
 import select
 import subprocess
+import termios
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -182,11 +183,14 @@ def test_history_and_control_keys(workspace: Workspace, open_shell: OpenShell) -
     assert terminal.enter("p counter") == "(int) 42"
     assert terminal.enter(f"{UP} + 1") == "(int) 43"
     assert "did you mean" in terminal.enter("p countr")
-    terminal.type("p unfinished", "unfinished")
-    terminal.type(CONTROL_C, PROMPT)
+    for _ in range(20):
+        terminal.type("p unfinished", "unfinished")
+        terminal.type(CONTROL_C, PROMPT)
     assert terminal.enter("p tiny") == "(signed char) -5"
     terminal.type(CONTROL_D, "\n")
     assert terminal.process.wait() == 0
+    *_, local_modes, _, _, keys = termios.tcgetattr(terminal.terminal)
+    assert local_modes & termios.ICANON and keys[termios.VINTR] == CONTROL_C.encode()
     assert (home / ".local/state/lateattach/history").stat().st_mode & 0o777 == 0o600
     assert open_shell(home).enter(UP * 3) == "(int) 43"
 
