@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <termios.h>
 
 #include "cli/message.h"
 #include "libattach/base/scope.h"
@@ -187,9 +188,6 @@ struct editor *editor_create(editor_completer *complete, void *context)
 	edit.el_set(editor->line, EL_SIGNAL, 1);
 	edit.el_set(editor->line, EL_HIST, edit.history, editor->history);
 	add_key(editor->line, "^I", "complete", "Complete a command or a name", on_tab);
-	// As a key, Ctrl-C cannot be missed. As a signal it is, whenever it falls between two
-	// reads.
-	edit.el_set(editor->line, EL_SETTY, "-d", "intr=", NULL);
 	add_key(editor->line, "^C", "abandon", "Abandon the line", on_control_c);
 	edit.el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
 	edit.el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
@@ -213,6 +211,18 @@ static void on_interrupt(int number)
 	interrupted = true;
 }
 
+// libedit would leave line mode only after its prompt, and it misses a signal that falls between
+// two reads. So we leave it first, and make Ctrl-C a key. libedit undoes both when the line ends.
+static void prepare_terminal(struct editor *editor)
+{
+	struct termios modes;
+	edit.el_set(editor->line, EL_PREP_TERM, 1);
+	if (tcgetattr(STDIN_FILENO, &modes) < 0 || modes.c_lflag & ICANON)
+		return;
+	modes.c_cc[VINTR] = _POSIX_VDISABLE;
+	tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+}
+
 static bool read_text(struct editor *editor)
 {
 	if (!editor->line) {
@@ -220,9 +230,7 @@ static bool read_text(struct editor *editor)
 		clearerr(stdin);
 		return getline(&editor->text, &editor->text_size, stdin) >= 0;
 	}
-	// libedit would do this after its prompt, and the kernel would act on keys typed in
-	// between.
-	edit.el_set(editor->line, EL_PREP_TERM, 1);
+	prepare_terminal(editor);
 	int count;
 	const char *text = edit.el_gets(editor->line, &count);
 	free(editor->text);
