@@ -25,6 +25,8 @@ static const struct option_spec {
 	{ OPTION_UNCUT, 0, "all", NULL, "go on past 200 elements and 4,096 bytes", "all" },
 	{ OPTION_DUMP, 0, "dump", "BYTES", "EXPR is an address: show the memory there" },
 	{ OPTION_WHERE, 0, "where", NULL, "EXPR is an address: say what it is", "where" },
+	{ OPTION_CALLS, 0, "calls", "PATTERN", "calls to these functions, as in 'MPI_*,read'" },
+	{ OPTION_GPU, 0, "gpu", NULL, "GPU API calls, queues, kernels and copies" },
 	{ OPTION_TOOL, 't', "tool", "TOOL", "events, or a path; may end in :key=value,key=value" },
 	{ OPTION_EVENTS, 0, "events", "GROUP,...",
 	  "just: namespace, library, tls, thread, process" },
@@ -63,9 +65,10 @@ static int code_of(const struct option_spec *spec)
 
 static bool takes(const struct verb *verb, const struct option_spec *spec)
 {
-	// A command always starts in the client.
-	bool only_starts = (verb->options & (OPTION_COMMAND | OPTION_PID)) == OPTION_COMMAND;
-	uint64_t barred = only_starts ? OPTION_SOCKET | OPTION_DAEMON : 0;
+	// A command always starts in the client, and files are read there.
+	bool is_local =
+		verb->options & (OPTION_COMMAND | OPTION_FILES) && !(verb->options & OPTION_PID);
+	uint64_t barred = is_local ? OPTION_SOCKET | OPTION_DAEMON : 0;
 	return (verb->options | OPTIONS_SHARED) & ~barred & spec->bit;
 }
 
@@ -121,6 +124,27 @@ static enum exit_status set_number(struct command *command, const char *key, con
 	return EXIT_DONE;
 }
 
+// All patterns go to one copy of the tool, so that a call is told once if several match it.
+static enum exit_status add_calls(struct command *command, const char *pattern)
+{
+	if (!*pattern)
+		return FAIL(EXIT_USAGE, "the pattern is empty; give one, as in --calls 'MPI_*'");
+	if (!command->calls) {
+		append(command->request, "tools", "", 0);
+		struct json_object *tools = json_member(command->request, "tools");
+		command->calls = json_object_array_get_idx(tools, json_count(tools) - 1);
+	}
+	const char *before = json_object_get_string(command->calls);
+	char *tool;
+	if (asprintf(&tool, "%s%s%s", before, *before ? "+" : "calls:match=", pattern) < 0)
+		message_out_of_memory();
+	for (char *comma = tool; (comma = strchr(comma, ','));)
+		*comma = '+';
+	json_object_set_string(command->calls, tool);
+	free(tool);
+	return EXIT_DONE;
+}
+
 static bool names_json(const char *format)
 {
 	return strcmp(format, "json") == 0 || strcmp(format, "jsonl") == 0;
@@ -144,6 +168,7 @@ static enum exit_status set_time(struct command *command, const struct option_sp
 static enum exit_status apply(struct command *command, const struct option_spec *spec,
 			      const char *value)
 {
+	bool again = command->given & spec->bit;
 	command->given |= spec->bit;
 	if (spec->parameter)
 		json_object_object_add(command->request, spec->parameter,
@@ -178,6 +203,12 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 		break;
 	case OPTION_TOOL:
 		append(command->request, "tools", value, strlen(value));
+		break;
+	case OPTION_CALLS:
+		return add_calls(command, value);
+	case OPTION_GPU:
+		if (!again)
+			append(command->request, "tools", "gpu", strlen("gpu"));
 		break;
 	case OPTION_VIA:
 		json_object_object_add(command->request, "via", json_object_new_string(value));
@@ -242,6 +273,10 @@ static enum exit_status parse_options(struct command *command, int argc, char **
 static enum exit_status parse_operands(struct command *command, char **words)
 {
 	const struct verb *verb = command->verb;
+	if (verb->options & OPTION_FILES && *words) {
+		command->files = words;
+		return EXIT_DONE;
+	}
 	bool takes_pid = verb->options & OPTION_PID;
 	if (takes_pid && !(command->given & OPTION_PID) && *words && set_pid(command, *words++))
 		return EXIT_USAGE;
@@ -313,6 +348,9 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	if ((ret->given & OPTION_FOLLOW) && (ret->given & (OPTION_KEEP | OPTION_PERSIST)))
 		return FAIL(EXIT_USAGE,
 			    "--follow needs this client; leave out --keep and --persist");
+	if (verb->options & OPTION_CALLS && !json_member(ret->request, "tools"))
+		return FAIL(EXIT_USAGE, "%s needs to know what to record; give --calls or --gpu",
+			    verb->name);
 	const char *extension = ret->output_path ? strrchr(ret->output_path, '.') : NULL;
 	if (extension && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
 		ret->json = names_json(extension + 1);

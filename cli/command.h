@@ -1,7 +1,7 @@
 // A command line, parsed; and the verbs that it can name.
 #pragma once
 
-#include "cli/message.h"
+#include "cli/output.h"
 
 // Options, as bits: each verb says which it takes.
 enum {
@@ -33,6 +33,9 @@ enum {
 	OPTION_CONSISTENT = 1ULL << 30,
 	OPTION_NO_STOP = 1ULL << 31,
 	OPTION_ISOLATE = 1ULL << 32,
+	OPTION_CALLS = 1ULL << 56,
+	OPTION_GPU = 1ULL << 57,
+	OPTION_FILES = 1ULL << 58, // No option, but `FILE...`.
 	OPTION_FOLLOW = 1ULL << 45,
 	OPTION_COMMAND = 1ULL << 44, // No option, but `-- CMD`.
 
@@ -45,10 +48,12 @@ enum {
 struct command {
 	const struct verb *verb;
 	struct json_object *request; // For the verb's method. To be released.
+	struct json_object *calls;   // Within that, the tool that --calls stands for.
 	uint64_t given;		     // OPTION_* bits.
 	const char *output_path;
 	const char *socket_path; // NULL for the default one, if the command goes to a daemon.
 	char **launch;		 // The command to start, in place of a process id; or NULL.
+	char **files;		 // Those to read; NULL ends them.
 	bool json;
 	int64_t duration_ms; // 0 for no limit.
 };
@@ -62,6 +67,8 @@ struct verb {
 	const char *operand, *required_operand;
 	// For a verb that has no method of its own, and reads what to do.
 	enum exit_status (*converse)(const struct command *command, FILE *stream);
+	// For one that asks nothing of the service, and begins its output by itself.
+	enum exit_status (*act)(const struct command *command, struct output *output);
 	bool pid_is_optional;
 	// For a verb that takes more than one call of its method. Returns the reply.
 	struct json_object *(*ask)(const struct command *command);

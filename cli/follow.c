@@ -31,7 +31,9 @@ struct follower {
 	FILE *batch; // Events as text.
 	char *text;
 	size_t size, written;
-	bool drained; // The last batch took every event that there was.
+	struct json_object
+		*summary; // What the `calls` tool has said at its end, for the text view.
+	bool drained;	  // The last batch took every event that there was.
 
 	int64_t patience_ms;
 	int64_t deadline_ms; // First for stopping; then, for the next sign of progress.
@@ -56,20 +58,57 @@ static void mention_route(struct follower *follower, struct json_object *event)
 		message("%s", json_member_text(gap, "reason"));
 }
 
+static bool is_kind(struct json_object *event, const char *kind)
+{
+	return strcmp(json_member_text(event, "event"), kind) == 0;
+}
+
+static bool keep_summary(struct follower *follower, struct json_object *event, bool with_pid)
+{
+	const char *tool = json_member_text(event, "tool"), *name = json_member_text(event, "name");
+	struct json_object *row = json_member(event, "fields");
+	if (!tool || !name || !row || strcmp(tool, "calls") != 0 || strcmp(name, "summary") != 0)
+		return false;
+	if (with_pid)
+		json_object_object_add(row, "pid", json_object_get(json_member(event, "pid")));
+	if (!follower->summary)
+		follower->summary = json_object_new_array();
+	json_object_array_add(follower->summary, json_object_get(row));
+	return true;
+}
+
+static void add_event(struct follower *follower, struct json_object *event)
+{
+	const struct command *command = follower->command;
+	mention_route(follower, event);
+	// Among a trace's many events, a warning would be missed.
+	bool is_warning = command->verb->options & OPTION_CALLS && is_kind(event, "log");
+	if (is_warning)
+		message("%s: %s", json_member_text(event, "tool"),
+			json_member_text(event, "message"));
+	bool with_pid = command->given & (OPTION_TREE | OPTION_FOLLOW);
+	if (command->json)
+		json_print(event, follower->batch);
+	else if (!keep_summary(follower, event, with_pid) && (!is_warning || command->output_path))
+		view_event(follower->batch, event, with_pid);
+}
+
 static void fill_batch(struct follower *follower)
 {
 	rewind(follower->batch);
 	follower->drained = false;
 	while (!follower->drained && ftell(follower->batch) < BATCH_SIZE) {
 		AUTO_JSON struct json_object *event = follower->stream->next(follower->stream);
-		mention_route(follower, event);
-		if (!event)
-			follower->drained = true;
-		else if (!follower->command->json)
-			view_event(follower->batch, event,
-				   follower->command->given & (OPTION_TREE | OPTION_FOLLOW));
-		else
-			json_print(event, follower->batch);
+		follower->drained = !event;
+		if (event)
+			add_event(follower, event);
+	}
+	if (follower->summary && follower->drained &&
+	    follower->stream->has_ended(follower->stream)) {
+		fputc('\n', follower->batch);
+		view_calls(follower->batch, follower->summary, SIZE_MAX);
+		json_object_put(follower->summary);
+		follower->summary = NULL;
 	}
 	if (fflush(follower->batch) != 0 || ferror(follower->batch))
 		message_out_of_memory();
@@ -206,6 +245,7 @@ enum exit_status follow(struct stream *stream, const struct command *command, st
 	if (follower.batch)
 		fclose(follower.batch);
 	free(follower.text);
+	json_object_put(follower.summary);
 	if (follower.signals >= 0)
 		close(follower.signals);
 

@@ -79,6 +79,8 @@ static enum exit_status read_on(const struct command *command, struct output *ou
 
 static enum exit_status call(const struct command *command, struct output *output)
 {
+	if (command->verb->act)
+		return command->verb->act(command, output);
 	if (command->verb->converse)
 		return output_begin(output) ? EXIT_FAILED
 					    : command->verb->converse(command, output->stream);

@@ -42,6 +42,20 @@ void table_add_format(struct table *table, const char *format, ...)
 	free(text);
 }
 
+void table_add_time(struct table *table, int64_t ns)
+{
+	if (ns == LATT_UNKNOWN)
+		table_add(table, NULL);
+	else if (ns < NS_PER_US)
+		table_add_format(table, "%ld ns", ns);
+	else if (ns < NS_PER_MS)
+		table_add_format(table, "%.1f µs", (double)ns / NS_PER_US);
+	else if (ns < NS_PER_S)
+		table_add_format(table, "%.1f ms", (double)ns / NS_PER_MS);
+	else
+		table_add_format(table, "%.2f s", (double)ns / NS_PER_S);
+}
+
 static const char *member_with_suffix(struct json_object *object, const char *key,
 				      const char *suffix)
 {

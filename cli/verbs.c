@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/doctor.h"
+#include "cli/report.h"
 #include "cli/shell/shell.h"
 #include "cli/views.h"
 #include "proto/macros.h"
@@ -117,6 +118,27 @@ static const struct verb verbs[] = {
 		.options = OPTION_COMMAND | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
 			   OPTION_ISOLATE | OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK |
 			   OPTION_TIMEOUT,
+	},
+	{
+		.name = "trace",
+		.method = "Attach",
+		.usage = "PID",
+		.summary = "Record calls and GPU work; or those of a command, after --",
+		.examples = "  lateattach trace 4242 --calls 'MPI_*' -d 10s\n"
+			    "  lateattach trace 4242 --gpu -o run.jsonl\n"
+			    "  lateattach trace --calls 'malloc,free' -- ls -l\n",
+		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_CALLS | OPTION_GPU |
+			   OPTION_TOOL | OPTION_DURATION | OPTION_EXACT | OPTION_FOLLOW |
+			   OPTION_ASSUME_SECCOMP_OK,
+	},
+	{
+		.name = "report",
+		.usage = "FILE...",
+		.summary = "Sum up, merge or convert what was recorded",
+		.examples = "  lateattach report run.jsonl\n",
+		.options = OPTION_FILES | OPTION_ALL,
+		.required_operand = "a file",
+		.act = report_run,
 	},
 	{
 		.name = "detach",

@@ -23,7 +23,7 @@ _lateattach_value() {
 		choices=events
 		[[ $word != *[/.]* ]] || _lateattach_offer_files -f -- "$word"
 		;;
-	FILE | PATH | LIB.so) _lateattach_offer_files -f -- "$word" ;;
+	FILE | FILE... | PATH | LIB.so) _lateattach_offer_files -f -- "$word" ;;
 	DIRECTORY) _lateattach_offer_files -d -- "$word" ;;
 	esac
 	_lateattach_offer -P "${word%"${word##*,}"}" -W "$choices" -- "${word##*,}"
@@ -77,7 +77,7 @@ _lateattach() {
 			expected='' joined=''
 		elif [[ $line == -?* ]]; then
 			expected=${value_of[$line]:-}
-		else
+		elif [[ ${operands[0]:-} != *... ]]; then
 			operands=("${operands[@]:1}")
 		fi
 	done

@@ -52,6 +52,6 @@ done
 local -a operands=(${=${${${help[1]//[][]/}%% OPTION*}%% -*}})
 for value in $operands[$#command+2,-1]; do
 	[[ $value == PID ]] && ((words[(I)(-p*|--pid*)])) && continue
-	specs+=(":$value:${offer[$value]:- }")
+	specs+=("${${(M)value%...}:+*}:$value:${offer[${value%...}]:- }")
 done
 _arguments -s $specs

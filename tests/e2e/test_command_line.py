@@ -54,6 +54,10 @@ def target(workspace: Workspace, start: Start) -> Process:
         ("run -t events --", "needs a command"),
         ("run -- ls", "needs a tool"),
         ("run -t events --daemon -- ls", "has no option --daemon"),
+        ("trace PID", "what to record"),
+        ("trace PID --calls=", "pattern is empty"),
+        ("trace --gpu", "needs a process id"),
+        ("report", "needs a file"),
         ("watch PID --persist -d 1s", "leave out --keep and -d"),
         ("list --socket=", "path is empty"),
         ("list 7", "one argument too many"),
@@ -85,8 +89,10 @@ def test_examples_in_help_are_valid(workspace: Workspace, daemon: Daemon, verb: 
     elsewhere = cli.under("env", "-C", workspace.scratch())
     for example in examples:
         arguments = shlex.split(example.replace("4242", str(NO_SUCH_PID)))
-        if verb in ("list", "run") or arguments == ["doctor"]:
+        if verb == "list" or "--" in arguments or arguments == ["doctor"]:
             elsewhere.ok(*arguments)
+        elif verb == "report":
+            assert "No such file" in elsewhere.refusal(*arguments)
         else:
             assert re.search("there is no process|have no stream", elsewhere.refusal(*arguments))
 

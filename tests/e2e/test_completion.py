@@ -95,6 +95,7 @@ def test_process_ids(shell: Shell) -> None:
     ("line", "expected"),
     [
         ("lateattach load 1 mi", "mine.so"),
+        ("lateattach report a b mi", "mine.so"),
         ("lateattach load -p 1 mi", "mine.so"),
         ("lateattach attach 1 -t ./mi", "./mine.so"),
         ("lateattach run -t events -- sha512s", "sha512sum"),

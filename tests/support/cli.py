@@ -12,7 +12,7 @@ from support.process import Argument, as_user
 TIMEOUT_S = 60
 VERBS = [
     *("inspect", "stacks", "print", "shell", "bindings", "probes"),
-    *("watch", "attach", "run", "detach", "load"),
+    *("watch", "attach", "run", "trace", "report", "detach", "load"),
     *("doctor", "list", "subscribe", "end"),
 ]
 
@@ -43,7 +43,8 @@ class Cli:
         return self.under(*as_user(user))
 
     def command(self, *arguments: Argument) -> list[str]:
-        if self.socket and arguments and arguments[0] in VERBS and arguments[0] != "run":
+        is_local = not arguments or arguments[0] in ("run", "report") or "--" in arguments
+        if self.socket and not is_local and arguments[0] in VERBS:
             arguments = (arguments[0], f"--socket={self.socket()}", *arguments[1:])
         return [str(word) for word in (*self.prefix, self.program, *arguments)]
 

@@ -1,0 +1,61 @@
+#include "cli/report.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "libattach/base/scope.h"
+
+// The first that recognises a file has it. NULL ends the list.
+static const struct report_kind *const kinds[] = {
+	NULL,
+};
+
+static bool is_output(const struct stat *file, const struct output *output)
+{
+	struct stat written;
+	return fstat(fileno(output->stream), &written) == 0 && written.st_dev == file->st_dev &&
+	       written.st_ino == file->st_ino;
+}
+
+static enum exit_status identify(const char *path, const struct output *output,
+				 const struct report_kind **ret)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct stat file;
+	if (fd < 0 || fstat(fd, &file) < 0)
+		return FAIL(EXIT_FAILED, "cannot read %s: %s; check the name", path,
+			    strerror(errno));
+	if (!S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode))
+		return FAIL(EXIT_FAILED, "%s is not a plain file; save its content in one", path);
+	if (is_output(&file, output))
+		return FAIL(EXIT_USAGE, "%s is to be both read and written; choose another with -o",
+			    path);
+	char head[REPORT_HEAD_SIZE + 1] = "";
+	ssize_t size = S_ISDIR(file.st_mode) ? 0 : read(fd, head, REPORT_HEAD_SIZE);
+	if (size < 0)
+		return FAIL(EXIT_FAILED, "cannot read %s: %s; check the file", path,
+			    strerror(errno));
+	for (const struct report_kind *const *kind = kinds; *kind; kind++) {
+		if ((*kind)->recognises(path, head, (size_t)size)) {
+			*ret = *kind;
+			return EXIT_DONE;
+		}
+	}
+	return FAIL(EXIT_FAILED, "%s, byte 0: %s; give what lateattach has recorded with -o", path,
+		    size || S_ISDIR(file.st_mode) ? "this is no recording that report reads"
+						  : "the file is empty");
+}
+
+enum exit_status report_run(const struct command *command, struct output *output)
+{
+	const struct report_kind *first = NULL, *kind = NULL;
+	enum exit_status status = identify(command->files[0], output, &first);
+	for (char **path = command->files + 1; !status && *path; path++) {
+		status = identify(*path, output, &kind);
+		if (!status && kind != first)
+			return FAIL(EXIT_FAILED, "%s is %s, but %s is %s; report on them apart",
+				    command->files[0], first->name, *path, kind->name);
+	}
+	return status ? status : first->run(command, output);
+}
