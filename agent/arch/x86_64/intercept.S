@@ -97,6 +97,7 @@
 	.cfi_offset %rbp, -16
 	mov %rsp, %rbp
 	.cfi_def_cfa_register %rbp
+	sub $8, %rsp // The function expects the alignment of a call.
 	lea 1f(%rip), %rax
 	push %rax
 	push %r10
