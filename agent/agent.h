@@ -5,6 +5,7 @@
 #include "agent/attachments.h"
 #include "agent/each_thread.h"
 #include "agent/order.h"
+#include "agent/probes/probes.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/tools.h"
 #include "agent/wrap/wraps.h"
@@ -46,6 +47,7 @@ struct agent {
 	struct tool tools[MAX_TOOLS];
 	struct order order;
 	struct runtimes runtimes;
+	struct probes probes;
 	struct each_thread each_thread;
 	struct attachment attachments[MAX_ATTACHMENTS];
 	const struct attachment *follower; // The one that follows forks and execs, or NULL.

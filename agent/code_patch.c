@@ -13,7 +13,7 @@
 
 // The kernel writes through /proc whatever the page's rights, so this works where writable code is
 // forbidden. mprotect serves a process that has no /proc, or is not dumpable.
-static int write_code(unsigned char *code, const void *bytes, size_t size)
+int code_write(unsigned char *code, const void *bytes, size_t size)
 {
 	long fd = SYS(openat, AT_FDCWD, "/proc/thread-self/mem", O_WRONLY | O_CLOEXEC);
 	if (fd >= 0) {
@@ -23,11 +23,12 @@ static int write_code(unsigned char *code, const void *bytes, size_t size)
 			return 0;
 	}
 	uintptr_t page = ALIGN_DOWN((uintptr_t)code, CPU_PAGE_SIZE);
-	long result = SYS(mprotect, page, CPU_PAGE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC);
+	size_t length = (uintptr_t)code + size - page;
+	long result = SYS(mprotect, page, length, PROT_READ | PROT_WRITE | PROT_EXEC);
 	if (result < 0)
 		return (int)-result;
 	memcpy(code, bytes, size);
-	SYS(mprotect, page, CPU_PAGE_SIZE, PROT_READ | PROT_EXEC);
+	SYS(mprotect, page, length, PROT_READ | PROT_EXEC);
 	return 0;
 }
 
@@ -45,7 +46,7 @@ static int build_bridge(unsigned char *site, void (*hook)(void), unsigned char *
 		unsigned char far_jump[ARCH_FAR_JUMP_SIZE];
 		arch_encode_far_jump(hook, far_jump);
 		bool near = arch_encode_jump(site, bridge, jump);
-		int error = near ? write_code(bridge, far_jump, sizeof(far_jump)) : ERANGE;
+		int error = near ? code_write(bridge, far_jump, sizeof(far_jump)) : ERANGE;
 		if (error)
 			SYS(munmap, bridge, CPU_PAGE_SIZE);
 		if (near)
@@ -75,7 +76,7 @@ static bool switch_is(const struct code_patch *patch, const unsigned char *bytes
 
 static int write_tail(const struct code_patch *patch, const unsigned char *bytes)
 {
-	return write_code(patch->site + ARCH_SWITCH_SIZE, bytes + ARCH_SWITCH_SIZE,
+	return code_write(patch->site + ARCH_SWITCH_SIZE, bytes + ARCH_SWITCH_SIZE,
 			  ARCH_JUMP_SIZE - ARCH_SWITCH_SIZE);
 }
 
@@ -88,10 +89,10 @@ int code_patch_apply(struct code_patch *patch, void *function, void (*hook)(void
 	if (!switch_is(patch, patch->original))
 		return EBUSY;
 	error = write_tail(patch, patch->jump);
-	return error ? error : write_code(patch->site, patch->jump, ARCH_SWITCH_SIZE);
+	return error ? error : code_write(patch->site, patch->jump, ARCH_SWITCH_SIZE);
 }
 
-static bool may_be_traced(void)
+bool code_may_be_traced(void)
 {
 	static const char untraced[] = "\nTracerPid:\t0\n";
 	char status[512] = { 0 };
@@ -112,8 +113,8 @@ void code_patch_revert(struct code_patch *patch)
 {
 	if (!patch->site || !switch_is(patch, patch->jump))
 		return;
-	if (write_code(patch->site, patch->original, ARCH_SWITCH_SIZE) == 0 && !may_be_traced() &&
-	    switch_is(patch, patch->original))
+	if (code_write(patch->site, patch->original, ARCH_SWITCH_SIZE) == 0 &&
+	    !code_may_be_traced() && switch_is(patch, patch->original))
 		write_tail(patch, patch->original);
 }
 
@@ -126,7 +127,7 @@ static int exchange(const struct code_patch *patch, const unsigned char *from,
 		return memcmp(patch->site, to, ARCH_JUMP_SIZE) == 0 ? 0 : EBUSY;
 	uintptr_t page = ALIGN_DOWN((uintptr_t)patch->site, CPU_PAGE_SIZE);
 	if (SYS(mprotect, page, CPU_PAGE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
-		return write_code(patch->site, to, ARCH_JUMP_SIZE);
+		return code_write(patch->site, to, ARCH_JUMP_SIZE);
 	uint64_t word;
 	memcpy(&word, patch->site, sizeof(word));
 	memcpy(&word, to, ARCH_JUMP_SIZE);

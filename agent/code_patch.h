@@ -20,3 +20,8 @@ void code_patch_revert(struct code_patch *patch);
 // As those two, for one live instruction that arch_find_call_number() has found.
 int code_patch_replace(struct code_patch *patch, unsigned char *site, void (*hook)(void));
 void code_patch_put_back(const struct code_patch *patch);
+
+// Writes to pages that are readable and executable. Returns 0 or an errno value.
+int code_write(unsigned char *code, const void *bytes, size_t size);
+// Whether a debugger may be attached, and so have saved a byte of code to write it back later.
+bool code_may_be_traced(void);

@@ -12,6 +12,7 @@
 #include "agent/loader/scope.h"
 #include "agent/loader_hook.h"
 #include "agent/phase_hook.h"
+#include "agent/probes/site.h"
 #include "agent/thread_hook.h"
 #include "agent/wrap/chains.h"
 #include "agent/wrap/dl_calls.h"
@@ -78,6 +79,7 @@ static void take_cut(void)
 	fork_hook_wrap();
 	dl_calls_install();
 	libraries_merge(LATT_UNKNOWN);
+	sites_close_all();
 	thread_hook_cut();
 	phase_hook_cut();
 	runtimes_refresh_in_loader();
@@ -137,6 +139,7 @@ bool hooks_undo(struct tool *tool)
 	if (loader_lock(UNDO_TIMEOUT_MS))
 		return agent->exiting;
 	wraps_undo(tool);
+	probes_undo(tool);
 	bindings_undo(tool);
 	redirect_undo(tool);
 	slots_update(&agent->wraps.sieve);
@@ -164,6 +167,7 @@ bool hooks_disarm(void)
 	libraries_merge(LATT_UNKNOWN);
 	runtimes_forget();
 	wraps_remove_all();
+	sites_close_all();
 	libraries_release();
 	agent_lock();
 	forget_objects();

@@ -141,4 +141,6 @@ const struct latt_tool_api tool_api = {
 	.on_binding = bindings_subscribe,
 	.rebind = bindings_rebind,
 	.redirect = redirect_add,
+	.on_probe = probes_listen,
+	.off_probe = probes_stop_listening,
 };

@@ -4,6 +4,8 @@
 #include "agent/dispatch.h"
 #include "agent/loader/bindings.h"
 #include "agent/loader/stand_ins.h"
+#include "agent/probes/entries.h"
+#include "agent/probes/site.h"
 #include "agent/wrap/chains.h"
 #include "agent/wrap/slots.h"
 #include "libattach/core/sys.h"
@@ -85,6 +87,8 @@ void library_advance(struct library *library, enum latt_library_state state)
 		return;
 	advance(library, state, sys_now_ns());
 	dispatch_deliver_and_unlock();
+	if (state == LATT_LIBRARY_INITIALISED)
+		runtimes_after_constructors(library->link_map);
 }
 
 void library_advance_program(enum latt_library_state state)
@@ -181,6 +185,8 @@ void libraries_prepare(void)
 			library->state = LATT_LIBRARY_RELOCATED; // No replay tells the two apart.
 		bindings_offer(library);
 		slots_wrap_library(library);
+		entries_offer(library);
+		probes_offer(library);
 		if (agent->follows_destructors)
 			stand_ins_await_destructors(library);
 	}
@@ -196,8 +202,10 @@ void library_forget(struct object *object)
 	stand_ins_forget(library);
 	bindings_forget(library);
 	slots_forget(library);
-	if (!library->is_loader)
+	if (!library->is_loader) {
 		chains_forget(object->start, object->end);
+		sites_drop(object->start, object->end);
+	}
 	arena_release(&agent->arena, library, sizeof(*library));
 }
 

@@ -3,6 +3,7 @@
 // RUNTIME_ADAPTER(): there is no list to edit.
 #pragma once
 
+#include "agent/wrap/wraps.h"
 #include "libattach/core/runtime.h"
 
 // One loaded copy of a runtime. Adapters only read it, but for `data`.
@@ -16,6 +17,9 @@ struct runtime {
 	uint64_t library_id; // As its events have it.
 	_Atomic enum latt_runtime_state state;
 	void *data;
+
+	bool hooked; // The place is not free while this is set.
+	struct wrap init_wrap, fini_wrap;
 };
 
 // Each member but the name may be NULL.
@@ -30,11 +34,12 @@ struct runtime_adapter {
 	// pinned. Returns 0 or -errno. NULL where that would harm the program.
 	int (*initialise)(struct runtime *runtime);
 
-	// On the control thread, with the loader's lock but not ours, once its constructors have
-	// run: the place for wraps. For one that was there at the cut, it comes before any replay.
+	// With the loader's lock but not ours, as soon as its constructors have run: the place for
+	// wraps. For one that was there at the cut, it comes before any replay.
 	void (*attach)(struct runtime *runtime);
 	// Undoes that, after the last tool has finished, with the same locks. If not `mapped`, the
-	// library has been unloaded, and this is inside the loader with the agent's lock held too.
+	// library has been unloaded, and this is inside the loader with the agent's lock held too:
+	// it must not add or remove a wrap then.
 	void (*detach)(struct runtime *runtime, bool mapped);
 
 	// With the agent's lock, just after runtime_init is published and just before runtime_fini

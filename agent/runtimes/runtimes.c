@@ -4,7 +4,10 @@
 
 #include "agent/agent.h"
 #include "agent/dispatch.h"
+#include "agent/loader/libraries.h"
+#include "agent/loader/lock.h"
 #include "agent/own_maps.h"
+#include "agent/runtimes/init_calls.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
@@ -52,6 +55,8 @@ static void set_state(struct runtime *runtime, enum latt_runtime_state state, in
 		registry_add(&agent->registry, &birth, (uint64_t)runtime);
 	}
 	runtime->state = state;
+	if (runtime->hooked && !runtime->adapter->fini_calls)
+		mark_stale(); // Its hooks can go.
 	if (state == LATT_RUNTIME_INITIALISED) {
 		if (runtime->adapter->began)
 			runtime->adapter->began(runtime, time_ns);
@@ -94,7 +99,7 @@ static struct runtime *free_place(void)
 {
 	struct runtimes *runtimes = &agent->runtimes;
 	FOR_EACH (runtime, runtimes->each, runtimes->count)
-		if (!runtime->row)
+		if (!runtime->row && !runtime->hooked)
 			return runtime;
 	return runtimes->count < MAX_RUNTIMES ? &runtimes->each[runtimes->count++] : NULL;
 }
@@ -117,7 +122,8 @@ static void add_runtimes_of(const struct object *library)
 		*runtime = (struct runtime){ row, adapter_of(row), image,
 					     .library_id = library->birth.id,
 					     .state = LATT_RUNTIME_LOADED };
-		mark_stale();
+		if (library->birth.time_ns == LATT_UNKNOWN) // Its constructors may have run unseen.
+			mark_stale();
 	}
 }
 
@@ -140,6 +146,8 @@ static void on_library_unload(const struct latt_event *event)
 		if (runtime->attached && runtime->adapter->detach)
 			runtime->adapter->detach(runtime, false);
 		runtime->row = NULL;
+		if (runtime->hooked)
+			mark_stale();
 	}
 }
 
@@ -194,30 +202,55 @@ void runtime_report(struct runtime *runtime, enum latt_runtime_state state)
 	requests_await_due();
 }
 
+// The caller holds the loader's lock.
+static void settle(struct runtime *runtime)
+{
+	init_calls_update(runtime);
+	if (!runtime->row || runtime->attached || !runtime->described)
+		return;
+	runtime->attached = true;
+	if (runtime->adapter->attach)
+		runtime->adapter->attach(runtime);
+}
+
+void runtimes_after_constructors(uint64_t link_map)
+{
+	FOR_EACH_RUNTIME (runtime) {
+		if (runtime->image.entry.address != link_map || !agent_lock_if_armed())
+			continue;
+		read_state(runtime, sys_now_ns());
+		dispatch_deliver_and_unlock();
+		settle(runtime);
+	}
+}
+
+// Under `run`, the loader holds no lock while it runs the first constructors.
+static bool is_constructed(const struct runtime *runtime)
+{
+	const struct library *library = library_of(runtime->image.entry.address);
+	return library && (library->is_program || library->state >= LATT_LIBRARY_INITIALISED);
+}
+
 void runtimes_refresh_in_loader(void)
 {
 	agent_lock();
 	agent->runtimes.stale = false;
 	FOR_EACH_RUNTIME (runtime)
-		read_state(runtime, LATT_UNKNOWN);
+		if (is_constructed(runtime))
+			read_state(runtime, LATT_UNKNOWN);
 	agent_unlock();
-	FOR_EACH_RUNTIME (runtime) {
-		if (runtime->attached || !runtime->described)
-			continue;
-		runtime->attached = true;
-		if (runtime->adapter->attach)
-			runtime->adapter->attach(runtime);
-	}
+	FOR_EACH (place, agent->runtimes.each, agent->runtimes.count)
+		settle(place);
 }
 
 bool runtimes_refresh(void)
 {
 	if (!agent->runtimes.stale)
 		return true;
-	if (!loader_guard_enter(&agent->courier.guard, REFRESH_TIMEOUT_MS))
+	if (loader_lock(REFRESH_TIMEOUT_MS))
 		return false;
 	runtimes_refresh_in_loader();
-	loader_guard_leave(&agent->courier.guard);
+	loader_unlock();
 	return true;
 }
 
@@ -236,7 +269,9 @@ void runtimes_forget(void)
 	agent_lock();
 	FOR_EACH_RUNTIME (runtime)
 		runtime->row = NULL;
+	agent_unlock();
+	FOR_EACH (place, agent->runtimes.each, agent->runtimes.count)
+		init_calls_update(place);
 	agent->runtimes.count = 0;
 	agent->runtimes.stale = false;
-	agent_unlock();
 }

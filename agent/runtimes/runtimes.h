@@ -20,6 +20,9 @@ struct runtimes {
 // Every event of the registry comes here just before tools get it, with the agent's lock.
 void runtimes_observe(const struct latt_event *event);
 
+// With the loader's lock and not ours.
+void runtimes_after_constructors(uint64_t link_map);
+
 // The control thread calls these, without the agent's lock.
 
 // Reads the states again if they are stale. Returns false if the loader was too busy.

@@ -12,14 +12,12 @@ static bool run(struct thread_state *state, struct open_call *open, bool enterin
 	struct tool *tool = link->tool;
 	void *context = link->context;
 	latt_call_hook *hook = entering ? link->action.enter : link->action.leave;
-	if (!tool)
-		return false;
 	state->tool = tool;
-	if (link->serial != open->serial || !tool_is_live(tool))
+	if (link->serial != open->serial || (tool && !tool_is_live(tool)))
 		return false;
 	int *error = (int *)(cpu_pthread_self() + agent->errno_offset), saved = *error;
 	if (hook)
-		hook(tool->handle, &open->call, context);
+		hook(tool ? tool->handle : NULL, &open->call, context);
 	*error = saved;
 	return true;
 }

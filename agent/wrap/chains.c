@@ -35,7 +35,8 @@ enum pattern_match chains_demand(const struct library *caller, const char *name,
 					   !caller->object->birth.library.namespace_id };
 	for (const struct wrap *wrap = agent->wraps.newest; wrap; wrap = wrap->older) {
 		enum pattern_match match = pattern_match_symbol(wrap->functions, name, version);
-		if (!match || !pattern_match_library(wrap->libraries, library_path(caller)) ||
+		if (!match || wrap->at_entries ||
+		    !pattern_match_library(wrap->libraries, library_path(caller)) ||
 		    !can_serve(wrap, wrap->tool ? special_of(name) : SPECIAL_NOT,
 			       ret->in_default_namespace))
 			continue;
@@ -51,7 +52,9 @@ enum pattern_match chains_demand(const struct library *caller, const char *name,
 static bool applies(const struct wrap *wrap, const struct chain *chain)
 {
 	const struct chain_key *key = &chain->key;
-	return pattern_match_symbol(wrap->functions, key->name, key->version) &&
+	return wrap->at_entries == key->at_entry &&
+	       (!wrap->end || (uint64_t)key->original - wrap->start < wrap->end - wrap->start) &&
+	       pattern_match_symbol(wrap->functions, key->name, key->version) &&
 	       pattern_match_library(wrap->libraries, key->caller) &&
 	       can_serve(wrap, chain->special, key->in_default_namespace);
 }
@@ -184,7 +187,8 @@ static bool is_same(const struct chain_key *left, const struct chain_key *right)
 	return left->original == right->original && is_same_text(left->name, right->name) &&
 	       is_same_text(left->version, right->version) &&
 	       is_same_text(left->caller, right->caller) &&
-	       left->in_default_namespace == right->in_default_namespace;
+	       left->in_default_namespace == right->in_default_namespace &&
+	       left->at_entry == right->at_entry;
 }
 
 static struct chain *create_chain(const struct chain_key *key, struct chain **bucket)
@@ -192,9 +196,12 @@ static struct chain *create_chain(const struct chain_key *key, struct chain **bu
 	struct chain *chain = lasting_allocate(sizeof(*chain));
 	if (!chain)
 		return NULL;
-	chain->key = (struct chain_key){ key->original, lasting_text(key->name),
-					 lasting_text(key->version), lasting_text(key->caller),
-					 key->in_default_namespace };
+	chain->key = (struct chain_key){ key->original,
+					 lasting_text(key->name),
+					 lasting_text(key->version),
+					 lasting_text(key->caller),
+					 key->in_default_namespace,
+					 key->at_entry };
 	if (!is_same(&chain->key, key) || !slot_chain_init(&chain->slots, key->original)) {
 		lasting_release(chain, sizeof(*chain));
 		return NULL;

@@ -15,6 +15,7 @@ struct chain_key {
 	void *original;
 	const char *name, *version, *caller;
 	bool in_default_namespace;
+	bool at_entry; // It is reached from the function's own entry, and `caller` is its library.
 };
 
 struct chain {

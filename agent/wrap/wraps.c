@@ -5,6 +5,7 @@
 #include "agent/agent.h"
 #include "agent/lasting.h"
 #include "agent/loader/lock.h"
+#include "agent/probes/entries.h"
 #include "agent/wrap/chains.h"
 #include "agent/wrap/dl_calls.h"
 #include "agent/wrap/slots.h"
@@ -19,7 +20,10 @@ static void insert(struct wrap *wrap)
 	agent->wraps.newest = wrap;
 	pattern_sieve_add(&agent->wraps.sieve, wrap->functions);
 	chains_add(wrap);
-	slots_wrap(wrap->functions);
+	if (wrap->at_entries)
+		entries_hook(wrap);
+	else
+		slots_wrap(wrap->functions);
 }
 
 void wraps_add_own(struct wrap *wrap)
@@ -37,8 +41,9 @@ static void report_idle_words(const struct wrap *wrap)
 		rest = pattern_take_word(rest, word, sizeof(word));
 		if (strlen(word) + 1 < sizeof(word) && !chains_serve(wrap, word))
 			latt_log(wrap->tool->handle,
-				 "'%s' matches no call in %s yet; it stays armed for later ones",
-				 word, wrap->libraries ? wrap->libraries : "any library");
+				 "'%s' matches no %s in %s yet; it stays armed for later ones",
+				 word, wrap->at_entries ? "patchable entry" : "call",
+				 wrap->libraries ? wrap->libraries : "any library");
 	}
 }
 
@@ -70,7 +75,8 @@ int wraps_add(struct tool *tool, const struct wrap *wanted, unsigned flags)
 		return -ENOMEM;
 	}
 	tool->has_changes = true;
-	dl_calls_follow();
+	if (!wrap->at_entries)
+		dl_calls_follow();
 	insert(wrap);
 	if (!(flags & LATT_WRAP_OPTIONAL))
 		report_idle_words(wrap);
@@ -98,9 +104,12 @@ int wraps_wrap(struct latt_tool *handle, const char *functions, const char *libr
 int wraps_hook(struct latt_tool *handle, const char *functions, const char *libraries,
 	       latt_call_hook *enter, latt_call_hook *leave, void *context, unsigned flags)
 {
-	struct wrap wanted = {
-		functions, libraries, { .enter = enter, .leave = leave }, .context = context
-	};
+	struct wrap wanted = { functions,
+			       libraries,
+			       { .enter = enter, .leave = leave },
+			       .at_entries = flags & LATT_HOOK_ENTRIES,
+			       .context = context };
+	flags &= ~(unsigned)LATT_HOOK_ENTRIES;
 	return enter || leave ? add_for_tool(handle, &wanted, flags) : -EINVAL;
 }
 
@@ -136,8 +145,10 @@ static bool remove_chosen(struct choice choice)
 			lasting_release(wrap, sizeof(*wrap));
 	}
 	agent->wraps.sieve = kept;
-	if (any)
+	if (any) {
 		slots_update(&removed);
+		entries_release();
+	}
 	return any;
 }
 

@@ -24,7 +24,9 @@ struct wrap {
 	const char *functions, *libraries; // Patterns.
 	struct wrap_action action;
 	bool default_namespace_only;
-	struct tool *tool; // NULL for the agent's own, which come after every tool's.
+	bool at_entries;
+	uint64_t start, end; // Unless both are 0, it is only for the functions between them.
+	struct tool *tool;   // NULL for the agent's own, which come after every tool's.
 	void *context;
 
 	struct wrap *older;

@@ -54,6 +54,14 @@ const Elf64_Phdr *elf_segment_holding(const struct elf_segments *segments, uint6
 	return NULL;
 }
 
+bool elf_segments_hold(const struct elf_segments *segments, uint64_t address, size_t size,
+		       uint32_t rights)
+{
+	const Elf64_Phdr *segment = elf_segment_holding(segments, address);
+	return segment && (segment->p_flags & rights) == rights &&
+	       segment == elf_segment_holding(segments, address + size - 1);
+}
+
 void elf_segments_span(const struct elf_segments *segments, uint64_t *start_ret, uint64_t *end_ret)
 {
 	*start_ret = *end_ret = 0;

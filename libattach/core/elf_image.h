@@ -21,6 +21,9 @@ bool elf_segments_read_at(const struct reader *reader, uint64_t base, struct elf
 const Elf64_Phdr *elf_segment_find(const struct elf_segments *segments, uint32_t type);
 // The loaded segment that holds `address`, or NULL.
 const Elf64_Phdr *elf_segment_holding(const struct elf_segments *segments, uint64_t address);
+// Whether the bytes lie in one loaded segment that has all of the PF_* `rights`.
+bool elf_segments_hold(const struct elf_segments *segments, uint64_t address, size_t size,
+		       uint32_t rights);
 void elf_segments_span(const struct elf_segments *segments, uint64_t *start_ret, uint64_t *end_ret);
 
 // The most whole pages that lie between two loaded segments, or zeros. The kernel leaves those of

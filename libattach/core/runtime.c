@@ -79,11 +79,8 @@ uint64_t runtime_variable(const struct runtime_image *image, const char *name)
 bool runtime_owns(const struct runtime_image *image, uint64_t address, size_t size, uint32_t rights)
 {
 	struct elf_segments segments;
-	if (!link_entry_segments(image->reader, &image->entry, &segments))
-		return false;
-	const Elf64_Phdr *segment = elf_segment_holding(&segments, address);
-	return segment && (segment->p_flags & rights) == rights &&
-	       segment == elf_segment_holding(&segments, address + size - 1);
+	return link_entry_segments(image->reader, &image->entry, &segments) &&
+	       elf_segments_hold(&segments, address, size, rights);
 }
 
 static uint64_t tested_by(const struct runtime_image *image, const char *function)

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -107,6 +108,8 @@ const struct needed_call needed_calls[] = {
 	CALL(openat, NEED_AGENT, MAY_FAIL, X, X, O_WRONLY | O_CLOEXEC),
 	CALL(pwrite64, NEED_AGENT, MAY_FAIL, X),
 	CALL_AS("an executable mprotect", mprotect, NEED_AGENT, MAY_FAIL, X, X, RW | PROT_EXEC),
+	CALL(prlimit64, NEED_AGENT, MAY_FAIL, 0, RLIMIT_STACK, 0),
+	CALL(rt_sigprocmask, NEED_AGENT | NEED_HOOKS, MAY_FAIL, SIG_SETMASK + 1),
 	CALL(getdents64, NEED_AGENT, MAY_FAIL, X),
 	CALL(get_robust_list, NEED_AGENT, MAY_FAIL, X),
 	CALL(clock_gettime, NEED_AGENT, MAY_FAIL, X),

@@ -4,17 +4,18 @@ import errno
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Event, kinds, living, select
+from support.events import Attach, Event, kinds, living, logs, select
 from support.glibc import Glibc
 from support.loading import ready
 from support.process import Process, Start
 from support.puppet import Footprint
-from support.workspace import Workspace
+from support.workspace import ROOT, Workspace
 
 ABSENT, UNKNOWN, FINALISED, LOADED, INITIALISED = range(5)
 LIBOMP, LIBGOMP, OPENCL = "libomp.so.5", "libgomp.so.1", "libOpenCL.so.1"
@@ -46,12 +47,8 @@ def runtime_events(events: list[Event]) -> list[tuple[str, str, bool]]:
     return [(e["event"], e["name"], e["replayed"]) for e in events if "implementation" in e]
 
 
-def logs(events: list[Event]) -> list[str]:
-    return [event["message"] for event in select(events, "log")]
-
-
-def asks(workspace: Workspace, options: str) -> str:
-    return f"{workspace.library('runtimes/asks')}:{options}"
+def asks(compiler: Workspace | Glibc, options: str) -> str:
+    return f"{compiler.library('runtimes/asks')}:{options}"
 
 
 def perfstubs(glibc: Glibc) -> Path:
@@ -114,7 +111,9 @@ def test_mpi_has_the_state_that_it_reports_itself(
         assert process.ask(command) == "0"
         assert process.ask("ask MPI_Initialized") + process.ask("ask MPI_Finalized") == own
         assert ("mpi", implementation, state) in states(cli, process)
-    assert [each for each in runtime_events(client.detach()) if each[1] == "mpi"] == [
+    client.detach()
+    assert all(event["time_ns"] for event in client.events if event.get("name") == "mpi")
+    assert [each for each in runtime_events(client.events) if each[1] == "mpi"] == [
         ("runtime_init", "mpi", False),
         ("runtime_fini", "mpi", False),
     ]
@@ -210,3 +209,27 @@ def test_an_unknown_name_is_refused(
 ) -> None:
     result = cli.run("attach", driver(start, host).pid, "--tool", asks(workspace, "name=mpii"))
     assert result.returncode == 1 and f"state {-errno.EINVAL}" in result.stderr
+
+
+def test_the_initialising_call_waits_for_the_tool(
+    start: Start, glibc: Glibc, attach: Attach
+) -> None:
+    process = driver(start, glibc)
+    client = attach(process.pid, asks(glibc, "name=perfstubs"), "events:only=runtime")
+    process.ask(f"open {perfstubs(glibc)}")
+    process.ask("call ps_initialize_")
+    returned_ns = time.monotonic_ns()
+    (birth,) = select(client.detach(), "runtime_init")
+    (heard,) = select(client.events, "log", message="initialised")
+    assert birth["time_ns"] < heard["time_ns"] < returned_ns
+
+
+def test_the_example_gets_the_workers(
+    workspace: Workspace, start: Start, host: Glibc, attach: Attach
+) -> None:
+    process = driver(start, host, f"open {LIBOMP}")
+    client = attach(process.pid, workspace.library(str(ROOT / "examples/tools/waits_for_openmp")))
+    process.ask("parallel")
+    lines = logs(client.detach())
+    assert sorted(lines) == sorted(f"worker {tid}" for tid in process.tids() - {process.pid})
+    assert len(lines) == 2

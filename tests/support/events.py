@@ -36,6 +36,10 @@ def kinds(events: Iterable[Event]) -> list[str]:
     return [event["event"] for event in events]
 
 
+def logs(events: list[Event]) -> list[str]:
+    return [event["message"] for event in select(events, "log")]
+
+
 def living(events: list[Event]) -> list[Event]:
     """The births of what is alive after one tool's whole stream, which must be in causal order."""
     alive: dict[int, Event] = {}

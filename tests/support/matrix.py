@@ -15,7 +15,7 @@ COUNTED_UNDER = {
     "inspect": ("bindings", "memory", "demangle", "runtimes", "doctor"),
     "load": ("hostile", "unsafe"),
     "attach": ("attached", "detach", "replay", "tools", "isolation", "order",
-               "each", "global"),
+               "each", "global", "probes", "entries"),
     "print": ("shell",),
     "run": ("follow", "phases"),
 }

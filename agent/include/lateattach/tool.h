@@ -35,9 +35,11 @@ struct latt_binding;
 struct latt_call;
 struct latt_library;
 struct latt_operation;
+struct latt_probe;
 typedef void *latt_binding_hook(struct latt_tool *tool, const struct latt_binding *binding,
 				void *context);
 typedef void latt_call_hook(struct latt_tool *tool, struct latt_call *call, void *context);
+typedef void latt_probe_hook(struct latt_tool *tool, const struct latt_probe *probe, void *context);
 typedef void latt_operation_hook(struct latt_tool *tool, const struct latt_operation *operation,
 				 void *context);
 
@@ -71,6 +73,9 @@ struct latt_tool_api {
 	int (*on_binding)(struct latt_tool *, latt_binding_hook *, void *);
 	int (*rebind)(struct latt_tool *, const char *, const char *, void *, void *);
 	int (*redirect)(struct latt_tool *, const char *, const char *, unsigned);
+	int (*on_probe)(struct latt_tool *, const char *, const char *, latt_probe_hook *, void *,
+			unsigned);
+	int (*off_probe)(struct latt_tool *, const char *);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
@@ -249,6 +254,7 @@ static inline const char *latt_tool_demangle(struct latt_tool *tool, const char 
 #endif
 
 #include <lateattach/tool_loader.h>
+#include <lateattach/tool_probe.h>
 #include <lateattach/tool_runtime.h>
 #include <lateattach/tool_wrap.h>
 

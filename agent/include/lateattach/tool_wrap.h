@@ -20,6 +20,13 @@
 enum {
 	/** Do not tell the user if the pattern matches nothing yet. */
 	LATT_WRAP_OPTIONAL = 1 << 0,
+	/**
+	 * For latt_hook(): instead of the calls between libraries, take the entries of functions
+	 * that were built with -fpatchable-function-entry=5 or more, whoever calls them.
+	 * `libraries` then says where they are defined. The user is told the name of each that
+	 * cannot be hooked.
+	 */
+	LATT_HOOK_ENTRIES = 1 << 1,
 };
 
 /**

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define CPU_PAGE_SIZE 4096
+#define CPU_USUAL_ADDRESS_LIMIT (1ULL << 47)
 #define CPU_ELF_MACHINE EM_X86_64
 #define CPU_RELOCATION_COPY R_X86_64_COPY
 #define CPU_RELOCATION_POINTER R_X86_64_64 // In data, which the program may change.

@@ -1,0 +1,9 @@
+"""The program that calls functions with probe points or patchable entries."""
+
+from support.glibc import Glibc
+from support.loading import ready
+from support.process import Process, Start
+
+
+def runner(start: Start, glibc: Glibc, *flags: str) -> Process:
+    return ready(start(glibc.program("probes/runner", *flags, "-rdynamic", "-pthread", "-ldl")))
