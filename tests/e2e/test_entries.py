@@ -67,9 +67,9 @@ def test_entries_come_and_go_under_busy_threads(start: Start, host: Glibc, attac
     process = runner(start, host, SOURCE, FIVE, *FIXED)
     process.ask("spin outer")
     footprint = Footprint(process.pid)
-    flips = 20_000 if SOAK else 200
-    for _ in range(2):
-        attach(process.pid, enters(host, f"functions=*er,in=runner,flips={flips}")).detach()
+    tool = enters(host, "functions=*er,in=runner,flips=200")
+    for _ in range(50 if SOAK else 2):
+        attach(process.pid, tool, options=["--timeout=20s"]).detach()
     footprint.assert_restored()
     assert process.ask("stop") == "0"
 

@@ -91,9 +91,9 @@ def test_probes_come_and_go_under_busy_threads(
     process.ask(f"open {points(host)}")
     process.ask(f"spin {name}")
     footprint = Footprint(process.pid)
-    flips = 20_000 if SOAK else 200
-    for _ in range(2):
-        client = attach(process.pid, listens(host, f"probes=lib:{name},flips={flips}"))
+    tool = listens(host, f"probes=lib:{name},flips=200")
+    for _ in range(50 if SOAK else 2):
+        client = attach(process.pid, tool, options=["--timeout=20s"])
         assert logs(client.detach())[0] == "hooked 1"
     footprint.assert_restored()
     assert process.ask("stop") == "0"
