@@ -35,7 +35,7 @@ def build_outsider(workspace: Workspace) -> Cli:
     settings = {"GOPATH": str(GO_PATH), "GO111MODULE": "off", "CGO_ENABLED": "0"}
     subprocess.run(
         [require("go"), "build", "-o", program, TARGETS / "daemon" / "outsider.go"],
-        env={**os.environ, **settings, "GOCACHE": str(workspace.directory / "go")},
+        env={**os.environ, **settings, "GOCACHE": str(workspace.programs / "go")},
         check=True,
     )
     return Cli(program)

@@ -83,7 +83,7 @@ def test_go_program(workspace: Workspace, cli: Cli, start: Start, link_flags: st
     program = workspace.scratch() / "idles"
     subprocess.run(
         [require("go"), "build", f"-ldflags={link_flags}", "-o", program, "inspect/idles.go"],
-        env={**os.environ, "GOCACHE": str(workspace.directory / "go"), "CGO_ENABLED": "0"},
+        env={**os.environ, "GOCACHE": str(workspace.programs / "go"), "CGO_ENABLED": "0"},
         cwd=TARGETS,
         check=True,
     )

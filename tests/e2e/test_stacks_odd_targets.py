@@ -96,7 +96,7 @@ def test_a_go_program(workspace: Workspace, cli: Cli, start: Start) -> None:
     program = workspace.scratch() / "idles"
     subprocess.run(
         [require("go"), "build", "-o", program, "inspect/idles.go"],
-        env={**os.environ, "GOCACHE": str(workspace.directory / "go"), "CGO_ENABLED": "0"},
+        env={**os.environ, "GOCACHE": str(workspace.programs / "go"), "CGO_ENABLED": "0"},
         cwd=TARGETS,
         check=True,
     )

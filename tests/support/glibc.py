@@ -59,9 +59,9 @@ class Glibc:
         if not sysroot:
             pytest.skip(f"no glibc {name} in {SYSROOTS}; ./dev matrix fetches it")
         # An ordinary user may be unable to reach the sysroot, so programs run on a copy.
-        runtime = workspace.directory / f"glibc-{name}"
-        if not runtime.exists():
-            copy_runtime(sysroot, runtime, self.stripped)
+        with workspace.shared(f"glibc-{name}") as runtime:
+            if not runtime.exists():
+                copy_runtime(sysroot, runtime, self.stripped)
         self.version = release_of(sysroot)
         self.loader = runtime / LOADER
         self.flags = (

@@ -1,14 +1,26 @@
 """A private install of the build under test, and the test programs compiled beside it."""
 
+import fcntl
 import hashlib
 import os
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LATEATTACH_BUILD", ROOT / "build"))
 TARGETS = ROOT / "tests" / "targets"
+# Names a directory for compiled programs that several runs share, at once or in turn.
+PROGRAMS = "LATEATTACH_PROGRAMS"
+
+
+@cache
+def headers_digest() -> str:
+    headers = sorted([*TARGETS.rglob("*.h"), *ROOT.glob("*/include/lateattach/*.h")])
+    return hashlib.sha1(b"".join(header.read_bytes() for header in headers)).hexdigest()
 
 
 class Workspace:
@@ -16,6 +28,7 @@ class Workspace:
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
+        self.programs = Path(os.environ.get(PROGRAMS, directory))
         self.prefix = directory / "prefix"
         self.lateattach = self.prefix / "bin" / "lateattach"
         directory.chmod(0o755)
@@ -26,20 +39,28 @@ class Workspace:
         )
 
     def program(self, source: str, *flags: str, cc: str = "cc", name: str = "") -> Path:
-        """Compiles tests/targets/SOURCE.c, once for each set of flags."""
-        key = hashlib.sha1(repr((source, flags, cc)).encode()).hexdigest()[:8]
-        output = self.directory / key / (name or Path(source).name)
-        if not output.exists():
-            output.parent.mkdir(exist_ok=True)
-            common = ["-O2", "-g", "-D_GNU_SOURCE", f"-I{TARGETS}", f"-I{self.prefix}/include"]
-            subprocess.run(
-                [cc, *common, "-o", output, TARGETS / f"{source}.c", *flags], check=True
-            )
+        """Compiles tests/targets/SOURCE, or SOURCE.c, once for each set of flags."""
+        file = TARGETS / (source if Path(source).suffix else f"{source}.c")
+        inputs = file, file.read_bytes(), headers_digest(), flags, cc
+        key = hashlib.sha1(repr(inputs).encode()).hexdigest()[:8]
+        with self.shared(key) as directory:
+            output = directory / (name or file.stem)
+            if not output.exists():
+                directory.mkdir(exist_ok=True)
+                common = ["-O2", "-g", "-D_GNU_SOURCE", f"-I{TARGETS}", f"-I{self.prefix}/include"]
+                subprocess.run([cc, *common, "-o", output, file, *flags], check=True)
         return output
+
+    @contextmanager
+    def shared(self, name: str) -> Iterator[Path]:
+        """A path among the compiled programs, which no other run touches meanwhile."""
+        with open(self.programs / f"{name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield self.programs / name
 
     def library(self, source: str, *flags: str, cc: str = "cc", name: str = "") -> Path:
         """As program(), for a shared library or a tool."""
-        name = name or f"{Path(source).name}.so"
+        name = name or f"{Path(source).stem}.so"
         return self.program(source, "-shared", "-fPIC", *flags, cc=cc, name=name)
 
     def scratch(self) -> Path:
