@@ -21,6 +21,13 @@ struct key_state {
 	size_t makers, earlier_makers; // Such calls that began in this epoch, and before it.
 };
 
+// For unwind/rules.c.
+struct unwinding {
+	_Atomic uint32_t readers;  // Threads that are reading unwind tables.
+	_Atomic uint32_t unloader; // The thread that is unmapping libraries, or 0.
+	_Atomic bool has_waiters;
+};
+
 // The kernel zeroes all of this in a child, however that was made. So a child finds the lock free,
 // the hooks inert and no tool running, and is ready to be attached afresh.
 struct agent {
@@ -64,6 +71,7 @@ struct agent {
 
 	const char *replay_gap; // Why replays are incomplete, or NULL.
 	struct key_state keys;
+	struct unwinding unwinding;
 };
 
 // Set before any hook is armed, and never changed.

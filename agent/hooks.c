@@ -14,6 +14,8 @@
 #include "agent/phase_hook.h"
 #include "agent/probes/site.h"
 #include "agent/thread_hook.h"
+#include "agent/unwind/rules.h"
+#include "agent/unwind/stack_window.h"
 #include "agent/wrap/chains.h"
 #include "agent/wrap/dl_calls.h"
 #include "agent/wrap/slots.h"
@@ -65,6 +67,8 @@ static void take_cut(void)
 	loader_lock_init();
 	scope_init();
 	chains_disown();
+	rules_remove_all(); // A parent's.
+	stack_window_init();
 	agent->errno_offset = (int64_t)((uint64_t)&errno - cpu_pthread_self());
 	agent_lock();
 	agent->registry.hooks = &registry_hooks;

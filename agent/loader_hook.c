@@ -6,6 +6,7 @@
 #include "agent/code_patch.h"
 #include "agent/dispatch.h"
 #include "agent/loader/libraries.h"
+#include "agent/unwind/rules.h"
 #include "libattach/core/sys.h"
 
 static struct code_patch loader_patch;
@@ -23,6 +24,8 @@ void on_loader_event(void)
 	if (state >= RT_CONSISTENT && state <= RT_DELETE)
 		dispatch_announce(&(struct latt_event){ .kind = LATT_EVENT_LOADER_STATE,
 							.loader_state.state = names[state] });
+	if (state == RT_DELETE)
+		rules_begin_unloading();
 }
 
 int loader_hook_install(void)

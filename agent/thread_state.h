@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/tools.h"
+#include "agent/unwind/stack_window.h"
 
 #define MAX_OPEN_CALLS 128
 
@@ -23,6 +24,7 @@ struct thread_state {
 	void *_Atomic busy_at;	   // An address on its stack, while it is in our handlers.
 	struct tool *_Atomic tool; // Whose hook it is in.
 	size_t depth;
+	struct own_stack stack;
 	uint32_t instances[MAX_TOOLS]; // Which run of a tool each part of `data` is for.
 	_Alignas(64) char data[MAX_TOOLS][LATT_THREAD_DATA_SIZE];
 	struct open_call calls[MAX_OPEN_CALLS];

@@ -12,6 +12,7 @@
 #include "agent/loader/stand_ins.h"
 #include "agent/phase_hook.h"
 #include "agent/thread_state.h"
+#include "agent/unwind/backtrace.h"
 #include "agent/wrap/operations.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
@@ -143,4 +144,5 @@ const struct latt_tool_api tool_api = {
 	.redirect = redirect_add,
 	.on_probe = probes_listen,
 	.off_probe = probes_stop_listening,
+	.backtrace = backtrace_take,
 };

@@ -6,6 +6,7 @@
 #include "agent/loader/stand_ins.h"
 #include "agent/probes/entries.h"
 #include "agent/probes/site.h"
+#include "agent/unwind/rules.h"
 #include "agent/wrap/chains.h"
 #include "agent/wrap/slots.h"
 #include "libattach/core/sys.h"
@@ -131,6 +132,17 @@ static struct object *first_unprepared(void)
 	return first;
 }
 
+static void offer_unwind_tables(const struct library *library)
+{
+	const struct object *object = library->object;
+	bool is_libc = elf_span_holds(object->start, object->end, object->gap, agent->setup.execve);
+	struct elf_segments segments;
+	if (object->end && library_segments(library, &segments))
+		rules_add_library(&segments, object->birth.ours,
+				  object->birth.ours || library->is_program || is_libc ||
+					  library->is_loader);
+}
+
 static void adopt(struct object *object)
 {
 	struct library *library = arena_allocate(&agent->arena, sizeof(*library));
@@ -149,6 +161,8 @@ static void adopt(struct object *object)
 	};
 	elf_dynamic_read(&own_memory, entry.bias, entry.dynamic, &library->dynamic);
 	object->extra = library;
+	if (!entry.proxy)
+		offer_unwind_tables(library);
 	stand_ins_remove(library); // A parent's.
 	if (!entry.init_called && !library->is_program && !library->is_loader)
 		stand_ins_await_constructors(library);
@@ -168,6 +182,7 @@ void libraries_merge(int64_t time_ns)
 	for (struct object *object = first_unprepared(); object; object = object->next)
 		if (!object->extra)
 			adopt(object);
+	rules_end_unloading();
 	dispatch_deliver_and_unlock();
 	libraries_prepare();
 }
@@ -205,6 +220,7 @@ void library_forget(struct object *object)
 	if (!library->is_loader) {
 		chains_forget(object->start, object->end);
 		sites_drop(object->start, object->end);
+		rules_remove_library(object->start);
 	}
 	arena_release(&agent->arena, library, sizeof(*library));
 }
@@ -215,4 +231,5 @@ void libraries_release(void)
 		stand_ins_remove(library);
 		slots_forget(library);
 	}
+	rules_remove_all();
 }

@@ -76,6 +76,7 @@ struct latt_tool_api {
 	int (*on_probe)(struct latt_tool *, const char *, const char *, latt_probe_hook *, void *,
 			unsigned);
 	int (*off_probe)(struct latt_tool *, const char *);
+	int (*backtrace)(struct latt_tool *, const void *, uint64_t *, size_t, bool *);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
@@ -256,6 +257,7 @@ static inline const char *latt_tool_demangle(struct latt_tool *tool, const char 
 #include <lateattach/tool_loader.h>
 #include <lateattach/tool_probe.h>
 #include <lateattach/tool_runtime.h>
+#include <lateattach/tool_stack.h>
 #include <lateattach/tool_wrap.h>
 
 #endif
