@@ -1,4 +1,4 @@
-file(GLOB agent_sources CONFIGURE_DEPENDS *.c loader/*.c probes/*.c unwind/*.c wrap/*.c
+file(GLOB agent_sources CONFIGURE_DEPENDS *.c gpu/*.c loader/*.c probes/*.c unwind/*.c wrap/*.c
 	arch/${LATEATTACH_ARCH}/*.[cS] ../libattach/core/*.c)
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtimes/*.c)
 add_target_library(agent lateattach-agent ${agent_sources} ${runtime_sources}

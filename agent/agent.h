@@ -4,6 +4,8 @@
 #include "agent/arena.h"
 #include "agent/attachments.h"
 #include "agent/each_thread.h"
+#include "agent/gpu/gpu.h"
+#include "agent/gpu/passing.h"
 #include "agent/order.h"
 #include "agent/probes/probes.h"
 #include "agent/runtimes/runtimes.h"
@@ -54,6 +56,8 @@ struct agent {
 	struct tool tools[MAX_TOOLS];
 	struct order order;
 	struct runtimes runtimes;
+	struct gpu gpu;
+	struct passing passing;
 	struct probes probes;
 	struct each_thread each_thread;
 	struct attachment attachments[MAX_ATTACHMENTS];

@@ -171,6 +171,7 @@ void control_run(void)
 		each_thread_report_missed();
 		dispatch_run_queues();
 		tools_reap();
+		refreshed &= !gpu_refresh();
 
 		// The last client hears that it is over only when the hooks are out.
 		bool unused = is_unused();

@@ -78,7 +78,7 @@ static void read_event(const struct queued *item, struct latt_event *ret)
 	record_decode(item->record, item->size - sizeof(*item), NULL, ret);
 }
 
-static void queue_event(struct tool *tool, const struct latt_event *event, uint64_t subscriptions)
+void dispatch_queue(struct tool *tool, const struct latt_event *event, uint64_t subscriptions)
 {
 	push_event(&tool->events, tool, event, subscriptions);
 	tool->queueing = true;
@@ -95,7 +95,7 @@ static uint64_t subscribers_of(const struct tool *tool, const struct latt_event 
 void dispatch_queue_for(struct tool *tool, const struct latt_event *event)
 {
 	if (subscribers_of(tool, event))
-		queue_event(tool, event, subscribers_of(tool, event));
+		dispatch_queue(tool, event, subscribers_of(tool, event));
 }
 
 struct callback_state dispatch_begin_callbacks(void)
@@ -137,7 +137,7 @@ void dispatch_publish(const struct latt_event *event)
 		// An event with no time was found afterwards, by a thread that did not cause it.
 		// The queue keeps the object's next event from overtaking it.
 		if (tool->queueing || event->time_ns == LATT_UNKNOWN)
-			queue_event(tool, event, subscriptions);
+			dispatch_queue(tool, event, subscriptions);
 		else if (push_event(&agent->due, tool, event, subscriptions))
 			tool->calls++;
 	}
@@ -197,7 +197,7 @@ static void queue_replayed(void *context, const struct latt_event *event)
 	const struct replay *replay = context;
 	uint64_t subscriptions = subscribers_of(replay->tool, event) & replay->subscriptions;
 	if (subscriptions)
-		queue_event(replay->tool, event, subscriptions);
+		dispatch_queue(replay->tool, event, subscriptions);
 }
 
 struct latt_event dispatch_replay_end(void)
@@ -206,7 +206,7 @@ struct latt_event dispatch_replay_end(void)
 		agent->registry.overflowed ? "the agent ran out of memory" : agent->replay_gap;
 	return (struct latt_event){ .kind = LATT_EVENT_REPLAY_END,
 				    .time_ns = sys_now_ns(),
-				    .replay_end.incomplete = gap };
+				    .replay_end = { .incomplete = gap, .gpu = gpu_replay_text() } };
 }
 
 void dispatch_queue_replay(struct tool *tool, uint64_t subscriptions)
@@ -218,7 +218,7 @@ void dispatch_queue_replay(struct tool *tool, uint64_t subscriptions)
 			libraries_replay(queue_replayed, &replay);
 	}
 	struct latt_event end = dispatch_replay_end();
-	queue_event(tool, &end, tool->subscribers[LATT_EVENT_REPLAY_END]);
+	dispatch_queue(tool, &end, tool->subscribers[LATT_EVENT_REPLAY_END]);
 }
 
 bool dispatch_defer(struct tool *tool, latt_deferred *function, void *context)
@@ -234,7 +234,8 @@ bool dispatch_defer(struct tool *tool, latt_deferred *function, void *context)
 
 bool dispatch_is_drained(const struct tool *tool)
 {
-	return !tool->calls && !tool->events.first && !tool->deferred.first && !tool->lost;
+	return !tool->calls && passing_is_drained(tool) && !tool->events.first &&
+	       !tool->deferred.first && !tool->lost;
 }
 
 void dispatch_discard(struct tool *tool)

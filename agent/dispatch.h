@@ -16,6 +16,8 @@ void dispatch_deliver_and_unlock(void);
 void dispatch_loss(uint64_t count);
 // Queues an event for one tool alone.
 void dispatch_queue_for(struct tool *tool, const struct latt_event *event);
+// Has the control thread deliver it, and what follows until the tool has caught up.
+void dispatch_queue(struct tool *tool, const struct latt_event *event, uint64_t subscriptions);
 // Queues a replay, and its end, for the subscriptions that have a bit in `subscriptions`.
 void dispatch_queue_replay(struct tool *tool, uint64_t subscriptions);
 struct latt_event dispatch_replay_end(void);

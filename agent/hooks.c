@@ -31,10 +31,16 @@ static void publish(struct registry *registry, const struct latt_event *event)
 	dispatch_publish(event);
 }
 
+uint64_t hooks_new_id(void)
+{
+	static _Alignas(
+		64) _Atomic uint64_t last_id; // It runs on across attachments, and into a child.
+	return ++last_id;
+}
+
 static uint64_t new_id(struct registry *registry)
 {
-	static uint64_t last_id; // It runs on across attachments, and into a child.
-	return ++last_id;
+	return hooks_new_id();
 }
 
 static void *allocate(size_t size)
@@ -122,6 +128,7 @@ void hooks_sweep(void)
 		loader_unlock();
 	}
 	runtimes_sweep();
+	gpu_sweep();
 	thread_hook_sweep();
 	phase_hook_sweep();
 	agent_lock();
@@ -143,6 +150,7 @@ bool hooks_undo(struct tool *tool)
 	if (loader_lock(UNDO_TIMEOUT_MS))
 		return agent->exiting;
 	wraps_undo(tool);
+	tool_tables_undo(tool);
 	probes_undo(tool);
 	bindings_undo(tool);
 	redirect_undo(tool);

@@ -17,3 +17,6 @@ bool hooks_undo(struct tool *tool);
 
 // Returns false, having done nothing, if the loader was busy. No tool may be running.
 bool hooks_disarm(void);
+
+// An id for an event, on any thread.
+uint64_t hooks_new_id(void);

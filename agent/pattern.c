@@ -5,6 +5,8 @@
 #include "libattach/core/role.h"
 #include "proto/macros.h"
 
+#define SIEVE_BYTES 3 // With fewer, one C++ function would pass every other.
+
 const char pattern_any_version[] = "";
 
 // The first of `stop`, a comma, or the end.
@@ -85,30 +87,30 @@ bool pattern_is_valid(const char *pattern)
 	return true;
 }
 
-static unsigned int sieve_bit(char first, char second)
+static unsigned int sieve_step(unsigned int bit, char byte)
 {
-	return ((unsigned char)first * 67U + (unsigned char)second) % 2048;
-}
-
-static bool is_wild(char byte)
-{
-	return byte == '*' || byte == '?';
+	return (bit * 67 + (unsigned char)byte) % 2048;
 }
 
 void pattern_sieve_add(struct pattern_sieve *sieve, const char *pattern)
 {
 	FOR_EACH_WORD (word, pattern) {
-		char second = find(word, '@') > word + 1 ? word[1] : '\0';
-		unsigned int bit = sieve_bit(word[0], second);
-		sieve->passes_all |= is_wild(word[0]) || is_wild(second);
+		const char *at = word, *end = LESSER(find(word, '@'), word + SIEVE_BYTES);
+		unsigned int bit = 0;
+		for (; at < end && *at != '*' && *at != '?'; at++)
+			bit = sieve_step(bit, *at);
+		sieve->passes_all |= at == word;
 		sieve->bits[bit / 8] |= 1U << bit % 8;
 	}
 }
 
 bool pattern_sieve_passes(const struct pattern_sieve *sieve, const char *name)
 {
-	if (!*name)
-		return false;
-	unsigned int bit = sieve_bit(name[0], name[1]);
-	return sieve->passes_all || sieve->bits[bit / 8] >> bit % 8 & 1;
+	unsigned int bit = 0;
+	for (size_t i = 0; i < SIEVE_BYTES && name[i]; i++) {
+		bit = sieve_step(bit, name[i]);
+		if (sieve->passes_all || sieve->bits[bit / 8] >> bit % 8 & 1)
+			return true;
+	}
+	return false;
 }

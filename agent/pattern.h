@@ -23,7 +23,7 @@ bool pattern_match_library(const char *pattern, const char *path);
 // No word is empty.
 bool pattern_is_valid(const char *pattern);
 
-// Rules out most names by their first two bytes, for less than a match costs. All zeros passes
+// Rules out most names by their first few bytes, for less than a match costs. All zeros passes
 // none.
 struct pattern_sieve {
 	bool passes_all;

@@ -81,6 +81,11 @@ void slot_chain_remove(struct slot_chain *chain, struct slot_link *link)
 	slot_chain_refresh(chain);
 }
 
+void *_Atomic *slot_chain_target(const struct slot_chain *chain)
+{
+	return &head_originals[index_of(chain->head)];
+}
+
 void *slot_original(void *value)
 {
 	return index_of(value) < ARCH_HEAD_COUNT ? head_originals[index_of(value)] : value;

@@ -36,6 +36,10 @@ void slot_chain_remove(struct slot_chain *chain, struct slot_link *link);
 // Puts into effect a change to a link's `wrapper` or `next`.
 void slot_chain_refresh(struct slot_chain *chain);
 
+// Where the head of a chain without links leads. As a link's `next`, it makes that head a function
+// which calls whatever follows the link.
+void *_Atomic *slot_chain_target(const struct slot_chain *chain);
+
 // The original if `value` is a head, else `value`.
 void *slot_original(void *value);
 

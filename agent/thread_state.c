@@ -45,6 +45,7 @@ static bool take(uint64_t index, int32_t owner, int32_t tid)
 	state->tool = NULL;
 	state->depth = 0;
 	state->stack = (struct own_stack){ 0 };
+	memset(&state->gpu, 0, offsetof(struct gpu_thread, calls));
 	memset(state->instances, 0, sizeof(state->instances));
 	*own_word() = MARK + index;
 	return true;

@@ -5,6 +5,7 @@
 // here is async-signal-safe.
 #pragma once
 
+#include "agent/gpu/calls.h"
 #include "agent/tools.h"
 #include "agent/unwind/stack_window.h"
 
@@ -27,6 +28,7 @@ struct thread_state {
 	struct own_stack stack;
 	uint32_t instances[MAX_TOOLS]; // Which run of a tool each part of `data` is for.
 	_Alignas(64) char data[MAX_TOOLS][LATT_THREAD_DATA_SIZE];
+	struct gpu_thread gpu;
 	struct open_call calls[MAX_OPEN_CALLS];
 };
 

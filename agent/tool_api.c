@@ -6,6 +6,7 @@
 
 #include "agent/agent.h"
 #include "agent/dispatch.h"
+#include "agent/gpu/work.h"
 #include "agent/loader/bindings.h"
 #include "agent/loader/find.h"
 #include "agent/loader/redirect.h"
@@ -27,6 +28,8 @@ static int add_subscription(struct tool *tool, enum latt_event_kind kind,
 	uint64_t bit = 1ULL << tool->subscription_count;
 	tool->subscriptions[tool->subscription_count++] = subscription;
 	tool->subscribers[kind] |= bit;
+	passing_update(tool);
+	gpu_note_change();
 	if (tool->state == TOOL_RUNNING && schema_is_birth(kind))
 		dispatch_queue_replay(tool, bit);
 	return 0;
@@ -145,4 +148,7 @@ const struct latt_tool_api tool_api = {
 	.on_probe = probes_listen,
 	.off_probe = probes_stop_listening,
 	.backtrace = backtrace_take,
+	.gpu_follow = gpu_follow,
+	.gpu_counter = gpu_counter,
+	.api_tables = tool_tables_request,
 };

@@ -132,6 +132,8 @@ static void free_tool(struct tool *tool)
 	requests_discard(tool);
 	published(tool)->instance = 0;
 	tool->state = TOOL_FREE;
+	passing_update(tool);
+	gpu_forget_tool(tool);
 	agent_unlock();
 }
 
@@ -260,6 +262,10 @@ void tools_add(struct attachment *attachment)
 	struct tool wanted = { .attachment = attachment, .library = library.address }, *tool = NULL;
 	wanted.init = (void *)link_entry_symbol(&own_memory, &library, TOOL_ENTRY_SYMBOL);
 	wanted.fini = (void *)link_entry_symbol(&own_memory, &library, "latt_tool_fini");
+	if (!wanted.init && link_entry_symbol(&own_memory, &library, HSA_TOOL_ENTRY_SYMBOL)) {
+		wanted.init = tool_tables_start_onload;
+		wanted.fini = tool_tables_finish_onload;
+	}
 	const char *refusal;
 	if (!wanted.init || strlen(name) >= TOOL_NAME_SIZE)
 		refusal = "it is not a tool";
@@ -328,6 +334,7 @@ void tools_start(struct attachment *attachment)
 		if (places >> place_of(tool) & 1) {
 			tool->state = TOOL_RUNNING;
 			dispatch_queue_replay(tool, UINT64_MAX);
+			passing_admit(tool);
 			each_thread_begin(tool);
 		}
 	}
@@ -344,4 +351,7 @@ void tools_start(struct attachment *attachment)
 			dispatch_run_replay(tool);
 	if (places)
 		attachment_write(attachment, &end);
+	FOR_EACH_TOOL_IN_ORDER (tool)
+		if (places >> place_of(tool) & 1)
+			passing_go_live(tool);
 }

@@ -27,6 +27,7 @@ static const struct option_spec {
 	{ OPTION_WHERE, 0, "where", NULL, "EXPR is an address: say what it is", "where" },
 	{ OPTION_CALLS, 0, "calls", "PATTERN", "calls to these functions, as in 'MPI_*,read'" },
 	{ OPTION_GPU, 0, "gpu", NULL, "GPU API calls, queues, kernels and copies" },
+	{ OPTION_WAIT, 0, "wait", NULL, "have the gpu tool wait for a runtime to be loaded" },
 	{ OPTION_TOOL, 't', "tool", "TOOL", "events, or a path; may end in :key=value,key=value" },
 	{ OPTION_EVENTS, 0, "events", "GROUP,...",
 	  "just: namespace, library, tls, thread, process" },
@@ -336,6 +337,25 @@ static enum exit_status check_launch(const struct command *command, char **opera
 	return EXIT_DONE;
 }
 
+// Returns whether the gpu tool is among those asked for.
+static bool have_gpu_tool_wait(struct command *command)
+{
+	bool found = false;
+	FOR_EACH_JSON (tool, json_member(command->request, "tools")) {
+		const char *spec = json_object_get_string(tool);
+		char *longer;
+		if (strncmp(spec, "gpu", 3) != 0 || (spec[3] && spec[3] != ':'))
+			continue;
+		found = true;
+		if (!strstr(spec, "wait") &&
+		    asprintf(&longer, "%s%cwait", spec, spec[3] ? ',' : ':') > 0) {
+			json_object_set_string(tool, longer);
+			free(longer);
+		}
+	}
+	return found;
+}
+
 enum exit_status command_parse(const struct verb *verb, int argc, char **argv, struct command *ret)
 {
 	*ret = (struct command){ verb, json_object_new_object() };
@@ -351,6 +371,10 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	if (verb->options & OPTION_CALLS && !json_member(ret->request, "tools"))
 		return FAIL(EXIT_USAGE, "%s needs to know what to record; give --calls or --gpu",
 			    verb->name);
+	// A command that has yet to start may well load its runtime later.
+	if ((ret->launch || ret->given & OPTION_WAIT) && !have_gpu_tool_wait(ret) &&
+	    ret->given & OPTION_WAIT)
+		return FAIL(EXIT_USAGE, "--wait is for the gpu tool; add --tool gpu");
 	const char *extension = ret->output_path ? strrchr(ret->output_path, '.') : NULL;
 	if (extension && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
 		ret->json = names_json(extension + 1);

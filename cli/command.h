@@ -35,6 +35,7 @@ enum {
 	OPTION_ISOLATE = 1ULL << 32,
 	OPTION_CALLS = 1ULL << 56,
 	OPTION_GPU = 1ULL << 57,
+	OPTION_WAIT = 1ULL << 52,
 	OPTION_FILES = 1ULL << 58, // No option, but `FILE...`.
 	OPTION_FOLLOW = 1ULL << 45,
 	OPTION_COMMAND = 1ULL << 44, // No option, but `-- CMD`.

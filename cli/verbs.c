@@ -102,9 +102,9 @@ static const struct verb verbs[] = {
 			"  lateattach attach 4242 --tool ./mine.so --keep\n"
 			"  lateattach attach 4242 --tool ./needs-newer-libs.so --isolate\n"
 			"  lateattach attach 4242        # read on from tools that were kept\n",
-		.options = OPTIONS_PROCESS | OPTION_TOOL | OPTION_DURATION | OPTION_KEEP |
-			   OPTION_PERSIST | OPTION_EXACT | OPTION_ISOLATE | OPTION_FOLLOW |
-			   OPTION_ASSUME_SECCOMP_OK,
+		.options = OPTIONS_PROCESS | OPTION_WAIT | OPTION_TOOL | OPTION_DURATION |
+			   OPTION_KEEP | OPTION_PERSIST | OPTION_EXACT | OPTION_ISOLATE |
+			   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK,
 		.print_text = view_kept,
 	},
 	{
@@ -128,8 +128,8 @@ static const struct verb verbs[] = {
 			    "  lateattach trace 4242 --gpu -o run.jsonl\n"
 			    "  lateattach trace --calls 'malloc,free' -- ls -l\n",
 		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_CALLS | OPTION_GPU |
-			   OPTION_TOOL | OPTION_DURATION | OPTION_EXACT | OPTION_FOLLOW |
-			   OPTION_ASSUME_SECCOMP_OK,
+			   OPTION_WAIT | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
+			   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK,
 	},
 	{
 		.name = "report",

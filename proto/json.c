@@ -102,6 +102,25 @@ static void add_incomplete(struct json_object *object, const char *reason)
 	json_add(entry, "reason", json_text(reason));
 }
 
+// From "hsa.agents=complete,hsa.queues=adopted": an object for each runtime.
+static void add_gpu_replay(struct json_object *object, const char *text)
+{
+	char *copy = text ? strdup(text) : NULL;
+	struct json_object *runtimes =
+		copy ? json_add(object, "gpu", json_object_new_object()) : NULL;
+	for (char *rest = copy, *value; (value = strsep(&rest, ","));) {
+		if (value[strspn(value, "abcdefghijklmnopqrstuvwxyz_.=")])
+			continue;
+		const char *name = strsep(&value, "."), *kind = strsep(&value, "=");
+		if (!value)
+			continue;
+		if (!json_member(runtimes, name))
+			json_object_object_add(runtimes, name, json_object_new_object());
+		json_object_object_add(json_member(runtimes, name), kind, json_text(value));
+	}
+	free(copy);
+}
+
 static void add_own_fields(struct json_object *object, const struct latt_event *event)
 {
 	struct json_object *fields = json_add(object, "fields", json_object_new_object());
@@ -131,6 +150,7 @@ struct json_object *json_from_event(const struct latt_event *event)
 		if (event->replay_end.route)
 			json_add(object, "route", json_text(event->replay_end.route));
 		add_incomplete(object, event->replay_end.incomplete);
+		add_gpu_replay(object, event->replay_end.gpu);
 		return object;
 	}
 	for (const struct schema_field *field = schema->fields; field->name; field++) {

@@ -26,7 +26,8 @@
 #define MISSED_FIELDS { FIELD("tid", INT, thread.tid), FIELD("reason", STRING, thread.reason) }
 #define REPLAY_END_FIELDS { \
 	FIELD("incomplete", STRING, replay_end.incomplete), \
-	FIELD("route", STRING, replay_end.route) }
+	FIELD("route", STRING, replay_end.route), \
+	FIELD("gpu", STRING, replay_end.gpu) }
 #define RUNTIME_FIELDS { \
 	FIELD("name", STRING, runtime.name), \
 	FIELD("version", STRING, runtime.version), \
@@ -39,6 +40,78 @@
 #define EXIT_FIELDS { \
 	FIELD("status", INT, process_exit.status), \
 	FIELD("signal", INT, process_exit.signal) }
+#define GPU_AGENT_FIELDS { \
+	FIELD("runtime", STRING, gpu_object.runtime), \
+	FIELD("handle", ADDRESS, gpu_object.handle), \
+	FIELD("name", STRING, gpu_object.name), \
+	FIELD("type", STRING, gpu_object.type) }
+#define GPU_QUEUE_FIELDS { \
+	FIELD("runtime", STRING, gpu_object.runtime), \
+	FIELD("handle", ADDRESS, gpu_object.handle), \
+	FIELD("agent", INT, gpu_object.agent), \
+	FIELD("size", INT, gpu_object.size) }
+#define GPU_CODE_FIELDS { \
+	FIELD("runtime", STRING, gpu_object.runtime), \
+	FIELD("address", ADDRESS, gpu_object.handle), \
+	FIELD("size", INT, gpu_object.size), \
+	FIELD("agent", INT, gpu_object.agent), \
+	FIELD("uri", STRING, gpu_object.name) }
+#define GPU_MEMORY \
+	FIELD("runtime", STRING, gpu_object.runtime), \
+	FIELD("address", ADDRESS, gpu_object.handle), \
+	FIELD("size", INT, gpu_object.size), \
+	FIELD("agent", INT, gpu_object.agent)
+#define GPU_CALL \
+	FIELD("runtime", STRING, gpu_call.runtime), \
+	FIELD("function", STRING, gpu_call.function), \
+	FIELD("correlation", INT, gpu_call.correlation), \
+	FIELD("parent", INT, gpu_call.parent), \
+	FIELD("tid", INT, gpu_call.tid)
+#define GPU_CALL_FIELDS { \
+	GPU_CALL, \
+	FIELD("duration_ns", INT, gpu_call.duration_ns), \
+	FIELD("result", INT, gpu_call.result) }
+#define GPU_STACK_FIELDS { \
+	FIELD("correlation", INT, gpu_stack.correlation), \
+	FIELD("tid", INT, gpu_stack.tid), \
+	FIELD("frames", STRING, gpu_stack.frames) }
+#define GPU_KERNEL \
+	FIELD("runtime", STRING, gpu_kernel.runtime), \
+	FIELD("name", STRING, gpu_kernel.name), \
+	FIELD("correlation", INT, gpu_kernel.correlation), \
+	FIELD("tid", INT, gpu_kernel.tid), \
+	FIELD("queue", INT, gpu_kernel.queue), \
+	FIELD("agent", INT, gpu_kernel.agent), \
+	FIELD("packet", INT, gpu_kernel.packet), \
+	FIELD("range", INT, gpu_kernel.range)
+#define GPU_DISPATCH_FIELDS { \
+	GPU_KERNEL, \
+	FIELD("grid_x", INT, gpu_kernel.grid[0]), \
+	FIELD("grid_y", INT, gpu_kernel.grid[1]), \
+	FIELD("grid_z", INT, gpu_kernel.grid[2]), \
+	FIELD("group_x", INT, gpu_kernel.group[0]), \
+	FIELD("group_y", INT, gpu_kernel.group[1]), \
+	FIELD("group_z", INT, gpu_kernel.group[2]) }
+#define GPU_COPY_FIELDS { \
+	FIELD("runtime", STRING, gpu_copy.runtime), \
+	FIELD("correlation", INT, gpu_copy.correlation), \
+	FIELD("tid", INT, gpu_copy.tid), \
+	FIELD("bytes", INT, gpu_copy.bytes), \
+	FIELD("from", INT, gpu_copy.from), \
+	FIELD("to", INT, gpu_copy.to), \
+	FIELD("range", INT, gpu_copy.range), \
+	FIELD("duration_ns", INT, gpu_copy.duration_ns) }
+#define GPU_COUNTER_FIELDS { \
+	FIELD("correlation", INT, gpu_counter.correlation), \
+	FIELD("name", STRING, gpu_counter.name), \
+	FIELD("value", INT, gpu_counter.value) }
+#define GPU_RANGE_FIELDS { \
+	FIELD("name", STRING, gpu_range.name), \
+	FIELD("tid", INT, gpu_range.tid), \
+	FIELD("parent", INT, gpu_range.parent) }
+#define GPU_RANGE_END_FIELDS { \
+	FIELD("tid", INT, gpu_range.tid), \
+	FIELD("duration_ns", INT, gpu_range.duration_ns) }
 
 static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
 	[LATT_EVENT_NAMESPACE_CREATE] =
@@ -74,6 +147,32 @@ static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
 	[LATT_EVENT_RUNTIME_INIT] = { "runtime_init", RUNTIME_FIELDS, LATT_EVENT_RUNTIME_FINI, true },
 	[LATT_EVENT_RUNTIME_FINI] = { "runtime_fini", RUNTIME_FIELDS, 0, true },
 	[LATT_EVENT_THREAD_MISSED] = { "thread_missed", MISSED_FIELDS, 0, true },
+	[LATT_EVENT_GPU_AGENT] = { "gpu_agent", GPU_AGENT_FIELDS, LATT_EVENT_GPU_AGENT_END, true },
+	[LATT_EVENT_GPU_AGENT_END] = { "gpu_agent_end", GPU_AGENT_FIELDS, 0, true },
+	[LATT_EVENT_GPU_QUEUE_CREATE] =
+		{ "gpu_queue_create", GPU_QUEUE_FIELDS, LATT_EVENT_GPU_QUEUE_DESTROY, true },
+	[LATT_EVENT_GPU_QUEUE_DESTROY] = { "gpu_queue_destroy", GPU_QUEUE_FIELDS, 0, true },
+	[LATT_EVENT_GPU_CODE_LOAD] =
+		{ "gpu_code_load", GPU_CODE_FIELDS, LATT_EVENT_GPU_CODE_UNLOAD, true },
+	[LATT_EVENT_GPU_CODE_UNLOAD] = { "gpu_code_unload", GPU_CODE_FIELDS, 0, true },
+	[LATT_EVENT_GPU_ALLOC] = { "gpu_alloc",
+		{ GPU_MEMORY, FIELD("correlation", INT, gpu_object.correlation) },
+		LATT_EVENT_GPU_FREE, true },
+	[LATT_EVENT_GPU_FREE] = { "gpu_free", { GPU_MEMORY }, 0, true },
+	[LATT_EVENT_GPU_CALL_ENTER] = { "gpu_call_enter", { GPU_CALL }, 0, true },
+	[LATT_EVENT_GPU_CALL] = { "gpu_call", GPU_CALL_FIELDS, 0, true },
+	[LATT_EVENT_GPU_STACK] = { "gpu_stack", GPU_STACK_FIELDS, 0, true },
+	[LATT_EVENT_GPU_DISPATCH] = { "gpu_dispatch", GPU_DISPATCH_FIELDS, 0, true },
+	[LATT_EVENT_GPU_KERNEL] = { "gpu_kernel",
+		{ GPU_KERNEL, FIELD("duration_ns", INT, gpu_kernel.duration_ns) },
+		0, true },
+	[LATT_EVENT_GPU_COPY] = { "gpu_copy", GPU_COPY_FIELDS, 0, true },
+	[LATT_EVENT_GPU_COUNTER] = { "gpu_counter", GPU_COUNTER_FIELDS, 0, true },
+	[LATT_EVENT_GPU_RETIRE] =
+		{ "gpu_retire", { FIELD("correlation", INT, gpu_retire.correlation) }, 0, true },
+	[LATT_EVENT_GPU_RANGE_BEGIN] = { "gpu_range_begin", GPU_RANGE_FIELDS, 0, true },
+	[LATT_EVENT_GPU_RANGE_END] = { "gpu_range_end", GPU_RANGE_END_FIELDS, 0, true },
+	[LATT_EVENT_GPU_MARK] = { "gpu_mark", GPU_RANGE_FIELDS, 0, true },
 };
 // clang-format on
 

@@ -3,8 +3,8 @@
 
 #include <lateattach/event.h>
 
-#define SCHEMA_KIND_LIMIT (LATT_EVENT_PROCESS_PHASE + 1)
-#define SCHEMA_MAX_FIELDS 4
+#define SCHEMA_KIND_LIMIT (LATT_EVENT_GPU_MARK + 1)
+#define SCHEMA_MAX_FIELDS 14
 
 struct schema_field {
 	const char *name; // NULL ends the list.

@@ -14,9 +14,18 @@ struct runtime {
 	struct runtime_facts facts; // Valid once `described`.
 	bool described;
 	bool attached;
+	uint64_t instances;  // How often we have seen it initialised.
 	uint64_t library_id; // As its events have it.
 	_Atomic enum latt_runtime_state state;
 	void *data;
+
+	// For agent/gpu/.
+	_Atomic bool followed;
+	bool left;	     // It was followed when it was unloaded, and has yet to be stopped.
+	const char *refusal; // Why it is not.
+	uint64_t told;	     // A bit for the place of each tool that has heard that.
+	uint64_t started_in;
+	struct gpu_api *api;
 
 	bool hooked; // The place is not free while this is set.
 	struct wrap init_wrap, fini_wrap;
@@ -47,6 +56,8 @@ struct runtime_adapter {
 	// library may be unmapped by the second.
 	void (*began)(struct runtime *runtime, int64_t time_ns);
 	void (*ending)(struct runtime *runtime, int64_t time_ns);
+
+	const struct gpu_adapter *gpu; // See agent/gpu/gpu.h.
 };
 
 #define RUNTIME_ADAPTER(adapter)                                   \

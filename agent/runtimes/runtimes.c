@@ -4,6 +4,7 @@
 
 #include "agent/agent.h"
 #include "agent/dispatch.h"
+#include "agent/gpu/objects.h"
 #include "agent/loader/libraries.h"
 #include "agent/loader/lock.h"
 #include "agent/own_maps.h"
@@ -55,6 +56,9 @@ static void set_state(struct runtime *runtime, enum latt_runtime_state state, in
 		registry_add(&agent->registry, &birth, (uint64_t)runtime);
 	}
 	runtime->state = state;
+	runtime->instances += state == LATT_RUNTIME_INITIALISED;
+	if (runtime->adapter->gpu)
+		gpu_note_change();
 	if (runtime->hooked && !runtime->adapter->fini_calls)
 		mark_stale(); // Its hooks can go.
 	if (state == LATT_RUNTIME_INITIALISED) {
@@ -62,6 +66,7 @@ static void set_state(struct runtime *runtime, enum latt_runtime_state state, in
 			runtime->adapter->began(runtime, time_ns);
 		return;
 	}
+	gpu_objects_end(runtime, time_ns);
 	if (old == LATT_RUNTIME_INITIALISED && runtime->adapter->ending)
 		runtime->adapter->ending(runtime, time_ns);
 	struct object *object =
@@ -91,6 +96,8 @@ static void read_state(struct runtime *runtime, int64_t time_ns)
 	if (!runtime->described && runtime->row->version_in_file_name)
 		own_maps_walk(seek_version, runtime);
 	set_state(runtime, runtime_read_state(runtime->row, image, &runtime->facts), time_ns);
+	if (!runtime->described && runtime->adapter->gpu)
+		gpu_note_change();
 	runtime->described = true;
 	requests_release_due();
 }
@@ -99,7 +106,7 @@ static struct runtime *free_place(void)
 {
 	struct runtimes *runtimes = &agent->runtimes;
 	FOR_EACH (runtime, runtimes->each, runtimes->count)
-		if (!runtime->row && !runtime->hooked)
+		if (!runtime->row && !runtime->left && !runtime->hooked)
 			return runtime;
 	return runtimes->count < MAX_RUNTIMES ? &runtimes->each[runtimes->count++] : NULL;
 }
@@ -143,6 +150,7 @@ static void on_library_unload(const struct latt_event *event)
 		if (runtime->library_id != event->id)
 			continue;
 		set_state(runtime, LATT_RUNTIME_ABSENT, event->time_ns);
+		gpu_note_unload(runtime);
 		if (runtime->attached && runtime->adapter->detach)
 			runtime->adapter->detach(runtime, false);
 		runtime->row = NULL;
@@ -263,6 +271,7 @@ void runtimes_sweep(void)
 
 void runtimes_forget(void)
 {
+	gpu_stop_all();
 	FOR_EACH_RUNTIME (runtime)
 		if (runtime->attached && runtime->adapter->detach)
 			runtime->adapter->detach(runtime, true);

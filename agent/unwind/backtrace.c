@@ -79,7 +79,7 @@ static inline bool step(struct walk *walk, struct rule rule)
 int backtrace_take(struct latt_tool *handle, const void *context, uint64_t *frames, size_t capacity,
 		   bool *truncated_ret)
 {
-	if (!tool_of_handle(handle))
+	if (handle && !tool_of_handle(handle))
 		return -ESHUTDOWN;
 	struct walk walk = { registers_of_caller(__builtin_frame_address(0)) };
 	walk.at.pc--;

@@ -13,13 +13,18 @@
 
 #define MAX_WORD_SHOWN 200
 
-static void insert(struct wrap *wrap)
+void wraps_enlist_own(struct wrap *wrap)
 {
 	wrap->older = agent->wraps.newest;
 	wrap->direct_link = NULL;
 	agent->wraps.newest = wrap;
 	pattern_sieve_add(&agent->wraps.sieve, wrap->functions);
 	chains_add(wrap);
+}
+
+static void insert(struct wrap *wrap)
+{
+	wraps_enlist_own(wrap);
 	if (wrap->at_entries)
 		entries_hook(wrap);
 	else
@@ -118,12 +123,14 @@ struct choice {
 	const struct wrap *wrap;
 	const struct tool *tool;
 	const char *functions;
+	const void *context;
 };
 
 static bool is_chosen(const struct wrap *wrap, struct choice choice)
 {
 	return (!choice.wrap || wrap == choice.wrap) &&
 	       (!choice.tool || wrap->tool == choice.tool) &&
+	       (!choice.context || (!wrap->tool && wrap->context == choice.context)) &&
 	       (!choice.functions || strcmp(wrap->functions, choice.functions) == 0);
 }
 
@@ -166,6 +173,11 @@ int wraps_unwrap(struct latt_tool *handle, const char *functions)
 void wraps_remove_own(struct wrap *wrap)
 {
 	remove_chosen((struct choice){ .wrap = wrap });
+}
+
+void wraps_remove_own_of(const void *context)
+{
+	remove_chosen((struct choice){ .context = context });
 }
 
 void wraps_undo(const struct tool *tool)

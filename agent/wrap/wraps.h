@@ -42,6 +42,9 @@ struct wraps {
 // nothing. It stays until the hooks are disarmed.
 void wraps_add_own(struct wrap *wrap);
 void wraps_remove_own(struct wrap *wrap);
+// For many at once, which share a context: one slots_wrap() then puts them all into effect.
+void wraps_enlist_own(struct wrap *wrap);
+void wraps_remove_own_of(const void *context);
 // For a tool, in the agent's name. `wanted` is copied. `flags` are those of latt_wrap().
 int wraps_add(struct tool *tool, const struct wrap *wanted, unsigned flags);
 

@@ -20,7 +20,7 @@ _lateattach_value() {
 	ROUTE) choices='uprobe_multi uprobe breakpoint snapshots' ;;
 	FORMAT) choices='text json jsonl' ;;
 	TOOL)
-		choices=events
+		choices='calls events gpu'
 		[[ $word != *[/.]* ]] || _lateattach_offer_files -f -- "$word"
 		;;
 	FILE | FILE... | PATH | LIB.so) _lateattach_offer_files -f -- "$word" ;;

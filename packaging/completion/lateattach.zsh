@@ -8,7 +8,7 @@ local -A offer=(
 	GROUP,... '_sequence compadd - namespace library tls thread process'
 	ROUTE '(uprobe_multi uprobe breakpoint snapshots)'
 	FORMAT '(text json jsonl)'
-	TOOL '{compadd events; [[ $PREFIX == *[/.]* ]] && _files -g "*.so"}'
+	TOOL '{compadd calls events gpu; [[ $PREFIX == *[/.]* ]] && _files -g "*.so"}'
 	FILE _files
 	PATH _files
 	LIB.so '_files -g "*.so(|.*)"'

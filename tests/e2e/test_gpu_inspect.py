@@ -8,11 +8,10 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.gpu import GPU_MEMORY, Rocm
+from support.gpu import GPU_MEMORY, NAMES, Rocm
 from support.process import Start, after_mount, wait_until
 from support.workspace import Workspace
 
-NAMES = ["north", "east", "south", "west(unsigned long*, unsigned long)"]
 HSA_VERSIONS = {"5.2": "1.5.0", "6.3": "1.14.0"}
 
 

@@ -15,6 +15,10 @@ BIRTH_OF = {
     "key_delete": "key_create",
     "thread_exit": "thread_start",
     "runtime_fini": "runtime_init",
+    "gpu_agent_end": "gpu_agent",
+    "gpu_queue_destroy": "gpu_queue_create",
+    "gpu_code_unload": "gpu_code_load",
+    "gpu_free": "gpu_alloc",
 }
 STEP_BEFORE = {"library_init_begin": None, "library_init_end": "library_init_begin"}
 # What the process calls an object. No two that are alive at once may share it.
@@ -24,6 +28,10 @@ NAME_OF: dict[str, Callable[[Event], object]] = {
     "tls_module": lambda event: event["module"],
     "key_create": lambda event: event["key"],
     "thread_start": lambda event: event["tid"] or event["pthread"],
+    "gpu_agent": lambda event: event["handle"],
+    "gpu_queue_create": lambda event: event["handle"],
+    "gpu_code_load": lambda event: event["address"],
+    "gpu_alloc": lambda event: event["address"],
     "runtime_init": lambda event: (event["name"], event["library"]),
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from functools import cache
 from pathlib import Path
@@ -9,12 +10,15 @@ from typing import Any
 
 import pytest
 
-from support.process import Argument, Start, after_mount
+from support.cli import Cli
+from support.events import Event
+from support.process import Argument, Start, after_mount, wait_until
 from support.workspace import ROOT, TARGETS, Workspace
 
 ROCM_6 = Path(os.environ.get("LATEATTACH_ROCM", ROOT / "build" / "rocm")) / "lib"
 ROCMS = ("5.2", "6.3")
 KERNELS = ("north", "east", "south", "_Z4westPmm")
+NAMES = ("north", "east", "south", "west(unsigned long*, unsigned long)")
 GPU_ID = 4711
 
 HOST_NODE = {"cpu_cores_count": 1, "simd_count": 0, "mem_banks_count": 1, "io_links_count": 1}
@@ -109,3 +113,24 @@ class GpuProgram:
     def finish(self) -> None:
         self.process.end_input()
         assert self.process.wait() == 0
+
+
+class Recording:
+    """A client that writes to a file, so that it loses nothing while the test does other things."""
+
+    def __init__(self, cli: Cli, start: Start, pid: int, tool: Argument, file: Path) -> None:
+        self.file = file
+        self.process = start(*cli.command("attach", pid, f"--tool={tool}", "--exact", "-o", file))
+        self.until("replay_end")
+
+    def until(self, kind: str) -> None:
+        def has_come() -> bool:
+            assert self.process.popen.poll() is None
+            return self.file.exists() and f'"{kind}"' in self.file.read_text()
+
+        wait_until(has_come, f"{kind} is recorded")
+
+    def detach(self) -> list[Event]:
+        self.process.popen.send_signal(signal.SIGINT)
+        assert self.process.wait() == 0
+        return [json.loads(line) for line in self.file.read_text().splitlines()]

@@ -31,6 +31,7 @@ struct latt_tool {
 typedef void latt_callback(struct latt_tool *tool, const struct latt_event *event, void *context);
 typedef void latt_deferred(struct latt_tool *tool, void *context);
 
+struct latt_api_tables;
 struct latt_binding;
 struct latt_call;
 struct latt_library;
@@ -38,6 +39,8 @@ struct latt_operation;
 struct latt_probe;
 typedef void *latt_binding_hook(struct latt_tool *tool, const struct latt_binding *binding,
 				void *context);
+typedef void latt_tables_callback(struct latt_tool *tool, const struct latt_api_tables *tables,
+				  void *context);
 typedef void latt_call_hook(struct latt_tool *tool, struct latt_call *call, void *context);
 typedef void latt_probe_hook(struct latt_tool *tool, const struct latt_probe *probe, void *context);
 typedef void latt_operation_hook(struct latt_tool *tool, const struct latt_operation *operation,
@@ -77,6 +80,9 @@ struct latt_tool_api {
 			unsigned);
 	int (*off_probe)(struct latt_tool *, const char *);
 	int (*backtrace)(struct latt_tool *, const void *, uint64_t *, size_t, bool *);
+	int (*gpu_follow)(struct latt_tool *, unsigned);
+	int (*gpu_counter)(struct latt_tool *, int64_t, const char *, int64_t);
+	int (*api_tables)(struct latt_tool *, unsigned, latt_tables_callback *, void *);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
@@ -254,6 +260,7 @@ static inline const char *latt_tool_demangle(struct latt_tool *tool, const char 
 }
 #endif
 
+#include <lateattach/tool_gpu.h>
 #include <lateattach/tool_loader.h>
 #include <lateattach/tool_probe.h>
 #include <lateattach/tool_runtime.h>

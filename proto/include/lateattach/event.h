@@ -44,6 +44,26 @@ enum latt_event_kind {
 	LATT_EVENT_RUNTIME_FINI,  /**< runtime: its library may be unmapped already */
 	LATT_EVENT_THREAD_MISSED, /**< thread: latt_on_each_thread() did not reach it */
 	LATT_EVENT_PROCESS_PHASE, /**< process_phase: a replay has the current one */
+	/* GPUs: see <lateattach/tool_gpu.h>. */
+	LATT_EVENT_GPU_AGENT,	      /**< gpu_object: a device, or the host */
+	LATT_EVENT_GPU_AGENT_END,     /**< gpu_object: as its runtime ends */
+	LATT_EVENT_GPU_QUEUE_CREATE,  /**< gpu_object */
+	LATT_EVENT_GPU_QUEUE_DESTROY, /**< gpu_object */
+	LATT_EVENT_GPU_CODE_LOAD,     /**< gpu_object */
+	LATT_EVENT_GPU_CODE_UNLOAD,   /**< gpu_object */
+	LATT_EVENT_GPU_ALLOC,	      /**< gpu_object */
+	LATT_EVENT_GPU_FREE,	      /**< gpu_object */
+	LATT_EVENT_GPU_CALL_ENTER,    /**< gpu_call */
+	LATT_EVENT_GPU_CALL,	      /**< gpu_call: as it returns, with the time of its entry */
+	LATT_EVENT_GPU_STACK,	      /**< gpu_stack */
+	LATT_EVENT_GPU_DISPATCH,      /**< gpu_kernel */
+	LATT_EVENT_GPU_KERNEL,	      /**< gpu_kernel: after its end, with the time of its start */
+	LATT_EVENT_GPU_COPY,	      /**< gpu_copy: likewise */
+	LATT_EVENT_GPU_COUNTER,	      /**< gpu_counter: from latt_gpu_counter() */
+	LATT_EVENT_GPU_RETIRE,	      /**< gpu_retire: the call and all its work have ended */
+	LATT_EVENT_GPU_RANGE_BEGIN,   /**< gpu_range */
+	LATT_EVENT_GPU_RANGE_END,     /**< gpu_range */
+	LATT_EVENT_GPU_MARK,	      /**< gpu_range */
 };
 
 /** How far a process has come. It only moves on. */
@@ -123,6 +143,12 @@ struct latt_event {
 			const char *incomplete;
 			/** How a watch sees the loader; NULL for tools. */
 			const char *route;
+			/**
+			 * How each kind of GPU object is replayed: "complete", "adopted" at its
+			 * next use, or "unavailable". As "hsa.agents=complete,hsa.queues=complete";
+			 * or NULL.
+			 */
+			const char *gpu;
 		} replay_end;
 		struct {
 			const char *state; /**< "add" or "delete" beforehand, then "consistent". */
@@ -162,6 +188,65 @@ struct latt_event {
 			const char *implementation; /**< Such as "mpich". */
 			int64_t library;	    /**< The id of the library that holds it. */
 		} runtime;
+		/* Below, `agent`, `queue`, `range` and the like hold the id of that thing's event.
+		 */
+		struct {
+			const char *runtime;
+			uint64_t handle;     /**< Of code or an allocation, its address. */
+			const char *name;    /**< An agent's; or the URI that code came from. */
+			const char *type;    /**< An agent's: "gpu", "cpu" or "other". */
+			int64_t size;	     /**< In bytes; a queue's in packets. */
+			int64_t agent;	     /**< Not for an agent. */
+			int64_t correlation; /**< An allocation's. */
+		} gpu_object;
+		struct {
+			const char *runtime;
+			const char *function; /**< It stays valid for good. */
+			int64_t correlation;  /**< Names this call. It is also the event's id. */
+			int64_t parent;	      /**< That of the call which made it. */
+			int64_t tid;
+			int64_t duration_ns; /**< Not at entry. */
+			int64_t result;	     /**< As an int, which a status is. Not at entry. */
+		} gpu_call;
+		struct {
+			int64_t correlation;
+			int64_t tid;
+			const char *frames; /**< Addresses, innermost first: "0x1a2b 0x3c4d". */
+		} gpu_stack;
+		struct {
+			const char *runtime;
+			const char *name;    /**< Demangled. */
+			int64_t correlation; /**< Of the outermost call that launched it. */
+			int64_t tid;
+			int64_t queue, agent;
+			int64_t packet;		   /**< Its position in the queue. */
+			int64_t range;		   /**< The thread's innermost, at the launch. */
+			int64_t duration_ns;	   /**< Not at dispatch. */
+			int64_t grid[3], group[3]; /**< In work-items. Only at dispatch. */
+		} gpu_kernel;
+		struct {
+			const char *runtime;
+			int64_t correlation;
+			int64_t tid;
+			int64_t bytes;
+			int64_t from, to; /**< Agents. */
+			int64_t range;
+			int64_t duration_ns;
+		} gpu_copy;
+		struct {
+			int64_t correlation;
+			const char *name;
+			int64_t value;
+		} gpu_counter;
+		struct {
+			int64_t correlation;
+		} gpu_retire;
+		struct {
+			const char *name; /**< Not at its end, which has the same id. */
+			int64_t tid;
+			int64_t parent;	     /**< The range around it. Not at its end. */
+			int64_t duration_ns; /**< Only at its end. */
+		} gpu_range;
 	};
 };
 

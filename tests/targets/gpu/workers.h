@@ -40,7 +40,7 @@ static void *work(void *argument)
 		me->launched += BATCH;
 		CHECK(sum == me->launched * (me->launched + 1) / 2);
 		if (me->goal == UINT64_MAX)
-			usleep(2000);
+			usleep(10000);
 	}
 	return NULL;
 }

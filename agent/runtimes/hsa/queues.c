@@ -1,0 +1,211 @@
+// Which queues there are.
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/agent.h"
+#include "agent/gpu/objects.h"
+#include "agent/runtimes/hsa/queue.h"
+#include "libattach/core/sys.h"
+#include "proto/macros.h"
+
+#define MAX_QUEUES 1024
+#define QUEUE_AGENT 0
+#define AMD_QUEUE_SIZE 256
+#define OBJECT_WORDS 64
+#define MASK_BITS 1024
+
+static struct {
+	_Atomic uint32_t lock; // For taking a place. It comes before a queue's own.
+	_Atomic size_t count;  // No place from here on has been used.
+	struct queue_watch each[MAX_QUEUES];
+} queues;
+
+static int (*_Atomic next_queue_create)(uint64_t, uint32_t, uint32_t, void *, void *, uint32_t,
+					uint32_t, uint64_t *);
+static int (*_Atomic next_queue_destroy)(uint64_t);
+
+static struct queue_watch *find(uint64_t handle)
+{
+	FOR_EACH (queue, queues.each, queues.count)
+		if (queue->handle == handle)
+			return queue;
+	return NULL;
+}
+
+// Before ROCm 6.2 no call tells. But the runtime's own object for the queue, whose address follows
+// amd_queue_t, points at the agent's, and that address is the agent's handle.
+static uint64_t agent_of(uint64_t handle, const struct reader *reader)
+{
+	uint64_t found = 0;
+	if (hsa.call.amd_queue_get_info)
+		return hsa.call.amd_queue_get_info(handle, QUEUE_AGENT, &found) ? 0 : found;
+	uint64_t object = read_word_or_0(reader, handle + AMD_QUEUE_SIZE);
+	for (size_t i = 0; object && i < OBJECT_WORDS; i++) {
+		uint64_t word = read_word_or_0(reader, object + i * sizeof(word));
+		FOR_EACH (each, hsa.agents, hsa.agent_count)
+			if (each->is_gpu && each->handle == word)
+				return word;
+	}
+	return 0;
+}
+
+// Its packets from here on are reported. `owner` is its agent, if we saw it made.
+static void watch(uint64_t handle, const struct reader *reader, uint64_t owner)
+{
+	struct aql_queue shared;
+	if (find(handle) || !aql_queue_read(reader, handle, &shared))
+		return;
+	uint64_t gpu = owner ? owner : agent_of(handle, reader);
+	struct latt_event birth = {
+		LATT_EVENT_GPU_QUEUE_CREATE, .time_ns = owner ? gpu_now_ns() : LATT_UNKNOWN,
+		.gpu_object = { .handle = handle, .size = shared.size, .agent = hsa_agent_id(gpu) }
+	};
+	uint64_t id = gpu_object_add(hsa.runtime, &birth);
+
+	sys_lock(&queues.lock);
+	struct queue_watch *queue = find(0);
+	if (!queue && queues.count < MAX_QUEUES)
+		queue = &queues.each[queues.count++];
+	if (!queue)
+		gpu_note_gap("it has more than 1,024 GPU queues");
+	if (queue && id && hsa.following && !find(handle)) {
+		sys_lock(&queue->lock);
+		queue->shared = (struct aql_queue *)handle;
+		queue->id = (int64_t)id;
+		queue->agent_id = birth.gpu_object.agent;
+		queue->track = (struct track){ queue->shared, gpu };
+		queue->is_new = owner && gpu_wants(LATT_EVENT_GPU_KERNEL);
+		queue->profiles = queue->guarded = false;
+		queue->cursor = queue->announced = queue->forwarded = shared.write_index;
+		queue->handle = handle;
+		sys_unlock(&queue->lock);
+	}
+	sys_unlock(&queues.lock);
+}
+
+// The firmware reads a queue's properties only as it maps the queue. Setting the mask of compute
+// units, to what it is already, has the driver map it again and changes nothing else.
+static void remap(uint64_t handle)
+{
+	uint32_t mask[MASK_BITS / 32];
+	// With this the runtime may have no mask to give, and asserts.
+	if (!getenv("HSA_CU_MASK_SKIP_INIT") &&
+	    !hsa.call.amd_queue_cu_get_mask(handle, MASK_BITS, mask))
+		hsa.call.amd_queue_cu_set_mask(handle, MASK_BITS, mask);
+}
+
+bool queue_is_timed(struct queue_watch *queue)
+{
+	if (!queue->is_new && !(gpu_flags() & LATT_GPU_OLD_QUEUES))
+		return false;
+	if (!queue->profiles && !(queue->shared->properties & AQL_QUEUE_PROFILING)) {
+		hsa.call.amd_profiling_set_profiler_enabled(queue->handle, true);
+		if (!queue->is_new)
+			remap(queue->handle);
+	}
+	queue->profiles = true;
+	return true;
+}
+
+static struct queue_watch *lock_known(uint64_t handle)
+{
+	struct queue_watch *queue = handle ? find(handle) : NULL;
+	if (!queue)
+		return NULL;
+	sys_lock(&queue->lock);
+	if (queue->handle == handle)
+		return queue;
+	sys_unlock(&queue->lock);
+	return NULL;
+}
+
+struct queue_watch *queue_lock(uint64_t handle)
+{
+	if (!hsa.following || !gpu_thread())
+		return NULL;
+	watch(handle, &own_memory, 0);
+	return lock_known(handle);
+}
+
+void queue_unlock(struct queue_watch *queue)
+{
+	sys_unlock(&queue->lock);
+}
+
+// The runtime's own queues, which copy, are prepared for timing here: we see no call on them.
+void hsa_queue_found(uint64_t handle, const struct reader *reader)
+{
+	watch(handle, reader, 0);
+	struct queue_watch *queue = lock_known(handle);
+	if (queue) {
+		queue_is_timed(queue);
+		queue_unlock(queue);
+	}
+}
+
+bool hsa_queues_poll(void)
+{
+	bool again = false;
+	FOR_EACH (queue, queues.each, queues.count) {
+		uint32_t free = 0;
+		// Its holder may be waiting for a kernel.
+		if (!atomic_compare_exchange_strong(&queue->lock, &free, 1)) {
+			again = true;
+			continue;
+		}
+		again |= queue->handle && packets_catch_up(queue);
+		sys_unlock(&queue->lock);
+	}
+	return again;
+}
+
+void hsa_queues_forget(bool alive, bool inherited)
+{
+	if (inherited)
+		memset(&queues, 0, sizeof(queues));
+	sys_lock(&queues.lock);
+	FOR_EACH (queue, queues.each, queues.count) {
+		sys_lock(&queue->lock);
+		if (queue->handle)
+			packets_let_go(queue, alive);
+		queue->handle = 0;
+		sys_unlock(&queue->lock);
+	}
+	sys_unlock(&queues.lock);
+}
+
+static int wrap_queue_create(uint64_t owner, uint32_t size, uint32_t type, void *callback,
+			     void *data, uint32_t private_bytes, uint32_t group_bytes,
+			     uint64_t *ret)
+{
+	bool begun = hsa_change_begin();
+	int status = next_queue_create(owner, size, type, callback, data, private_bytes,
+				       group_bytes, ret);
+	if (!status && hsa.following)
+		watch(*ret, &own_memory, owner);
+	hsa_change_end(begun);
+	return status;
+}
+
+static int wrap_queue_destroy(uint64_t handle)
+{
+	bool begun = hsa_change_begin();
+	struct queue_watch *queue = lock_known(handle);
+	if (queue) {
+		packets_catch_up(queue);
+		packets_let_go(queue, true);
+		flights_abandon(&queue->track);
+		queue->handle = 0;
+		queue_unlock(queue);
+		gpu_object_remove(LATT_EVENT_GPU_QUEUE_CREATE, handle);
+	}
+	int status = next_queue_destroy(handle);
+	hsa_change_end(begun);
+	return status;
+}
+
+const struct hsa_wrapper hsa_queue_wrappers[] = {
+	HSA_WRAPPER(queue_create),
+	HSA_WRAPPER(queue_destroy),
+	{ 0 },
+};
