@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import serving, unwinding, watching
+from bench import gpu_calls, serving, unwinding, watching
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -21,6 +21,7 @@ CALL_GOAL_MS = 2
 DAEMON_GOAL_MB = 10
 BPFTRACE_COST_GOAL = 1.5
 STACKS_SPEEDUP_GOAL = 5
+GPU_CALL_GOAL_NS = 150
 GROWTH_GOAL = 12
 GDB_COST_GOAL = 1 / 15
 
@@ -132,6 +133,18 @@ def report_daemon(bench: Bench) -> None:
     row(f"  wake-ups in {IDLE_S} s", str(idle.wakeups), goal=verdict("none", not idle.wakeups))
 
 
+def report_gpu(bench: Bench) -> None:
+    if os.geteuid() != 0:
+        row("gpu: skipped, since the stand-in needs root", "")
+        return
+    costs_ns = {name: median(values) for name, values in gpu_calls.call_ns(bench).items()}
+    row("a call of ROCr's API, bare", f"{costs_ns['bare']:.1f} ns")
+    for name, what in ("counted", "for a tool that counts"), ("recorded", "for the gpu tool"):
+        added_ns = costs_ns[name] - costs_ns["bare"]
+        goal = verdict(f"at most {GPU_CALL_GOAL_NS} ns", added_ns <= GPU_CALL_GOAL_NS)
+        row(f"  added {what}", f"{added_ns:.0f} ns", goal=goal)
+
+
 REPORTS = {
     "inspect": report_inspect,
     "stacks": report_stacks,
@@ -139,6 +152,7 @@ REPORTS = {
     "idle": report_idle,
     "watch": report_watch,
     "daemon": report_daemon,
+    "gpu": report_gpu,
 }
 
 

@@ -8,11 +8,9 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.gpu import GPU_MEMORY, NAMES, Rocm
+from support.gpu import GPU_MEMORY, HSA_VERSIONS, NAMES, Rocm
 from support.process import Start, after_mount, wait_until
 from support.workspace import Workspace
-
-HSA_VERSIONS = {"5.2": "1.5.0", "6.3": "1.14.0"}
 
 
 def states(cli: Cli, pid: int) -> dict[str, str]:

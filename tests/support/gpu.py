@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ import pytest
 
 from support.cli import Cli
 from support.events import Event
-from support.process import Argument, Start, after_mount, wait_until
+from support.process import Argument, Process, Start, after_mount, wait_until
 from support.workspace import ROOT, TARGETS, Workspace
 
 ROCM_6 = Path(os.environ.get("LATEATTACH_ROCM", ROOT / "build" / "rocm")) / "lib"
 ROCMS = ("5.2", "6.3")
+HSA_VERSIONS = {"5.2": "1.5.0", "6.3": "1.14.0"}
 KERNELS = ("north", "east", "south", "_Z4westPmm")
 NAMES = ("north", "east", "south", "west(unsigned long*, unsigned long)")
 GPU_ID = 4711
@@ -57,8 +59,8 @@ def write_topology(directory: Path) -> None:
 
 
 @cache
-def machine(workspace: Workspace) -> tuple[list[str], Path]:
-    """A command prefix that gives a program the GPU, and a code object for that."""
+def machine(workspace: Workspace) -> tuple[list[str], Path, Path]:
+    """A command prefix that mounts the topology, the library to preload, and a code object."""
     directory = workspace.scratch()
     write_topology(directory)
     parts = (str(TARGETS / f"gpu/driver/{part}.c") for part in ("events", "queues"))
@@ -66,8 +68,7 @@ def machine(workspace: Workspace) -> tuple[list[str], Path]:
     code = directory / "kernels.hsaco"
     target = ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-O2"]
     subprocess.run(["clang", *target, "-o", code, TARGETS / "gpu/kernels.cl"], check=True)
-    mount = after_mount("--bind", directory, "/sys/devices/virtual")
-    return [*mount, "env", f"LD_PRELOAD={driver}"], code
+    return after_mount("--bind", directory, "/sys/devices/virtual"), driver, code
 
 
 class Rocm:
@@ -76,24 +77,34 @@ class Rocm:
     def __init__(self, workspace: Workspace, start: Start, version: str) -> None:
         self.workspace, self.start, self.version = workspace, start, version
         self.flags: tuple[str, ...] = ()
+        self.include = Path("/usr/include")
         if version != "5.2":
+            self.include = ROCM_6.parent / "include"
             if not ROCM_6.is_dir():
                 pytest.skip(f"no ROCm {version} in {ROCM_6.parent}; ./dev test fetches it")
             self.flags = (f"-L{ROCM_6}", f"-Wl,-rpath,{ROCM_6}")
 
-    def hsa(self, *environment: str, initialised: bool = True) -> "GpuProgram":
+    def hsa(self, *environment: str, **options: Any) -> "GpuProgram":
         program = self.workspace.program("gpu/uses_hsa", *self.flags, "-l:libhsa-runtime64.so.1")
-        return self.run(program, environment, initialised)
+        return self.run(program, *environment, **options)
 
-    def hip(self, *environment: str, initialised: bool = True) -> "GpuProgram":
+    def hip(self, **options: Any) -> "GpuProgram":
         roctx = self.workspace.library("gpu/roctx", name="libroctx64.so.4")
         hip = f"-l:libamdhip64.so.{self.version[0]}"
         program = self.workspace.program("gpu/uses_hip", *self.flags, hip, str(roctx))
-        return self.run(program, environment, initialised)
+        return self.run(program, **options)
 
-    def run(self, program: Path, environment: tuple[str, ...], initialised: bool) -> "GpuProgram":
-        prefix, code = machine(self.workspace)
-        running = GpuProgram(self.start, *prefix, *environment, program, code)
+    def run(
+        self,
+        program: Path,
+        *environment: str,
+        initialised: bool = True,
+        launcher: Sequence[str] = (),
+        stderr: int | None = None,
+    ) -> "GpuProgram":
+        mount, driver, code = machine(self.workspace)
+        command = *mount, *launcher, "env", f"LD_PRELOAD={driver}", *environment, program, code
+        running = GpuProgram(self.start(*command, stderr=stderr))
         if initialised:
             running.do("init")
         return running
@@ -102,8 +113,8 @@ class Rocm:
 class GpuProgram:
     """See tests/targets/gpu/workers.h."""
 
-    def __init__(self, start: Start, *command: Argument) -> None:
-        self.process = start(*command)
+    def __init__(self, process: Process) -> None:
+        self.process = process
         self.pid = self.process.pid
         assert self.process.read_line() == '"ready"'
 
@@ -113,6 +124,10 @@ class GpuProgram:
     def finish(self) -> None:
         self.process.end_input()
         assert self.process.wait() == 0
+
+
+def read_events(file: Path) -> list[Event]:
+    return [json.loads(line) for line in file.read_text().splitlines()]
 
 
 class Recording:
@@ -133,4 +148,4 @@ class Recording:
     def detach(self) -> list[Event]:
         self.process.popen.send_signal(signal.SIGINT)
         assert self.process.wait() == 0
-        return [json.loads(line) for line in self.file.read_text().splitlines()]
+        return read_events(self.file)
