@@ -102,7 +102,9 @@ def living_after_loss(events: list[Event]) -> list[Event]:
     return living(events[:cut] + later)
 
 
-def assert_same_as_inspect(births: list[Event], snapshot: Any, with_keys: bool = True) -> None:
+def assert_same_as_inspect(
+    births: list[Event], snapshot: Any, with_keys: bool = True, with_threads: bool = True
+) -> None:
     """The snapshot must have been taken while the tool ran, and the births must include ours."""
 
     def column(kind: str, *keys: str) -> list[tuple[object, ...]]:
@@ -122,7 +124,7 @@ def assert_same_as_inspect(births: list[Event], snapshot: Any, with_keys: bool =
     assert not with_keys or sorted(column("key_create", "key", "destructor")) == sorted(
         (key["key"], key["destructor"]) for key in snapshot["keys"] if key["namespace"] == 0
     )
-    assert sorted(column("thread_start", "tid", "pthread", "role")) == sorted(
+    assert not with_threads or sorted(column("thread_start", "tid", "pthread", "role")) == sorted(
         (thread["tid"], thread["pthread"], thread["role"]) for thread in snapshot["threads"]
     )
 

@@ -1,0 +1,43 @@
+// Wraps way() by rewriting the program's slot for it, as GOTCHA does.
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+
+#include "callee.h"
+
+long rewrite(void), rewrite_back(void);
+
+static long (*next)(long);
+
+static long wrapper(long so_far)
+{
+	return next(so_far * 10 + 5);
+}
+
+static void **find_slot(void)
+{
+	const struct link_map *program = dlopen(NULL, RTLD_NOW);
+	ElfW(Addr) entries[DT_NUM] = { 0 };
+	for (const ElfW(Dyn) *entry = program->l_ld; entry->d_tag; entry++)
+		if (entry->d_tag < DT_NUM)
+			entries[entry->d_tag] = entry->d_un.d_ptr;
+	const ElfW(Rela) *relocation = (const ElfW(Rela) *)entries[DT_JMPREL];
+	const ElfW(Sym) *symbols = (const ElfW(Sym) *)entries[DT_SYMTAB];
+	const char *names = (const char *)entries[DT_STRTAB];
+	while (strcmp(names + symbols[ELF64_R_SYM(relocation->r_info)].st_name, "way") != 0)
+		relocation++;
+	return (void **)(program->l_addr + relocation->r_offset);
+}
+
+long rewrite(void)
+{
+	next = (long (*)(long))dlsym(RTLD_DEFAULT, "way");
+	*find_slot() = (void *)wrapper;
+	return 0;
+}
+
+long rewrite_back(void)
+{
+	*find_slot() = (void *)next;
+	return 0;
+}
