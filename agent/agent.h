@@ -67,7 +67,8 @@ struct agent {
 	struct wraps wraps;
 	struct binding_change *binding_changes;
 	struct redirection *redirections;
-	bool has_unresolved; // Some library does.
+	size_t unprepared_count; // Of libraries.
+	bool has_unresolved;	 // Some library does.
 	bool follows_destructors;
 	int64_t errno_offset; // From a thread's descriptor.
 

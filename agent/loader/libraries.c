@@ -122,12 +122,11 @@ void libraries_replay(registry_visitor *visit, void *context)
 }
 
 // New libraries are the newest in the registry.
-static struct object *first_unprepared(void)
+static struct object *first_new(void)
 {
 	struct object *first = NULL;
 	for (struct object *object = agent->registry.newest[LATT_EVENT_LIBRARY_LOAD];
-	     object && !(object->extra && ((struct library *)object->extra)->prepared);
-	     object = object->previous)
+	     object && !object->extra; object = object->previous)
 		first = object;
 	return first;
 }
@@ -141,6 +140,19 @@ static void offer_unwind_tables(const struct library *library)
 		rules_add_library(&segments, object->birth.ours,
 				  object->birth.ours || library->is_program || is_libc ||
 					  library->is_loader);
+}
+
+static struct object *first_unprepared(void)
+{
+	struct object *first = NULL;
+	size_t left = agent->unprepared_count;
+	for (struct object *object = agent->registry.newest[LATT_EVENT_LIBRARY_LOAD];
+	     object && left; object = object->previous) {
+		const struct library *library = object->extra;
+		left -= library && !library->prepared;
+		first = object;
+	}
+	return first;
 }
 
 static void adopt(struct object *object)
@@ -163,6 +175,7 @@ static void adopt(struct object *object)
 	object->extra = library;
 	if (!entry.proxy)
 		offer_unwind_tables(library);
+	agent->unprepared_count++;
 	stand_ins_remove(library); // A parent's.
 	if (!entry.init_called && !library->is_program && !library->is_loader)
 		stand_ins_await_constructors(library);
@@ -179,9 +192,8 @@ void libraries_merge(int64_t time_ns)
 	struct merge_source source = { &own_memory, &agent->setup.layout, agent->setup.exe };
 	if (merge_libraries(&agent->registry, &source, time_ns) != WALK_DONE)
 		agent->replay_gap = "the loader's list of libraries is damaged";
-	for (struct object *object = first_unprepared(); object; object = object->next)
-		if (!object->extra)
-			adopt(object);
+	for (struct object *object = first_new(); object; object = object->next)
+		adopt(object);
 	rules_end_unloading();
 	dispatch_deliver_and_unlock();
 	libraries_prepare();
@@ -196,6 +208,7 @@ void libraries_prepare(void)
 		if (!library || library->prepared || !entry_of(library->link_map).relocated)
 			continue;
 		any = library->prepared = true;
+		agent->unprepared_count--;
 		if (library->state == LATT_LIBRARY_MAPPED)
 			library->state = LATT_LIBRARY_RELOCATED; // No replay tells the two apart.
 		bindings_offer(library);
@@ -214,6 +227,7 @@ void library_forget(struct object *object)
 	struct library *library = object->extra;
 	if (!library)
 		return;
+	agent->unprepared_count -= !library->prepared;
 	stand_ins_forget(library);
 	bindings_forget(library);
 	slots_forget(library);
@@ -227,6 +241,7 @@ void library_forget(struct object *object)
 
 void libraries_release(void)
 {
+	agent->unprepared_count = 0;
 	FOR_EACH_LIBRARY (library) {
 		stand_ins_remove(library);
 		slots_forget(library);

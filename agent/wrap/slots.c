@@ -88,6 +88,14 @@ static bool may_take(const struct scan *scan, const struct relocation *relocatio
 	return match == PATTERN_NAMES || is_only_called(scan, relocation->slot);
 }
 
+static bool is_loaders_own(const struct scan *scan, const struct relocation *relocation,
+			   void *value)
+{
+	struct definition definition;
+	return scope_find(scan->library, relocation, &definition) &&
+	       definition_address(&definition) == value;
+}
+
 static void update_slot(const struct scan *scan, const struct relocation *relocation, void **slot,
 			struct chain_key *key, enum pattern_match match)
 {
@@ -104,7 +112,8 @@ static void update_slot(const struct scan *scan, const struct relocation *reloca
 	}
 	void *value = *slot, *wanted = key->original = slot_original(value);
 	if (match && wanted && may_take(scan, relocation, wanted, match))
-		wanted = chains_head(key, is_new || wanted != value);
+		wanted = chains_head(key, is_new || wanted != value ||
+						  is_loaders_own(scan, relocation, value));
 	if (wanted != value)
 		slot_write(slot, value, wanted);
 }

@@ -9,7 +9,7 @@
 void slots_wrap_library(struct library *library);
 void slots_wrap(const char *functions);
 
-// These take only a slot that is lazy, or has got back a value that we have wrapped before. One
+// These take only a slot that is lazy, or has the loader's value or one that we have wrapped. One
 // that someone else has taken from us may lead to us still, and we would see each call twice.
 void slots_update(const struct pattern_sieve *sieve);
 void slots_retry_unresolved(void);

@@ -51,12 +51,12 @@ static bool close_gate(struct fork_gate *gate)
 }
 
 // The lock is not fair. A thread that loads in a loop takes it back before a sleeping waiter can
-// wake, so we watch for the gap instead.
+// wake, so we watch for the gap instead. The first try is for a thread that has the lock already.
 static bool take_load_lock(const struct libc_calls *libc)
 {
 	const volatile int *word = &libc->load_lock->__data.__lock;
 	for (int spins = 0; spins < LOCK_SPINS; spins++) {
-		if (!*word && libc->pthread_mutex_trylock(libc->load_lock) == 0)
+		if ((!spins || !*word) && libc->pthread_mutex_trylock(libc->load_lock) == 0)
 			return true;
 		cpu_relax();
 	}

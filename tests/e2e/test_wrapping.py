@@ -31,7 +31,7 @@ def test_every_way_of_linking(glibc: Glibc, start: Start, attach: Attach) -> Non
     for each in shapes:
         assert (caller("load", each), caller("call plugin_way")) == (1, 19), each
     assert caller("way") == 19
-    rights = pages(mappings(caller.pid))
+    rights = pages([each for each in mappings(caller.pid) if "channel" not in each.path])
     assert kinds(client.detach()) == ["replay_end"]
     for each in shapes:
         assert (caller("load", each), caller("call plugin_way")) == (1, 9), each

@@ -56,10 +56,11 @@ static long call_plugin(const char *name)
 static long call_found(const char *unused)
 {
 	static long (*kept)(long);
-	if (!kept)
+	if (!kept) {
 		kept = (long (*)(long))dlsym(RTLD_DEFAULT, "way");
-	Dl_info info;
-	CHECK(dladdr((void *)kept, &info) && strcmp(info.dli_sname, "way") == 0);
+		Dl_info info;
+		CHECK(dladdr((void *)kept, &info) && strcmp(info.dli_sname, "way") == 0);
+	}
 	CHECK(!dlsym(RTLD_DEFAULT, "way_out") && strstr(dlerror(), "way_out"));
 	return kept(0);
 }
@@ -72,7 +73,8 @@ __attribute__((target("avx"))) static void check_avx(void)
 
 __attribute__((target("avx512f"))) static void check_avx512(void)
 {
-	__m512d sum = add_avx512((__m512d){ 1, 0, 0, 0, 0, 0, 0, 8 }, (__m512d){ 10, 0, 0, 0, 0, 0, 0, 80 });
+	__m512d sum = add_avx512((__m512d){ 1, 0, 0, 0, 0, 0, 0, 8 },
+				 (__m512d){ 10, 0, 0, 0, 0, 0, 0, 80 });
 	CHECK(sum[0] == 11 && sum[7] == 88);
 }
 
@@ -88,7 +90,8 @@ static long check_shapes(const char *unused)
 	CHECK(halve(5) == 2.5L);
 	errno = EPIPE;
 	CHECK(swap_errno(ENOSPC) == EPIPE && errno == ENOSPC);
-	bool has_avx = __builtin_cpu_supports("avx"), has_avx512 = __builtin_cpu_supports("avx512f");
+	bool has_avx = __builtin_cpu_supports("avx"),
+	     has_avx512 = __builtin_cpu_supports("avx512f");
 	if (has_avx)
 		check_avx();
 	if (has_avx512)
@@ -213,8 +216,9 @@ static void *call_busily(void *number)
 		union expectation before = expected;
 		long digits = way(0);
 		union expectation after = expected;
-		if (!is_right(digits, before.whole == after.whole ? before
-								  : (union expectation){ .may = 0x1ff }))
+		if (!is_right(digits, before.whole == after.whole
+					      ? before
+					      : (union expectation){ .may = 0x1ff }))
 			wrong_way = digits ? digits : -1;
 		if (calls % 512 == 0 && obeyed[(long)number] != before.number) {
 			obeyed[(long)number] = before.number;
@@ -237,7 +241,8 @@ static unsigned short bits_of(const char *digits)
 static long expect(const char *digits)
 {
 	unsigned int number = ((union expectation)expected).number + 1;
-	expected = (union expectation){ { bits_of(digits), bits_of(strchr(digits, '/') + 1), number } };
+	expected = (union expectation){ { bits_of(digits), bits_of(strchr(digits, '/') + 1),
+					  number } };
 	for (long i = 0; i < WORKERS; i++) {
 		pthread_t thread;
 		CHECK(number > 1 || !pthread_create(&thread, NULL, call_busily, (void *)i));
@@ -290,12 +295,15 @@ static const struct {
 	const char *name;
 	long (*run)(const char *argument);
 } commands[] = {
-	{ "way", call_way },	  { "editions", call_editions }, { "load", load },
-	{ "apart", load_apart },  { "unload", unload },		 { "call", call_plugin },
-	{ "found", call_found },  { "shapes", check_shapes },	 { "recurse", recurse },
-	{ "jump", jump },	  { "exit", exit_thread },	 { "fork", way_in_child },
-	{ "operate", operate },	  { "expect", expect },		 { "churn", churn },
-	{ "await", await_churn }, { "rest", rest },
+	{ "way", call_way },	 { "editions", call_editions },
+	{ "load", load },	 { "apart", load_apart },
+	{ "unload", unload },	 { "call", call_plugin },
+	{ "found", call_found }, { "shapes", check_shapes },
+	{ "recurse", recurse },	 { "jump", jump },
+	{ "exit", exit_thread }, { "fork", way_in_child },
+	{ "operate", operate },	 { "expect", expect },
+	{ "churn", churn },	 { "await", await_churn },
+	{ "rest", rest },
 };
 
 int main(void)

@@ -1,5 +1,5 @@
-// A library with constructors and destructors of both kinds. Each makes or deletes a key, and checks
-// that it comes in its turn.
+// A library with constructors and destructors of both kinds. Each makes or deletes a key, and
+// checks that it comes in its turn.
 #include <pthread.h>
 
 #include "target.h"
