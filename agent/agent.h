@@ -46,6 +46,7 @@ struct agent {
 	uint64_t signal_mask; // The lock holder's own.
 	_Atomic bool armed;   // Hooks act only while this is set.
 	_Atomic bool exiting;
+	_Atomic bool destructed; // Its last library has been.
 	_Atomic enum latt_phase phase;
 	_Atomic bool has_work; // For the control thread.
 	struct arena arena;    // For the registry.

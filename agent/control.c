@@ -98,9 +98,9 @@ static void serve(struct control *control)
 
 static uint64_t abandoned_tools(void)
 {
-	uint64_t places = 0;
+	uint64_t places = tools_due_at_exit();
 	FOR_EACH (attachment, agent->attachments, MAX_ATTACHMENTS)
-		if (agent->exiting || attachment_is_abandoned(attachment))
+		if (attachment_is_abandoned(attachment))
 			places |= tools_select(attachment, NULL);
 	return places & (tools_in_state(TOOL_ADDED) | tools_in_state(TOOL_RUNNING));
 }

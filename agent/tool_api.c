@@ -145,6 +145,7 @@ const struct latt_tool_api tool_api = {
 	.on_binding = bindings_subscribe,
 	.rebind = bindings_rebind,
 	.redirect = redirect_add,
+	.stay_for_destructors = stand_ins_stay,
 	.on_probe = probes_listen,
 	.off_probe = probes_stop_listening,
 	.backtrace = backtrace_take,

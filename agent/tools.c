@@ -160,23 +160,48 @@ void tools_reap(void)
 	}
 }
 
+uint64_t tools_due_at_exit(void)
+{
+	uint64_t places = 0;
+	FOR_EACH (tool, agent->tools, MAX_TOOLS)
+		if (agent->exiting && tool->state != TOOL_FREE &&
+		    (agent->destructed || !tool->stays_for_destructors))
+			places |= 1ULL << place_of(tool);
+	return places;
+}
+
+// A child of vfork() shares our state.
+static bool can_await_exit(void)
+{
+	return agent->running && sys_getpid() == agent->pid && !agent_on_control_thread();
+}
+
 // The control thread does the work. This one may be in a signal handler and hold any lock, so its
 // wait must have an end.
-void tools_finish_at_exit(void *unused)
+static void await_exit_of_tools(void)
 {
-	// A child of vfork() shares our state.
-	if (!agent->running || sys_getpid() != agent->pid || agent_on_control_thread())
-		return;
-	phase_hook_advance(LATT_PHASE_EXITING);
-	if (atomic_exchange(&agent->exiting, true))
-		return;
 	agent_wake_control_thread();
 	int64_t start_ns = sys_now_ns(), patience_ns = EXIT_DRAIN_PATIENCE_NS;
-	while (tools_select(NULL, NULL) && sys_now_ns() - start_ns < patience_ns) {
+	while (tools_due_at_exit() && sys_now_ns() - start_ns < patience_ns) {
 		sys_sleep_ns(100 * NS_PER_US);
 		if (tools_in_state(TOOL_FINISHING))
 			patience_ns = EXIT_FINI_PATIENCE_NS;
 	}
+}
+
+void tools_finish_at_exit(void *unused)
+{
+	if (!can_await_exit())
+		return;
+	phase_hook_advance(LATT_PHASE_EXITING);
+	if (!atomic_exchange(&agent->exiting, true))
+		await_exit_of_tools();
+}
+
+void tools_finish_after_destructors(void)
+{
+	if (can_await_exit() && !atomic_exchange(&agent->destructed, true))
+		await_exit_of_tools();
 }
 
 // Exit handlers run newest first. One for each tool's library, made after that has loaded, puts

@@ -46,6 +46,7 @@ struct tool {
 	int rank;	// Lower runs first. It is steady under the loader's lock, and under ours.
 	bool settled;	// It no longer changes its order with other settled tools.
 	bool has_bound; // Weak references of the program's lead to it, by our doing.
+	_Atomic bool stays_for_destructors;
 	int64_t started_ns, stopped_ns;
 	int (*init)(struct latt_tool *tool);
 	void (*fini)(struct latt_tool *tool);
@@ -84,6 +85,9 @@ uint32_t tool_instance(const struct tool *tool);
 
 // An exit handler, which may run more than once.
 void tools_finish_at_exit(void *unused);
+// The same for the tools that have stayed for the destructors.
+void tools_finish_after_destructors(void);
+uint64_t tools_due_at_exit(void);
 
 // Only the control thread calls these, without the agent's lock.
 

@@ -56,6 +56,7 @@ rpm                  package,vm-test   has_program rpmbuild
 dpkg-dev             package,vm-test   has_program dpkg-shlibdeps
 file                 package,vm-test   has_program file
 bpftrace             bench             has_program bpftrace
+ltrace               bench             has_program ltrace
 qemu-system-x86      vm-test           has_program qemu-system-x86_64
 busybox-static       vm-test           has_static_busybox
 cpio                 vm-test           has_program cpio

@@ -170,6 +170,14 @@ static void *begin_destructors(void *context, struct call_frame *frame)
 	return stand_in->own_first;
 }
 
+static bool awaits_more_destructors(void)
+{
+	FOR_EACH_LIBRARY (library)
+		if (library->fini_stand_in && library->state >= LATT_LIBRARY_INITIALISING)
+			return true;
+	return false;
+}
+
 static void *end_destructors(void *context, struct call_frame *frame)
 {
 	struct fini_stand_in *stand_in = context;
@@ -178,12 +186,15 @@ static void *end_destructors(void *context, struct call_frame *frame)
 	if (stand_in->own_fini)
 		((void (*)(void))address_in(stand_in->link_map, stand_in->own_fini))();
 	struct library *library = lock_library(stand_in->link_map);
-	if (library) {
-		library->fini_stand_in = NULL;
-		release_fini(stand_in);
-		library_report(library, LATT_EVENT_LIBRARY_FINI_END);
-		loader_unlock();
-	}
+	if (!library)
+		return arch_return;
+	library->fini_stand_in = NULL;
+	release_fini(stand_in);
+	library_report(library, LATT_EVENT_LIBRARY_FINI_END);
+	bool was_last = agent->exiting && !awaits_more_destructors();
+	loader_unlock();
+	if (was_last)
+		tools_finish_after_destructors();
 	return arch_return;
 }
 
@@ -231,6 +242,15 @@ int stand_ins_follow_destructors(void)
 			stand_ins_await_destructors(library);
 	loader_unlock();
 	return 0;
+}
+
+int stand_ins_stay(struct latt_tool *handle, bool stays)
+{
+	struct tool *tool = tool_of_handle(handle);
+	int result = tool_is_live(tool) ? stand_ins_follow_destructors() : -ESHUTDOWN;
+	if (!result)
+		tool->stays_for_destructors = stays;
+	return result;
 }
 
 // One that the loader may have reached is left to release itself.

@@ -13,6 +13,8 @@ void stand_ins_await_constructors(struct library *library);
 void stand_ins_await_destructors(struct library *library);
 // For all libraries, from now on. It takes the lock itself, and returns 0 or -errno.
 int stand_ins_follow_destructors(void);
+// latt_stay_for_destructors(). Likewise.
+int stand_ins_stay(struct latt_tool *handle, bool stays);
 
 void stand_ins_remove(struct library *library);
 // For a library that has gone.

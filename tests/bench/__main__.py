@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import gpu_calls, serving, unwinding, watching
+from bench import gpu_calls, serving, unwinding, watching, wrapping
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -24,6 +24,10 @@ STACKS_SPEEDUP_GOAL = 5
 GPU_CALL_GOAL_NS = 150
 GROWTH_GOAL = 12
 GDB_COST_GOAL = 1 / 15
+TYPED_GOAL_NS = 3
+RECORDED_GOAL_NS = 150
+DETACHED_GOAL_NS = 0.3  # Nothing, within the noise.
+HOOKS_GOAL_US = 10
 
 
 def row(what: str, ours: str, gdb: str = "", ratio: str = "", goal: str = "") -> None:
@@ -145,11 +149,30 @@ def report_gpu(bench: Bench) -> None:
         row(f"  added {what}", f"{added_ns:.0f} ns", goal=goal)
 
 
+def report_wrapping(bench: Bench) -> None:
+    costs = {name: median(each) for name, each in wrapping.measure(bench, os.geteuid() == 0).items()}
+    row("a call into another library, bare", f"{costs['call']:.1f} ns")
+    for what, name, goal_ns in (
+        ("a typed wrapper", "typed", TYPED_GOAL_NS),
+        ("a recorded call", "recorded", RECORDED_GOAL_NS),
+        ("having detached", "detached", DETACHED_GOAL_NS),
+    ):
+        goal = verdict(f"at most {goal_ns} ns", costs[name] <= goal_ns)
+        row(f"  added by {what}", f"{costs[name]:.1f} ns", goal=goal)
+    for peer in "uprobe", "ltrace":
+        if peer in costs:
+            versus(f"  a recorded call, beside {peer}", costs["recorded"], costs[peer], "ns")
+    row("a load, bare", f"{costs['load']:.1f} us")
+    goal = verdict(f"at most {HOOKS_GOAL_US} us", costs["hooks"] <= HOOKS_GOAL_US)
+    row("  added by every loader hook", f"{costs['hooks']:.1f} us", goal=goal)
+
+
 REPORTS = {
     "inspect": report_inspect,
     "stacks": report_stacks,
     "load": report_load,
     "idle": report_idle,
+    "wrapping": report_wrapping,
     "watch": report_watch,
     "daemon": report_daemon,
     "gpu": report_gpu,

@@ -204,3 +204,21 @@ def test_a_library_has_its_full_path_and_state(
     assert records(events, "library") == [
         dict(path=path, bias=bias, state=state) for state in (INITIALISING, INITIALISED, FINISHING)
     ]
+
+
+def test_a_tool_that_stays_sees_the_destructors_at_exit(
+    glibc: Glibc, start: Start, attach: Attach, tmp_path: Path
+) -> None:
+    debug = "env", "LD_DEBUG=files", f"LD_DEBUG_OUTPUT={tmp_path}/log"
+    caller = Caller(start, glibc, launcher=debug)
+    caller("load", plugin(glibc))
+    stays = attach(caller.pid, "events:only=fini,ours", wrapper(glibc))
+    caller.process.end_input()
+    assert caller.process.wait() == 0
+    events = stays.rest()
+    called = re.findall(r"calling fini: (\S*) \[", (tmp_path / f"log.{caller.pid}").read_text())
+    begun = [each["path"] for each in select(events, "library_fini_begin")]
+    assert begun[1:] == [path for path in called[1:] if "/ld-" not in path]
+    assert kinds(stays.live()) == ["library_fini_begin", "library_fini_end"] * len(begun) + [
+        "process_exit"
+    ]

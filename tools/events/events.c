@@ -69,6 +69,8 @@ int latt_tool_init(struct latt_tool *tool)
 	for (size_t i = 0; i < GROUP_COUNT && !result; i++) {
 		if (only ? !(chosen >> i & 1) : !groups[i].by_default)
 			continue;
+		if (groups[i].kinds[0] == LATT_EVENT_LIBRARY_FINI_BEGIN)
+			result = latt_stay_for_destructors(tool, true);
 		for (const enum latt_event_kind *kind = groups[i].kinds; *kind && !result; kind++)
 			result = latt_subscribe(tool, *kind, pass_on, show_ours);
 	}

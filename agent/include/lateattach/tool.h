@@ -76,6 +76,7 @@ struct latt_tool_api {
 	int (*on_binding)(struct latt_tool *, latt_binding_hook *, void *);
 	int (*rebind)(struct latt_tool *, const char *, const char *, void *, void *);
 	int (*redirect)(struct latt_tool *, const char *, const char *, unsigned);
+	int (*stay_for_destructors)(struct latt_tool *, bool);
 	int (*on_probe)(struct latt_tool *, const char *, const char *, latt_probe_hook *, void *,
 			unsigned);
 	int (*off_probe)(struct latt_tool *, const char *);

@@ -49,6 +49,16 @@ static inline int latt_find_symbol(struct latt_tool *tool, const char *symbol,
 	return LATT_TOOL_CALL(tool, find_symbol, symbol, libraries, ret);
 }
 
+/**
+ * Whether the tool runs on through exit(), and so sees each library's destructors there too, or
+ * finishes before them, as is usual. If it stays, its own library's destructors, and those of what
+ * it uses, come before its last callbacks and latt_tool_fini().
+ */
+static inline int latt_stay_for_destructors(struct latt_tool *tool, bool stays)
+{
+	return LATT_TOOL_CALL(tool, stay_for_destructors, stays);
+}
+
 enum latt_binding_kind {
 	LATT_BINDING_CALL = 1, /**< A slot of the PLT. */
 	LATT_BINDING_ADDRESS,  /**< A function's or a variable's address, in the GOT or in data. */

@@ -1,0 +1,73 @@
+"""The examples of the tool writer's guide, as they are installed, built as the guide says."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.events import Attach, select
+from support.loading import ready
+from support.process import Start
+from support.puppet import Puppet
+from support.real_programs import require
+from support.workspace import ROOT, Workspace
+
+NAMES = sorted(source.stem for source in (ROOT / "examples/tools").glob("*.c"))
+SCRIPT = "import os, sys\nprint('ready')\nfor line in sys.stdin: print(eval(line))"
+
+
+def build(workspace: Workspace, name: str, directory: Path) -> Path:
+    [package] = workspace.prefix.glob("**/lateattach-tool.pc")
+    [source] = workspace.prefix.glob(f"share/doc/**/examples/tools/{name}.c")
+    flags = subprocess.check_output(["pkg-config", "--cflags", package], text=True).split()
+    library = directory / f"{name}.so"
+    command = "cc", "-Wall", "-Werror", "-shared", "-fPIC", *flags, "-o", library, source
+    subprocess.run(command, check=True)
+    return library
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_builds_and_starts(
+    workspace: Workspace, puppet: Puppet, attach: Attach, tmp_path: Path, name: str
+) -> None:
+    client = attach(puppet.pid, build(workspace, name, tmp_path))
+    puppet.exercise()
+    assert select(client.detach(), "replay_end")
+
+
+@pytest.mark.parametrize(
+    "name, expression, value, message",
+    [
+        ("counts_bytes", "os.write(1, b'')", "0", "2 bytes"),
+        ("failures", "__import__('ctypes').CDLL(None).open(b'/no/such', 0)", "-1", "open failed"),
+        ("big_blocks", "len(bytearray(10**7))", "10000000", "1: malloc gave 10000001 bytes"),
+        ("rebinds", "os.getpid()", "1", None),
+    ],
+)
+def test_they_do_what_they_say(
+    workspace: Workspace,
+    start: Start,
+    attach: Attach,
+    tmp_path: Path,
+    name: str,
+    expression: str,
+    value: str,
+    message: str | None,
+) -> None:
+    python = ready(start(require("/usr/bin/python3"), "-u", "-c", SCRIPT))
+    client = attach(python.pid, build(workspace, name, tmp_path))
+    assert python.ask(expression) == value
+    python.end_input()
+    messages = [event["message"] for event in select(client.rest(), "log")]
+    assert message in messages if message else not messages
+
+
+@pytest.mark.parametrize("page", ["tool-wrapping.md", "tool-loader.md"])
+def test_the_guide_quotes_them_as_they_are(page: str) -> None:
+    text = (ROOT / "docs" / page).read_text()
+    quotes = re.findall(r"```c\n([^`]*)```\n\nThat is from \[`(\w+\.c)`", text)
+    assert quotes
+    for quote, name in quotes:
+        source = (ROOT / "examples/tools" / name).read_text()
+        assert all(part in source for part in quote.split("...\n")), name
