@@ -70,7 +70,7 @@ static void print_usage(FILE *stream, struct json_object *usage, size_t limit)
 	table_finish(&table, stream, limit);
 }
 
-void view_gpu(FILE *stream, struct json_object *gpu, bool all)
+void view_gpu(FILE *stream, struct json_object *gpu, bool all, bool alone)
 {
 	struct json_object *agents = json_member(gpu, "agents"),
 			   *queues = json_member(gpu, "queues");
@@ -78,7 +78,7 @@ void view_gpu(FILE *stream, struct json_object *gpu, bool all)
 	size_t limit = all ? SIZE_MAX : VIEW_MAX_ROWS, shown = 0;
 	if (json_count(agents))
 		print_agents(stream, agents, limit);
-	else if (!json_count(queues) && !json_count(usage))
+	else if (alone && !json_count(queues) && !json_count(usage))
 		fputs("\ngpu: none\n", stream);
 	if (json_count(queues))
 		print_queues(stream, queues, limit);

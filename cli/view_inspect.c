@@ -181,7 +181,7 @@ void view_inspect(FILE *stream, struct json_object *reply, const struct command 
 	if (json_member(reply, "memory"))
 		view_memory(stream, json_member(reply, "memory"), all);
 	if (json_member(reply, "gpu"))
-		view_gpu(stream, json_member(reply, "gpu"), all);
+		view_gpu(stream, json_member(reply, "gpu"), all, !json_member(reply, "threads"));
 	if (json_member(reply, "tools"))
 		print_tools(stream, json_member(reply, "tools"));
 	view_gaps(stream, reply);

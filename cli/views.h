@@ -23,7 +23,7 @@ void view_calls(FILE *stream, struct json_object *functions, size_t max_rows);
 void view_gaps_briefly(struct json_object *reply);
 
 // Parts of view_inspect().
-void view_gpu(FILE *stream, struct json_object *gpu, bool all);
+void view_gpu(FILE *stream, struct json_object *gpu, bool all, bool alone);
 void view_threads(FILE *stream, struct json_object *threads, bool all);
 void view_memory(FILE *stream, struct json_object *memory, bool all);
 // A reply's `incomplete`, if it lists anything.

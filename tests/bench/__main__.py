@@ -150,7 +150,8 @@ def report_gpu(bench: Bench) -> None:
 
 
 def report_wrapping(bench: Bench) -> None:
-    costs = {name: median(each) for name, each in wrapping.measure(bench, os.geteuid() == 0).items()}
+    runs = wrapping.measure(bench, with_uprobe=os.geteuid() == 0)
+    costs = {name: median(values) for name, values in runs.items()}
     row("a call into another library, bare", f"{costs['call']:.1f} ns")
     for what, name, goal_ns in (
         ("a typed wrapper", "typed", TYPED_GOAL_NS),

@@ -54,8 +54,8 @@ class Timer:
 
     def uprobe_ns(self, library: Path) -> float:
         """On entry and return, as we record both. No other process maps that library."""
-        probes = f"uprobe:{library}:way,uretprobe:{library}:way"
-        script = f'BEGIN {{ print("in"); }} {probes} /pid == {self.process.pid}/ {{ @n = count(); }}'
+        probes = f"uprobe:{library}:way,uretprobe:{library}:way /pid == {self.process.pid}/"
+        script = f'interval:ms:50 {{ print("in"); }} {probes} {{ @n = count(); }}'
         with Process(["bpftrace", "-e", script], stderr=subprocess.DEVNULL) as bpftrace:
             while bpftrace.read_line() != "in":
                 continue

@@ -23,6 +23,13 @@ from support.watching import KERNEL_ROUTES, Watcher, require_route
 from support.workspace import Workspace
 
 
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Function]) -> None:
+    """A test that does not use `cli` would only do again what it does without a daemon."""
+    if THROUGH_DAEMON:
+        config.hook.pytest_deselected(items=[i for i in items if "cli" not in i.fixturenames])
+        items[:] = [item for item in items if "cli" in item.fixturenames]
+
+
 @pytest.fixture(scope="session")
 def workspace() -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory(prefix="lateattach-test-") as directory:

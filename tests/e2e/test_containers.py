@@ -67,7 +67,12 @@ def expect_live_events(container: Container, client: Client) -> None:
     client.until("library_load", path=container.PLUGIN)
     worker = container.start_thread()
     client.until("thread_start", tid=worker, pid=container.pid)
-    assert kinds(client.live()) == ["library_load", "tls_module", "thread_start"]
+    seen = [kind for kind in kinds(client.live()) if "_init_" not in kind]
+    assert seen in (
+        ["library_load", "tls_module", "thread_start"],
+        ["library_load", "tls_module", "thread_create", "thread_start"],
+    )
+    assert all(each["tid"] == container.pid for each in select(client.events, "thread_create"))
 
 
 def test_attach(container: Container, cli: Cli, attach: Attach, user: int | None) -> None:

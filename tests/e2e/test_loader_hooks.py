@@ -104,7 +104,8 @@ def test_lazy_bindings_are_told_before_the_first_call(
         (Path(each["from"]).name, each["to"], each["lazy"], each["replayed"])
         for each in records(events, "binding", symbol="way")
     ] == [("caller", str(callee(glibc)), 1, 1), ("plugin.so", str(callee(glibc)), 1, 0)]
-    assert {each["version"] for each in records(events, "binding", symbol="edition")} == {"OLD", "NEW"}
+    editions = records(events, "binding", symbol="edition")
+    assert {each["version"] for each in editions} == {"OLD", "NEW"}
 
 
 def test_an_answer_changes_calls_data_and_dlsym(glibc: Glibc, start: Start, attach: Attach) -> None:
@@ -114,8 +115,8 @@ def test_an_answer_changes_calls_data_and_dlsym(glibc: Glibc, start: Start, atta
     footprint = Footprint(caller.pid)
 
     def look() -> list[int]:
-        commands = "call plugin_way", "call plugin_variable"
-        return [caller(command) for each in (old, new) if caller("load", each) for command in commands]
+        calls = "call plugin_way", "call plugin_variable"
+        return [caller(call) for each in (old, new) if caller("load", each) for call in calls]
 
     client = attach(caller.pid, binds(glibc, "answer"))
     assert (look(), caller("way")) == ([6, 42, 6, 42], 9)

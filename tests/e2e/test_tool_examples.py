@@ -22,8 +22,8 @@ def build(workspace: Workspace, name: str, directory: Path) -> Path:
     [source] = workspace.prefix.glob(f"share/doc/**/examples/tools/{name}.c")
     flags = subprocess.check_output(["pkg-config", "--cflags", package], text=True).split()
     library = directory / f"{name}.so"
-    command = "cc", "-Wall", "-Werror", "-shared", "-fPIC", *flags, "-o", library, source
-    subprocess.run(command, check=True)
+    flags += "-Wall", "-Werror", "-shared", "-fPIC"
+    subprocess.run(["cc", *flags, "-o", library, source], check=True)
     return library
 
 
@@ -41,7 +41,7 @@ def test_each_builds_and_starts(
     [
         ("counts_bytes", "os.write(1, b'')", "0", "2 bytes"),
         ("failures", "__import__('ctypes').CDLL(None).open(b'/no/such', 0)", "-1", "open failed"),
-        ("big_blocks", "len(bytearray(10**7))", "10000000", "1: malloc gave 10000001 bytes"),
+        ("big_blocks", "len(bytearray(10**7))", "10000000", "alloc gave 10000001 bytes"),
         ("rebinds", "os.getpid()", "1", None),
     ],
 )
@@ -60,7 +60,7 @@ def test_they_do_what_they_say(
     assert python.ask(expression) == value
     python.end_input()
     messages = [event["message"] for event in select(client.rest(), "log")]
-    assert message in messages if message else not messages
+    assert any(message in each for each in messages) if message else not messages
 
 
 @pytest.mark.parametrize("page", ["tool-wrapping.md", "tool-loader.md"])

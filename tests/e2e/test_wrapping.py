@@ -20,7 +20,7 @@ SHAPES = [(relro, binding, plt) for relro in RELRO for binding in BINDING for pl
 
 
 def test_every_way_of_linking(glibc: Glibc, start: Start, attach: Attach) -> None:
-    """Partial RELRO is lazy, and full RELRO is not. Each plugin is tried before and after we come."""
+    """Partial RELRO is lazy, and full RELRO is not. Some plugins are there before we come."""
     caller = Caller(start, glibc)
     shapes = [plugin(glibc, relro, binding, f"-f{plt}plt") for relro, binding, plt in SHAPES]
     shapes.append(plugin(glibc, "-DBY_POINTER"))
@@ -50,7 +50,7 @@ def test_programs_of_other_shapes(host: Glibc, start: Start, attach: Attach, fla
     assert (caller("way"), caller("found")) == (9, 9)
 
 
-def test_what_dlsym_returns_follows_the_wrappers(glibc: Glibc, start: Start, attach: Attach) -> None:
+def test_what_dlsym_returns_follows_the_chain(glibc: Glibc, start: Start, attach: Attach) -> None:
     caller = Caller(start, glibc)
     first = attach(caller.pid, wrapper(glibc, 2))
     assert caller("found") == 29
@@ -76,7 +76,8 @@ def test_versions(glibc: Glibc, start: Start, attach: Attach) -> None:
 
 def test_chosen_libraries_and_namespaces(glibc: Glibc, start: Start, attach: Attach) -> None:
     caller = Caller(start, glibc)
-    clients = [attach(caller.pid, wrapper(glibc, 2, "in=plug*")), attach(caller.pid, wrapper(glibc))]
+    tools = wrapper(glibc, 2, "in=plug*"), wrapper(glibc)
+    clients = [attach(caller.pid, tool) for tool in tools]
     for command in "load", "apart":
         assert caller(command, plugin(glibc)) == 1
         assert (caller("way"), caller("call plugin_way")) == (19, 129)

@@ -17,6 +17,8 @@ from support.real_programs import require
 from support.workspace import Workspace
 from support.wrapping import Caller, callee, hooks, plugin, records, wrapper
 
+SHAPES = "add_", "swap_", "reverse", "halve"
+
 
 def assert_nested(events: list[Event]) -> list[dict[str, Any]]:
     """Each enter has its leave, innermost first. Returns the leaves."""
@@ -38,7 +40,7 @@ def test_arguments_results_and_errno_are_kept(glibc: Glibc, start: Start, attach
     count = caller("shapes")
     for client in clients:
         leaves = records(client.detach(), "leave", returned=1)
-        shapes = [each for each in leaves if each["function"].startswith(("add", "swap", "rev", "ha"))]
+        shapes = [each for each in leaves if each["function"].startswith(SHAPES)]
         assert len(shapes) == count
         assert (shapes[0]["first"], shapes[0]["result"], shapes[0]["tid"]) == (12, 78, caller.pid)
     footprint.assert_restored()

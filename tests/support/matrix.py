@@ -10,12 +10,13 @@ import pytest
 
 from support.glibc import STRIPPED, VERSIONS, find_sysroot, release_of
 
-# The first word of a test file's name is its column, unless it is one of these.
+# The first word of a test file's name is its column, unless the name begins as one of these.
 COUNTED_UNDER = {
     "inspect": ("bindings", "memory", "demangle", "runtimes", "doctor"),
     "load": ("hostile", "unsafe"),
     "attach": ("attached", "detach", "replay", "tools", "isolation", "order",
                "each", "global", "probes", "entries"),
+    "wrapping": ("loader_hooks",),
     "print": ("shell",),
     "run": ("follow", "phases"),
 }
@@ -43,8 +44,9 @@ def glibc_of(item: pytest.Item) -> str | None:
 
 
 def column_of(item: pytest.Item) -> str:
-    word = item.path.stem.split("_")[1]
-    return next((column for column, words in COUNTED_UNDER.items() if word in words), word)
+    name = item.path.stem.removeprefix("test_")
+    columns = (column for column, starts in COUNTED_UNDER.items() if name.startswith(starts))
+    return next(columns, name.split("_")[0])
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

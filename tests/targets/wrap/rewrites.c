@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "callee.h"
+#include "target.h"
 
 long rewrite(void), rewrite_back(void);
 
@@ -24,6 +25,7 @@ static void **find_slot(void)
 	const ElfW(Rela) *relocation = (const ElfW(Rela) *)entries[DT_JMPREL];
 	const ElfW(Sym) *symbols = (const ElfW(Sym) *)entries[DT_SYMTAB];
 	const char *names = (const char *)entries[DT_STRTAB];
+	CHECK(relocation && symbols && names);
 	while (strcmp(names + symbols[ELF64_R_SYM(relocation->r_info)].st_name, "way") != 0)
 		relocation++;
 	return (void **)(program->l_addr + relocation->r_offset);
