@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/quantity.h"
+#include "profile/formats.h"
 #include "proto/macros.h"
 
 #define HELP_COLUMN 27
@@ -49,6 +50,7 @@ static const struct option_spec {
 	  "isolate" },
 	{ OPTION_ASSUME_SECCOMP_OK, 0, "assume-seccomp-ok", NULL,
 	  "go on under a seccomp filter that we cannot read", "assume_seccomp_ok" },
+	{ OPTION_VALUE, 0, "value", "TYPE", "the type of value to show, such as samples" },
 	{ OPTION_PID, 'p', "pid", "PID", "the process, instead of a bare PID" },
 	{ OPTION_JSON, 0, "json", NULL, "write JSON" },
 	{ OPTION_OUTPUT, 'o', "output", "FILE", "write to FILE; .json and .jsonl imply --json" },
@@ -151,6 +153,16 @@ static bool names_json(const char *format)
 	return strcmp(format, "json") == 0 || strcmp(format, "jsonl") == 0;
 }
 
+static enum exit_status check_format(const struct command *command)
+{
+	bool profiles = command->verb->options & OPTION_PROFILES;
+	if (command->json || strcmp(command->format, "text") == 0 ||
+	    (profiles && profile_format_named(command->format)))
+		return EXIT_DONE;
+	return FAIL(EXIT_USAGE, "'%s' is not a format; use text, json%s", command->format,
+		    profiles ? ", pprof, folded, speedscope or html" : " or jsonl");
+}
+
 static enum exit_status set_time(struct command *command, const struct option_spec *spec,
 				 const char *text)
 {
@@ -222,9 +234,10 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 		break;
 	case OPTION_FORMAT:
 		command->json = names_json(value);
-		if (!command->json && strcmp(value, "text") != 0)
-			return FAIL(EXIT_USAGE, "'%s' is not a format; use text, json or jsonl",
-				    value);
+		command->format = value;
+		return check_format(command);
+	case OPTION_VALUE:
+		command->value = value;
 		break;
 	default:
 		break;

@@ -33,6 +33,17 @@ enum {
 	OPTION_CONSISTENT = 1ULL << 30,
 	OPTION_NO_STOP = 1ULL << 31,
 	OPTION_ISOLATE = 1ULL << 32,
+	OPTION_PROFILES = 1ULL << 33, // No option, but the formats of a profile.
+	OPTION_VALUE = 1ULL << 34,
+	OPTION_NAME = 1ULL << 35,
+	OPTION_WALL = 1ULL << 36,
+	OPTION_FREQUENCY = 1ULL << 37,
+	OPTION_SAMPLER = 1ULL << 38,
+	OPTION_DIFF = 1ULL << 39,
+	OPTION_FAIL_ABOVE = 1ULL << 40,
+	OPTION_FILTERS = 1ULL << 41, // --focus, --drop and --collapse
+	OPTION_CALLERS = 1ULL << 42,
+	OPTION_CALLEES = 1ULL << 43,
 	OPTION_CALLS = 1ULL << 56,
 	OPTION_GPU = 1ULL << 57,
 	OPTION_WAIT = 1ULL << 52,
@@ -52,6 +63,7 @@ struct command {
 	struct json_object *calls;   // Within that, the tool that --calls stands for.
 	uint64_t given;		     // OPTION_* bits.
 	const char *output_path;
+	const char *format, *value, *name; // As given, or NULL.
 	const char *socket_path; // NULL for the default one, if the command goes to a daemon.
 	char **launch;		 // The command to start, in place of a process id; or NULL.
 	char **files;		 // Those to read; NULL ends them.

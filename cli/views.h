@@ -18,6 +18,8 @@ void view_detach(FILE *stream, struct json_object *reply, const struct command *
 void view_event(FILE *stream, struct json_object *event, bool with_pid);
 // Rows of `function`, `count`, `returned`, `total_ns`, `longest_ns`, and perhaps `pid`.
 void view_calls(FILE *stream, struct json_object *functions, size_t max_rows);
+// A view from profile/view.h. `heading` is for the column of functions.
+void view_profile(FILE *stream, struct json_object *reply, const char *heading);
 
 // What a reply says is incomplete, as messages.
 void view_gaps_briefly(struct json_object *reply);

@@ -1,6 +1,6 @@
 file(GLOB service_sources CONFIGURE_DEPENDS service/*.c)
 add_library(service STATIC ${service_sources})
-target_link_libraries(service PUBLIC liblateattach proto_json demangle)
+target_link_libraries(service PUBLIC liblateattach profile proto_json demangle)
 
 # The part of the rules that needs neither the hub nor the engine, for tests and fuzzers to link.
 set(rule_text_sources rules/lines.c rules/match.c rules/parse.c rules/rule.c rules/subject.c)

@@ -29,7 +29,7 @@ add_library(engine OBJECT ${engine_sources} inject/stub_image.S core/bridge.c co
 target_sources(engine PRIVATE launch/gate_image.S)
 target_link_libraries(engine PUBLIC proto kernel_programs PkgConfig::ELFUTILS thread_db pthread
 	${CMAKE_DL_LIBS})
-target_link_libraries(engine PUBLIC demangle)
+target_link_libraries(engine PUBLIC demangle profile)
 target_include_directories(engine PRIVATE ${LIBBPF_INCLUDE_DIRS}) # It is loaded on demand.
 
 add_library(liblateattach SHARED)

@@ -16,6 +16,7 @@ struct library {
 	char *path;	     // NULL if unreadable.
 	uint64_t start, end; // 0 until they are needed.
 	struct elf_gap gap;
+	struct Elf *elf; // Set only by one who has its file open already, and has made the list.
 };
 
 struct loader {

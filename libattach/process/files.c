@@ -27,9 +27,8 @@ static int reopen_regular(int handle, uint64_t inode, int flags)
 	return open(path, flags | O_CLOEXEC | O_NONBLOCK);
 }
 
-static int resolve_in_root(const struct latt_process *process, const char *path)
+static int resolve_under(int root, const char *path)
 {
-	AUTO_CLOSE int root = openat(process->live_directory, "root", O_PATH | O_CLOEXEC);
 	if (root < 0 || *path != '/')
 		return -1;
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
@@ -39,6 +38,17 @@ static int resolve_in_root(const struct latt_process *process, const char *path)
 	// Without openat2 (Linux 5.6) a symbolic link could lead out of its root, so that must be
 	// ours.
 	return file_is_same(root, ".", AT_FDCWD, "/") ? open(path, O_PATH | O_CLOEXEC) : -1;
+}
+
+static int resolve_in_root(const struct latt_process *process, const char *path)
+{
+	AUTO_CLOSE int root = openat(process->live_directory, "root", O_PATH | O_CLOEXEC);
+	return resolve_under(root, path);
+}
+
+int files_open_under(int root, const char *path, uint64_t inode)
+{
+	return reopen_regular(resolve_under(root, path), inode, O_RDONLY);
 }
 
 int files_open(const struct latt_process *process, const char *path)

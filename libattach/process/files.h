@@ -5,6 +5,8 @@
 #include "libattach/process/process.h"
 
 int files_open(const struct latt_process *process, const char *path);
+// Likewise, by a descriptor of its root, which outlasts it; and only if the file has that inode.
+int files_open_under(int root, const char *path, uint64_t inode);
 
 // An O_PATH descriptor for a file of any kind, where `path` may be relative to the process's
 // working directory. Sets errno.

@@ -32,6 +32,7 @@ static bool parse_line(char *line, struct mapping *ret)
 		return false;
 	ret->writable = line[2] == 'w';
 	ret->executable = line[3] == 'x';
+	ret->offset = strtoull(line + strlen(" rwxp"), NULL, 16);
 	for (int skipped = 0; line && skipped < 3; skipped++)
 		line = strchr(line + 1, ' ');
 	if (!line)
@@ -110,7 +111,8 @@ bool maps_query(struct latt_process *process, uint64_t address, struct mapping *
 					 query.inode,
 					 query.flags & MAP_QUERY_WRITABLE,
 					 query.flags & MAP_QUERY_EXECUTABLE,
-					 "" };
+					 "",
+					 query.offset };
 		return true;
 	}
 	const struct mapping *mapping = maps_find(process, address);

@@ -8,6 +8,7 @@ struct mapping {
 	uint64_t inode;
 	bool writable, executable;
 	const char *name; // "" if it has none.
+	uint64_t offset;  // In its file.
 };
 
 struct maps {

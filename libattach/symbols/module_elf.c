@@ -100,6 +100,8 @@ static Elf *rebuild_from_memory(const struct reader *reader, const struct elf_se
 
 Elf *module_elf_open(struct latt_process *process, const struct library *library)
 {
+	if (library->elf)
+		return elf_begin(-1, ELF_C_READ_MMAP, library->elf);
 	struct elf_segments segments;
 	if (!link_entry_segments(&process->reader, &library->entry, &segments))
 		return NULL;

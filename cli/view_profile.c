@@ -1,0 +1,115 @@
+// A profile's totals and top entries, or those of a difference.
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/table.h"
+#include "cli/views.h"
+#include "proto/macros.h"
+
+struct amount {
+	char text[48];
+};
+
+static struct amount amount_of(int64_t value, const char *unit, bool with_sign)
+{
+	static const struct step {
+		const char *unit, *name;
+		int64_t size;
+	} steps[] = {
+		{ "nanoseconds", "s", NS_PER_S },   { "nanoseconds", "ms", NS_PER_MS },
+		{ "nanoseconds", "µs", NS_PER_US }, { "nanoseconds", "ns", 1 },
+		{ "bytes", "GiB", 1 << 30 },	    { "bytes", "MiB", 1 << 20 },
+		{ "bytes", "KiB", 1 << 10 },	    { "bytes", "B", 1 },
+	};
+	struct amount amount;
+	const char *sign = with_sign && value > 0 ? "+" : "";
+	snprintf(amount.text, sizeof(amount.text), "%s%ld", sign, value);
+	FOR_EACH (step, steps, ARRAY_SIZE(steps)) {
+		if (strcmp(step->unit, unit) != 0 || labs(value) < step->size)
+			continue;
+		double scaled = (double)value / (double)step->size;
+		int decimals = step->size == 1 ? 0 : labs(value) < 10 * step->size ? 2 : 1;
+		snprintf(amount.text, sizeof(amount.text), "%s%.*f %s", sign, decimals, scaled,
+			 step->name);
+		break;
+	}
+	return amount;
+}
+
+static double percent(int64_t part, int64_t whole)
+{
+	return whole ? 100 * (double)part / (double)whole : 0;
+}
+
+static void print_totals(FILE *stream, struct json_object *reply)
+{
+	const char *unit = json_member_text(reply, "unit"), *between = "";
+	int64_t total = json_member_int(reply, "total"), lost = json_member_int(reply, "lost");
+	int64_t samples = 0;
+	FOR_EACH_JSON (type, json_member(reply, "types")) {
+		int64_t value = json_member_int(type, "total");
+		print_known(stream, between, type, "type", ": ");
+		fputs(amount_of(value, json_member_text(type, "unit"), false).text, stream);
+		between = ", ";
+		if (strcmp(json_member_text(type, "type"), "samples") == 0)
+			samples = value;
+	}
+	if (json_member(reply, "duration_ns"))
+		fprintf(stream, ", over %s",
+			amount_of(json_member_int(reply, "duration_ns"), "nanoseconds", false)
+				.text);
+	fprintf(stream, "\n%.1f%% in truncated stacks, ",
+		percent(json_member_int(reply, "truncated"), total));
+	if (samples || !lost)
+		fprintf(stream, "%.1f%% lost\n", percent(lost, samples + lost));
+	else
+		fprintf(stream, "%ld lost\n", lost);
+	FOR_EACH_JSON (note, json_member(reply, "notes")) {
+		fputs("note: ", stream);
+		print_escaped(stream, json_object_get_string(note));
+		fputc('\n', stream);
+	}
+	int64_t base = json_member_int(reply, "base_total");
+	if (json_member(reply, "base_total"))
+		fprintf(stream, "against the base's %s: %s (%+.1f%%)\n",
+			amount_of(base, unit, false).text, amount_of(total - base, unit, true).text,
+			percent(total - base, base));
+}
+
+// In a difference it is the change, and that as a share of the base's whole.
+static void add_value(struct table *table, struct json_object *reply, struct json_object *entry,
+		      const char *key, const char *base_key)
+{
+	bool is_change = json_member(entry, base_key);
+	int64_t value = json_member_int(entry, key) - json_member_int(entry, base_key);
+	int64_t whole = json_member_int(reply, is_change ? "base_total" : "total");
+	table_add(table, amount_of(value, json_member_text(reply, "unit"), is_change).text);
+	table_add_format(table, is_change ? "%+6.1f" : "%5.1f", percent(value, whole));
+}
+
+void view_profile(FILE *stream, struct json_object *reply, const char *heading)
+{
+	print_totals(stream, reply);
+	struct json_object *chosen = json_member(reply, "chosen");
+	const char *unit = json_member_text(reply, "unit");
+	if (chosen)
+		fprintf(stream, "the chosen functions: %s self, %s in total\n",
+			amount_of(json_member_int(chosen, "self"), unit, false).text,
+			amount_of(json_member_int(chosen, "total"), unit, false).text);
+	struct json_object *entries = json_member(reply, "entries");
+	if (!json_count(entries))
+		return;
+	print_known(stream, "\nby ", reply, "type", ":\n");
+	struct table table = TABLE("SELF", "    %", "TOTAL", "    %", "LIBRARY", heading);
+	FOR_EACH_JSON (entry, entries) {
+		const char *library = json_member_text(entry, "library");
+		add_value(&table, reply, entry, "self", "base_self");
+		add_value(&table, reply, entry, "total", "base_total");
+		table_add(&table, library ? basename(library) : NULL);
+		table_add_member(&table, entry, "function");
+	}
+	table_finish(&table, stream, SIZE_MAX);
+	int64_t more = json_member_int(reply, "entry_count") - (int64_t)json_count(entries);
+	if (more)
+		fprintf(stream, "  ... and %ld more; --all lists them\n", more);
+}
