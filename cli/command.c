@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/quantity.h"
+#include "cli/trace/format.h"
 #include "profile/formats.h"
 #include "proto/macros.h"
 
@@ -29,6 +30,7 @@ static const struct option_spec {
 	{ OPTION_CALLS, 0, "calls", "PATTERN", "calls to these functions, as in 'MPI_*,read'" },
 	{ OPTION_GPU, 0, "gpu", NULL, "GPU API calls, queues, kernels and copies" },
 	{ OPTION_WAIT, 0, "wait", NULL, "have the gpu tool wait for a runtime to be loaded" },
+	{ OPTION_TRACEPOINT, 0, "tracepoint", "NAME", "also the kernel's, as in 'amdgpu:*'" },
 	{ OPTION_TOOL, 't', "tool", "TOOL", "events, or a path; may end in :key=value,key=value" },
 	{ OPTION_EVENTS, 0, "events", "GROUP,...",
 	  "just: namespace, library, tls, thread, process" },
@@ -92,6 +94,9 @@ void command_print_help(FILE *stream, const struct verb *verb)
 			fprintf(stream, "%*s%.*s\n", HELP_COLUMN - width, "", size, line);
 			line += size + (line[size] == '\n');
 		}
+		if (spec->bit == OPTION_FORMAT && verb->options & OPTION_TRACES)
+			fprintf(stream, "%*sfor events, also ctf (.ctf) or perfetto (.pftrace)\n",
+				HELP_COLUMN, "");
 	}
 	fprintf(stream, "\nExamples:\n%s", verb->examples);
 }
@@ -156,10 +161,11 @@ static bool names_json(const char *format)
 static enum exit_status check_format(const struct command *command)
 {
 	bool profiles = command->verb->options & OPTION_PROFILES;
-	if (command->json || strcmp(command->format, "text") == 0 ||
+	if (command->json || command->trace_format || strcmp(command->format, "text") == 0 ||
 	    (profiles && profile_format_named(command->format)))
 		return EXIT_DONE;
-	return FAIL(EXIT_USAGE, "'%s' is not a format; use text, json%s", command->format,
+	return FAIL(EXIT_USAGE, "'%s' is not a format; use text, json%s%s", command->format,
+		    command->verb->options & OPTION_TRACES ? ", ctf, perfetto" : "",
 		    profiles ? ", pprof, folded, speedscope or html" : " or jsonl");
 }
 
@@ -208,9 +214,11 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 		return set_time(command, spec, value);
 	case OPTION_ONLY:
 	case OPTION_EVENTS:
+	case OPTION_TRACEPOINT:
 		do {
 			size_t length = strcspn(value, ",");
-			append(command->request, spec->name, value, length);
+			append(spec->bit == OPTION_TRACEPOINT ? command->own : command->request,
+			       spec->name, value, length);
 			value += length;
 		} while (*value++);
 		break;
@@ -235,6 +243,8 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 	case OPTION_FORMAT:
 		command->json = names_json(value);
 		command->format = value;
+		if (command->verb->options & OPTION_TRACES)
+			command->trace_format = trace_format_named(value);
 		return check_format(command);
 	case OPTION_VALUE:
 		command->value = value;
@@ -369,9 +379,28 @@ static bool have_gpu_tool_wait(struct command *command)
 	return found;
 }
 
+static enum exit_status choose_trace_format(struct command *command)
+{
+	uint64_t given = command->given;
+	if (command->output_path && !(given & (OPTION_JSON | OPTION_FORMAT)))
+		command->trace_format = trace_format_for_name(command->output_path);
+	const struct trace_format *format = command->trace_format;
+	if (!format || !format->is_binary)
+		return EXIT_DONE;
+	if (!command->output_path)
+		return FAIL(EXIT_USAGE, "%s cannot go to standard output; name a place with -o",
+			    format->name);
+	if (given & OPTION_PERSIST || (given & OPTION_KEEP && !command->duration_ms))
+		return FAIL(EXIT_USAGE,
+			    "this returns at once, with no events to write as %s; give -o to the "
+			    "command that reads them",
+			    format->name);
+	return EXIT_DONE;
+}
+
 enum exit_status command_parse(const struct verb *verb, int argc, char **argv, struct command *ret)
 {
-	*ret = (struct command){ verb, json_object_new_object() };
+	*ret = (struct command){ verb, json_object_new_object(), .own = json_object_new_object() };
 	enum exit_status status = parse_options(ret, split_off_launch(ret, argc, argv), argv);
 	if (status || (ret->given & OPTION_HELP))
 		return status;
@@ -381,13 +410,17 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	if ((ret->given & OPTION_FOLLOW) && (ret->given & (OPTION_KEEP | OPTION_PERSIST)))
 		return FAIL(EXIT_USAGE,
 			    "--follow needs this client; leave out --keep and --persist");
-	if (verb->options & OPTION_CALLS && !json_member(ret->request, "tools"))
-		return FAIL(EXIT_USAGE, "%s needs to know what to record; give --calls or --gpu",
+	if (verb->options & OPTION_CALLS && !json_member(ret->request, "tools") &&
+	    !(ret->given & OPTION_TRACEPOINT))
+		return FAIL(EXIT_USAGE,
+			    "%s needs to know what to record; give --calls, --gpu or --tracepoint",
 			    verb->name);
 	// A command that has yet to start may well load its runtime later.
 	if ((ret->launch || ret->given & OPTION_WAIT) && !have_gpu_tool_wait(ret) &&
 	    ret->given & OPTION_WAIT)
 		return FAIL(EXIT_USAGE, "--wait is for the gpu tool; add --tool gpu");
+	if (verb->options & OPTION_TRACES && choose_trace_format(ret))
+		return EXIT_USAGE;
 	const char *extension = ret->output_path ? strrchr(ret->output_path, '.') : NULL;
 	if (extension && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
 		ret->json = names_json(extension + 1);

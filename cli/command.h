@@ -47,7 +47,9 @@ enum {
 	OPTION_CALLS = 1ULL << 56,
 	OPTION_GPU = 1ULL << 57,
 	OPTION_WAIT = 1ULL << 52,
-	OPTION_FILES = 1ULL << 58, // No option, but `FILE...`.
+	OPTION_FILES = 1ULL << 58,  // No option, but `FILE...`.
+	OPTION_TRACES = 1ULL << 59, // No option, but the formats of a trace.
+	OPTION_TRACEPOINT = 1ULL << 60,
 	OPTION_FOLLOW = 1ULL << 45,
 	OPTION_COMMAND = 1ULL << 44, // No option, but `-- CMD`.
 
@@ -61,12 +63,14 @@ struct command {
 	const struct verb *verb;
 	struct json_object *request; // For the verb's method. To be released.
 	struct json_object *calls;   // Within that, the tool that --calls stands for.
+	struct json_object *own;     // Likewise released: lists that are not for the method.
 	uint64_t given;		     // OPTION_* bits.
 	const char *output_path;
 	const char *format, *value, *name; // As given, or NULL.
 	const char *socket_path; // NULL for the default one, if the command goes to a daemon.
 	char **launch;		 // The command to start, in place of a process id; or NULL.
 	char **files;		 // Those to read; NULL ends them.
+	const struct trace_format *trace_format; // NULL unless events are to be written so.
 	bool json;
 	int64_t duration_ms; // 0 for no limit.
 };

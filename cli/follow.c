@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli/launch.h"
+#include "cli/trace/format.h"
 #include "cli/views.h"
 #include "daemon/service/service.h"
 #include "proto/macros.h"
@@ -18,6 +19,7 @@
 // Little enough to be formatted in a few milliseconds, so signals and the clock are not kept
 // waiting.
 #define BATCH_SIZE 65536
+#define BATCH_EVENTS 4096 // Likewise, for a binary format.
 #define NEVER INT64_MAX
 
 // We never block in write(): a reader that has stalled must not keep the tools in past -d or
@@ -28,7 +30,9 @@ struct follower {
 	int signals, output;
 	size_t write_limit;
 
-	FILE *batch; // Events as text.
+	struct trace_writer *writer; // For a binary format, whose plain files cannot stall.
+	struct json_object *header;  // For the first event in a file of JSON.
+	FILE *batch;		     // Events as text.
 	char *text;
 	size_t size, written;
 	struct json_object
@@ -77,19 +81,29 @@ static bool keep_summary(struct follower *follower, struct json_object *event, b
 	return true;
 }
 
-static void add_event(struct follower *follower, struct json_object *event)
+// Returns whether the event was a tool's log that we have told the user of: among a trace's many
+// events it would be missed.
+static bool mention(struct follower *follower, struct json_object *event)
+{
+	mention_route(follower, event);
+	if (!(follower->writer || follower->command->verb->options & OPTION_CALLS) ||
+	    !is_kind(event, "log"))
+		return false;
+	message("%s: %s", json_member_text(event, "tool"), json_member_text(event, "message"));
+	return true;
+}
+
+static void add_text(struct follower *follower, struct json_object *event)
 {
 	const struct command *command = follower->command;
-	mention_route(follower, event);
-	// Among a trace's many events, a warning would be missed.
-	bool is_warning = command->verb->options & OPTION_CALLS && is_kind(event, "log");
-	if (is_warning)
-		message("%s: %s", json_member_text(event, "tool"),
-			json_member_text(event, "message"));
+	bool is_shown = mention(follower, event) && !command->output_path;
 	bool with_pid = command->given & (OPTION_TREE | OPTION_FOLLOW);
+	if (follower->header)
+		json_object_object_add(event, "trace", follower->header);
+	follower->header = NULL;
 	if (command->json)
 		json_print(event, follower->batch);
-	else if (!keep_summary(follower, event, with_pid) && (!is_warning || command->output_path))
+	else if (!is_shown && !keep_summary(follower, event, with_pid))
 		view_event(follower->batch, event, with_pid);
 }
 
@@ -101,18 +115,45 @@ static void fill_batch(struct follower *follower)
 		AUTO_JSON struct json_object *event = follower->stream->next(follower->stream);
 		follower->drained = !event;
 		if (event)
-			add_event(follower, event);
+			add_text(follower, event);
 	}
 	if (follower->summary && follower->drained &&
 	    follower->stream->has_ended(follower->stream)) {
-		fputc('\n', follower->batch);
-		view_calls(follower->batch, follower->summary, SIZE_MAX);
+		view_times(follower->batch, "call", follower->summary, SIZE_MAX);
 		json_object_put(follower->summary);
 		follower->summary = NULL;
 	}
 	if (fflush(follower->batch) != 0 || ferror(follower->batch))
 		message_out_of_memory();
 	follower->written = 0;
+}
+
+static void write_batch(struct follower *follower)
+{
+	struct trace_writer *writer = follower->writer;
+	const struct latt_event *event = NULL;
+	for (int i = 0;
+	     i < BATCH_EVENTS && (event = follower->stream->next_event(follower->stream)); i++) {
+		writer->add(writer, event);
+		if (event->kind == LATT_EVENT_LOG || event->kind == LATT_EVENT_REPLAY_END) {
+			AUTO_JSON struct json_object *object = json_from_event(event);
+			mention(follower, object);
+		}
+	}
+	follower->drained = !event;
+	writer->flush(writer);
+	follower->write_error = writer->error;
+}
+
+// A full disk may have taken a part of a line. In a pipe, that is not ours to take back.
+static void drop_partial_line(const struct follower *follower)
+{
+	const char *last = memrchr(follower->text, '\n', follower->written);
+	off_t partial = follower->text + follower->written - (last ? last + 1 : follower->text);
+	off_t end = lseek(follower->output, 0, SEEK_CUR);
+	if (follower->command->output_path && partial && end >= partial &&
+	    ftruncate(follower->output, end - partial) < 0)
+		message("the last line is not whole");
 }
 
 static void write_some(struct follower *follower)
@@ -122,8 +163,10 @@ static void write_some(struct follower *follower)
 	// Whole lines, since a command that we have started may write there too.
 	const char *last = memrchr(text, '\n', size);
 	ssize_t length = write(follower->output, text, last ? (size_t)(last + 1 - text) : size);
-	if (length < 0 && errno != EAGAIN && errno != EINTR)
+	if (length < 0 && errno != EAGAIN && errno != EINTR) {
 		follower->write_error = errno;
+		drop_partial_line(follower);
+	}
 	if (length > 0)
 		follower->written += (size_t)length;
 	if (length > 0 && follower->stopping)
@@ -147,6 +190,8 @@ static void wait_and_act(struct follower *follower)
 		{ writing ? -1 : follower->stream->fd, POLLIN },
 	};
 	int64_t left_ms = GREATER(follower->deadline_ms - stream_now_ms(), 0);
+	if (!writing && !follower->drained)
+		left_ms = 0;
 	poll(fds, ARRAY_SIZE(fds), (int)LESSER(left_ms, INT_MAX));
 	if (fds[0].revents) {
 		follower->interrupted = true;
@@ -168,9 +213,11 @@ static bool is_finished(const struct follower *follower)
 static bool pump(struct follower *follower)
 {
 	while (!follower->write_error && !is_finished(follower)) {
-		if (!has_text(follower))
+		if (follower->writer)
+			write_batch(follower);
+		else if (!has_text(follower))
 			fill_batch(follower);
-		if (is_finished(follower))
+		if (follower->write_error || is_finished(follower))
 			break;
 		wait_and_act(follower);
 		if (stream_now_ms() < follower->deadline_ms)
@@ -211,7 +258,14 @@ static enum exit_status start(struct follower *follower, struct output *output)
 	int64_t duration_ms = follower->command->duration_ms;
 	follower->patience_ms = command_timeout_ms(follower->command);
 	follower->deadline_ms = duration_ms ? stream_now_ms() + duration_ms : NEVER;
-	return output_begin(output);
+	enum exit_status status = output_begin(output);
+	const struct trace_format *format = follower->command->trace_format;
+	struct trace_clock clock = trace_clock_now();
+	if (!status && format && format->is_binary)
+		follower->writer = format->create(output, &clock);
+	else if (follower->command->json && output->path)
+		follower->header = trace_header(&clock);
+	return status;
 }
 
 static void say_goodbye(struct json_object *end)
@@ -246,6 +300,9 @@ enum exit_status follow(struct stream *stream, const struct command *command, st
 		fclose(follower.batch);
 	free(follower.text);
 	json_object_put(follower.summary);
+	json_object_put(follower.header);
+	if (follower.writer)
+		follower.writer->destroy(follower.writer);
 	if (follower.signals >= 0)
 		close(follower.signals);
 

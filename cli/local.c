@@ -19,6 +19,11 @@ static struct json_object *local_next(struct stream *stream)
 	return service_stream_next(events_of(stream));
 }
 
+static const struct latt_event *local_next_event(struct stream *stream)
+{
+	return service_stream_next_event(events_of(stream));
+}
+
 static void local_stop(struct stream *stream)
 {
 	service_stream_stop(events_of(stream));
@@ -46,8 +51,8 @@ struct json_object *local_call(const struct command *command, struct stream **st
 	struct local *local = malloc(sizeof(*local));
 	if (!local)
 		message_out_of_memory();
-	*local = (struct local){ { service_stream_fd(events), local_next, local_stop,
-				   local_has_ended, local_close },
+	*local = (struct local){ { service_stream_fd(events), local_next, local_next_event,
+				   local_stop, local_has_ended, local_close },
 				 events };
 	*stream_ret = &local->stream;
 	return reply;

@@ -8,6 +8,8 @@
 #include "cli/follow.h"
 #include "cli/launch.h"
 #include "cli/output.h"
+#include "cli/trace/format.h"
+#include "cli/trace/tracepoints.h"
 #include "cli/verbs.h"
 #include "daemon/service/service.h"
 
@@ -59,6 +61,9 @@ static enum exit_status stream_events(const struct command *command, struct json
 static struct json_object *ask(const struct command *command, struct stream **stream_ret)
 {
 	*stream_ret = NULL;
+	// With tracepoints alone, nothing is loaded into the process.
+	if (command->given & OPTION_TRACEPOINT && !json_member(command->request, "tools"))
+		return json_object_new_object();
 	if (command->verb->ask)
 		return command->verb->ask(command);
 	return call_anywhere(command, stream_ret);
@@ -84,10 +89,20 @@ static enum exit_status call(const struct command *command, struct output *outpu
 	if (command->verb->converse)
 		return output_begin(output) ? EXIT_FAILED
 					    : command->verb->converse(command, output->stream);
+	struct tracepoints *tracepoints = NULL;
+	enum exit_status status = command->given & OPTION_TRACEPOINT
+					  ? tracepoints_create(command, &tracepoints)
+					  : EXIT_DONE;
+	if (status)
+		return status;
 	struct stream *stream;
 	AUTO_JSON struct json_object *reply = ask(command, &stream);
-	if (service_failed(reply))
+	if (service_failed(reply)) {
+		tracepoints_destroy(tracepoints);
 		return message_failure(reply);
+	}
+	if (tracepoints)
+		stream = tracepoints_start(tracepoints, stream);
 	mention_thread_id(command->request, reply);
 	if (stream && command->launch && launch_release(output)) {
 		json_object_put(stream->close(stream));
@@ -109,7 +124,9 @@ static enum exit_status run(const struct command *command)
 		return close_stdout();
 	}
 	struct output output;
-	enum exit_status status = output_open(&output, command->output_path);
+	enum exit_status status =
+		(command->trace_format ? command->trace_format->open_output
+				       : output_open)(&output, command->output_path);
 	if (status || !command->launch)
 		return status ? status : output_close(&output, call(command, &output));
 	// Standard output is the command's.
@@ -189,5 +206,6 @@ int main(int argc, char **argv)
 	if (!status)
 		status = run(&command);
 	json_object_put(command.request);
+	json_object_put(command.own);
 	return status;
 }

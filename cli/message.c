@@ -13,6 +13,14 @@ void message_out_of_memory(void)
 	exit(EXIT_FAILED);
 }
 
+void *allocate(size_t size)
+{
+	void *memory = calloc(1, size);
+	if (!memory)
+		message_out_of_memory();
+	return memory;
+}
+
 char *escaped_copy(const char *text)
 {
 	char *escaped = text_escape(text, true);

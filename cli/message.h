@@ -18,6 +18,8 @@ enum exit_status message_failure(struct json_object *reply);
 
 // For where nothing is left to undo: the target looks after itself when we die.
 _Noreturn void message_out_of_memory(void);
+// Zeroed memory, or that exit.
+void *allocate(size_t size);
 
 // Prints text that is not ours so that a terminal will not act on it.
 void print_escaped(FILE *stream, const char *text);

@@ -1,9 +1,18 @@
 #include "cli/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "libattach/base/scope.h"
+
+static enum exit_status cannot_open(const char *path)
+{
+	return FAIL(EXIT_FAILED, "cannot write to %s: %s; choose another place with -o", path,
+		    strerror(errno));
+}
 
 enum exit_status output_open(struct output *output, const char *path)
 {
@@ -12,10 +21,21 @@ enum exit_status output_open(struct output *output, const char *path)
 	if (!output->stream && errno == EEXIST)
 		output->stream = fopen(path, "ae");
 	if (!output->stream)
-		return FAIL(EXIT_FAILED, "cannot write to %s: %s; choose another place with -o",
-			    path, strerror(errno));
+		return cannot_open(path);
 	setvbuf(output->stream, output->buffer, _IOFBF, sizeof(output->buffer));
 	return EXIT_DONE;
+}
+
+enum exit_status output_open_directory(struct output *output, const char *path)
+{
+	*output = (struct output){ NULL, path, mkdir(path, 0777) == 0 };
+	int fd = output->created || errno == EEXIST ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+						    : -1;
+	if (fd >= 0 && faccessat(fd, ".", W_OK | X_OK, AT_EACCESS) == 0 &&
+	    (output->stream = fdopen(fd, "r")))
+		return EXIT_DONE;
+	close_if_open(&fd);
+	return cannot_open(path);
 }
 
 void output_use_stderr(struct output *output)
@@ -54,6 +74,6 @@ enum exit_status output_close(struct output *output, enum exit_status status)
 	    status == EXIT_DONE)
 		status = output_failure(output, errno);
 	if (output->created && !output->begun)
-		unlink(output->path);
+		remove(output->path);
 	return status;
 }

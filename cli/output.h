@@ -13,6 +13,8 @@ struct output {
 
 // An existing file keeps its content until output_begin(), so a failed command costs nothing.
 enum exit_status output_open(struct output *output, const char *path);
+// Likewise. The stream only holds the directory's descriptor.
+enum exit_status output_open_directory(struct output *output, const char *path);
 // In place of standard output.
 void output_use_stderr(struct output *output);
 enum exit_status output_begin(struct output *output);

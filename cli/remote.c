@@ -6,6 +6,7 @@
 
 #include "cli/paths.h"
 #include "cli/stream.h"
+#include "cli/trace/fields.h"
 #include "daemon/service/method.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
@@ -21,6 +22,8 @@ struct remote {
 	struct sockaddr_un address;
 	struct varlink_inbox inbox;
 	bool continues;
+	struct json_object *event; // What `read` points into.
+	struct read_event read;
 
 	struct json_object *handle; // What End needs, to stop just our stream.
 	int64_t patience_ms;
@@ -114,6 +117,22 @@ static struct json_object *remote_next(struct stream *stream)
 	return NULL;
 }
 
+// What a newer daemon sends, and we cannot read, counts as lost.
+static const struct latt_event *remote_next_event(struct stream *stream)
+{
+	struct remote *remote = (struct remote *)stream;
+	struct latt_event *event = &remote->read.event;
+	json_object_put(remote->event);
+	remote->event = remote_next(stream);
+	if (remote->event && (!fields_from_json(remote->event, &remote->read) || !event->kind))
+		*event =
+			(struct latt_event){ LATT_EVENT_LOST, .time_ns = LATT_UNKNOWN,
+					     .seq = (uint64_t)json_member_int(remote->event, "seq"),
+					     .pid = json_member_int(remote->event, "pid"),
+					     .lost.count = 1 };
+	return remote->event ? event : NULL;
+}
+
 // The daemon wants to see who is asking, so the second connection stays open until it has replied.
 // If the stream has just ended by itself, that is all the same to us.
 static void remote_stop(struct stream *stream)
@@ -135,6 +154,7 @@ static void remote_destroy(struct remote *remote)
 	close_if_open(&remote->stopper);
 	varlink_inbox_deinit(&remote->inbox);
 	json_object_put(remote->handle);
+	json_object_put(remote->event);
 	free(remote);
 }
 
@@ -199,7 +219,8 @@ struct json_object *remote_call(const struct command *command, struct stream **s
 	struct remote *remote = malloc(sizeof(*remote));
 	if (!remote)
 		message_out_of_memory();
-	*remote = (struct remote){ { -1, remote_next, remote_stop, remote_has_ended, remote_close },
+	*remote = (struct remote){ { -1, remote_next, remote_next_event, remote_stop,
+				     remote_has_ended, remote_close },
 				   .inbox.limit = MAX_REPLY,
 				   .stopper = -1,
 				   .patience_ms = WAITS_FOR_END * command_timeout_ms(command) };

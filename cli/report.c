@@ -8,6 +8,7 @@
 
 // The first that recognises a file has it. NULL ends the list.
 static const struct report_kind *const kinds[] = {
+	&report_traces,
 	NULL,
 };
 

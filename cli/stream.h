@@ -10,6 +10,7 @@
 struct stream {
 	int fd;
 	struct json_object *(*next)(struct stream *stream);
+	const struct latt_event *(*next_event)(struct stream *stream);
 	void (*stop)(struct stream *stream);
 	bool (*has_ended)(const struct stream *stream);
 	struct json_object *(*close)(struct stream *stream);

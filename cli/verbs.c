@@ -88,7 +88,7 @@ static const struct verb verbs[] = {
 			    "  lateattach watch 4242 --events library -d 1m -o loads.jsonl\n"
 			    "  lateattach watch 4242 --tree --events process\n",
 		.options = OPTIONS_PROCESS | OPTION_EVENTS | OPTION_TREE | OPTION_VIA |
-			   OPTION_DURATION | OPTION_PERSIST,
+			   OPTION_DURATION | OPTION_PERSIST | OPTION_TRACES,
 		.print_text = view_persisted,
 	},
 	{
@@ -104,7 +104,7 @@ static const struct verb verbs[] = {
 			"  lateattach attach 4242        # read on from tools that were kept\n",
 		.options = OPTIONS_PROCESS | OPTION_WAIT | OPTION_TOOL | OPTION_DURATION |
 			   OPTION_KEEP | OPTION_PERSIST | OPTION_EXACT | OPTION_ISOLATE |
-			   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK,
+			   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK | OPTION_TRACES,
 		.print_text = view_kept,
 	},
 	{
@@ -117,7 +117,7 @@ static const struct verb verbs[] = {
 			"  lateattach run --tool events --follow -o run.jsonl -- sh -c 'ls; ls'\n",
 		.options = OPTION_COMMAND | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
 			   OPTION_ISOLATE | OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK |
-			   OPTION_TIMEOUT,
+			   OPTION_TIMEOUT | OPTION_TRACES,
 	},
 	{
 		.name = "trace",
@@ -125,18 +125,20 @@ static const struct verb verbs[] = {
 		.usage = "PID",
 		.summary = "Record calls and GPU work; or those of a command, after --",
 		.examples = "  lateattach trace 4242 --calls 'MPI_*' -d 10s\n"
-			    "  lateattach trace 4242 --gpu -o run.jsonl\n"
+			    "  lateattach trace 4242 --gpu -o run.pftrace\n"
 			    "  lateattach trace --calls 'malloc,free' -- ls -l\n",
 		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_CALLS | OPTION_GPU |
 			   OPTION_WAIT | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
-			   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK,
+			   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK | OPTION_TRACES |
+			   OPTION_TRACEPOINT,
 	},
 	{
 		.name = "report",
 		.usage = "FILE...",
 		.summary = "Sum up, merge or convert what was recorded",
-		.examples = "  lateattach report run.jsonl\n",
-		.options = OPTION_FILES | OPTION_ALL,
+		.examples = "  lateattach report run.ctf\n"
+			    "  lateattach report rank0.ctf rank1.ctf -o all.pftrace\n",
+		.options = OPTION_FILES | OPTION_ALL | OPTION_TRACES,
 		.required_operand = "a file",
 		.act = report_run,
 	},
@@ -191,7 +193,7 @@ static const struct verb verbs[] = {
 		.summary = "Stream the events of one of those, and leave it running",
 		.examples = "  lateattach subscribe 7\n"
 			    "  lateattach subscribe 7 --since 120 -d 1s -o rest.jsonl\n",
-		.options = OPTION_SINCE | OPTION_DURATION,
+		.options = OPTION_SINCE | OPTION_DURATION | OPTION_TRACES,
 		.takes_id = true,
 	},
 	{

@@ -16,8 +16,10 @@ void view_list(FILE *stream, struct json_object *reply, const struct command *co
 void view_ended(FILE *stream, struct json_object *reply, const struct command *command);
 void view_detach(FILE *stream, struct json_object *reply, const struct command *command);
 void view_event(FILE *stream, struct json_object *event, bool with_pid);
-// Rows of `function`, `count`, `returned`, `total_ns`, `longest_ns`, and perhaps `pid`.
-void view_calls(FILE *stream, struct json_object *functions, size_t max_rows);
+void view_trace(FILE *stream, struct json_object *summary, const struct command *command);
+// For events of that kind: rows of `function` or `name`, `count`, `returned`, `total_ns`,
+// `longest_ns`, and perhaps `pid`.
+void view_times(FILE *stream, const char *kind, struct json_object *rows, size_t max_rows);
 // A view from profile/view.h. `heading` is for the column of functions.
 void view_profile(FILE *stream, struct json_object *reply, const char *heading);
 

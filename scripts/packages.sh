@@ -29,6 +29,10 @@ rustc                test              has_program rustc
 golang-go            test              has_program go
 golang-github-varlink-go-dev test      test -d /usr/share/gocode/src/github.com/varlink/go
 socat                test              has_program socat
+babeltrace2          test              has_program babeltrace2
+protobuf-compiler    test              has_program protoc
+lttng-tools          test              has_program lttng-sessiond
+liblttng-ust-dev     test,lint         has_header lttng/tracef.h
 jq                   test              has_program jq
 default-jdk-headless test              has_program javac
 redis-server         test              has_program redis-server

@@ -25,6 +25,8 @@ static inline bool service_failed(struct json_object *reply)
 // These four are as their namesakes for struct latt_attachment. Each event is to be released.
 int service_stream_fd(const struct service_stream *stream);
 struct json_object *service_stream_next(struct service_stream *stream);
+// In place of that, for a caller that needs no JSON. It lasts until the next call.
+const struct latt_event *service_stream_next_event(struct service_stream *stream);
 void service_stream_stop(struct service_stream *stream);
 bool service_stream_has_ended(const struct service_stream *stream);
 

@@ -31,7 +31,7 @@ int service_stream_fd(const struct service_stream *stream)
 	return latt_attachment_fd(stream->attachment);
 }
 
-struct json_object *service_stream_next(struct service_stream *stream)
+const struct latt_event *service_stream_next_event(struct service_stream *stream)
 {
 	const struct latt_event *event = latt_attachment_next(stream->attachment);
 	if (!event)
@@ -47,7 +47,13 @@ struct json_object *service_stream_next(struct service_stream *stream)
 		stream->fate = "exit";
 	if (is_own && event->kind == LATT_EVENT_PROCESS_EXEC)
 		stream->fate = "exec";
-	return json_from_event(event);
+	return event;
+}
+
+struct json_object *service_stream_next(struct service_stream *stream)
+{
+	const struct latt_event *event = service_stream_next_event(stream);
+	return event ? json_from_event(event) : NULL;
 }
 
 void service_stream_stop(struct service_stream *stream)

@@ -18,7 +18,10 @@ _lateattach_value() {
 	PART,...) choices='namespaces threads tls keys memory runtimes gpu tools' ;;
 	GROUP,...) choices='namespace library tls thread process' ;;
 	ROUTE) choices='uprobe_multi uprobe breakpoint snapshots' ;;
-	FORMAT) choices='text json jsonl' ;;
+	FORMAT)
+		choices='text json jsonl'
+		[[ $help != *perfetto* ]] || choices+=' ctf perfetto'
+		;;
 	TOOL)
 		choices='calls events gpu'
 		[[ $word != *[/.]* ]] || _lateattach_offer_files -f -- "$word"

@@ -41,6 +41,7 @@ if ((dashes < CURRENT)); then
 fi
 
 help=(${(f)"$($command --help 2>/dev/null)"})
+[[ $help == *perfetto* ]] && offer[FORMAT]="${offer[FORMAT]%?} ctf perfetto)"
 for line in $help; do
 	[[ $line =~ '^ +((-[a-z]), )?(--[a-z-]+)( ([A-Z][^ ]*))? *(.*)' ]] || continue
 	text="[${match[6]//(#m)[][:]/\\$MATCH}]"

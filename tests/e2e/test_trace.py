@@ -21,7 +21,7 @@ def test_calls_and_their_summary(workspace: Workspace, cli: Cli, start: Start) -
         lines.append(client.read_line())
     assert client.wait() == 0
     assert sum("call function=getppid" in line for line in lines) == 3
-    assert lines[-4].split() == ["COUNT", "TOTAL", "MEAN", "LONGEST", "FUNCTION"]
+    assert lines[-4].split() == ["COUNT", "TOTAL", "MEAN", "LONGEST", "NAME"]
     rows = {(line.split()[0], line.split()[-1]) for line in lines[-3:-1]}
     assert rows == {("3", "getppid"), ("3", "rand_r")}
 

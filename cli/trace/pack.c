@@ -1,0 +1,41 @@
+#include "cli/trace/pack.h"
+
+#include "cli/message.h"
+#include "libattach/base/scope.h"
+#include "proto/text.h"
+
+void pack_grow(struct pack *pack, size_t more)
+{
+	pack->capacity = 2 * (pack->size + more) + 1;
+	char *data = realloc(pack->data, pack->capacity);
+	if (!data)
+		message_out_of_memory();
+	pack->data = data;
+}
+
+void pack_put_text(struct pack *pack, const char *text)
+{
+	size_t plain = 0;
+	while ((signed char)text[plain] > 0)
+		plain++;
+	pack_put(pack, text, plain);
+	if (!text[plain])
+		return;
+	AUTO_FREE char *rest = text_escape(text + plain, false);
+	if (!rest)
+		message_out_of_memory();
+	pack_put(pack, rest, strlen(rest));
+}
+
+size_t pack_write(const char *data, size_t size, int fd, off_t offset)
+{
+	size_t done = 0;
+	while (done < size) {
+		ssize_t length = pwrite(fd, data + done, size - done, offset + (off_t)done);
+		if (length < 0 && errno != EINTR)
+			break;
+		if (length > 0)
+			done += (size_t)length;
+	}
+	return done;
+}
