@@ -52,8 +52,9 @@ struct agent {
 	struct arena arena;    // For the registry.
 	struct arena queue_arena;
 	struct registry registry;
-	struct queue due;    // Live events that the lock's holder has yet to deliver.
-	size_t queued_bytes; // In all queues.
+	struct queue due;	      // Live events that the lock's holder has yet to deliver.
+	struct queued *_Atomic spent; // Those that were delivered, for the next holder to release.
+	size_t queued_bytes;	      // In all queues.
 	struct tool tools[MAX_TOOLS];
 	struct order order;
 	struct runtimes runtimes;

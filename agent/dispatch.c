@@ -143,24 +143,33 @@ void dispatch_publish(const struct latt_event *event)
 	}
 }
 
+void dispatch_release_spent(void)
+{
+	struct queue spent = { agent->spent ? atomic_exchange(&agent->spent, NULL) : NULL };
+	for (struct queued *item; (item = pop(&spent));)
+		release(item);
+}
+
+// Taking the lock again would cost two system calls, so the events are left to its next holder.
 void dispatch_deliver_and_unlock(void)
 {
 	struct queue due = agent->due;
 	agent->due.first = NULL;
+	dispatch_release_spent();
 	agent_unlock();
 	// A callback or a signal handler may fork, and the child then comes back here.
-	for (const struct queued *item = due.first; item && agent->running; item = item->next) {
+	for (struct queued *item; agent->running && (item = pop(&due));) {
+		struct tool *tool = item->tool;
 		struct latt_event event;
 		read_event(item, &event);
-		call(item->tool, &event, item->subscriptions);
+		call(tool, &event, item->subscriptions);
+		if (!agent->running)
+			return;
+		item->next = agent->spent;
+		while (!atomic_compare_exchange_weak(&agent->spent, &item->next, item))
+			continue;
+		tool->calls--;
 	}
-	if (!due.first || !agent_lock_if_armed())
-		return;
-	for (struct queued *item; (item = pop(&due));) {
-		item->tool->calls--;
-		release(item);
-	}
-	agent_unlock();
 }
 
 bool dispatch_is_wanted(enum latt_event_kind kind)
@@ -171,13 +180,21 @@ bool dispatch_is_wanted(enum latt_event_kind kind)
 	return false;
 }
 
+// No replay has this event, so it needs our lock only to be queued. The loader's lock is what a
+// stopped tool waits for.
 void dispatch_announce(struct latt_event *event)
 {
-	if (!dispatch_is_wanted(event->kind) || !agent_lock_if_armed())
-		return;
 	event->time_ns = sys_now_ns();
-	dispatch_publish(event);
-	dispatch_deliver_and_unlock();
+	FOR_EACH_TOOL_IN_ORDER (tool) {
+		uint64_t subscriptions =
+			tool->state == TOOL_RUNNING ? subscribers_of(tool, event) : 0;
+		if (subscriptions && !tool->queueing) {
+			call(tool, event, subscriptions);
+		} else if (subscriptions && agent_lock_if_armed()) {
+			dispatch_queue(tool, event, subscriptions);
+			agent_unlock();
+		}
+	}
 }
 
 void dispatch_loss(uint64_t count)
@@ -316,6 +333,7 @@ void dispatch_run_queues(void)
 		if (!share)
 			agent->has_work = true;
 	}
+	dispatch_release_spent();
 	// What a large replay or a burst took is given back.
 	if (!agent->queued_bytes && agent->queue_arena.mapped > ARENA_CHUNK_SIZE)
 		arena_deinit(&agent->queue_arena);

@@ -12,6 +12,8 @@
 void dispatch_publish(const struct latt_event *event);
 // How a hook lets go of the lock: it then runs the callbacks for what it has published.
 void dispatch_deliver_and_unlock(void);
+// Releases the events that hooks have delivered.
+void dispatch_release_spent(void);
 // Tells every tool and client that events were lost.
 void dispatch_loss(uint64_t count);
 // Queues an event for one tool alone.
@@ -29,7 +31,7 @@ void dispatch_discard(struct tool *tool);
 
 // Whether a tool subscribes to that kind just now.
 bool dispatch_is_wanted(enum latt_event_kind kind);
-// Gives the event its time and delivers it. It is for what leaves the registry as it is.
+// With the loader's lock: gives an event that is never replayed its time, and delivers it.
 void dispatch_announce(struct latt_event *event);
 
 // Around a tool's code, which the program must not notice: errno stays, and no cancellation acts.

@@ -145,7 +145,7 @@ void hooks_search(void)
 
 bool hooks_undo(struct tool *tool)
 {
-	if (!tool->has_changes)
+	if (!tool->uses_loader)
 		return true;
 	if (loader_lock(UNDO_TIMEOUT_MS))
 		return agent->exiting;
@@ -155,7 +155,7 @@ bool hooks_undo(struct tool *tool)
 	bindings_undo(tool);
 	redirect_undo(tool);
 	slots_update(&agent->wraps.sieve);
-	tool->has_changes = false;
+	tool->uses_loader = false;
 	loader_unlock();
 	return true;
 }
@@ -167,6 +167,7 @@ static void forget_objects(void)
 	agent->follows_destructors = false;
 	agent->registry = (struct registry){ .hooks = &registry_hooks };
 	arena_deinit(&agent->arena);
+	dispatch_release_spent();
 	arena_deinit(&agent->queue_arena);
 }
 

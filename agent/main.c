@@ -1,5 +1,6 @@
 // The agent's two exported names: its descriptor, and the function that the helper hands its
 // thread to.
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "agent/agent.h"
@@ -23,6 +24,20 @@ static bool create_state(void)
 	return latt_agent_descriptor.state;
 }
 
+static sys_clock_function *find_fast_clock(void)
+{
+	struct elf_segments vdso;
+	struct elf_dynamic dynamic;
+	const Elf64_Phdr *header =
+		elf_segments_read_at(&own_memory, getauxval(AT_SYSINFO_EHDR), &vdso)
+			? elf_segment_find(&vdso, PT_DYNAMIC)
+			: NULL;
+	if (!header ||
+	    !elf_dynamic_read(&own_memory, vdso.bias, vdso.bias + header->p_vaddr, &dynamic))
+		return NULL;
+	return (sys_clock_function *)elf_symbol_find(&own_memory, &dynamic, CPU_VDSO_CLOCK, NULL);
+}
+
 EXPORT void latt_agent_main(const struct loader_guard *guard);
 
 void latt_agent_main(const struct loader_guard *guard)
@@ -32,6 +47,7 @@ void latt_agent_main(const struct loader_guard *guard)
 	agent = (struct agent *)latt_agent_descriptor.state;
 	if (atomic_exchange(&agent->running, true))
 		return;
+	sys_fast_clock = find_fast_clock();
 	agent->pid = sys_getpid();
 	agent->control_thread = cpu_pthread_self();
 	courier_open(&agent->courier, &agent->published.mailbox, guard);

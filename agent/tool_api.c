@@ -27,6 +27,8 @@ static int add_subscription(struct tool *tool, enum latt_event_kind kind,
 		return -ENOSPC;
 	uint64_t bit = 1ULL << tool->subscription_count;
 	tool->subscriptions[tool->subscription_count++] = subscription;
+	if (kind == LATT_EVENT_LOADER_STATE || kind == LATT_EVENT_LIBRARY_FINI_END)
+		tool->uses_loader = true; // See dispatch_announce().
 	tool->subscribers[kind] |= bit;
 	passing_update(tool);
 	gpu_note_change();

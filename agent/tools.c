@@ -357,6 +357,7 @@ void tools_start(struct attachment *attachment)
 	uint64_t places = tools_in_state(TOOL_ADDED);
 	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
 		if (places >> place_of(tool) & 1) {
+			tool->queueing = true;
 			tool->state = TOOL_RUNNING;
 			dispatch_queue_replay(tool, UINT64_MAX);
 			passing_admit(tool);

@@ -53,16 +53,17 @@ struct tool {
 
 	size_t subscription_count;
 	struct subscription subscriptions[MAX_SUBSCRIPTIONS];
-	uint64_t subscribers[SCHEMA_KIND_LIMIT]; // For each kind, a bit for each subscription.
+	_Atomic uint64_t
+		subscribers[SCHEMA_KIND_LIMIT]; // For each kind, a bit for each subscription.
 	struct subscription on_each_thread;
 	struct queue events;
 	struct queue deferred;
-	bool queueing; // New events go behind those in `events`.
-	uint64_t lost; // Events that it has not been told that it lost.
-	size_t calls;  // Threads that are in its callbacks.
+	_Atomic bool queueing; // New events go behind those in `events`.
+	uint64_t lost;	       // Events that it has not been told that it lost.
+	_Atomic size_t calls;  // Threads that are in its callbacks.
 
 	// Under the loader's lock.
-	_Atomic bool has_changes; // It has wrapped, rebound or redirected something.
+	_Atomic bool uses_loader; // It has made changes there, or is called with that lock alone.
 	latt_binding_hook *_Atomic binding_hook;
 	void *binding_context;
 	unsigned operation_groups;

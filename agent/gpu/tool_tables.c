@@ -149,7 +149,7 @@ static void serve(struct runtime *runtime, struct tool *tool)
 	const struct view *view = NULL;
 	if (is_due(runtime, tool)) {
 		runtime->api->served |= 1ULL << place;
-		tool->has_changes = true;
+		tool->uses_loader = true;
 		view = make_view(runtime, tool);
 		if (!view)
 			latt_log(tool->handle,

@@ -33,7 +33,7 @@ bool bindings_change(struct tool *tool, struct library *library, void **slot, vo
 	*change = (struct binding_change){ agent->binding_changes, tool, library, slot,
 					   slot_original(old),	   value };
 	agent->binding_changes = change;
-	tool->has_changes = true;
+	tool->uses_loader = true;
 	return true;
 }
 

@@ -38,7 +38,7 @@ int loader_lock_for(struct latt_tool *handle, struct tool **ret)
 	*ret = tool_of_handle(handle);
 	// In this order, since the control thread stops a tool and then looks at the flag.
 	if (*ret)
-		(*ret)->has_changes = true;
+		(*ret)->uses_loader = true;
 	if (tool_is_live(*ret))
 		return 0;
 	loader_unlock();

@@ -79,7 +79,7 @@ int wraps_add(struct tool *tool, const struct wrap *wanted, unsigned flags)
 		lasting_release(wrap, sizeof(*wrap));
 		return -ENOMEM;
 	}
-	tool->has_changes = true;
+	tool->uses_loader = true;
 	if (!wrap->at_entries)
 		dl_calls_follow();
 	insert(wrap);

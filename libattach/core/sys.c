@@ -16,10 +16,20 @@ int sys_gettid(void)
 	return (int)SYS(gettid, 0);
 }
 
+// The helper can have no data.
+#ifdef LATT_TOOL_AGENT
+sys_clock_function *sys_fast_clock;
+#else
+static sys_clock_function *const sys_fast_clock;
+#endif
+
 int64_t sys_now_ns(void)
 {
 	struct timespec now = { 0 };
-	SYS(clock_gettime, CLOCK_MONOTONIC, &now);
+	if (sys_fast_clock)
+		sys_fast_clock(CLOCK_MONOTONIC, &now);
+	else
+		SYS(clock_gettime, CLOCK_MONOTONIC, &now);
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 

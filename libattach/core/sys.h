@@ -19,6 +19,11 @@
 int sys_getpid(void);
 int sys_gettid(void);
 int64_t sys_now_ns(void);
+struct timespec;
+typedef int sys_clock_function(int clock, struct timespec *ret);
+#ifdef LATT_TOOL_AGENT
+extern sys_clock_function *sys_fast_clock; // The vDSO's, which sys_now_ns() uses once it is set.
+#endif
 void sys_sleep_ns(int64_t duration_ns);
 
 // Returns the mask that it replaced.

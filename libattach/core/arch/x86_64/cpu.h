@@ -11,6 +11,7 @@
 #define CPU_ELF_MACHINE EM_X86_64
 #define CPU_RELOCATION_COPY R_X86_64_COPY
 #define CPU_RELOCATION_POINTER R_X86_64_64 // In data, which the program may change.
+#define CPU_VDSO_CLOCK "__vdso_clock_gettime"
 #define CPU_NAME "x86-64"
 #define CPU_MULTIARCH "x86_64-linux-gnu"
 #define CPU_LOADER_SONAME "ld-linux-x86-64.so.2"
