@@ -16,6 +16,7 @@ clang                build             has_program clang
 libsystemd-dev       build             pkg-config --exists libsystemd
 libjson-c-dev        build             pkg-config --exists json-c
 libedit-dev          build             pkg-config --exists libedit
+opencl-c-headers     build             has_header CL/cl_icd.h
 libclang-rt-dev      fuzz              has_libfuzzer
 llvm                 fuzz              has_program llvm-symbolizer
 libcmocka-dev        test,lint,fuzz    pkg-config --exists cmocka
@@ -47,6 +48,7 @@ openmpi-bin          test              has_program mpirun.openmpi
 libmpich12           test              has_library libmpich.so.12
 pocl-opencl-icd      test              has_library libpocl.so.2
 ocl-icd-libopencl1   test              has_library libOpenCL.so.1
+clpeak               test              has_program clpeak
 systemtap-sdt-dev    test              has_header sys/sdt.h
 iproute2             test              has_program ip
 lld                  test,bench        has_program ld.lld

@@ -207,18 +207,40 @@ static void await_callbacks(void)
 	}
 }
 
+static void join(struct runtime *runtime)
+{
+	if (!runtime->followed || !runtime->adapter->gpu->join)
+		return;
+	runtime->refusal = runtime->adapter->gpu->join(runtime);
+	runtime->followed = !runtime->refusal;
+	if (runtime->refusal)
+		tell_refusal(runtime);
+}
+
+static void leave_all(void)
+{
+	FOR_EACH_GPU_RUNTIME(runtime)
+	if (runtime->followed && runtime->adapter->gpu->leave)
+		runtime->adapter->gpu->leave(runtime);
+}
+
 // Returns false if the loader was too busy.
 static bool reconcile(int timeout_ms)
 {
+	bool wanted = agent->gpu.wanted;
+	if (!wanted)
+		leave_all();
 	if (loader_lock(timeout_ms))
 		return false;
 	int64_t settled_ns = agent->gpu.settled_ns; // It moves if a runtime is started.
 	agent->gpu.stale = false;
+	if (wanted != agent->gpu.wanted)
+		gpu_request_survey();
 	stop_unloaded();
 	runtimes_refresh_in_loader();
 	FOR_EACH_GPU_RUNTIME(runtime)
 	{
-		if (agent->gpu.wanted)
+		if (wanted)
 			start(runtime);
 		else
 			stop(runtime, true);
@@ -230,6 +252,7 @@ static bool reconcile(int timeout_ms)
 		await_callbacks();
 	FOR_EACH_GPU_RUNTIME(runtime)
 	{
+		join(runtime);
 		if (runtime->followed && runtime->state == LATT_RUNTIME_INITIALISED &&
 		    runtime->adapter->gpu->survey)
 			runtime->adapter->gpu->survey(runtime);

@@ -27,6 +27,12 @@ struct gpu_adapter {
 	// removed for it.
 	void (*stop)(struct runtime *runtime, bool mapped);
 
+	// For what must not be done with the loader's lock, since the runtime may load libraries
+	// while it holds its own. `join` follows `start`, and may refuse like it. `leave` precedes
+	// `stop`. Either may be NULL, and is also called when it has nothing left to do.
+	const char *(*join)(struct runtime *runtime);
+	void (*leave)(struct runtime *runtime);
+
 	// These two, and `stop`, may be NULL. They run with no lock, and only while the runtime is
 	// initialised.
 

@@ -24,7 +24,9 @@ static int64_t between(int64_t start_ns, int64_t end_ns)
 void gpu_kernel_dispatched(struct gpu_kernel *kernel, const int64_t grid[3], const int64_t group[3])
 {
 	kernel->id = hooks_new_id();
-	struct latt_event event = event_of(LATT_EVENT_GPU_DISPATCH, kernel, gpu_now_ns());
+	struct latt_event event =
+		event_of(LATT_EVENT_GPU_DISPATCH, kernel,
+			 kernel->launched_ns ? kernel->launched_ns : gpu_now_ns());
 	for (int i = 0; i < 3; i++) {
 		event.gpu_kernel.grid[i] = grid[i];
 		event.gpu_kernel.group[i] = group[i];

@@ -11,7 +11,8 @@ struct gpu_kernel {
 	int64_t queue, agent; // Their ids.
 	int64_t packet;
 	struct gpu_cause cause;
-	uint64_t id; // Set by gpu_kernel_dispatched().
+	int64_t launched_ns; // 0 for the time of gpu_kernel_dispatched().
+	uint64_t id;	     // Set by gpu_kernel_dispatched().
 };
 
 // Before the GPU can start it, where the runtime allows. The sizes count work-items.

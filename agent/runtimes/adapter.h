@@ -72,6 +72,10 @@ void runtime_check(struct runtime *runtime);
 // For a state that its row cannot read.
 void runtime_report(struct runtime *runtime, enum latt_runtime_state state);
 
+// Keeps a runtime that can be initialised loaded for good. It needs the loader's lock. Returns 0 or
+// -errno.
+int runtime_pin(const struct runtime *runtime);
+
 // One of its functions, or NULL.
 static inline void *runtime_function(const struct runtime *runtime, const char *name)
 {

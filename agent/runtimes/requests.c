@@ -134,8 +134,7 @@ int request_runtime_load(struct latt_tool *handle, const char *name, enum latt_r
 		    : -EINVAL;
 }
 
-// Keeps a runtime that can be initialised loaded for good. The caller holds the loader's lock.
-static int pin(const struct runtime *runtime)
+int runtime_pin(const struct runtime *runtime)
 {
 	if (!runtime->adapter->initialise || runtime->image.entry.namespace_id)
 		return -ENOTSUP;
@@ -149,7 +148,7 @@ static int initialise(const char *name)
 		return -EBUSY;
 	struct runtime *runtime = foremost(name);
 	bool needed = runtime && runtime->state != LATT_RUNTIME_INITIALISED;
-	int result = needed ? pin(runtime) : 0;
+	int result = needed ? runtime_pin(runtime) : 0;
 	loader_guard_leave(&agent->courier.guard);
 	if (!runtime)
 		return -ENOENT;
