@@ -18,10 +18,27 @@ struct record_space channel_space(struct channel *channel, uint64_t position, si
 				      ring, (cells - first) * CHANNEL_CELL_SIZE };
 }
 
+// Each word of a cell has a multiplier of its own, so that none waits for the last.
+static uint64_t hash_cells(uint64_t hash, const unsigned char *cell, size_t size)
+{
+	for (; size; size -= CHANNEL_CELL_SIZE, cell += CHANNEL_CELL_SIZE) {
+		uint64_t sum = 0, multiplier = 0x9e3779b97f4a7c15ULL;
+#pragma GCC unroll 8
+		for (size_t at = 0; at < CHANNEL_CELL_SIZE; at += sizeof(uint64_t)) {
+			uint64_t word;
+			__builtin_memcpy(&word, cell + at, sizeof(word));
+			sum += (word ^ word >> 32) * multiplier;
+			multiplier *= 0xd6e8feb86659fd93ULL;
+		}
+		hash = hash_word(hash, sum);
+	}
+	return hash;
+}
+
 uint32_t channel_checksum(const struct record_space *space)
 {
-	uint64_t hash = hash_bytes(0, space->first, space->first_size);
-	return hash_bytes(hash, space->second, space->second_size) & MARK_CHECKSUM_MASK;
+	uint64_t hash = hash_cells(0, space->first, space->first_size);
+	return hash_cells(hash, space->second, space->second_size) & MARK_CHECKSUM_MASK;
 }
 
 bool channel_claim(struct channel *channel, size_t size, struct channel_claim *ret)

@@ -19,14 +19,12 @@ struct record_header {
 
 struct writer {
 	const struct record_space *space;
-	size_t at;
+	unsigned char *first;
+	size_t room, at;
 };
 
-static void put(struct writer *writer, const void *data, size_t size)
+static void put_in_parts(const struct record_space *space, size_t at, const void *data, size_t size)
 {
-	const struct record_space *space = writer->space;
-	size_t at = writer->at;
-	writer->at += size;
 	if (at < space->first_size) {
 		size_t part = LESSER(size, space->first_size - at);
 		memcpy(space->first + at, data, part);
@@ -40,7 +38,19 @@ static void put(struct writer *writer, const void *data, size_t size)
 	}
 }
 
-static void put_string(struct writer *writer, const char *string)
+// Tracing spends most of its time here. Inlined, a word that fits is one store.
+#define HOT static inline __attribute__((always_inline))
+
+HOT void put(struct writer *writer, const void *data, size_t size)
+{
+	if (writer->at + size <= writer->room)
+		__builtin_memcpy(writer->first + writer->at, data, size);
+	else
+		put_in_parts(writer->space, writer->at, data, size);
+	writer->at += size;
+}
+
+HOT void put_string(struct writer *writer, const char *string)
 {
 	uint32_t size = string ? (uint32_t)strlen(string) + 1 : 0;
 	put(writer, &size, sizeof(size));
@@ -48,17 +58,18 @@ static void put_string(struct writer *writer, const char *string)
 		put(writer, string, size);
 }
 
-static void put_value(struct writer *writer, const struct latt_field *value)
+// `value` is the address of a word.
+HOT void put_value(struct writer *writer, enum latt_field_type type, const void *value)
 {
-	if (value->type == LATT_FIELD_STRING)
-		put_string(writer, value->string);
+	if (type == LATT_FIELD_STRING)
+		put_string(writer, *(const char *const *)value);
 	else
-		put(writer, &value->address, sizeof(value->address));
+		put(writer, value, sizeof(uint64_t));
 }
 
 size_t record_encode(const struct latt_event *event, const struct record_space *space)
 {
-	struct writer writer = { .space = space };
+	struct writer writer = { space, space->first, space->first_size };
 	struct record_header header = {
 		.kind = (uint16_t)event->kind,
 		.replayed = event->replayed,
@@ -69,23 +80,37 @@ size_t record_encode(const struct latt_event *event, const struct record_space *
 	};
 	put(&writer, &header, sizeof(header));
 	put_string(&writer, event->tool);
-	for (const struct schema_field *f = schema_find(event->kind)->fields; f->name; f++) {
-		struct latt_field value = schema_get(f, event);
-		put_value(&writer, &value);
-	}
+	for (const struct schema_field *f = schema_find(event->kind)->fields; f->name; f++)
+		put_value(&writer, f->type, (const char *)event + f->offset);
 	for (uint32_t i = 0; i < header.field_count; i++) {
 		const struct latt_field *field = &event->record.fields[i];
 		uint32_t type = field->type;
 		put_string(&writer, field->name);
 		put(&writer, &type, sizeof(type));
-		put_value(&writer, field);
+		put_value(&writer, field->type, &field->address);
 	}
 	return writer.at;
 }
 
+HOT size_t size_of_value(enum latt_field_type type, const void *value)
+{
+	if (type != LATT_FIELD_STRING)
+		return sizeof(uint64_t);
+	const char *string = *(const char *const *)value;
+	return sizeof(uint32_t) + (string ? strlen(string) + 1 : 0);
+}
+
 size_t record_size(const struct latt_event *event)
 {
-	return record_encode(event, &(struct record_space){ 0 });
+	size_t size = sizeof(struct record_header) + size_of_value(LATT_FIELD_STRING, &event->tool);
+	for (const struct schema_field *f = schema_find(event->kind)->fields; f->name; f++)
+		size += size_of_value(f->type, (const char *)event + f->offset);
+	if (event->kind != LATT_EVENT_RECORD)
+		return size;
+	FOR_EACH (field, event->record.fields, event->record.field_count)
+		size += size_of_value(LATT_FIELD_STRING, &field->name) + sizeof(uint32_t) +
+			size_of_value(field->type, &field->address);
+	return size;
 }
 
 struct cursor {

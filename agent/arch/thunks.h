@@ -9,3 +9,5 @@
 #define ARCH_RETURN_COUNT 16384
 #define ARCH_RETURN_SIZE 16
 #define ARCH_RETURN_ENTRY 1 // Unwinders look up the byte before a return address.
+#define ARCH_TRACER_COUNT 4096
+#define ARCH_TRACER_SIZE 16

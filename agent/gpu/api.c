@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/closure.h"
 #include "agent/gpu/tracer.h"
 #include "agent/lasting.h"
 #include "agent/wrap/dl_calls.h"
@@ -42,7 +41,7 @@ static struct gpu_function *function_at(const struct runtime *runtime, const cha
 		return function;
 	*function = (struct gpu_function){ runtime->row->name, name_of(symbol),
 					   lasting_text(symbol), address, newest_function };
-	function->tracer = (struct slot_link){ closure_create(tracer_enter, function), &tracer_rank,
+	function->tracer = (struct slot_link){ tracer_create(function), &tracer_rank,
 					       &function->after_tracer };
 	if (!function->name || !function->symbol || !function->tracer.wrapper)
 		return NULL;

@@ -14,7 +14,7 @@ struct gpu_hold {
 	_Atomic size_t count;
 };
 
-static struct gpu_thread *own_thread(void)
+static inline struct gpu_thread *own_thread(void)
 {
 	struct thread_state *state = agent->armed ? thread_state_get() : NULL;
 	if (!state)
@@ -23,13 +23,15 @@ static struct gpu_thread *own_thread(void)
 		state->gpu.epoch = agent->gpu.epoch;
 		state->gpu.range_depth = 0;
 		state->gpu.tid = state->tid;
+		state->gpu.pthread = state->pthread;
 	}
 	return &state->gpu;
 }
 
 struct gpu_thread *gpu_thread(void)
 {
-	struct gpu_thread *thread = agent_on_control_thread() ? NULL : own_thread();
+	struct gpu_thread *thread =
+		cpu_pthread_self() == agent->control_thread ? NULL : own_thread();
 	return thread && !thread->quiet ? thread : NULL;
 }
 
@@ -61,11 +63,12 @@ void gpu_publish(const struct latt_event *event)
 	gpu_quiet_end(thread);
 }
 
-static void release(int64_t correlation, struct gpu_hold *hold)
+static inline void release(int64_t correlation, struct gpu_hold *hold)
 {
 	if (hold && --hold->count)
 		return;
-	gpu_release(hold, sizeof(*hold));
+	if (hold)
+		gpu_release(hold, sizeof(*hold));
 	if (gpu_wants(LATT_EVENT_GPU_RETIRE))
 		gpu_publish(&(struct latt_event){
 			LATT_EVENT_GPU_RETIRE, .id = (uint64_t)correlation, .time_ns = gpu_now_ns(),
@@ -98,7 +101,7 @@ static void publish_call(enum latt_event_kind kind, struct gpu_thread *thread,
 }
 
 // For calls that never returned.
-static void drop_calls(struct gpu_thread *thread, const void *stack)
+static inline void drop_calls(struct gpu_thread *thread, const void *stack)
 {
 	while (thread->depth && thread->calls[thread->depth - 1].stack <= stack) {
 		const struct gpu_call *left = &thread->calls[--thread->depth];
@@ -116,8 +119,14 @@ struct gpu_call *gpu_call_begin(const char *runtime, const char *function, const
 		return NULL;
 	bool told = gpu_wants(LATT_EVENT_GPU_CALL_ENTER);
 	struct gpu_call *call = &thread->calls[thread->depth++];
-	*call = (struct gpu_call){ runtime, function, stack, (int64_t)hooks_new_id(),
-				   told || gpu_wants(LATT_EVENT_GPU_CALL) ? gpu_now_ns() : 0 };
+	*call = (struct gpu_call){ runtime,
+				   function,
+				   stack,
+				   (int64_t)hooks_new_id(),
+				   told || gpu_wants(LATT_EVENT_GPU_CALL)
+					   ? quick_clock_read(&thread->clock)
+					   : 0,
+				   .thread = thread };
 	if (told)
 		publish_call(LATT_EVENT_GPU_CALL_ENTER, thread, call, LATT_UNKNOWN, 0);
 	return call;
@@ -125,14 +134,15 @@ struct gpu_call *gpu_call_begin(const char *runtime, const char *function, const
 
 void gpu_call_end(struct gpu_call *call, uint64_t result)
 {
-	struct gpu_thread *thread = call ? own_thread() : NULL;
+	struct gpu_thread *thread = call && agent->armed ? call->thread : NULL;
 	// A fiber may return on another thread, or after its call was taken to have been left.
-	if (!thread || call < thread->calls || call >= thread->calls + thread->depth)
+	if (!thread || thread->pthread != cpu_pthread_self() ||
+	    call >= thread->calls + thread->depth)
 		return;
 	drop_calls(thread, (const char *)call->stack - 1);
 	if (call->start_ns && gpu_wants(LATT_EVENT_GPU_CALL))
-		publish_call(LATT_EVENT_GPU_CALL, thread, call, gpu_now_ns() - call->start_ns,
-			     result);
+		publish_call(LATT_EVENT_GPU_CALL, thread, call,
+			     quick_clock_read(&thread->clock) - call->start_ns, result);
 	thread->depth = (unsigned)(call - thread->calls);
 	release(call->correlation, call->hold);
 }

@@ -4,6 +4,8 @@
 
 #include <lateattach/event.h>
 
+#include "agent/gpu/quick_clock.h"
+
 #define GPU_MAX_CALL_DEPTH 8
 #define GPU_MAX_RANGE_DEPTH 64
 
@@ -13,7 +15,7 @@ struct gpu_call {
 	int64_t correlation;
 	int64_t start_ns;
 	struct gpu_hold *hold;
-	void *data; // The caller's own.
+	struct gpu_thread *thread;
 };
 
 // Part of each thread's state.
@@ -21,7 +23,9 @@ struct gpu_thread {
 	unsigned quiet;
 	unsigned depth, range_depth;
 	int32_t tid;
+	uint64_t pthread;
 	uint64_t epoch; // In which `ranges` were pushed.
+	struct quick_clock clock;
 	struct gpu_call calls[GPU_MAX_CALL_DEPTH];
 	struct gpu_range {
 		uint64_t id;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/arena.h"
+#include "agent/gpu/quick_clock.h"
 #include "agent/gpu/tool_tables.h"
 #include "agent/runtimes/adapter.h"
 #include "agent/tools.h"
@@ -73,8 +74,6 @@ void gpu_request_survey(void);
 void gpu_note_gap(const char *reason);
 // Tells every tool that an event was lost.
 void gpu_note_loss(void);
-// CLOCK_MONOTONIC, with no system call.
-int64_t gpu_now_ns(void);
 // Zeroed, or NULL. It stays mapped after a detach. Not async-signal-safe.
 void *gpu_allocate(size_t size);
 void gpu_release(void *memory, size_t size);

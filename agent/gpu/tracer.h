@@ -1,7 +1,7 @@
 // The wrapper that reports a call of any function of a GPU's API, whatever its prototype.
 #pragma once
 
-#include "agent/arch/arch.h"
+struct gpu_function;
 
-// The handler of a closure whose context is a struct gpu_function.
-void *tracer_enter(void *function, struct call_frame *frame);
+// Its entry for that function, for good; NULL if all are taken. It needs the loader's lock.
+void *tracer_create(struct gpu_function *function);

@@ -1,6 +1,7 @@
 // The string routines of the helper and the agent. These private copies keep our code out of
 // whatever the program or a tool has put in place of libc's. The engine does not link them.
 #include <stddef.h>
+#include <stdint.h>
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size);
 void *memset(void *to, int byte, size_t size);
@@ -11,11 +12,21 @@ int strcmp(const char *left, const char *right);
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size)
 {
-	size_t i = 0;
-	for (; i + 16 <= size; i += 16)
-		__builtin_memcpy((char *)to + i, (const char *)from + i, 16);
-	for (; i < size; i++)
-		((char *)to)[i] = ((const char *)from)[i];
+	char *out = to;
+	const char *in = from;
+	// The last piece may overlap the one before.
+	if (size >= 16) {
+		for (size_t i = 0; i + 16 < size; i += 16)
+			__builtin_memcpy(out + i, in + i, 16);
+		__builtin_memcpy(out + size - 16, in + size - 16, 16);
+	} else if (size >= 4) {
+		for (size_t i = 0; i + 4 < size; i += 4)
+			__builtin_memcpy(out + i, in + i, 4);
+		__builtin_memcpy(out + size - 4, in + size - 4, 4);
+	} else {
+		for (size_t i = 0; i < size; i++)
+			out[i] = in[i];
+	}
 	return to;
 }
 
@@ -37,10 +48,14 @@ int memcmp(const void *left, const void *right, size_t size)
 
 size_t strlen(const char *text)
 {
-	size_t length = 0;
-	while (text[length])
-		length++;
-	return length;
+	// An aligned word lies in one page, so all of it can be read. Bytes before the text are
+	// set.
+	typedef uint64_t __attribute__((may_alias)) word;
+	const word ones = 0x0101010101010101, *at = (const word *)((uintptr_t)text & ~(uintptr_t)7);
+	word bytes = *at | ((1ULL << (uintptr_t)text % 8 * 8) - 1), zeros;
+	while (!(zeros = (bytes - ones) & ~bytes & ones << 7))
+		bytes = *++at;
+	return (size_t)((const char *)at + __builtin_ctzll(zeros) / 8 - text);
 }
 
 int strncmp(const char *left, const char *right, size_t size)

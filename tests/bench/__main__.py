@@ -142,11 +142,13 @@ def report_gpu(bench: Bench) -> None:
         row("gpu: skipped, since the stand-in needs root", "")
         return
     costs_ns = {name: median(values) for name, values in gpu_calls.call_ns(bench).items()}
-    row("a call of ROCr's API, bare", f"{costs_ns['bare']:.1f} ns")
+    clocks_ns = 2 * costs_ns["clock"]
+    row("a ROCr call; the peer is two clock reads", f"{costs_ns['bare']:.1f} ns")
     for name, what in ("counted", "for a tool that counts"), ("recorded", "for the gpu tool"):
         added_ns = costs_ns[name] - costs_ns["bare"]
         goal = verdict(f"at most {GPU_CALL_GOAL_NS} ns", added_ns <= GPU_CALL_GOAL_NS)
-        row(f"  added {what}", f"{added_ns:.0f} ns", goal=goal)
+        figures = f"{added_ns:.0f} ns", f"{clocks_ns:.0f} ns", f"{clocks_ns / added_ns:.1f}x"
+        row(f"  added {what}", *figures, goal)
 
 
 def report_wrapping(bench: Bench) -> None:

@@ -33,6 +33,7 @@ def call_ns(bench: Bench) -> dict[str, list[float]]:
         workspace = bench.workspace
         program = Rocm(workspace, start, "5.2").hsa()
         results = {"bare": bursts_ns(bench, program)}
+        results["clock"] = [program.do("time_clock", BURST) for _ in range(bench.runs)]
         tools = {"counted": str(workspace.library("gpu/counts_calls")), "recorded": "gpu"}
         for name, tool in tools.items():
             output = workspace.scratch() / "calls.jsonl"

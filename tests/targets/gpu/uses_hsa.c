@@ -235,13 +235,28 @@ static void copy(uint64_t size)
 	printf("[%" PRIu64 ", %" PRIu64 "]", began_ns, now_ns());
 }
 
-// Answers with the nanoseconds that one call takes.
+static uint64_t used_ns(void)
+{
+	struct timespec used;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
+
+// These two answer with the nanoseconds of CPU that one turn takes.
+static void time_clock(uint64_t count)
+{
+	uint64_t began_ns = used_ns();
+	for (uint64_t i = 0; i < count; i++)
+		now_ns();
+	printf("%f", (double)(used_ns() - began_ns) / (double)count);
+}
+
 static void time_calls(uint64_t count)
 {
-	uint64_t began_ns = now_ns();
+	uint64_t began_ns = used_ns();
 	for (uint64_t i = 0; i < count; i++)
 		hsa_signal_load_relaxed(done[0]);
-	printf("%f", (double)(now_ns() - began_ns) / (double)count);
+	printf("%f", (double)(used_ns() - began_ns) / (double)count);
 }
 
 static hsa_ven_amd_loader_1_01_pfn_t loader;
@@ -301,6 +316,7 @@ int main(int argc, char **argv)
 		{ "release", release, true },
 		{ "copy", copy, true },
 		{ "time_calls", time_calls, true },
+		{ "time_clock", time_clock, true },
 		{ NULL },
 	};
 	target_begin();

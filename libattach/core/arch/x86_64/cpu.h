@@ -38,6 +38,12 @@ static inline uint64_t cpu_pthread_self(void)
 	return self;
 }
 
+// A counter that runs at some steady rate.
+static inline uint64_t cpu_ticks(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
 static inline void cpu_relax(void)
 {
 	__builtin_ia32_pause();
