@@ -1,5 +1,6 @@
 #include "agent/loader/imports.h"
 
+#include "agent/agent.h"
 #include "agent/arch/arch.h"
 #include "cpu.h"
 
@@ -32,6 +33,15 @@ bool import_is_lazy(const struct library *library, const struct relocation *relo
 		 definition_address(&definition) == value);
 }
 
+static bool has_auditor(void)
+{
+	FOR_EACH_LIBRARY (library)
+		if (library->object->birth.library.namespace_id &&
+		    elf_symbol_find(&own_memory, &library->dynamic, "la_version", NULL))
+			return true;
+	return false;
+}
+
 // The loader's own routine also tells auditors, and keeps the defining library from being unloaded
 // before this one. But it ends the process if it finds nothing, so we look first.
 void *import_bind(const struct library *library, const struct relocation *relocation)
@@ -45,6 +55,8 @@ void *import_bind(const struct library *library, const struct relocation *reloca
 		known_resolver = resolver_of(library);
 		fixup = arch_find_fixup(known_resolver);
 	}
-	return fixup ? fixup((void *)library->link_map, relocation->index)
-		     : definition_address(&definition);
+	if (fixup)
+		return fixup((void *)library->link_map, relocation->index);
+	// For auditors the loader has a resolver that binds nothing, and runs at every call.
+	return has_auditor() ? *(void **)relocation->slot : definition_address(&definition);
 }

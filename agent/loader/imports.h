@@ -10,5 +10,5 @@ void **import_slot(const struct elf_segments *segments, const struct relocation 
 bool import_is_lazy(const struct library *library, const struct relocation *relocation,
 		    void *value);
 
-// Binds a lazy slot as its first call would. Returns the function, or NULL if nothing defines it.
+// Binds a lazy slot as its first call would. Returns what to call, or NULL if nothing defines it.
 void *import_bind(const struct library *library, const struct relocation *relocation);

@@ -174,6 +174,18 @@ def test_interposers_keep_their_order(glibc: Glibc, start: Start, attach: Attach
     assert caller("way") == 459
 
 
+@pytest.mark.parametrize("flags, digits", [((), "39"), (("-DWATCHES_CALLS",), "239")])
+def test_an_auditor_keeps_its_say_in_a_lazy_slot(
+    glibc: Glibc, start: Start, attach: Attach, flags: tuple[str, ...], digits: str
+) -> None:
+    launcher = "env", f"LD_AUDIT={glibc.library('wrap/auditor', *flags)}"
+    caller = Caller(start, glibc, launcher=launcher)
+    client = attach(caller.pid, wrapper(glibc))
+    assert [caller("way"), caller("way")] == [int(f"1{digits}")] * 2
+    client.detach()
+    assert caller("way") == int(digits)
+
+
 @pytest.mark.parametrize("first", ["we", "it"])
 @pytest.mark.parametrize("leaves", ["we", "it"])
 @pytest.mark.matrix
