@@ -152,7 +152,7 @@ bool process_follow_live_thread(struct latt_process *process)
 }
 
 // Returns 0, or an errno value: ESRCH if it is worth trying again, ENOEXEC if the program is not a
-// 64-bit one. auxv is empty in the middle of an exec.
+// 64-bit one. auxv is empty, and then half written, in the middle of an exec.
 static int open_image(struct latt_process *process)
 {
 	if (!process_follow_live_thread(process))
@@ -170,8 +170,13 @@ static int open_image(struct latt_process *process)
 	for (size_t i = 0; i < ARRAY_SIZE(auxv) && auxv[i].a_type != AT_NULL; i++)
 		if (auxv[i].a_type < ARRAY_SIZE(values))
 			values[auxv[i].a_type] = auxv[i].a_un.a_val;
+	// A 32-bit entry has its value in the upper half of what we take for a type.
+	if (auxv[0].a_type >> 32)
+		return ENOEXEC;
+	if (!values[AT_ENTRY]) // The kernel writes it after all that we use.
+		return ESRCH;
 	if (values[AT_PHENT] != sizeof(Elf64_Phdr))
-		return auxv[0].a_type == AT_NULL ? ESRCH : ENOEXEC;
+		return ENOEXEC;
 
 	close_if_open(&process->memory);
 	process->memory = take_fd(&memory);

@@ -156,8 +156,8 @@ def test_tree_misses_no_short_lived_child(
     children = [event["child"] for event in select(events, "process_fork")]
     assert len(children) == 201 and not select(events, "lost")
     for child in children:
-        own = [event["event"] for event in events if event["pid"] == child]
-        assert own == ["replay_end", "process_exec", "replay_end", "process_exit"]
+        own = [event for event in events if event["pid"] == child]
+        assert kinds(own) == ["replay_end", "process_exec", "replay_end", "process_exit"], own
 
 
 def test_a_tree_outlives_its_root(puppet: Puppet, watch: Watcher, any_route: str) -> None:

@@ -65,12 +65,12 @@ long double halve(long double value)
 	return value / 2;
 }
 
-__attribute__((target("avx"))) __m256d add_avx(__m256d left, __m256d right)
+__attribute__((target("avx"))) avx_vector add_avx(avx_vector left, avx_vector right)
 {
 	return left + right;
 }
 
-__attribute__((target("avx512f"))) __m512d add_avx512(__m512d left, __m512d right)
+__attribute__((target("avx512f"))) avx512_vector add_avx512(avx512_vector left, avx512_vector right)
 {
 	return left + right;
 }

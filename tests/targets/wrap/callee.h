@@ -1,14 +1,15 @@
 // What callee.c offers to be wrapped.
 #pragma once
 
-#include <immintrin.h>
-
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 // Each function that a call passes appends its digit, and this one a 9.
 long way(long so_far);
+
+typedef double avx_vector __attribute__((vector_size(32)));
+typedef double avx512_vector __attribute__((vector_size(64)));
 
 struct big {
 	long words[100];
@@ -23,8 +24,9 @@ double add_doubles(int count, ...);
 struct big reverse(struct big big);
 struct pair swap_pair(struct pair pair);
 long double halve(long double value);
-__attribute__((target("avx"))) __m256d add_avx(__m256d left, __m256d right);
-__attribute__((target("avx512f"))) __m512d add_avx512(__m512d left, __m512d right);
+__attribute__((target("avx"))) avx_vector add_avx(avx_vector left, avx_vector right);
+__attribute__((target("avx512f"))) avx512_vector add_avx512(avx512_vector left,
+							    avx512_vector right);
 // Returns errno as it finds it, and sets it.
 int swap_errno(int value);
 void call_back(void (*function)(void));

@@ -67,14 +67,14 @@ static long call_found(const char *unused)
 
 __attribute__((target("avx"))) static void check_avx(void)
 {
-	__m256d sum = add_avx((__m256d){ 1, 2, 3, 4 }, (__m256d){ 10, 20, 30, 40 });
+	avx_vector sum = add_avx((avx_vector){ 1, 2, 3, 4 }, (avx_vector){ 10, 20, 30, 40 });
 	CHECK(sum[0] == 11 && sum[3] == 44);
 }
 
 __attribute__((target("avx512f"))) static void check_avx512(void)
 {
-	__m512d sum = add_avx512((__m512d){ 1, 0, 0, 0, 0, 0, 0, 8 },
-				 (__m512d){ 10, 0, 0, 0, 0, 0, 0, 80 });
+	avx512_vector sum = add_avx512((avx512_vector){ 1, 0, 0, 0, 0, 0, 0, 8 },
+				       (avx512_vector){ 10, 0, 0, 0, 0, 0, 0, 80 });
 	CHECK(sum[0] == 11 && sum[7] == 88);
 }
 
