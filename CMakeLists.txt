@@ -18,6 +18,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
+include(cmake/cupti.cmake)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw>=0.188 libelf zlib)

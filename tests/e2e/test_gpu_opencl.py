@@ -112,7 +112,8 @@ def test_a_late_attach_with_two_tools(
     program.do("run", 8)
     first = record(program, "gpu")
     program.do("run", 8)
-    second, third = record(program, "gpu"), record(program, workspace.library("gpu/follows"))
+    follows = workspace.library("gpu/follows")
+    second, third = record(program, "gpu:stacks"), record(program, follows)
     workers = program.do("run", 64)
     durations = program.do("copy", 4000)
     truth = program.do("list")
@@ -131,6 +132,7 @@ def test_a_late_attach_with_two_tools(
     functions = Counter(each["function"] for each in select(late, "gpu_call"))
     assert (functions["clSetKernelArg"], functions["clEnqueueMapBuffer"]) == (512, 32)
     assert "clGetEventInfo" not in functions and len(select(late, "gpu_kernel")) == 256
+    assert select(late, "gpu_stack", correlation=kernels[0][0]["correlation"])[0]["frames"]
 
     agent = select(late, "gpu_agent")[0]["id"]
     copies = select(late, "gpu_copy")

@@ -330,10 +330,16 @@ static cl_command_queue created_queue(cl_command_queue queue)
 }
 
 // Every device must be able to profile a queue on the host.
+static bool times_new_queues(void)
+{
+	return opencl_is_traced() &&
+	       (gpu_wants(LATT_EVENT_GPU_KERNEL) || gpu_wants(LATT_EVENT_GPU_COPY));
+}
+
 static cl_command_queue create_queue(cl_context context, cl_device_id device,
 				     cl_command_queue_properties properties, cl_int *status)
 {
-	if (opencl_is_traced())
+	if (times_new_queues())
 		properties |= CL_QUEUE_PROFILING_ENABLE;
 	return created_queue(opencl_next.clCreateCommandQueue(context, device, properties, status));
 }
@@ -365,7 +371,7 @@ static cl_command_queue create_queue_with(cl_context context, cl_device_id devic
 					  const cl_queue_properties *properties, cl_int *status)
 {
 	cl_queue_properties copy[MAX_PROPERTY_WORDS];
-	if (opencl_is_traced())
+	if (times_new_queues())
 		properties = with_profiling(properties, copy);
 	return created_queue(opencl_next.clCreateCommandQueueWithProperties(context, device,
 									    properties, status));

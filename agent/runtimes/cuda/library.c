@@ -1,0 +1,142 @@
+// Finding libcupti, which comes with CUDA's toolkit and not with its driver.
+#include "agent/runtimes/cuda/session.h"
+
+#ifdef LATEATTACH_CUPTI
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "agent/agent.h"
+#include "agent/loader/libraries.h"
+#include "agent/loader/lock.h"
+#include "proto/macros.h"
+
+// The records that we read have had the same beginning in all of these: see records.c.
+#define OLDEST_VERSION 18 // CUDA 11.8
+#define FIRST_UNKNOWN_VERSION 130300
+#define EXPLANATION_SIZE 512
+#define PATH_SIZE 128
+
+struct cupti cupti;
+
+static void append(char *text, size_t size, const char *more)
+{
+	size_t length = strlen(text), added = LESSER(strlen(more), size - length - 1);
+	memcpy(text + length, more, added);
+	text[length + added] = '\0';
+}
+
+const char *cuda_explain(const char *const *parts)
+{
+	static char text[EXPLANATION_SIZE];
+	*text = '\0';
+	for (; *parts; parts++)
+		append(text, sizeof(text), *parts);
+	return text;
+}
+
+static void *symbol_of(uint64_t link_map, const char *name)
+{
+	struct link_entry entry;
+	if (!link_entry_read(&own_memory, &agent->setup.layout, link_map, &entry) ||
+	    entry.namespace_id)
+		return NULL;
+	return (void *)link_entry_symbol(&own_memory, &entry, name);
+}
+
+static uint64_t open_library(const char *path, int flags)
+{
+	const struct libc_calls *libc = agent->courier.guard.libc;
+	void *library = libc->dlopen(path, RTLD_LAZY | RTLD_NODELETE | flags);
+	if (!library)
+		libc->dlerror();
+	return (uint64_t)library;
+}
+
+// Two copies of CUPTI would fight over the driver, so the program's own comes first.
+static uint64_t find_loaded(void)
+{
+	FOR_EACH_LIBRARY (library)
+		if (symbol_of(library->link_map, "cuptiSubscribe"))
+			return library->is_program
+				       ? library->link_map
+				       : open_library(library_path(library), RTLD_NOLOAD);
+	return 0;
+}
+
+// CUPTI does not work on a driver of an older major release.
+static uint64_t load_for(int driver_version)
+{
+	static const char *const directories[] = { "", "/usr/local/cuda/extras/CUPTI/lib64/",
+						   "/usr/local/cuda/lib64/" };
+	static const struct {
+		const char *name;
+		int driver_version;
+	} releases[] = { { "libcupti.so.13", 13000 },
+			 { "libcupti.so.12", 12000 },
+			 { "libcupti.so.11.8", 11000 } };
+	FOR_EACH (release, releases, ARRAY_SIZE(releases)) {
+		if (driver_version && driver_version < release->driver_version)
+			continue;
+		FOR_EACH (directory, directories, ARRAY_SIZE(directories)) {
+			char path[PATH_SIZE] = "";
+			append(path, sizeof(path), *directory);
+			append(path, sizeof(path), release->name);
+			uint64_t library = open_library(path, 0);
+			if (library)
+				return library;
+		}
+	}
+	return 0;
+}
+
+#define ROW(name) { #name, offsetof(struct cupti, name) },
+
+static const char *find_functions(uint64_t library, struct cupti *ret)
+{
+	static const struct {
+		const char *name;
+		size_t offset;
+	} rows[] = { CUPTI_FUNCTIONS(ROW) };
+	FOR_EACH (row, rows, ARRAY_SIZE(rows)) {
+		void *function = symbol_of(library, row->name);
+		if (!function)
+			return CUDA_EXPLAIN("its libcupti lacks ", row->name);
+		memcpy((char *)ret + row->offset, &function, sizeof(function));
+	}
+	return NULL;
+}
+
+const char *cupti_load(const struct runtime *driver)
+{
+	if (cupti.cuptiSubscribe)
+		return NULL;
+	int driver_version = 0;
+	__typeof__(cuDriverGetVersion) *get_version =
+		runtime_function(driver, "cuDriverGetVersion");
+	if (!get_version || get_version(&driver_version))
+		driver_version = 0;
+
+	if (!loader_guard_enter(&agent->courier.guard, LOADER_PATIENCE_MS))
+		return "the loader stayed busy; try again";
+	uint64_t library = find_loaded();
+	library = library ? library : load_for(driver_version);
+	struct cupti found;
+	const char *failure =
+		library ? find_functions(library, &found)
+			: "the process finds no libcupti for its driver; install CUDA's "
+			  "toolkit, or first `lateattach load` a libcupti.so into it";
+	loader_guard_leave(&agent->courier.guard);
+	if (failure)
+		return failure;
+
+	uint32_t version = 0;
+	if (found.cuptiGetVersion(&version) || version < OLDEST_VERSION ||
+	    version >= FIRST_UNKNOWN_VERSION)
+		return "its libcupti is not of CUDA 11.8 to 13.2, so its records cannot be "
+		       "verified";
+	cupti = found;
+	return NULL;
+}
+
+#endif

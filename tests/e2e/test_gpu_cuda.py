@@ -1,0 +1,203 @@
+"""The gpu tool on CUDA. On a machine with an NVIDIA GPU: ./dev test tests/e2e/test_gpu_cuda.py
+
+Each test that takes `cuda` runs on such a GPU, and on a stand-in for libcuda and libcupti. The real
+libcupti can do no more than fail without a driver.
+"""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+from support.cli import Cli
+from support.events import Attach, Client, Event, living, select
+from support.gpu import NAMES, GpuProgram
+from support.loading import ready
+from support.process import Argument, Process, Start, after_mount
+from support.puppet import SOAK
+from support.workspace import BUILD, Workspace
+
+INCLUDES = [Path(line) for line in (BUILD / "cupti-includes").read_text().splitlines()]
+FLAGS = [f"-isystem{directory}" for directory in INCLUDES]
+CLOCK_SLACK_NS = 2_000_000
+
+NewProgram = Callable[..., GpuProgram]
+
+
+def in_toolkit(name: str) -> Path:
+    if not INCLUDES:
+        pytest.skip("CUDA was left out of this build; ./dev test fetches CUPTI's headers")
+    found = [file for include in INCLUDES for file in sorted(include.parent.glob(f"lib*/{name}"))]
+    if not found:
+        pytest.skip(f"there is no {name} beside {INCLUDES[0]}")
+    return found[0].resolve()
+
+
+def stand_in(workspace: Workspace) -> Path:
+    if not INCLUDES:
+        pytest.skip("CUDA was left out of this build; ./dev test fetches CUPTI's headers")
+    return workspace.library("gpu/cuda_stand_in", *FLAGS, name="libcuda.so.1")
+
+
+@pytest.fixture(params=["gpu", "stand-in"])
+def cuda(request: pytest.FixtureRequest, workspace: Workspace, start: Start) -> NewProgram:
+    if request.param == "stand-in":
+        cupti = stand_in(workspace)
+        driver = str(cupti)
+    elif Path("/dev/nvidiactl").exists():
+        cupti, driver = in_toolkit("libcupti.so"), "-l:libcuda.so.1"
+    else:
+        pytest.skip("needs an NVIDIA GPU, and there is no /dev/nvidiactl")
+    program = workspace.program("gpu/uses_cuda", *FLAGS, driver, "-ldl", "-pthread")
+    return lambda: GpuProgram(start("env", f"LD_LIBRARY_PATH={cupti.parent}", program, cupti))
+
+
+def alive(events: list[Event]) -> list[Event]:
+    return living([event for event in events if not event["event"].startswith("runtime_")])
+
+
+def read_until(client: Client, kind: str, count: int) -> None:
+    while len(select(client.events, kind)) < count:
+        client.until(kind)
+
+
+def test_a_late_attach_with_two_tools(
+    cuda: NewProgram, attach: Attach, workspace: Workspace
+) -> None:
+    program = cuda()
+    program.do("init")
+    program.do("run", 8)
+    first = attach(program.pid, "gpu:stacks")
+    second = attach(program.pid, workspace.library("gpu/follows"))
+    workers = program.do("run", 32)
+    truth = program.do("list")
+    read_until(first, "gpu_kernel", 128)
+    read_until(first, "gpu_copy", 16)
+    read_until(second, "gpu_retire", 128)
+    followed, events = second.detach(), first.detach()
+
+    assert select(events, "replay_end")[0]["gpu"]["cuda"] == {
+        "agents": "complete",
+        "queues": "complete",
+        "code_objects": "unavailable",
+        "allocations": "unavailable",
+    }
+    agent = select(alive(events), "gpu_agent", replayed=True)[0]
+    queues = {each["id"] for each in select(events, "gpu_queue_create", replayed=True)}
+    assert agent["name"] == truth["device"]
+    for stream in events, followed:
+        for kind in "gpu_dispatch", "gpu_kernel":
+            assert Counter((each["tid"], each["name"]) for each in select(stream, kind)) == {
+                (worker["tid"], name): 32 for worker, name in zip(workers, NAMES)
+            }
+    calls = {each["correlation"]: each for each in select(events, "gpu_call")}
+    kernels = select(events, "gpu_kernel", agent=agent["id"])
+    assert len({each["correlation"] for each in kernels}) == 128
+    assert len({each["queue"] for each in kernels} & queues) == 4
+    for kernel in kernels:
+        call = calls[kernel["correlation"]]
+        assert (call["function"], call["tid"]) == ("cuLaunchKernel", kernel["tid"])
+        assert call["time_ns"] - CLOCK_SLACK_NS <= kernel["time_ns"] and kernel["duration_ns"] > 0
+        assert kernel["time_ns"] + kernel["duration_ns"] <= truth["now_ns"] + CLOCK_SLACK_NS
+    assert select(events, "gpu_stack", correlation=kernels[0]["correlation"])[0]["frames"]
+    copies = select(events, "gpu_copy", bytes=8, to=None)
+    assert [(each["from"], calls[each["correlation"]]["function"]) for each in copies] == [
+        (agent["id"], "cuMemcpyDtoHAsync_v2")
+    ] * 16
+    program.finish()
+
+
+def test_a_driver_that_starts_after_us(cuda: NewProgram, attach: Attach) -> None:
+    program = cuda()
+    client = attach(program.pid, "gpu:calls=none")
+    program.do("init")
+    program.do("run", 8)
+    truth = program.do("list")
+    read_until(client, "gpu_kernel", 32)
+    births = alive(client.events)
+    assert not select(client.events, "runtime_init")[0]["replayed"]
+    agent = select(births, "gpu_agent", name=truth["device"])[0]["id"]
+    allocations = select(births, "gpu_alloc", size=8, agent=agent)
+    assert [each["address"] for each in allocations] == truth["allocations"]
+    assert select(births, "gpu_code_load", agent=agent)
+    used = {each["queue"] for each in select(client.events, "gpu_kernel")}
+    program.do("release")
+    events = client.detach()
+    assert {each["id"] for each in select(events, "gpu_queue_destroy")} == used and len(used) == 4
+    assert [each["address"] for each in select(events, "gpu_free")] == truth["allocations"]
+    program.finish()
+
+
+@pytest.mark.soak
+def test_attaching_again_and_again(cli: Cli, cuda: NewProgram) -> None:
+    program = cuda()
+    program.do("init")
+    program.do("start")
+    command = "attach", program.pid, "--tool=gpu", "-d", "50ms"
+    assert sum(cli.ok(*command).count("gpu_kernel") for _ in range(200 if SOAK else 4))
+    program.do("stop")
+    assert program.do("subscribe") == 0
+    program.finish()
+
+
+def test_another_profiler_holds_cupti(cli: Cli, cuda: NewProgram) -> None:
+    program = cuda()
+    program.do("init")
+    assert program.do("subscribe") == 0
+    assert "another profiler or debugger holds CUPTI" in cli.refusal("trace", program.pid, "--gpu")
+    program.do("run", 8)
+    program.finish()
+
+
+def with_library(start: Start, workspace: Workspace, library: Path, *prefix: Argument) -> Process:
+    process = ready(start(*prefix, workspace.program("runtimes/driver", "-ldl", "-pthread")))
+    process.ask(f"open {library}")
+    return process
+
+
+def refusal(cli: Cli, process: Process) -> str:
+    message = cli.refusal("trace", process.pid, "--gpu")
+    assert cli.refusal("trace", process.pid, "--gpu") == message
+    process.end_input()
+    assert process.wait() == 0
+    return message
+
+
+@pytest.fixture
+def stub(shared_tmp: Path) -> Path:
+    """The toolkit's libcuda, which has every function and no driver behind them."""
+    return Path(shutil.copy(in_toolkit("stubs/libcuda.so"), shared_tmp / "libcuda.so.1"))
+
+
+def test_the_real_cupti_without_a_driver(
+    cli: Cli, start: Start, workspace: Workspace, stub: Path
+) -> None:
+    path = f"LD_LIBRARY_PATH={stub.parent}:{in_toolkit('libcupti.so').parent}"
+    process = with_library(start, workspace, stub, "env", path)
+    assert "stub, and not NVIDIA's driver" in cli.refusal("trace", process.pid, "--gpu")
+    assert "libcupti.so" in Path(f"/proc/{process.pid}/maps").read_text()
+    assert "stub" in refusal(cli, process)
+
+
+def test_without_libcupti(
+    cli: Cli, start: Start, workspace: Workspace, stub: Path, namespaces: None
+) -> None:
+    hidden = after_mount("--bind", "/dev/null", in_toolkit("libcupti.so"))
+    process = with_library(start, workspace, stub, *hidden)
+    assert "finds no libcupti" in refusal(cli, process)
+
+
+@pytest.mark.parametrize("version", [17, 130300])
+def test_an_unknown_cupti(cli: Cli, start: Start, workspace: Workspace, version: int) -> None:
+    prefix = "env", f"STAND_IN_CUPTI_VERSION={version}"
+    process = with_library(start, workspace, stand_in(workspace), *prefix)
+    assert "cannot be verified" in refusal(cli, process)
+
+
+@pytest.mark.skipif(bool(INCLUDES), reason="it is for a build with -DLATEATTACH_CUPTI=OFF")
+def test_a_build_without_cupti(cli: Cli, start: Start, workspace: Workspace) -> None:
+    marked = "-Wl,--defsym=cuInit=latt_tool_init"
+    library = workspace.library("runtimes/component", marked, name="libcuda.so.1")
+    assert "CUDA was left out" in refusal(cli, with_library(start, workspace, library))
