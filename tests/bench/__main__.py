@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import gpu_calls, serving, unwinding, watching, wrapping
+from bench import gpu_calls, serving, tracing, unwinding, watching, wrapping
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -23,6 +23,8 @@ BPFTRACE_COST_GOAL = 1.5
 STACKS_SPEEDUP_GOAL = 5
 GPU_CALL_GOAL_NS = 150
 GROWTH_GOAL = 12
+EVENT_RATE_GOAL = 2_000_000
+FLAT_MEMORY_GOAL = 1.05
 GDB_COST_GOAL = 1 / 15
 TYPED_GOAL_NS = 3
 RECORDED_GOAL_NS = 150
@@ -170,6 +172,26 @@ def report_wrapping(bench: Bench) -> None:
     row("  added by every loader hook", f"{costs['hooks']:.1f} us", goal=goal)
 
 
+def report_traces(bench: Bench) -> None:
+    short, long = (tracing.record(bench, "ctf", seconds * tracing.RATE) for seconds in (1, 10))
+    for run in short, long:
+        rate, lost = run.written / run.seconds, run.due - run.written
+        goal = verdict("2 M/s, none lost", rate >= EVENT_RATE_GOAL and not lost)
+        row(f"calls into CTF for {run.seconds:.1f} s", f"{rate / 1e6:.2f} M/s", goal=goal)
+        row("  lost", str(lost))
+    growth = long.peak_kb / short.peak_kb
+    row(
+        "  peak memory, beside the short run",
+        *(f"{run.peak_kb / 1024:.1f} MB" for run in (long, short)),
+        f"{growth:.2f}x",
+        verdict("flat", growth <= FLAT_MEMORY_GOAL),
+    )
+    text_ns = tracing.record(bench, "jsonl", tracing.RATE // 2, "--exact").reader_ns
+    perfetto_ns = tracing.record(bench, "pftrace", tracing.RATE, "--exact").reader_ns
+    versus("  our CPU an event, beside JSON Lines", long.reader_ns, text_ns, "ns")
+    versus("  likewise for Perfetto", perfetto_ns, text_ns, "ns")
+
+
 REPORTS = {
     "inspect": report_inspect,
     "stacks": report_stacks,
@@ -177,6 +199,7 @@ REPORTS = {
     "idle": report_idle,
     "wrapping": report_wrapping,
     "watch": report_watch,
+    "traces": report_traces,
     "daemon": report_daemon,
     "gpu": report_gpu,
 }

@@ -1,0 +1,43 @@
+"""Events on their way into a trace file."""
+
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.measure import Bench, activity
+from support.cli import TIMEOUT_S
+from support.loading import ready, thread_status
+from support.process import Process
+
+RATE = 2_050_000  # A little over the goal, so that a run which keeps its pace reaches it.
+
+
+@dataclass
+class Run:
+    due: int
+    written: int
+    seconds: float
+    reader_ns: float  # Our CPU time, for each event written.
+    peak_kb: int  # Ours and the target's together.
+
+
+def record(bench: Bench, extension: str, count: int, *options: str) -> Run:
+    program = bench.workspace.program("bench/paced_calls")
+    with tempfile.TemporaryDirectory() as directory, ready(Process([program])) as target:
+        path = Path(directory, f"run.{extension}")
+        words = ["--calls", "rand_r,nothing", "-o", str(path), *options]
+        command = bench.cli.command("trace", target.pid, *words)
+        with Process(command, stderr=subprocess.STDOUT) as client:
+            assert "'nothing' matches no call" in client.read_line()
+            before_ns = activity(client)[0]
+            seconds = int(target.ask(f"{count} {RATE}", TIMEOUT_S)) / 1e9
+            spent_ns = activity(client)[0] - before_ns
+            peaks = [thread_status(each.pid, each.pid)["VmHWM"] for each in (client, target)]
+            client.popen.terminate()
+            assert client.wait() == 0
+        summary = bench.cli.json("report", path)
+    written = summary["kinds"]["call"]
+    assert written + summary["lost"] == count
+    peak_kb = sum(int(peak.split()[0]) for peak in peaks)
+    return Run(count, written, seconds, spent_ns / written, peak_kb)
