@@ -73,7 +73,7 @@ static void advance(struct channel_reader *reader, union mark mark)
 {
 	reader->stalled_since_ns = 0;
 	reader->tail += is_sized(mark) ? mark.cells : 1;
-	reader->channel->tail = reader->tail;
+	atomic_store_explicit(&reader->channel->tail, reader->tail, memory_order_release);
 }
 
 bool channel_reader_next(struct channel_reader *reader, int64_t now_ns, bool producers_gone,

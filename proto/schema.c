@@ -199,17 +199,3 @@ const char *schema_phase_name(enum latt_phase phase)
 	static const char *const names[] = { NULL, "loading", "constructors", "main", "exiting" };
 	return phase < ARRAY_SIZE(names) ? names[phase] : NULL;
 }
-
-// Every member is one 64-bit word, whatever its type.
-struct latt_field schema_get(const struct schema_field *field, const struct latt_event *event)
-{
-	struct latt_field value = { .name = field->name, .type = field->type };
-	__builtin_memcpy(&value.address, (const char *)event + field->offset, sizeof(uint64_t));
-	return value;
-}
-
-void schema_set(const struct schema_field *field, struct latt_event *event,
-		const struct latt_field *value)
-{
-	__builtin_memcpy((char *)event + field->offset, &value->address, sizeof(uint64_t));
-}

@@ -28,9 +28,20 @@ bool schema_ends_with_library(enum latt_event_kind kind);
 // Whether the event brings an object into being, and so has a replay.
 bool schema_is_birth(enum latt_event_kind kind);
 
-struct latt_field schema_get(const struct schema_field *field, const struct latt_event *event);
-void schema_set(const struct schema_field *field, struct latt_event *event,
-		const struct latt_field *value);
+// Every member is one 64-bit word, whatever its type.
+static inline struct latt_field schema_get(const struct schema_field *field,
+					   const struct latt_event *event)
+{
+	struct latt_field value = { .name = field->name, .type = field->type };
+	__builtin_memcpy(&value.address, (const char *)event + field->offset, sizeof(uint64_t));
+	return value;
+}
+
+static inline void schema_set(const struct schema_field *field, struct latt_event *event,
+			      const struct latt_field *value)
+{
+	__builtin_memcpy((char *)event + field->offset, &value->address, sizeof(uint64_t));
+}
 
 // NULL if it is unknown.
 const char *schema_phase_name(enum latt_phase phase);

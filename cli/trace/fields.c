@@ -5,13 +5,6 @@
 
 #include "proto/macros.h"
 
-bool fields_is_null(const struct latt_field *value)
-{
-	return value->type == LATT_FIELD_STRING
-		       ? !value->string
-		       : value->type == LATT_FIELD_INT && value->integer == LATT_UNKNOWN;
-}
-
 struct latt_field fields_get(const struct schema_field *field, const struct latt_event *event)
 {
 	struct latt_field value = schema_get(field, event);

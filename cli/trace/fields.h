@@ -12,7 +12,13 @@ struct read_event {
 	char flattened[1024]; // For a field that JSON has as nested objects.
 };
 
-bool fields_is_null(const struct latt_field *value);
+static inline bool fields_is_null(const struct latt_field *value)
+{
+	return value->type == LATT_FIELD_STRING
+		       ? !value->string
+		       : value->type == LATT_FIELD_INT && value->integer == LATT_UNKNOWN;
+}
+
 // As schema_get(), but what JSON shows as null is an integer that is LATT_UNKNOWN.
 struct latt_field fields_get(const struct schema_field *field, const struct latt_event *event);
 // NULL if that kind has none.

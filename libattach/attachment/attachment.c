@@ -152,10 +152,14 @@ static bool is_kept(const struct latt_attachment *stream)
 	       (!attachment->channel || attachment->channel->end == CHANNEL_OPEN);
 }
 
+// Reading the exact clock for each record would take a tenth of our time.
 static bool take_record(struct attachment *attachment)
 {
-	return channel_reader_next(&attachment->reader, clock_now_ns(),
-				   attachment->stage == STAGE_DRAINING, &attachment->event);
+	bool taken = channel_reader_next(&attachment->reader, clock_coarse_ns(),
+					 attachment->stage == STAGE_DRAINING, &attachment->event);
+	if (taken && attachment->event.kind == LATT_EVENT_LOST)
+		attachment->event.time_ns = clock_now_ns();
+	return taken;
 }
 
 static void prepare_to_sleep(struct attachment *attachment)
@@ -220,7 +224,9 @@ static const struct latt_event *next(struct latt_attachment *stream)
 		return NULL;
 	attachment->event.pid = attachment->process->pid;
 	tid_map_translate(&attachment->tids, &attachment->event);
-	attachment->channel->last_seq = attachment->event.seq = ++attachment->seq;
+	attachment->event.seq = ++attachment->seq;
+	atomic_store_explicit(&attachment->channel->last_seq, attachment->seq,
+			      memory_order_relaxed);
 	return &attachment->event;
 }
 

@@ -140,6 +140,26 @@ def test_calls_are_summed_up(cli: Cli, tmp_path: Path) -> None:
     ]
 
 
+def test_kernels_api_time_and_queues(cli: Cli, tmp_path: Path) -> None:
+    events = [make_event("gpu_call", 0, function="launch", tid=8, duration_ns=7)]
+    for queue, name, time, duration in (4, "a", 100, 300), (4, "b", 200, 400), (5, "a", 900, 100):
+        shared: Event = {"name": name, "queue": queue, "agent": 2}
+        events.append(make_event("gpu_dispatch", 10, **shared))
+        events.append(make_event("gpu_kernel", time, duration_ns=duration + 1, **shared))
+    events.append(make_event("gpu_dispatch", 20, name="hangs", queue=6, agent=2))
+    events.append(make_event("gpu_range_end", 30, duration_ns=5000))
+    text = cli.ok("report", write_events(tmp_path / "a.jsonl", events))
+    tables = {
+        title: [" ".join(row.split()) for row in rows[1:]]
+        for title, *rows in map(str.splitlines, text.split("\n\n")[1:])
+    }
+    assert tables == {
+        "GPU API calls:": ["1 7 ns 7 ns 7 ns launch"],
+        "kernels:": ["2 402 ns 201 ns 301 ns a", "1 401 ns 401 ns 401 ns b"],
+        "queues:": ["7 4 2 2 2 501 ns 50.0%", "7 5 2 1 1 101 ns 10.1%", "7 6 2 1 0 - -"],
+    }
+
+
 def file_of(path: Path) -> Path:
     return path / "stream_0" if path.is_dir() else path
 
