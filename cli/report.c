@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/trace/format.h"
 #include "libattach/base/scope.h"
 
 // The first that recognises a file has it. NULL ends the list.
@@ -52,6 +53,10 @@ enum exit_status report_run(const struct command *command, struct output *output
 {
 	const struct report_kind *first = NULL, *kind = NULL;
 	enum exit_status status = identify(command->files[0], output, &first);
+	if (!status && first != &report_traces && command->trace_format &&
+	    command->trace_format->is_binary)
+		return FAIL(EXIT_USAGE, "%s is %s, but %s is for events; choose another format",
+			    command->files[0], first->name, command->trace_format->name);
 	for (char **path = command->files + 1; !status && *path; path++) {
 		status = identify(*path, output, &kind);
 		if (!status && kind != first)

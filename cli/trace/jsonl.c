@@ -131,7 +131,8 @@ static struct trace_reader *open_reader(const char *path)
 
 static bool recognises(const char *path, const char *head, size_t size)
 {
-	return *head == '{' && memmem(head, strcspn(head, "\n"), "\"event\"", strlen("\"event\""));
+	static const char key[] = "\"event\":";
+	return *head == '{' && memmem(head, strcspn(head, "\n"), key, strlen(key));
 }
 
 const struct trace_format trace_jsonl = {

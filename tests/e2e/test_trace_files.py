@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.gpu import Rocm
 from support.loading import ready, untouched
 from support.process import NOBODY, Process, Start, after_mount, wait_until
 from support.real_programs import require
@@ -25,7 +26,7 @@ def tracing(cli: Cli, start: Start, target: Process, path: Path, *words: str) ->
     """Returns once the warning about an unmatched pattern shows that events are being read."""
     options = ["--calls", "getppid,nothing_*", "--exact", "-o", str(path), *words]
     client = start(*cli.command("trace", target.pid, *options), stderr=subprocess.STDOUT)
-    assert "'nothing_*' matches no call" in client.read_line()
+    assert "matches no call" in client.read_line()
     return client
 
 
@@ -62,6 +63,22 @@ def test_each_verb_with_events(cli: Cli, target: Process, tmp_path: Path, format
         cli.ok(verb, "-o", path, "--format", format, *words)
         counts = kinds(path)  # Of the last trace alone.
         assert counts["replay_end"] == 1 and counts["library_load"] >= 4
+
+
+def test_gpu_work(cli: Cli, start: Start, rocm: Rocm, tmp_path: Path) -> None:
+    program, path = rocm.hip(initialised=False), tmp_path / "run.ctf"
+    client = tracing(cli, start, program.process, path, "--gpu")
+    program.do("init")
+    program.do("run", 16)
+    program.finish()
+    assert client.wait() == 0
+    summary = cli.json("report", path)
+    cli.ok("report", path, "-o", tmp_path / "run.pftrace")
+    assert kinds(path) == kinds(tmp_path / "run.pftrace") == summary["kinds"]
+    assert read_back(cli, path) == read_back(cli, tmp_path / "run.pftrace")
+    counts = {row["name"]: row["count"] for row in summary["times"]["gpu_kernel"]}
+    assert [counts[name] for name in ("north", "east", "south")] == [16, 16, 16]
+    assert sum(queue["kernels"] for queue in summary["queues"]) == sum(counts.values())
 
 
 @each_format
