@@ -199,3 +199,9 @@ const char *schema_phase_name(enum latt_phase phase)
 	static const char *const names[] = { NULL, "loading", "constructors", "main", "exiting" };
 	return phase < ARRAY_SIZE(names) ? names[phase] : NULL;
 }
+
+void schema_set(const struct schema_field *field, struct latt_event *event,
+		const struct latt_field *value)
+{
+	__builtin_memcpy((char *)event + field->offset, &value->address, sizeof(uint64_t));
+}

@@ -37,11 +37,8 @@ static inline struct latt_field schema_get(const struct schema_field *field,
 	return value;
 }
 
-static inline void schema_set(const struct schema_field *field, struct latt_event *event,
-			      const struct latt_field *value)
-{
-	__builtin_memcpy((char *)event + field->offset, &value->address, sizeof(uint64_t));
-}
+void schema_set(const struct schema_field *field, struct latt_event *event,
+		const struct latt_field *value);
 
 // NULL if it is unknown.
 const char *schema_phase_name(enum latt_phase phase);

@@ -180,12 +180,9 @@ def report_traces(bench: Bench) -> None:
         row(f"calls into CTF for {run.seconds:.1f} s", f"{rate / 1e6:.2f} M/s", goal=goal)
         row("  lost", str(lost))
     growth = long.peak_kb / short.peak_kb
-    row(
-        "  peak memory, beside the short run",
-        *(f"{run.peak_kb / 1024:.1f} MB" for run in (long, short)),
-        f"{growth:.2f}x",
-        verdict("flat", growth <= FLAT_MEMORY_GOAL),
-    )
+    peaks = f"{long.peak_kb / 1024:.1f} MB", f"{short.peak_kb / 1024:.1f} MB"
+    goal = verdict("flat", growth <= FLAT_MEMORY_GOAL)
+    row("  peak memory, beside the short run", *peaks, f"{growth:.2f}x", goal)
     text_ns = tracing.record(bench, "jsonl", tracing.RATE // 2, "--exact").reader_ns
     perfetto_ns = tracing.record(bench, "pftrace", tracing.RATE, "--exact").reader_ns
     versus("  our CPU an event, beside JSON Lines", long.reader_ns, text_ns, "ns")
