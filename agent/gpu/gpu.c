@@ -125,9 +125,9 @@ static void stop(struct runtime *runtime, bool mapped)
 	bool followed = atomic_exchange(&runtime->followed, false) || runtime->left;
 	runtime->left = false;
 	runtime->refusal = NULL;
-	gpu_api_close(runtime, mapped);
 	if (followed && runtime->adapter->gpu->stop)
 		runtime->adapter->gpu->stop(runtime, mapped);
+	gpu_api_close(runtime, mapped);
 	if (followed && mapped) {
 		agent_lock();
 		gpu_objects_end(runtime, LATT_UNKNOWN);

@@ -18,6 +18,7 @@ from support.workspace import Workspace
 
 COMPLETE = dict.fromkeys(["agents", "queues", "code_objects", "allocations"], "complete")
 CLOCK_SLACK_NS = 2_000_000  # The runtime's and our own comparisons of clocks can be preempted.
+SOAK_MARKS = [pytest.mark.soak, pytest.mark.skipif(not SOAK, reason="./dev soak runs it")]
 
 
 Record = Callable[[int, str], tuple[Recording, Recording]]
@@ -133,6 +134,20 @@ def test_objects_that_come_and_go(rocm: Rocm, attach: Attach) -> None:
     ]
     # New queues are timed, whether or not a kernel has a signal.
     assert all(each["duration_ns"] is not None for each in select(events, "gpu_kernel"))
+
+
+@pytest.mark.parametrize("rounds", [2, pytest.param(100, marks=SOAK_MARKS)])
+def test_attaching_while_objects_come_and_go(rocm: Rocm, attach: Attach, rounds: int) -> None:
+    program = rocm.hsa()
+    for round in range(rounds):
+        program.do("churn", 1)
+        client = attach(program.pid, "gpu:calls=none" + ",old_queues" * (round % 2))
+        client.until("gpu_code_unload")
+        program.do("churn", 0)
+        births = alive(client.detach())
+        assert_has_objects(births, program.do("list"))
+        assert not select(births, "gpu_queue_create", size=128, replayed=False)
+    program.finish()
 
 
 def test_a_runtime_that_starts_later_and_again(rocm: Rocm, attach: Attach) -> None:
@@ -251,7 +266,12 @@ def test_hip_with_ranges(cli: Cli, rocm: Rocm, record: Record) -> None:
     program.finish()
 
 
-def come_and_go(cli: Cli, program: GpuProgram, rounds: int) -> None:
+@pytest.mark.parametrize(
+    "runtime, rounds",
+    [("hsa", 3), *(pytest.param(each, 200, marks=SOAK_MARKS) for each in ("hsa", "hip"))],
+)
+def test_attaching_again_and_again(cli: Cli, rocm: Rocm, runtime: str, rounds: int) -> None:
+    program = getattr(rocm, runtime)()
     footprint = Footprint(program.pid)
     program.do("start")
     for round in range(rounds):
@@ -262,17 +282,6 @@ def come_and_go(cli: Cli, program: GpuProgram, rounds: int) -> None:
     assert all(worker["launched"] for worker in program.do("stop"))
     assert footprint.read_only_digests() == footprint.digests
     program.finish()
-
-
-def test_attaching_again_and_again(cli: Cli, rocm: Rocm) -> None:
-    come_and_go(cli, rocm.hsa(), 3)
-
-
-@pytest.mark.soak
-@pytest.mark.skipif(not SOAK, reason="./dev soak runs it")
-@pytest.mark.parametrize("runtime", ["hsa", "hip"])
-def test_200_attaches(cli: Cli, rocm: Rocm, runtime: str) -> None:
-    come_and_go(cli, getattr(rocm, runtime)(), 200)
 
 
 def test_without_a_runtime(cli: Cli, puppet: Puppet) -> None:

@@ -16,6 +16,8 @@
 #define AGENT_NAME_SIZE 64
 #define MAX_TABLE_SIZE 65536
 #define CHANGES_PATIENCE_NS NS_PER_S
+#define SHUT_DOWN_PATIENCE_NS NS_PER_S
+#define GRACE_NS (20 * NS_PER_MS)
 #define CLOCK_SAMPLES 5
 
 struct hsa hsa;
@@ -162,6 +164,10 @@ static void survey_objects(void)
 
 static void survey(struct runtime *runtime)
 {
+	// Old queues are about to be changed. One might be in a hsa_queue_destroy() that began
+	// before our wrapper went in.
+	if (!own.surveyed && gpu_flags() & LATT_GPU_OLD_QUEUES)
+		sys_sleep_ns(GRACE_NS);
 	sys_lock(&own.life);
 	// An hsa_shut_down() that began before our wrapper went in could end it under us.
 	bool referenced = !own.surveyed && is_initialised(runtime) && !hsa.call.init();
@@ -209,17 +215,15 @@ static int wrap_init(void)
 // Only the last of these ends the runtime, which we learn afterwards. It then resets its tables.
 static int wrap_shut_down(void)
 {
-	struct runtime *runtime = followed_runtime();
-	if (!runtime)
-		return next_shut_down();
 	struct gpu_thread *thread = gpu_quiet_begin();
 	sys_lock(&own.life);
+	struct runtime *runtime = followed_runtime();
 	if (hsa.following) {
 		flights_poll();
 		flights_return_signals();
 	}
 	int status = next_shut_down();
-	bool ended = !is_initialised(runtime);
+	bool ended = runtime && !is_initialised(runtime);
 	if (ended)
 		forget(false);
 	sys_unlock(&own.life);
@@ -381,12 +385,15 @@ static const char *start(struct runtime *runtime)
 	return NULL;
 }
 
-// A thread in hsa_shut_down() may be waiting for the loader's lock, which we hold. It then forgets
-// everything itself, unless the runtime lives on.
+// A thread in the last hsa_shut_down() may be waiting for the loader's lock, which we hold. Any
+// other is soon done.
 static void stop(struct runtime *runtime, bool mapped)
 {
-	uint32_t free = 0;
-	bool locked = atomic_compare_exchange_strong(&own.life, &free, 1);
+	int64_t deadline_ns = sys_now_ns() + SHUT_DOWN_PATIENCE_NS;
+	bool locked;
+	while (!(locked = atomic_compare_exchange_strong(&own.life, &(uint32_t){ 0 }, 1)) &&
+	       sys_now_ns() < deadline_ns)
+		sys_sleep_ns(100 * NS_PER_US);
 	forget(locked && mapped && is_initialised(runtime));
 	hsa.runtime = NULL;
 	if (locked)

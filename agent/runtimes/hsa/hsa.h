@@ -103,6 +103,8 @@ char *hsa_kernel_name(uint64_t address);
 
 extern const struct hsa_wrapper hsa_queue_wrappers[];
 void hsa_queue_found(uint64_t handle, const struct reader *reader);
+// Drops those that are there no longer.
+void hsa_queues_check(const struct reader *reader);
 bool hsa_queues_poll(void);
 // If `alive`, the runtime and its queues are still there.
 void hsa_queues_forget(bool alive, bool inherited);

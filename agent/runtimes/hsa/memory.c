@@ -135,6 +135,8 @@ void hsa_memory_survey(void)
 		{ read_carefully },
 		SYS(openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC),
 	};
+	if (careful.memory >= 0)
+		hsa_queues_check(&careful.reader);
 	gpu_objects_mark(hsa.runtime, LATT_EVENT_GPU_ALLOC);
 	bool walked = own_maps_walk(search, &careful);
 	if (walked)

@@ -14,7 +14,9 @@ struct queue_watch {
 	_Atomic uint64_t handle; // 0 if this place is free. It changes only under the lock.
 	_Atomic uint32_t lock;
 	struct aql_queue *shared;
+	uint64_t number; // The runtime's own, which it never gives to another.
 	int64_t id, agent_id;
+	_Atomic bool used; // A call of the program's has named it.
 	struct track track;
 	bool is_new;   // We saw it made, with kernel times wanted.
 	bool profiles; // We have made the firmware keep times.

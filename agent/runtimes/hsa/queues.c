@@ -32,13 +32,11 @@ static struct queue_watch *find(uint64_t handle)
 	return NULL;
 }
 
-// Before ROCm 6.2 no call tells. But the runtime's own object for the queue, whose address follows
-// amd_queue_t, points at the agent's, and that address is the agent's handle.
+// The runtime's own object for the queue, whose address follows amd_queue_t, points at the agent's,
+// and that address is the agent's handle. Reading is safer than asking, which ROCr 5 does not
+// allow.
 static uint64_t agent_of(uint64_t handle, const struct reader *reader)
 {
-	uint64_t found = 0;
-	if (hsa.call.amd_queue_get_info)
-		return hsa.call.amd_queue_get_info(handle, QUEUE_AGENT, &found) ? 0 : found;
 	uint64_t object = read_word_or_0(reader, handle + AMD_QUEUE_SIZE);
 	for (size_t i = 0; object && i < OBJECT_WORDS; i++) {
 		uint64_t word = read_word_or_0(reader, object + i * sizeof(word));
@@ -46,14 +44,18 @@ static uint64_t agent_of(uint64_t handle, const struct reader *reader)
 			if (each->is_gpu && each->handle == word)
 				return word;
 	}
-	return 0;
+	uint64_t found = 0;
+	if (hsa.call.amd_queue_get_info)
+		hsa.call.amd_queue_get_info(handle, QUEUE_AGENT, &found);
+	return found;
 }
 
 // Its packets from here on are reported. `owner` is its agent, if we saw it made.
 static void watch(uint64_t handle, const struct reader *reader, uint64_t owner)
 {
 	struct aql_queue shared;
-	if (find(handle) || !aql_queue_read(reader, handle, &shared))
+	// It has no number until it is all but made.
+	if (find(handle) || !aql_queue_read(reader, handle, &shared) || shared.id == UINT64_MAX)
 		return;
 	uint64_t gpu = owner ? owner : agent_of(handle, reader);
 	struct latt_event birth = {
@@ -71,11 +73,13 @@ static void watch(uint64_t handle, const struct reader *reader, uint64_t owner)
 	if (queue && id && hsa.following && !find(handle)) {
 		sys_lock(&queue->lock);
 		queue->shared = (struct aql_queue *)handle;
+		queue->number = shared.id;
 		queue->id = (int64_t)id;
 		queue->agent_id = birth.gpu_object.agent;
 		queue->track = (struct track){ queue->shared, gpu };
 		queue->is_new = owner && gpu_wants(LATT_EVENT_GPU_KERNEL);
 		queue->profiles = queue->guarded = false;
+		queue->used = false;
 		queue->cursor = queue->announced = queue->forwarded = shared.write_index;
 		queue->handle = handle;
 		sys_unlock(&queue->lock);
@@ -100,7 +104,7 @@ bool queue_is_timed(struct queue_watch *queue)
 		return false;
 	if (!queue->profiles && !(queue->shared->properties & AQL_QUEUE_PROFILING)) {
 		hsa.call.amd_profiling_set_profiler_enabled(queue->handle, true);
-		if (!queue->is_new)
+		if (queue->shared->write_index && !queue->is_new)
 			remap(queue->handle);
 	}
 	queue->profiles = true;
@@ -124,7 +128,10 @@ struct queue_watch *queue_lock(uint64_t handle)
 	if (!hsa.following || !gpu_thread())
 		return NULL;
 	watch(handle, &own_memory, 0);
-	return lock_known(handle);
+	struct queue_watch *queue = lock_known(handle);
+	if (queue)
+		atomic_store_explicit(&queue->used, true, memory_order_relaxed);
+	return queue;
 }
 
 void queue_unlock(struct queue_watch *queue)
@@ -132,11 +139,35 @@ void queue_unlock(struct queue_watch *queue)
 	sys_unlock(&queue->lock);
 }
 
+// For a queue whose end we missed, as it was under way when we came. No call has named it since,
+// so it has no flights.
+static void drop_if_gone(uint64_t handle, const struct reader *reader)
+{
+	struct aql_queue shared;
+	struct queue_watch *queue = lock_known(handle);
+	if (!queue)
+		return;
+	bool gone = !queue->used &&
+		    (!aql_queue_read(reader, handle, &shared) || shared.id != queue->number);
+	if (gone)
+		queue->handle = 0;
+	queue_unlock(queue);
+	if (gone)
+		gpu_object_remove(LATT_EVENT_GPU_QUEUE_CREATE, handle);
+}
+
+void hsa_queues_check(const struct reader *reader)
+{
+	FOR_EACH (queue, queues.each, queues.count)
+		if (!queue->used)
+			drop_if_gone(queue->handle, reader);
+}
+
 // The runtime's own queues, which copy, are prepared for timing here: we see no call on them.
 void hsa_queue_found(uint64_t handle, const struct reader *reader)
 {
 	watch(handle, reader, 0);
-	struct queue_watch *queue = lock_known(handle);
+	struct queue_watch *queue = gpu_flags() & LATT_GPU_OLD_QUEUES ? lock_known(handle) : NULL;
 	if (queue) {
 		queue_is_timed(queue);
 		queue_unlock(queue);
@@ -181,8 +212,10 @@ static int wrap_queue_create(uint64_t owner, uint32_t size, uint32_t type, void 
 	bool begun = hsa_change_begin();
 	int status = next_queue_create(owner, size, type, callback, data, private_bytes,
 				       group_bytes, ret);
-	if (!status && hsa.following)
+	if (!status && hsa.following) {
+		drop_if_gone(*ret, &own_memory);
 		watch(*ret, &own_memory, owner);
+	}
 	hsa_change_end(begun);
 	return status;
 }

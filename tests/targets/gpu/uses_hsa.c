@@ -235,6 +235,31 @@ static void copy(uint64_t size)
 	printf("[%" PRIu64 ", %" PRIu64 "]", began_ns, now_ns());
 }
 
+static pthread_t churner;
+static atomic_bool churning;
+
+static void *churn_on(void *unused)
+{
+	while (churning) {
+		hsa_queue_t *queue;
+		allocate(4096);
+		OK(hsa_queue_create(gpu, 2 * QUEUE_SIZE, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0,
+				    &queue));
+		load(false);
+		free_last(0);
+		OK(hsa_queue_destroy(queue));
+		unload_last(0);
+	}
+	return NULL;
+}
+
+// Starts or stops a thread that makes and ends objects of each kind. No worker may run meanwhile.
+static void churn(uint64_t on)
+{
+	churning = on;
+	CHECK(!(on ? pthread_create(&churner, NULL, churn_on, NULL) : pthread_join(churner, NULL)));
+}
+
 static uint64_t used_ns(void)
 {
 	struct timespec used;
@@ -312,6 +337,7 @@ int main(int argc, char **argv)
 		{ "load", load, false },
 		{ "unload", unload_last, false },
 		{ "renew_queues", renew_queues, false },
+		{ "churn", churn, false },
 		{ "hang", hang, false },
 		{ "release", release, true },
 		{ "copy", copy, true },
