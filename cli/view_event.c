@@ -9,9 +9,9 @@
 // These are shown in another way, or only in JSON.
 static bool is_field(const char *key)
 {
-	static const char *const others[] = { "seq",	  "time_ns",   "pid",  "event",
-					      "id",	  "replayed",  "tool", "fields",
-					      "build_id", "incomplete" };
+	static const char *const others[] = { "seq",	  "time_ns",	"pid",	"event",
+					      "id",	  "replayed",	"tool", "fields",
+					      "build_id", "incomplete", "gpu" };
 	FOR_EACH (other, others, ARRAY_SIZE(others))
 		if (strcmp(key, *other) == 0)
 			return false;
@@ -26,6 +26,21 @@ static void print_field(FILE *stream, const char *key, struct json_object *value
 	print_escaped(stream, key);
 	fputc('=', stream);
 	print_escaped(stream, json_object_get_string(value));
+}
+
+// Only what falls short.
+static void print_gpu_replay(FILE *stream, struct json_object *runtimes)
+{
+	json_object_object_foreach (runtimes, runtime, kinds) {
+		if (!json_object_is_type(kinds, json_type_object))
+			continue;
+		json_object_object_foreach (kinds, kind, how) {
+			char key[64];
+			snprintf(key, sizeof(key), "%s.%s", runtime, kind);
+			if (how && strcmp(json_object_get_string(how), "complete") != 0)
+				print_field(stream, key, how);
+		}
+	}
 }
 
 void view_event(FILE *stream, struct json_object *event, bool with_pid)
@@ -54,6 +69,8 @@ void view_event(FILE *stream, struct json_object *event, bool with_pid)
 		json_object_object_foreach (own, own_key, own_value)
 			print_field(stream, own_key, own_value);
 	}
+	if (json_object_is_type(json_member(event, "gpu"), json_type_object))
+		print_gpu_replay(stream, json_member(event, "gpu"));
 	FOR_EACH_JSON (gap, json_member(event, "incomplete"))
 		print_field(stream, "incomplete", json_member(gap, "reason"));
 	fputc('\n', stream);

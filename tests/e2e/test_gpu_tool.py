@@ -118,6 +118,21 @@ def test_a_late_attach_amid_four_threads(cli: Cli, rocm: Rocm, record: Record) -
     program.finish()
 
 
+@pytest.mark.parametrize("timed", [False, True])
+def test_producers_that_overtake_on_a_full_queue(rocm: Rocm, attach: Attach, timed: bool) -> None:
+    program = rocm.hsa()
+    client = attach(program.pid, "gpu:calls=none" + ",old_queues" * timed)
+    workers = program.do("flood")
+    events = ended(client, 800)
+    dispatches = select(events, "gpu_dispatch")
+    assert [each["packet"] for each in dispatches] == list(range(800))
+    assert Counter((each["tid"], each["name"]) for each in dispatches) == {
+        (worker["tid"], name): 200 for worker, name in zip(workers, NAMES)
+    }
+    assert len({each["correlation"] for each in dispatches}) == 800
+    assert {each["time_ns"] is not None for each in select(events, "gpu_kernel")} == {timed}
+
+
 def test_objects_that_come_and_go(rocm: Rocm, attach: Attach) -> None:
     program = rocm.hsa()
     client = attach(program.pid, "gpu:calls=none")

@@ -149,10 +149,19 @@ static void shut_down(uint64_t unused)
 	agent_count = executable_count = block_count = 0;
 }
 
+static bool flooding;
+
+// While flooding, threads overtake each other at each step.
+static void dawdle(uint64_t index)
+{
+	if (flooding && index % 7 == 0)
+		usleep(100);
+}
+
 // Its grid tells which worker's it is.
 __attribute__((noinline)) static void launch(int worker, struct job *job, hsa_signal_t signal)
 {
-	hsa_queue_t *queue = queues[worker < QUEUES ? worker : QUEUES - 1];
+	hsa_queue_t *queue = queues[worker < QUEUES && !flooding ? worker : QUEUES - 1];
 	uint64_t index = hsa_queue_add_write_index_screlease(queue, 1);
 	while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size)
 		usleep(50);
@@ -165,7 +174,9 @@ __attribute__((noinline)) static void launch(int worker, struct job *job, hsa_si
 	packet->kernarg_address = job;
 	packet->completion_signal = signal;
 	uint32_t header = HSA_PACKET_TYPE_KERNEL_DISPATCH | 1 << HSA_PACKET_HEADER_BARRIER;
+	dawdle(index);
 	__atomic_store_n((uint32_t *)packet, header | 1 << 16, __ATOMIC_RELEASE);
+	dawdle(index + 3);
 	hsa_signal_store_screlease(queue->doorbell_signal, (hsa_signal_value_t)index);
 }
 
@@ -187,6 +198,34 @@ static uint64_t run_batch(int worker, uint64_t first)
 	}
 	await(done[worker]);
 	return shared->sums[worker];
+}
+
+#define FLOOD 200
+
+static void *flood_from(void *argument)
+{
+	struct worker *me = argument;
+	int worker = (int)(me - workers);
+	me->tid = syscall(SYS_gettid);
+	struct job *job = shared->jobs[worker];
+	*job = (struct job){ JOB_MAGIC, &shared->other_sum, 1, NULL };
+	hsa_signal_store_relaxed(done[worker], 1);
+	for (int i = 1; i <= FLOOD; i++)
+		launch(worker, job, i == FLOOD ? done[worker] : (hsa_signal_t){ 0 });
+	await(done[worker]);
+	return NULL;
+}
+
+// All workers launch on one queue without waiting, so that it is full.
+static void flood(uint64_t unused)
+{
+	flooding = true;
+	shared->other_sum = 0;
+	for (int i = 0; i < WORKERS; i++)
+		CHECK(!pthread_create(&workers[i].thread, NULL, flood_from, &workers[i]));
+	workers_join();
+	CHECK(shared->other_sum == (uint64_t)WORKERS * FLOOD);
+	flooding = false;
 }
 
 static uint64_t hung_ns;
@@ -338,6 +377,7 @@ int main(int argc, char **argv)
 		{ "unload", unload_last, false },
 		{ "renew_queues", renew_queues, false },
 		{ "churn", churn, false },
+		{ "flood", flood, true },
 		{ "hang", hang, false },
 		{ "release", release, true },
 		{ "copy", copy, true },

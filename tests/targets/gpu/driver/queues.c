@@ -123,7 +123,10 @@ static bool await_packet(struct queue *queue, uint64_t index, const uint16_t *he
 			queue->rung = bell + 1;
 		if ((uint8_t)__atomic_load_n(header, __ATOMIC_ACQUIRE) == HSA_PACKET_TYPE_INVALID)
 			continue;
-		if (index < queue->rung)
+		// HSA lets a GPU take a packet before its doorbell. Ours does, unless it keeps
+		// times.
+		if (index < queue->rung ||
+		    !(queue->shared->queue_properties & AMD_QUEUE_PROPERTIES_ENABLE_PROFILING))
 			return true;
 		valid_since = valid_since ?: clock_ns(CLOCK_MONOTONIC);
 		if (clock_ns(CLOCK_MONOTONIC) - valid_since > UNRUNG_NS)
