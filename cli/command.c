@@ -17,7 +17,7 @@ static const struct option_spec {
 	uint64_t bit;
 	char letter;
 	const char *name, *value, *help;
-	const char *parameter; // For a switch that goes into the request: its name there.
+	const char *parameter; // For a switch or a text that goes into the request: its name there.
 } specs[] = {
 	{ OPTION_ONLY, 0, "only", "PART,...",
 	  "just: namespaces, threads, tls, keys, memory,\nruntimes, gpu, tools" },
@@ -52,6 +52,20 @@ static const struct option_spec {
 	  "isolate" },
 	{ OPTION_ASSUME_SECCOMP_OK, 0, "assume-seccomp-ok", NULL,
 	  "go on under a seccomp filter that we cannot read", "assume_seccomp_ok" },
+	{ OPTION_WALL, 0, "wall", NULL, "elapsed time, so blocked threads count too", "wall" },
+	{ OPTION_FREQUENCY, 'F', "frequency", "HZ",
+	  "samples a second of each thread (default 99)" },
+	{ OPTION_SAMPLER, 0, "via", "SAMPLER", "perf or ptrace", "via" },
+	{ OPTION_NAME, 0, "name", "TEXT", "each process with that in its name, not a PID" },
+	{ OPTION_DIFF, 0, "diff", "FILE", "show the change from that profile", "diff" },
+	{ OPTION_FAIL_ABOVE, 0, "fail-above", "PERCENT",
+	  "fail if the total or a function has grown more", "fail_above" },
+	{ OPTION_FILTERS, 0, "focus", "REGEX", "only stacks that have such a function", "focus" },
+	{ OPTION_FILTERS, 0, "drop", "REGEX", "leave out such frames; their callers pay", "drop" },
+	{ OPTION_FILTERS, 0, "collapse", "REGEX", "what such a function calls counts as its own",
+	  "collapse" },
+	{ OPTION_CALLERS, 0, "callers", "REGEX", "list who calls such functions", "callers" },
+	{ OPTION_CALLEES, 0, "callees", "REGEX", "list what such functions call", "callees" },
 	{ OPTION_VALUE, 0, "value", "TYPE", "the type of value to show, such as samples" },
 	{ OPTION_PID, 'p', "pid", "PID", "the process, instead of a bare PID" },
 	{ OPTION_JSON, 0, "json", NULL, "write JSON" },
@@ -97,6 +111,11 @@ void command_print_help(FILE *stream, const struct verb *verb)
 		if (spec->bit == OPTION_FORMAT && verb->options & OPTION_TRACES)
 			fprintf(stream, "%*sfor events, also ctf (.ctf) or perfetto (.pftrace)\n",
 				HELP_COLUMN, "");
+		if (spec->bit == OPTION_FORMAT && verb->options & OPTION_PROFILES)
+			fprintf(stream,
+				"%*sfor profiles, also pprof (.pb.gz), folded, html\n%*sor "
+				"speedscope (.speedscope.json)\n",
+				HELP_COLUMN, "", HELP_COLUMN, "");
 	}
 	fprintf(stream, "\nExamples:\n%s", verb->examples);
 }
@@ -184,14 +203,37 @@ static enum exit_status set_time(struct command *command, const struct option_sp
 	return EXIT_DONE;
 }
 
+static enum exit_status apply_for_profile(struct command *command, uint64_t bit, const char *value)
+{
+	switch (bit) {
+	case OPTION_FREQUENCY:
+		return set_number(command, "frequency", value, 1,
+				  "a frequency; give a number of samples a second");
+	case OPTION_NAME:
+		command->name = value;
+		return *value ? EXIT_DONE
+			      : FAIL(EXIT_USAGE, "the name is empty; give a part of one");
+	case OPTION_VALUE:
+		command->value = value;
+		break;
+	default:
+		break;
+	}
+	return EXIT_DONE;
+}
+
 static enum exit_status apply(struct command *command, const struct option_spec *spec,
 			      const char *value)
 {
 	bool again = command->given & spec->bit;
+	if (spec->bit == OPTION_FILTERS && json_member(command->request, spec->parameter))
+		return FAIL(EXIT_USAGE, "--%s is given twice; join the patterns with |",
+			    spec->name);
 	command->given |= spec->bit;
 	if (spec->parameter)
 		json_object_object_add(command->request, spec->parameter,
-				       json_object_new_boolean(true));
+				       spec->value ? json_object_new_string(value)
+						   : json_object_new_boolean(true));
 	switch (spec->bit) {
 	case OPTION_PID:
 		return set_pid(command, value);
@@ -246,11 +288,8 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 		if (command->verb->options & OPTION_TRACES)
 			command->trace_format = trace_format_named(value);
 		return check_format(command);
-	case OPTION_VALUE:
-		command->value = value;
-		break;
 	default:
-		break;
+		return apply_for_profile(command, spec->bit, value);
 	}
 	return EXIT_DONE;
 }
@@ -301,7 +340,9 @@ static enum exit_status parse_operands(struct command *command, char **words)
 		command->files = words;
 		return EXIT_DONE;
 	}
-	bool takes_pid = verb->options & OPTION_PID;
+	if (command->name && (*words || command->given & OPTION_PID))
+		return FAIL(EXIT_USAGE, "--name stands for the process id; give only one of them");
+	bool takes_pid = verb->options & OPTION_PID && !command->name;
 	if (takes_pid && !(command->given & OPTION_PID) && *words && set_pid(command, *words++))
 		return EXIT_USAGE;
 	if (verb->takes_id && *words &&
@@ -344,7 +385,8 @@ static int split_off_launch(struct command *command, int argc, char **argv)
 static enum exit_status check_launch(const struct command *command, char **operands)
 {
 	const struct verb *verb = command->verb;
-	if (!command->launch || !*command->launch || *operands || command->given & OPTION_PID)
+	if (!command->launch || !*command->launch || *operands ||
+	    command->given & (OPTION_PID | OPTION_NAME))
 		return FAIL(EXIT_USAGE,
 			    "%s needs a command, and all of it after --; as in lateattach %s "
 			    "OPTION... -- ls -l",

@@ -232,7 +232,7 @@ static bool pump(struct follower *follower)
 	return true;
 }
 
-static int open_interrupts(void)
+int follow_open_interrupts(void)
 {
 	sigset_t signals;
 	sigemptyset(&signals);
@@ -245,7 +245,7 @@ static int open_interrupts(void)
 static enum exit_status start(struct follower *follower, struct output *output)
 {
 	follower->signals =
-		follower->command->launch ? launch_open_interrupts() : open_interrupts();
+		follower->command->launch ? launch_open_interrupts() : follow_open_interrupts();
 	follower->batch = open_memstream(&follower->text, &follower->size);
 	if (follower->signals < 0 || !follower->batch)
 		return FAIL(EXIT_FAILED, "cannot wait for events: %s; raise our limits with ulimit",

@@ -8,3 +8,7 @@
 // Closes the stream, and says how it ended.
 enum exit_status follow(struct stream *stream, const struct command *command,
 			struct output *output);
+
+// Blocks SIGINT and SIGTERM. Returns a descriptor, to be closed, that is readable once one has
+// come.
+int follow_open_interrupts(void);

@@ -82,7 +82,8 @@ enum exit_status launch_start(const struct command *command)
 static bool has_ended(void)
 {
 	siginfo_t info = { 0 };
-	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid;
+	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 ||
+	       (info.si_pid && info.si_code != CLD_TRAPPED); // Another thread of ours may trace it.
 }
 
 // A terminal signals the whole group, but for its hang-up, which goes to the session's leader.

@@ -7,6 +7,7 @@ enum exit_status {
 	EXIT_DONE,
 	EXIT_FAILED,
 	EXIT_USAGE,
+	EXIT_SOME_FAILED, // Of several targets.
 };
 
 // One line, whatever the arguments hold.

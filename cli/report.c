@@ -4,12 +4,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/present.h"
 #include "cli/trace/format.h"
 #include "libattach/base/scope.h"
 
 // The first that recognises a file has it. NULL ends the list.
 static const struct report_kind *const kinds[] = {
 	&report_traces,
+	&report_profiles,
 	NULL,
 };
 
@@ -63,5 +65,13 @@ enum exit_status report_run(const struct command *command, struct output *output
 			return FAIL(EXIT_FAILED, "%s is %s, but %s is %s; report on them apart",
 				    command->files[0], first->name, *path, kind->name);
 	}
+	const char *base = json_member_text(command->request, "diff");
+	if (!status && base)
+		status = identify(base, output, &kind);
+	if (!status && first != &report_profiles &&
+	    (command->given & OPTIONS_FOR_PROFILES || present_format(command)))
+		return FAIL(EXIT_USAGE,
+			    "%s is %s, but those options are for a profile; leave them out",
+			    command->files[0], first->name);
 	return status ? status : first->run(command, output);
 }

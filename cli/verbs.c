@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/doctor.h"
+#include "cli/record.h"
 #include "cli/report.h"
 #include "cli/shell/shell.h"
 #include "cli/views.h"
@@ -133,12 +134,29 @@ static const struct verb verbs[] = {
 			   OPTION_TRACEPOINT,
 	},
 	{
+		.name = "profile",
+		.method = "Profile",
+		.usage = "PID",
+		.summary = "Find where the time goes; or that of a command, after --",
+		.examples = "  lateattach profile 4242 -d 10s\n"
+			    "  lateattach profile 4242 --tree -o cpu.pb.gz\n"
+			    "  lateattach profile 4242 --wall -d 1m -o waits.html\n"
+			    "  lateattach profile -o ls.folded -- ls -l\n",
+		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_NAME | OPTION_TREE |
+			   OPTION_DURATION | OPTION_WALL | OPTION_FREQUENCY | OPTION_SAMPLER |
+			   OPTION_PROFILES | OPTION_VALUE | OPTION_ALL,
+		.act = record_run,
+	},
+	{
 		.name = "report",
 		.usage = "FILE...",
 		.summary = "Sum up, merge or convert what was recorded",
-		.examples = "  lateattach report run.ctf\n"
+		.examples = "  lateattach report rank*.pb.gz -o all.html\n"
+			    "  lateattach report cpu.pb.gz --callers '^malloc$'\n"
+			    "  lateattach report new.pb.gz --diff old.pb.gz --fail-above 5\n"
 			    "  lateattach report rank0.ctf rank1.ctf -o all.pftrace\n",
-		.options = OPTION_FILES | OPTION_ALL | OPTION_TRACES,
+		.options = OPTION_PROFILES | OPTIONS_FOR_PROFILES | OPTION_FILES | OPTION_ALL |
+			   OPTION_TRACES,
 		.required_operand = "a file",
 		.act = report_run,
 	},
@@ -219,7 +237,8 @@ void verbs_print_help(FILE *stream)
 	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
 		fprintf(stream, "%.*s\n", (int)strcspn(verb->examples, "\n"), verb->examples);
 	fputs("\n`lateattach COMMAND --help` lists its options; `--version` gives the version.\n"
-	      "Exit status: 0 done, 1 failed, 2 wrong usage; for run, the command's own.\n",
+	      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 some processes failed;\n"
+	      "after --, the command's own.\n",
 	      stream);
 }
 

@@ -6,6 +6,8 @@
 #include "cli/views.h"
 #include "proto/macros.h"
 
+#define AMOUNT_WIDTH 10
+
 struct amount {
 	char text[48];
 };
@@ -83,8 +85,10 @@ static void add_value(struct table *table, struct json_object *reply, struct jso
 	bool is_change = json_member(entry, base_key);
 	int64_t value = json_member_int(entry, key) - json_member_int(entry, base_key);
 	int64_t whole = json_member_int(reply, is_change ? "base_total" : "total");
-	table_add(table, amount_of(value, json_member_text(reply, "unit"), is_change).text);
-	table_add_format(table, is_change ? "%+6.1f" : "%5.1f", percent(value, whole));
+	struct amount amount = amount_of(value, json_member_text(reply, "unit"), is_change);
+	table_add_format(table, "%*s", AMOUNT_WIDTH + (strstr(amount.text, "µ") != NULL),
+			 amount.text);
+	table_add_format(table, is_change ? "%+6.1f" : "%6.1f", percent(value, whole));
 }
 
 void view_profile(FILE *stream, struct json_object *reply, const char *heading)
@@ -100,7 +104,8 @@ void view_profile(FILE *stream, struct json_object *reply, const char *heading)
 	if (!json_count(entries))
 		return;
 	print_known(stream, "\nby ", reply, "type", ":\n");
-	struct table table = TABLE("SELF", "    %", "TOTAL", "    %", "LIBRARY", heading);
+	struct table table =
+		TABLE("      SELF", "     %", "     TOTAL", "     %", "LIBRARY", heading);
 	FOR_EACH_JSON (entry, entries) {
 		const char *library = json_member_text(entry, "library");
 		add_value(&table, reply, entry, "self", "base_self");

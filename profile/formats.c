@@ -8,6 +8,7 @@ static const struct profile_format formats[] = {
 	{ "pprof", { ".pb.gz", ".pprof" }, true, profile_write_pprof },
 	{ "folded", { ".folded", ".collapsed" }, false, profile_write_folded },
 	{ "speedscope", { ".speedscope.json", ".speedscope" }, false, profile_write_speedscope },
+	{ "html", { ".html", ".htm" }, true, profile_write_page },
 };
 
 const struct profile_format *profile_format_named(const char *name)

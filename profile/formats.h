@@ -24,6 +24,7 @@ const struct profile_format *profile_format_of_path(const char *path);
 bool profile_write_pprof(const struct profile *profile, FILE *stream);
 bool profile_write_folded(const struct profile *profile, FILE *stream);
 bool profile_write_speedscope(const struct profile *profile, FILE *stream);
+bool profile_write_page(const struct profile *profile, FILE *stream);
 
 // To be freed; NULL if out of memory.
 char *profile_pack(const struct profile *profile);

@@ -173,7 +173,7 @@ void profile_add(struct profile *profile, const struct profile_sample *sample)
 {
 	if (profile->fault || !has_room_for(profile, sample->values))
 		return;
-	uint32_t key[1 + PROFILE_MAX_LABELS * WORDS_PER_LABEL + PROFILE_MAX_DEPTH], *end = key;
+	uint32_t *key = profile->key, *end = key;
 	*end++ = (uint32_t)LESSER(sample->label_count, PROFILE_MAX_LABELS);
 	FOR_EACH (label, sample->labels, key[0])
 		end = mempcpy(end, label, sizeof(*label));

@@ -55,6 +55,7 @@ struct profile {
 	int64_t *values;
 	size_t stride, capacity;
 	int64_t magnitudes[PROFILE_MAX_TYPES]; // These are bounded, so no sum of values overflows.
+	uint32_t key[1 + 2 * PROFILE_MAX_LABELS + PROFILE_MAX_DEPTH]; // Room to build a stack in.
 };
 
 // Returns NULL if out of memory.

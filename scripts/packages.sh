@@ -55,6 +55,8 @@ lld                  test,bench        has_program ld.lld
 libdrm-dev           test,lint,bench   pkg-config --exists libdrm_amdgpu
 libhsa-runtime-dev   test,lint,bench   has_header hsa/hsa.h
 libamdhip64-dev      test,lint         has_header hip/hip_version.h
+chromium             test              has_program chromium
+npm                  test,lint         has_program npm
 zsh                  test              has_program zsh
 mandoc               test              has_program mandoc
 systemd              test              has_program systemd-analyze

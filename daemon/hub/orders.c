@@ -50,8 +50,9 @@ struct json_object *orders_give_for_target(struct hub *hub, const struct order *
 					   const struct identity *identity)
 {
 	struct worker *worker;
-	struct json_object *failure = workers_get(
-		hub, identity, (pid_t)json_member_int(order->parameters, "pid"), &worker);
+	// A call that is about no process goes to the worker for the caller itself.
+	pid_t pid = (pid_t)json_member_int(order->parameters, "pid") ?: order->caller;
+	struct json_object *failure = workers_get(hub, identity, pid, &worker);
 	return failure ? failure : orders_give(worker, order);
 }
 

@@ -22,6 +22,10 @@ struct json_object *method_load(struct call *call);
 struct json_object *method_attach(struct call *call);
 struct json_object *method_detach(struct call *call);
 struct json_object *method_watch(struct call *call);
+struct json_object *method_profile(struct call *call);
+struct json_object *method_flat(struct call *call);
+struct json_object *method_callers(struct call *call);
+struct json_object *method_callees(struct call *call);
 
 // A bit for each kind of event that a request's `events` lets through. Returns a failure, or NULL.
 struct json_object *watch_read_kinds(struct json_object *request, uint64_t *ret);

@@ -14,6 +14,12 @@
 #define SECCOMP { "assume_seccomp_ok", json_type_boolean, false, LATT_ASSUME_SECCOMP_OK }
 #define PERSIST { "persist", json_type_boolean }
 #define STREAM "id: ?int, pid: ?int, event: ?object, end: ?object"
+#define QUESTION { "profiles", json_type_array, true }, { "base", json_type_array }, \
+	{ "focus", json_type_string }, { "drop", json_type_string }, \
+	{ "collapse", json_type_string }, { "value", json_type_string }, { "top", json_type_int }
+#define VIEW "type: string, unit: string, total: int, truncated: int, lost: int, " \
+	"duration_ns: ?int, types: []object, notes: []string, base_total: ?int, " \
+	"entries: []object, entry_count: int"
 
 const struct method methods[] = {
 	{ "Inspect", "Reads a process's libraries, threads, TLS, keys and tools.", method_inspect, 0,
@@ -52,6 +58,16 @@ const struct method methods[] = {
 	    { "isolate", json_type_boolean, false, LATT_ISOLATE },
 	    { "follow", json_type_boolean, false, LATT_FOLLOW },
 	    { "exact", json_type_boolean, false, LATT_EXACT } } },
+	{ "Profile", "Samples a process's stacks, and streams pieces of the profile.", method_profile,
+	  METHOD_STREAMS, STREAM,
+	  { PID, TIMEOUT, { "frequency", json_type_int }, { "via", json_type_string },
+	    { "wall", json_type_boolean, false, LATT_PROFILE_WALL } } },
+	{ "Flat", "Ranks the functions of profiles, each a file in base64.", method_flat, METHOD_OPENS,
+	  VIEW, { QUESTION } },
+	{ "Callers", "Ranks those that call the functions that match.", method_callers, METHOD_OPENS,
+	  VIEW ", chosen: object", { QUESTION, { "function", json_type_string, true } } },
+	{ "Callees", "Ranks those that the functions that match call.", method_callees, METHOD_OPENS,
+	  VIEW ", chosen: object", { QUESTION, { "function", json_type_string, true } } },
 	{ "Detach", "Finishes one tool, or all; with `kept`, only such as were kept.", method_detach, 0,
 	  "pid: int, detached: int",
 	  { PID, TIMEOUT, { "tool", json_type_string },

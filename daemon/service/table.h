@@ -25,7 +25,7 @@ enum {
 	METHOD_STREAMS = 1 << 0, // Events follow its reply.
 	METHOD_SHARED = 1 << 1,	 // Clients that ask for the same get one stream between them.
 	METHOD_LOADS = 1 << 2,	 // It puts code into the process, so each call is journalled.
-	METHOD_OPENS = 1 << 7,	 // It opens the process itself.
+	METHOD_OPENS = 1 << 7,	 // It opens the process itself, if it has one.
 };
 
 struct method {

@@ -18,9 +18,11 @@ _lateattach_value() {
 	PART,...) choices='namespaces threads tls keys memory runtimes gpu tools' ;;
 	GROUP,...) choices='namespace library tls thread process' ;;
 	ROUTE) choices='uprobe_multi uprobe breakpoint snapshots' ;;
+	SAMPLER) choices='perf ptrace' ;;
 	FORMAT)
 		choices='text json jsonl'
 		[[ $help != *perfetto* ]] || choices+=' ctf perfetto'
+		[[ $help != *speedscope* ]] || choices+=' pprof folded speedscope html'
 		;;
 	TOOL)
 		choices='calls events gpu'
@@ -56,7 +58,7 @@ _lateattach() {
 	done
 
 	local -A value_of
-	local options='' operands=() option='^ +((-[a-z]), )?(--[a-z-]+)( ([A-Z][^ ]*))?'
+	local options='' operands=() option='^ +((-[a-zA-Z]), )?(--[a-z-]+)( ([A-Z][^ ]*))?'
 	while IFS= read -r line; do
 		[[ $line =~ $option ]] || continue
 		options+=" ${BASH_REMATCH[3]}"

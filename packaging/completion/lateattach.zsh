@@ -7,6 +7,7 @@ local -A offer=(
 	PART,... '_sequence compadd - namespaces threads tls keys memory runtimes gpu tools'
 	GROUP,... '_sequence compadd - namespace library tls thread process'
 	ROUTE '(uprobe_multi uprobe breakpoint snapshots)'
+	SAMPLER '(perf ptrace)'
 	FORMAT '(text json jsonl)'
 	TOOL '{compadd calls events gpu; [[ $PREFIX == *[/.]* ]] && _files -g "*.so"}'
 	FILE _files
@@ -42,8 +43,9 @@ fi
 
 help=(${(f)"$($command --help 2>/dev/null)"})
 [[ $help == *perfetto* ]] && offer[FORMAT]="${offer[FORMAT]%?} ctf perfetto)"
+[[ $help == *speedscope* ]] && offer[FORMAT]="${offer[FORMAT]%?} pprof folded speedscope html)"
 for line in $help; do
-	[[ $line =~ '^ +((-[a-z]), )?(--[a-z-]+)( ([A-Z][^ ]*))? *(.*)' ]] || continue
+	[[ $line =~ '^ +((-[a-zA-Z]), )?(--[a-z-]+)( ([A-Z][^ ]*))? *(.*)' ]] || continue
 	text="[${match[6]//(#m)[][:]/\\$MATCH}]"
 	value=${match[5]:+:$match[5]:${offer[$match[5]]:- }}
 	specs+=("*$match[3]${value:+=}$text$value")

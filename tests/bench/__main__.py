@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import gpu_calls, serving, tracing, unwinding, watching, wrapping
+from bench import gpu_calls, profiling, serving, tracing, unwinding, watching, wrapping
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -30,6 +30,8 @@ TYPED_GOAL_NS = 3
 RECORDED_GOAL_NS = 150
 DETACHED_GOAL_NS = 0.3  # Nothing, within the noise.
 HOOKS_GOAL_US = 10
+PROFILE_GOAL_PERCENT = 1
+PROFILE_GROWTH_GOAL = 1.1
 
 
 def row(what: str, ours: str, gdb: str = "", ratio: str = "", goal: str = "") -> None:
@@ -189,12 +191,27 @@ def report_traces(bench: Bench) -> None:
     versus("  likewise for Perfetto", perfetto_ns, text_ns, "ns")
 
 
+def report_profile(bench: Bench) -> None:
+    for what, options in ("profile at 99 Hz", ()), ("  by ptrace", ("--via=ptrace",)):
+        percents = profiling.slowdowns(bench, *options)
+        met = median(percents) < PROFILE_GOAL_PERCENT
+        goal = "" if options else verdict(f"under {PROFILE_GOAL_PERCENT}%", met)
+        spread = f"({min(percents):.2f} to {max(percents):.2f})"
+        row(f"{what}, the target's slowdown", f"{median(percents):.2f}%", goal=f"{goal} {spread}")
+    (early_kb, late_kb), samples = profiling.memory_over_time(bench)
+    row(f"  our memory after {profiling.MEMORY_AT_S[0]} s", f"{early_kb / 1024:.1f} MB")
+    goal = verdict(f"at most {PROFILE_GROWTH_GOAL}x", late_kb <= PROFILE_GROWTH_GOAL * early_kb)
+    what = f"  after {profiling.MEMORY_AT_S[1]} s, and {samples} samples"
+    row(what, f"{late_kb / 1024:.1f} MB", ratio=f"{late_kb / early_kb:.2f}x", goal=goal)
+
+
 REPORTS = {
     "inspect": report_inspect,
     "stacks": report_stacks,
     "load": report_load,
     "idle": report_idle,
     "wrapping": report_wrapping,
+    "profile": report_profile,
     "watch": report_watch,
     "traces": report_traces,
     "daemon": report_daemon,

@@ -580,6 +580,26 @@ struct latt_watch_opts {
 struct latt_error *latt_watch(struct latt_process *process, const struct latt_watch_opts *opts,
 			      struct latt_attachment **ret);
 
+enum {
+	LATT_PROFILE_WALL = 1 << 0, /**< Elapsed time, so blocked threads count too. */
+};
+
+struct latt_profile_opts {
+	size_t size;
+	uint32_t flags;	    /**< LATT_PROFILE_WALL */
+	uint32_t frequency; /**< Samples a second of each thread. The default is 99. */
+	/** "perf" or "ptrace". The default is the first that works. */
+	const char *route;
+};
+
+/**
+ * Samples the stacks of the process, and of the threads and children that it starts from now on.
+ * Nothing is loaded into it, and it gets no signal. The events are pieces, to be added up. By
+ * ptrace, a thread of the library's stops each running thread for a moment.
+ */
+struct latt_error *latt_profile(struct latt_process *process, const struct latt_profile_opts *opts,
+				struct latt_attachment **ret);
+
 /** For poll() and the like: it becomes readable when latt_attachment_next() should be called. */
 int latt_attachment_fd(const struct latt_attachment *attachment);
 

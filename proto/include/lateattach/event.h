@@ -64,6 +64,7 @@ enum latt_event_kind {
 	LATT_EVENT_GPU_RANGE_BEGIN,   /**< gpu_range */
 	LATT_EVENT_GPU_RANGE_END,     /**< gpu_range */
 	LATT_EVENT_GPU_MARK,	      /**< gpu_range */
+	LATT_EVENT_PROFILE,	      /**< profile: for clients only, from latt_profile() */
 };
 
 /** How far a process has come. It only moves on. */
@@ -188,6 +189,10 @@ struct latt_event {
 			const char *implementation; /**< Such as "mpich". */
 			int64_t library;	    /**< The id of the library that holds it. */
 		} runtime;
+		struct {
+			/** The samples since the last piece, as a .pb.gz file in base64. */
+			const char *pprof;
+		} profile;
 		/* Below, `agent`, `queue`, `range` and the like hold the id of that thing's event.
 		 */
 		struct {

@@ -1,0 +1,7 @@
+// For a verb whose method streams `profile` events: calls it on each target, merges the pieces
+// until -d, Ctrl-C or the last target's end, and presents the result.
+#pragma once
+
+#include "cli/command.h"
+
+enum exit_status record_run(const struct command *command, struct output *output);

@@ -1,0 +1,151 @@
+// `report` on profiles.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/load_profiles.h"
+#include "cli/present.h"
+#include "cli/report.h"
+#include "cli/trace/format.h"
+#include "profile/merge.h"
+#include "profile/question.h"
+
+// Whether the first line that is no comment ends in a number, or goes on past what we have.
+static bool looks_folded(const char *head, size_t size)
+{
+	const char *line = head + strspn(head, "\xef\xbb\xbf \t\r\n");
+	while (*line == '#') {
+		line += strcspn(line, "\r\n");
+		line += strspn(line, " \t\r\n");
+	}
+	size_t length = strcspn(line, "\r\n");
+	if (line + length == head + REPORT_HEAD_SIZE)
+		return true;
+	while (length && strchr(" \t", line[length - 1]))
+		length--;
+	return length && line[length - 1] >= '0' && line[length - 1] <= '9';
+}
+
+static bool recognises(const char *path, const char *head, size_t size)
+{
+	const struct profile_format *format = profile_format_of_path(path);
+	bool is_named = format && (format->write == profile_write_pprof ||
+				   format->write == profile_write_folded);
+	// The second is how a pprof file without gzip begins: with a type, or with its time.
+	bool is_pprof = strncmp(head, "\x1f\x8b", 2) == 0 ||
+			(size > 2 && ((head[0] == '\n' && head[2] == '\b') ||
+				      (head[0] == 'H' && head[1] & 0x80)));
+	return size && (is_named || is_pprof || looks_folded(head, size));
+}
+
+static enum exit_status subtract_base(struct profile *profile, const char *path)
+{
+	AUTO_PROFILE struct profile *base = load_profiles((const char *const[]){ path, NULL });
+	if (!base)
+		return EXIT_FAILED;
+	if (profile_is_difference(profile) || profile_is_difference(base))
+		return FAIL(EXIT_FAILED, "one of the files is a difference already; compare the "
+					 "profiles that it was made from");
+	if (!base->stacks.count)
+		return FAIL(EXIT_FAILED, "%s has no samples to compare with; record it again",
+			    path);
+	return profile_merge_base(profile, base) ? EXIT_DONE
+						 : FAIL(EXIT_FAILED,
+							"%s measures nothing that the others do; "
+							"compare profiles of one kind",
+							path);
+}
+
+static bool has_grown(const char *what, int64_t growth, int64_t whole, double limit)
+{
+	if (100 * (double)growth <= limit * (double)whole)
+		return false;
+	if (whole)
+		message("%s has grown by %.1f%% of the base's total, which is above %g%%", what,
+			100 * (double)growth / (double)whole, limit);
+	else
+		message("%s has grown from nothing, which is above %g%%", what, limit);
+	return true;
+}
+
+// Two recordings of one length have much the same total, so each function counts too.
+static enum exit_status gate(const struct profile *profile, double limit)
+{
+	AUTO_JSON struct json_object *flat = profile_view(profile, &(struct profile_view){ 0 });
+	if (!flat)
+		message_out_of_memory();
+	int64_t whole = json_member_int(flat, "base_total");
+	bool failed = has_grown("the total", json_member_int(flat, "total") - whole, whole, limit);
+	FOR_EACH_JSON (entry, json_member(flat, "entries"))
+		failed |= has_grown(json_member_text(entry, "function"),
+				    json_member_int(entry, "self") -
+					    json_member_int(entry, "base_self"),
+				    whole, limit);
+	return failed ? EXIT_FAILED : EXIT_DONE;
+}
+
+static enum exit_status read_limit(const struct command *command, double *ret)
+{
+	const char *text = json_member_text(command->request, "fail_above");
+	if (!text)
+		return EXIT_DONE;
+	char *end;
+	*ret = strtod(text, &end);
+	if (end == text || !isfinite(*ret) || *ret < 0 || (*end && strcmp(end, "%") != 0))
+		return FAIL(EXIT_USAGE, "'%s' is not a percentage; write it as 5 or 2.5", text);
+	return command->given & OPTION_DIFF
+		       ? EXIT_DONE
+		       : FAIL(EXIT_USAGE,
+			      "--fail-above needs a profile to compare with; add --diff");
+}
+
+static enum exit_status answer(const struct question *question, const struct command *command,
+			       struct output *output)
+{
+	double limit = 0;
+	if (read_limit(command, &limit))
+		return EXIT_USAGE;
+	AUTO_PROFILE struct profile *whole = load_profiles((const char *const *)command->files);
+	if (!whole)
+		return EXIT_FAILED;
+	const char *base = json_member_text(command->request, "diff");
+	enum exit_status status = base ? subtract_base(whole, base) : EXIT_DONE;
+	status = status ?: present_choose_value(whole, command);
+	if (status || whole->fault)
+		return status
+			       ?: FAIL(EXIT_FAILED, "cannot compare with %s: %s", base,
+				       whole->fault);
+	AUTO_PROFILE struct profile *profile = profile_filter(whole, &question->filter);
+	if (!profile)
+		message_out_of_memory();
+	// A gate whose pattern is out of date would pass for ever.
+	if (question->filter.focus && !profile->stacks.count)
+		return FAIL(EXIT_FAILED, "no function matches '%s'; --all lists them",
+			    json_member_text(command->request, "focus"));
+	status = present_profile(profile, &question->view, command, output);
+	return status || !(command->given & OPTION_FAIL_ABOVE) ? status : gate(profile, limit);
+}
+
+static enum exit_status run(const struct command *command, struct output *output)
+{
+	const char *callers = json_member_text(command->request, "callers");
+	const char *callees = json_member_text(command->request, "callees");
+	if (command->trace_format && command->trace_format->is_binary)
+		return FAIL(EXIT_USAGE, "%s is for traces; write a profile as .pb.gz or .html",
+			    command->trace_format->name);
+	if (callers && callees)
+		return FAIL(EXIT_USAGE, "--callers and --callees are two views; give one");
+	struct question question;
+	struct profile_complaint complaint;
+	enum exit_status status = question_init(&question, command->request,
+						callers	  ? PROFILE_CALLERS
+						: callees ? PROFILE_CALLEES
+							  : PROFILE_FLAT,
+						callers ?: callees, &complaint)
+					  ? answer(&question, command, output)
+					  : FAIL(EXIT_USAGE, "%s", complaint.text);
+	question_deinit(&question);
+	return status;
+}
+
+const struct report_kind report_profiles = { "a profile", recognises, run };

@@ -1,0 +1,364 @@
+#include "libattach/profile/tap.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "libattach/base/array.h"
+#include "libattach/base/clock.h"
+#include "libattach/base/scope.h"
+#include "libattach/base/thread.h"
+#include "libattach/process/tasks.h"
+
+#define ALL_RINGS_SIZE ((size_t)32 << 20)
+#define LARGEST_RING ((size_t)2 << 20)
+#define SMALLEST_RING ((size_t)128 << 10)
+#define SAMPLES_PER_RING 16		    // At least.
+#define LARGEST_STACK ((size_t)65536 - 512) // A record's size has 16 bits.
+#define QUEUE_LIMIT ((size_t)64 << 20)
+#define LONGEST_PAUSE_NS (20 * NS_PER_MS)
+#define LISTING_PASSES 8
+#define FORMAT_LOST (1 << 4) // PERF_FORMAT_LOST, from Linux 6.0.
+
+struct tap_ring {
+	int fd; // -1 for a CPU that is offline.
+	struct perf_event_mmap_page *page;
+};
+
+// What ends each record but a sample.
+struct trailer {
+	uint32_t pid, tid;
+	uint64_t time_ns, event;
+};
+
+static struct perf_event_attr attributes_for(uint64_t config)
+{
+	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					 .size = PERF_ATTR_SIZE_VER3,
+					 .config = config,
+					 .disabled = 1,
+					 .exclude_kernel = 1,
+					 .use_clockid = 1,
+					 .clockid = CLOCK_MONOTONIC };
+}
+
+static int open_event(struct perf_event_attr *attributes, pid_t tid, size_t cpu)
+{
+	return (int)syscall(SYS_perf_event_open, attributes, tid, (int)cpu, -1,
+			    PERF_FLAG_FD_CLOEXEC);
+}
+
+static void close_rings(struct tap *tap)
+{
+	FOR_EACH (ring, tap->rings, tap->cpu_count) {
+		if (ring->page)
+			munmap(ring->page, CPU_PAGE_SIZE + tap->ring_size);
+		close_if_open(&ring->fd);
+		*ring = (struct tap_ring){ -1 };
+	}
+}
+
+// An event that is inherited must be for one CPU. Each CPU's ring belongs to an idle event of our
+// own, since any thread of the target's may exit.
+static struct latt_error *open_rings(struct tap *tap)
+{
+	struct perf_event_attr idle = attributes_for(PERF_COUNT_SW_DUMMY);
+	for (size_t cpu = 0; cpu < tap->cpu_count; cpu++) {
+		struct tap_ring *ring = &tap->rings[cpu];
+		ring->fd = open_event(&idle, 0, cpu);
+		if (ring->fd < 0 && errno == ENODEV)
+			continue;
+		if (ring->fd < 0)
+			return error_from_errno(errno, "cannot open a perf event");
+		void *memory = mmap(NULL, CPU_PAGE_SIZE + tap->ring_size, PROT_READ | PROT_WRITE,
+				    MAP_SHARED, ring->fd, 0);
+		if (memory == MAP_FAILED)
+			return error_from_errno(errno, "cannot lock memory for perf events");
+		ring->page = memory;
+	}
+	return NULL;
+}
+
+// An ordinary user may lock only so much.
+static struct latt_error *open_largest_rings(struct tap *tap)
+{
+	tap->ring_size = LARGEST_RING;
+	while (tap->ring_size * tap->cpu_count > ALL_RINGS_SIZE &&
+	       tap->ring_size > 4 * SMALLEST_RING)
+		tap->ring_size /= 2;
+	for (;; tap->ring_size /= 2) {
+		struct latt_error *error = open_rings(tap);
+		if (!error || tap->ring_size == SMALLEST_RING)
+			return error;
+		latt_error_destroy(error);
+		close_rings(tap);
+	}
+}
+
+static size_t stack_size(const struct tap *tap)
+{
+	return LESSER(tap->ring_size / SAMPLES_PER_RING, LARGEST_STACK);
+}
+
+static int open_sampling_event(struct tap *tap, pid_t tid, size_t cpu)
+{
+	struct perf_event_attr attributes = attributes_for(PERF_COUNT_SW_TASK_CLOCK);
+	attributes.sample_period = (uint64_t)tap->period_ns;
+	attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+				 PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attributes.sample_regs_user = ARCH_SAMPLE_MASK;
+	attributes.sample_stack_user = (uint32_t)stack_size(tap);
+	attributes.inherit = attributes.sample_id_all = attributes.task = 1;
+	attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
+	attributes.exclude_kernel = tap->excludes_kernel;
+	attributes.read_format = FORMAT_LOST;
+	int fd = open_event(&attributes, tid, cpu);
+	if (fd < 0 && errno == EINVAL) {
+		attributes.read_format = 0;
+		fd = open_event(&attributes, tid, cpu);
+	}
+	if (fd >= 0 || errno != EACCES || tap->event_count)
+		return fd;
+	// An ordinary user may be allowed only the moments at which a thread is in its own code.
+	attributes.exclude_kernel = tap->excludes_kernel = true;
+	return open_event(&attributes, tid, cpu);
+}
+
+static void close_events(struct tap *tap, size_t kept)
+{
+	while (tap->event_count > kept)
+		close(tap->events[--tap->event_count]);
+}
+
+// A thread that has gone is no error.
+static struct latt_error *add_thread(struct tap *tap, const struct latt_process *process, pid_t tid)
+{
+	size_t first = tap->event_count;
+	int failure = 0;
+	for (size_t cpu = 0; cpu < tap->cpu_count && !failure; cpu++) {
+		if (!tap->rings[cpu].page)
+			continue;
+		AUTO_CLOSE int fd = open_sampling_event(tap, tid, cpu);
+		int *slot = fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, tap->rings[cpu].fd) == 0
+				    ? ARRAY_APPEND(tap->events, tap->event_count)
+				    : NULL;
+		if (slot)
+			*slot = take_fd(&fd);
+		else
+			failure = errno;
+	}
+	// The id may have passed to a thread of another process.
+	if (!task_has_memory(process, tid) || failure == ESRCH) {
+		close_events(tap, first);
+		return NULL;
+	}
+	if (failure)
+		return error_from_errno(failure,
+					"cannot open a perf event for each thread and CPU");
+	for (size_t i = first; i < tap->event_count; i++)
+		ioctl(tap->events[i], PERF_EVENT_IOC_ENABLE, 0);
+	pid_t *slot = ARRAY_APPEND(tap->threads, tap->thread_count);
+	if (slot)
+		*slot = tid;
+	return slot ? NULL : error_no_memory();
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+// A thread that is born meanwhile may or may not have inherited events. It gets its own, and the
+// reader takes its samples from one event only.
+static struct latt_error *add_threads(struct tap *tap, const struct latt_process *process)
+{
+	size_t known = 0;
+	for (int pass = 0; pass < LISTING_PASSES; pass++) {
+		size_t count = 0, fresh = 0;
+		AUTO_FREE pid_t *tids = tasks_list(process, &count);
+		FOR_EACH (tid, tids, count) {
+			if (known && bsearch(tid, tap->threads, known, sizeof(*tid), compare_ids))
+				continue;
+			TRY(add_thread(tap, process, *tid));
+			fresh++;
+		}
+		known = tap->thread_count;
+		if (known)
+			qsort(tap->threads, known, sizeof(*tap->threads), compare_ids);
+		if (!fresh)
+			break;
+	}
+	return known ? NULL : process_gone_error(process);
+}
+
+static void copy_out(const struct tap *tap, const struct tap_ring *ring, uint64_t position,
+		     void *buffer, size_t size)
+{
+	const char *data = (const char *)ring->page + CPU_PAGE_SIZE;
+	size_t offset = position % tap->ring_size, first = LESSER(size, tap->ring_size - offset);
+	memcpy(mempcpy(buffer, data + offset, first), data, size - first);
+}
+
+// A sample ends with the number of bytes of its stack that are real. Only those are kept.
+static struct tap_record *copy_record(const struct tap *tap, size_t cpu, uint64_t position,
+				      struct perf_event_header header)
+{
+	const struct tap_ring *ring = &tap->rings[cpu];
+	uint64_t end = position + header.size, real = 0;
+	size_t size = header.size - sizeof(header);
+	bool is_sample = header.type == PERF_RECORD_SAMPLE;
+	bool has_stack = is_sample && size > sizeof(struct tap_sample);
+	if (has_stack) {
+		copy_out(tap, ring, end - sizeof(real), &real, sizeof(real));
+		size = sizeof(struct tap_sample) + LESSER(real, size - sizeof(struct tap_sample));
+	}
+	struct tap_record *record =
+		calloc(1, sizeof(*record) + GREATER(size, sizeof(struct tap_sample)));
+	if (!record)
+		return NULL;
+	struct trailer trailer;
+	copy_out(tap, ring, is_sample ? position + sizeof(header) : end - sizeof(trailer), &trailer,
+		 sizeof(trailer));
+	header.size = (uint16_t)(sizeof(header) + size);
+	*record = (struct tap_record){ (int64_t)trailer.time_ns, trailer.event, cpu, header };
+	copy_out(tap, ring, position + sizeof(header), record->body, size);
+	if (is_sample)
+		((struct tap_sample *)record->body)->stack_size =
+			has_stack ? size - sizeof(struct tap_sample) : 0;
+	return record;
+}
+
+static void drain_ring(struct tap *tap, size_t cpu)
+{
+	struct perf_event_mmap_page *page = tap->rings[cpu].page;
+	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+	struct perf_event_header header;
+	for (uint64_t position = page->data_tail; position < head; position += header.size) {
+		copy_out(tap, &tap->rings[cpu], position, &header, sizeof(header));
+		if (header.type == PERF_RECORD_LOST) {
+			uint64_t event_and_count[2];
+			copy_out(tap, &tap->rings[cpu], position + sizeof(header), event_and_count,
+				 sizeof(event_and_count));
+			tap->overflowed += (int64_t)event_and_count[1];
+			tap->lost += (int64_t)event_and_count[1];
+			continue;
+		}
+		struct tap_record *record =
+			tap->bytes < QUEUE_LIMIT ? copy_record(tap, cpu, position, header) : NULL;
+		struct tap_record **slot = record ? ARRAY_APPEND(tap->queue, tap->count) : NULL;
+		if (slot) {
+			*slot = record;
+			tap->bytes += record->header.size;
+		} else {
+			free(record);
+			tap->lost++;
+		}
+	}
+	__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+}
+
+static void drain(struct tap *tap, int64_t complete_until_ns)
+{
+	pthread_mutex_lock(&tap->lock);
+	for (size_t cpu = 0; cpu < tap->cpu_count; cpu++)
+		if (tap->rings[cpu].page)
+			drain_ring(tap, cpu);
+	tap->complete_until_ns = complete_until_ns;
+	pthread_mutex_unlock(&tap->lock);
+}
+
+// A CPU gives one sample in each period at most. So we need no wake-up, which the target would pay
+// for.
+static void *keep_draining(void *context)
+{
+	struct tap *tap = context;
+	while (!tap->quitting) {
+		clock_sleep_ns(LESSER(tap->period_ns * SAMPLES_PER_RING / 4, LONGEST_PAUSE_NS));
+		drain(tap, clock_now_ns());
+	}
+	return NULL;
+}
+
+struct latt_error *tap_init(struct tap *tap, struct latt_process *process, int64_t period_ns)
+{
+	*tap = (struct tap){ .period_ns = period_ns, .lock = PTHREAD_MUTEX_INITIALIZER };
+	size_t cpu_count = (size_t)GREATER(sysconf(_SC_NPROCESSORS_CONF), 1);
+	tap->rings = calloc(cpu_count, sizeof(*tap->rings));
+	if (!tap->rings)
+		return error_no_memory();
+	while (tap->cpu_count < cpu_count)
+		tap->rings[tap->cpu_count++].fd = -1;
+	TRY(open_largest_rings(tap));
+	TRY(thread_create(keep_draining, tap, &tap->thread));
+	tap->has_thread = true;
+	return add_threads(tap, process);
+}
+
+// A ring tells of its overflow only with its next record, which may never come.
+static int64_t count_overflow(const struct tap *tap)
+{
+	int64_t total = 0, value_and_lost[2];
+	FOR_EACH (event, tap->events, tap->event_count)
+		if (read(*event, value_and_lost, sizeof(value_and_lost)) == sizeof(value_and_lost))
+			total += value_and_lost[1];
+	return total;
+}
+
+void tap_stop(struct tap *tap)
+{
+	int64_t overflowed = count_overflow(tap);
+	close_events(tap, 0);
+	if (!tap->has_thread)
+		return;
+	tap->quitting = true;
+	pthread_join(tap->thread, NULL);
+	tap->has_thread = false;
+	drain(tap, INT64_MAX);
+	tap->lost += GREATER(overflowed - tap->overflowed, 0);
+}
+
+void tap_deinit(struct tap *tap)
+{
+	tap_stop(tap);
+	close_rings(tap);
+	FOR_EACH (record, tap->queue, tap->count)
+		free(*record);
+	free(tap->queue);
+	free(tap->rings);
+	free(tap->events);
+	free(tap->threads);
+	*tap = (struct tap){ 0 };
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	int64_t left = (*(struct tap_record *const *)a)->time_ns;
+	int64_t right = (*(struct tap_record *const *)b)->time_ns;
+	return (left > right) - (left < right);
+}
+
+// A later record stays, since an earlier one may yet come from another CPU.
+struct tap_record **tap_take(struct tap *tap, size_t *count_ret, int64_t *lost_ret)
+{
+	pthread_mutex_lock(&tap->lock);
+	struct tap_record **taken = calloc(tap->count + 1, sizeof(struct tap_record *));
+	size_t count = 0, kept = 0;
+	FOR_EACH (record, tap->queue, tap->count) {
+		if (taken && (*record)->time_ns <= tap->complete_until_ns) {
+			tap->bytes -= (*record)->header.size;
+			taken[count++] = *record;
+		} else {
+			tap->queue[kept++] = *record;
+		}
+	}
+	tap->count = kept;
+	*lost_ret = tap->lost;
+	tap->lost = 0;
+	pthread_mutex_unlock(&tap->lock);
+	if (count)
+		qsort(taken, count, sizeof(struct tap_record *), compare_times);
+	*count_ret = count;
+	return taken;
+}

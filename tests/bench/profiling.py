@@ -1,0 +1,56 @@
+"""What `profile` costs its target, and what it costs itself over time."""
+
+import time
+from contextlib import ExitStack
+from statistics import median
+from typing import Any
+
+from bench.measure import Bench, memory_kb
+from support.loading import ready
+from support.process import Argument, Process
+from support.profiles import Recording, totals
+
+ROUNDS = 4
+MEMORY_AT_S = 2, 20
+MEMORY_HZ = 2000
+
+
+def record(bench: Bench, stack: ExitStack, target: Process, *options: str) -> Recording:
+    def start(*command: Argument, **keywords: Any) -> Process:
+        return stack.enter_context(Process(command, **keywords))
+
+    return Recording(bench.cli, start, "profile", target.pid, "--json", *options)
+
+
+def work_ns(target: Process) -> float:
+    return median(int(target.ask("").split()[0]) for _ in range(ROUNDS))
+
+
+def slowdowns(bench: Bench, *options: str) -> list[float]:
+    """In percent. Each profiled turn is set against the bare ones before and after it."""
+    program, results = bench.workspace.program("bench/steady_work"), []
+    with ready(Process([program])) as target, ExitStack() as stack:
+        before = work_ns(target)
+        for _ in range(bench.runs):
+            recording = record(bench, stack, target, *options)
+            profiled = work_ns(target)
+            assert totals(recording.flat())["work"]
+            after = work_ns(target)
+            results.append(100 * (2 * profiled / (before + after) - 1))
+            before = after
+    return results
+
+
+def memory_over_time(bench: Bench) -> tuple[list[int], int]:
+    """The client's anonymous kB at each of MEMORY_AT_S, and how many samples it took in all."""
+    program, sizes_kb = bench.workspace.program("bench/steady_work"), []
+    with ready(Process([program])) as target, ExitStack() as stack:
+        recording = record(bench, stack, target, f"--frequency={MEMORY_HZ}")
+        start = time.monotonic()
+        for moment_s in MEMORY_AT_S:
+            while time.monotonic() < start + moment_s:
+                target.ask("")
+            time.sleep(0.5)  # Until its queue is empty.
+            sizes_kb.append(memory_kb(recording.client.pid)["Anonymous"])
+        samples = recording.flat()["types"][0]["total"]
+    return sizes_kb, samples

@@ -1,0 +1,17 @@
+// Compiled with -DNAME=..., so that each copy's function has its own name.
+#include "profile/burn.h"
+
+#ifndef NAME
+#define NAME in_plugin
+#endif
+
+APART static void NAME(void)
+{
+	BURN(30);
+}
+
+int work(void)
+{
+	NAME();
+	return 1;
+}
