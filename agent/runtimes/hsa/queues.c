@@ -55,7 +55,8 @@ static void watch(uint64_t handle, const struct reader *reader, uint64_t owner)
 {
 	struct aql_queue shared;
 	// It has no number until it is all but made.
-	if (find(handle) || !aql_queue_read(reader, handle, &shared) || shared.id == UINT64_MAX)
+	if (!handle || find(handle) || !aql_queue_read(reader, handle, &shared) ||
+	    shared.id == UINT64_MAX)
 		return;
 	uint64_t gpu = owner ? owner : agent_of(handle, reader);
 	struct latt_event birth = {
@@ -82,6 +83,9 @@ static void watch(uint64_t handle, const struct reader *reader, uint64_t owner)
 		queue->used = false;
 		queue->cursor = queue->announced = queue->forwarded = shared.write_index;
 		queue->handle = handle;
+		// Before its first packet, at which the firmware reads its properties.
+		if (queue->is_new)
+			queue_is_timed(queue);
 		sys_unlock(&queue->lock);
 	}
 	sys_unlock(&queues.lock);

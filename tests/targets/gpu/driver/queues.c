@@ -16,7 +16,7 @@
 #define NOT_RUNG UINT64_MAX
 // A real doorbell sees every write. Ours is memory, in which a late, lower value can hide a higher
 // one. So it also takes a packet that has waited this long, as the firmware does after a remap.
-#define UNRUNG_NS 300000000
+#define UNRUNG_NS 1000000000
 
 struct queue {
 	amd_queue_t *shared;
