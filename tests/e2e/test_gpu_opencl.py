@@ -201,6 +201,25 @@ def test_objects_from_before_the_driver_starts(opencl: NewProgram, attach: Attac
     assert kinds(client.rest()).count("runtime_init") == 1
 
 
+def test_every_other_kind_of_command(opencl: NewProgram, record: Record) -> None:
+    program = opencl(PLAIN)
+    program.do("run", 8)
+    client = record(program, "gpu:old_queues")
+    program.do("shapes")
+    events = client.detach()
+    calls = {each["correlation"]: each["function"] for each in select(events, "gpu_call")}
+    copies = [each for each in select(events, "gpu_copy", bytes=32) if each["duration_ns"]]
+    assert [calls[each["correlation"]].removeprefix("clEnqueue") for each in copies] == [
+        "WriteImage", "CopyImage", "CopyImageToBuffer", "CopyBufferRect", "ReadBufferRect",
+        "WriteBufferRect", "CopyBufferToImage", "ReadImage", "SVMMemcpy",
+    ]
+    [task] = select(events, "gpu_kernel", name="north")
+    assert calls[task["correlation"]] == "clEnqueueTask" and task["duration_ns"]
+    assert len(select(events, "gpu_alloc", size=32)) == 4
+    program.do("run", 8)
+    program.finish()
+
+
 def test_kernels_one_at_a_time(opencl: NewProgram, record: Record, workspace: Workspace) -> None:
     program = opencl(PLAIN)
     program.do("run", 8)

@@ -182,6 +182,44 @@ static void copy(uint64_t size)
 	free(bytes);
 }
 
+#ifndef BY_POINTER
+// Passes 4 by 2 pixels of 4 bytes through every other kind of copy, and runs one more kernel as a
+// task.
+static void shapes(uint64_t unused)
+{
+	cl_command_queue queue = lanes[0].queue;
+	const size_t zero[3] = { 0 }, pixels[] = { 4, 2, 1 }, bytes[] = { 16, 2, 1 };
+	const char text[32] = "thirty-two bytes, with the last";
+	char back[32] = "";
+	cl_image_format format = { CL_RGBA, CL_UNSIGNED_INT8 };
+	cl_image_desc shape = { CL_MEM_OBJECT_IMAGE2D, 4, 2 };
+	cl_mem a = clCreateBuffer(context, 0, 32, NULL, NULL),
+	       b = clCreateBuffer(context, 0, 32, NULL, NULL);
+	cl_mem x = clCreateImage(context, 0, &format, &shape, NULL, NULL);
+	cl_mem y = clCreateImage(context, 0, &format, &shape, NULL, NULL);
+	char *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, 32, 0);
+#define LAST 0, NULL, NULL
+	CHECK(!clEnqueueWriteImage(queue, x, CL_FALSE, zero, pixels, 0, 0, text, LAST));
+	CHECK(!clEnqueueCopyImage(queue, x, y, zero, zero, pixels, LAST));
+	CHECK(!clEnqueueCopyImageToBuffer(queue, y, a, zero, pixels, 0, LAST));
+	CHECK(!clEnqueueCopyBufferRect(queue, a, b, zero, zero, bytes, 0, 0, 0, 0, LAST));
+	CHECK(!clEnqueueReadBufferRect(queue, b, CL_TRUE, zero, zero, bytes, 0, 0, 0, 0, back,
+				       LAST));
+	CHECK(!clEnqueueWriteBufferRect(queue, a, CL_TRUE, zero, zero, bytes, 0, 0, 0, 0, back,
+					LAST));
+	CHECK(!clEnqueueCopyBufferToImage(queue, a, x, 0, zero, pixels, LAST));
+	CHECK(!clEnqueueReadImage(queue, x, CL_TRUE, zero, pixels, 0, 0, back, LAST));
+	CHECK(!clEnqueueSVMMemcpy(queue, CL_TRUE, shared, back, 32, LAST));
+	CHECK(strcmp(shared, text) == 0);
+	CHECK(!clSetKernelArg(lanes->kernel, 1, sizeof(cl_ulong),
+			      &(cl_ulong){ ++workers->launched }));
+	CHECK(!clEnqueueTask(queue, lanes->kernel, LAST) && !clFinish(queue));
+	clSVMFree(context, shared);
+	CHECK(!clReleaseMemObject(a) && !clReleaseMemObject(b));
+	CHECK(!clReleaseMemObject(x) && !clReleaseMemObject(y));
+}
+#endif
+
 // Answers with the statuses of calls that the driver refuses.
 static void err(uint64_t unused)
 {
@@ -246,6 +284,9 @@ int main(void)
 				       { "release", release, false },
 				       { "create", create, false },
 				       { "copy", copy, true },
+#ifndef BY_POINTER
+				       { "shapes", shapes, false },
+#endif
 				       { "err", err, true },
 				       { "hold", hold, false },
 				       { "open", open_gate, false },
