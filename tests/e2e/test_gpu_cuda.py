@@ -4,6 +4,7 @@ Each test that takes `cuda` runs on such a GPU, and on a stand-in for libcuda an
 libcupti can do no more than fail without a driver.
 """
 
+import re
 import shutil
 from collections import Counter
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from support.cli import Cli
 from support.events import Attach, Client, Event, living, select
 from support.gpu import NAMES, GpuProgram
 from support.loading import ready
-from support.process import Argument, Process, Start, after_mount
+from support.process import Argument, Process, Start
 from support.puppet import SOAK
 from support.workspace import BUILD, Workspace
 
@@ -35,10 +36,10 @@ def in_toolkit(name: str) -> Path:
     return found[0].resolve()
 
 
-def stand_in(workspace: Workspace) -> Path:
+def stand_in(workspace: Workspace, *flags: str) -> Path:
     if not INCLUDES:
         pytest.skip("CUDA was left out of this build; ./dev test fetches CUPTI's headers")
-    return workspace.library("gpu/cuda_stand_in", *FLAGS, name="libcuda.so.1")
+    return workspace.library("gpu/cuda_stand_in", *FLAGS, *flags, name="libcuda.so.1")
 
 
 @pytest.fixture(params=["gpu", "stand-in"])
@@ -165,28 +166,35 @@ def refusal(cli: Cli, process: Process) -> str:
     return message
 
 
-@pytest.fixture
-def stub(shared_tmp: Path) -> Path:
-    """The toolkit's libcuda, which has every function and no driver behind them."""
-    return Path(shutil.copy(in_toolkit("stubs/libcuda.so"), shared_tmp / "libcuda.so.1"))
+def finding_cupti(*more: Path) -> tuple[str, str]:
+    directories = *more, in_toolkit("libcupti.so").parent
+    return "env", f"LD_LIBRARY_PATH={':'.join(map(str, directories))}"
 
 
-def test_the_real_cupti_without_a_driver(
-    cli: Cli, start: Start, workspace: Workspace, stub: Path
-) -> None:
-    path = f"LD_LIBRARY_PATH={stub.parent}:{in_toolkit('libcupti.so').parent}"
-    process = with_library(start, workspace, stub, "env", path)
-    assert "stub, and not NVIDIA's driver" in cli.refusal("trace", process.pid, "--gpu")
-    assert "libcupti.so" in Path(f"/proc/{process.pid}/maps").read_text()
-    assert "stub" in refusal(cli, process)
+def test_without_a_driver(cli: Cli, start: Start, workspace: Workspace, shared_tmp: Path) -> None:
+    """The toolkit's libcuda has every function, and nothing behind them."""
+    stub = Path(shutil.copy(in_toolkit("stubs/libcuda.so"), shared_tmp / "libcuda.so.1"))
+    process = with_library(start, workspace, stub, *finding_cupti(shared_tmp))
+    assert "a stub, and not NVIDIA's driver" in refusal(cli, process)
 
 
-def test_without_libcupti(
-    cli: Cli, start: Start, workspace: Workspace, stub: Path, namespaces: None
-) -> None:
-    hidden = after_mount("--bind", "/dev/null", in_toolkit("libcupti.so"))
-    process = with_library(start, workspace, stub, *hidden)
-    assert "finds no libcupti" in refusal(cli, process)
+def test_the_real_cupti_cannot_use_the_driver(cli: Cli, start: Start, workspace: Workspace) -> None:
+    prefix = finding_cupti()
+    header = (INCLUDES[0] / "cupti_version.h").read_text()
+    if re.search(r"define CUPTI_API_VERSION 130[1-9]", header):
+        pytest.skip("needs CUPTI 13.0 or older; 13.2 crashes on a driver that is not NVIDIA's")
+    process = with_library(start, workspace, stand_in(workspace, "-DDRIVER_ALONE"), *prefix)
+    assert "cuptiSubscribe failed with CUPTI_ERROR_" in refusal(cli, process)
+
+
+def test_no_libcupti_fits_the_driver(cli: Cli, start: Start, workspace: Workspace) -> None:
+    prefix = *finding_cupti(), "STAND_IN_DRIVER_VERSION=10020"
+    driver = stand_in(workspace, "-DDRIVER_ALONE")
+    assert "finds no libcupti" in refusal(cli, with_library(start, workspace, driver, *prefix))
+    process = with_library(start, workspace, driver, *prefix)
+    toolkit = in_toolkit("libcupti.so").parent
+    process.ask(f"open {next(toolkit.glob('libcupti.so.1[23]'))}")
+    assert "too new for NVIDIA's driver" in refusal(cli, process)
 
 
 @pytest.mark.parametrize("version", [17, 130300])
@@ -198,6 +206,5 @@ def test_an_unknown_cupti(cli: Cli, start: Start, workspace: Workspace, version:
 
 @pytest.mark.skipif(bool(INCLUDES), reason="it is for a build with -DLATEATTACH_CUPTI=OFF")
 def test_a_build_without_cupti(cli: Cli, start: Start, workspace: Workspace) -> None:
-    marked = "-Wl,--defsym=cuInit=latt_tool_init"
-    library = workspace.library("runtimes/component", marked, name="libcuda.so.1")
+    library = workspace.library("gpu/roctx", "-DroctxRangePushA=cuInit", name="libcuda.so.1")
     assert "CUDA was left out" in refusal(cli, with_library(start, workspace, library))

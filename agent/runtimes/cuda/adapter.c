@@ -36,16 +36,12 @@ static CUresult count_devices(const struct runtime *runtime, int *ret)
 	return count ? count(ret) : CUDA_ERROR_NOT_FOUND;
 }
 
-static const char *failure_of(const struct runtime *runtime, const char *function,
-			      CUptiResult result)
+static const char *failure_of(const char *function, CUptiResult result)
 {
 	const char *name = "an unknown error";
-	int count;
 	if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
 		return "another profiler or debugger holds CUPTI, which allows only one; end that "
 		       "first";
-	if (count_devices(runtime, &count) == CUDA_ERROR_STUB_LIBRARY)
-		return "its libcuda is the toolkit's stub, and not NVIDIA's driver";
 	cupti.cuptiGetResultString(result, &name);
 	return CUDA_EXPLAIN(function, " failed with ", name,
 			    "; check that NVIDIA's driver runs, and is as new as libcupti");
@@ -63,24 +59,24 @@ static void leave(struct runtime *runtime)
 	cuda_launches_forget(false);
 }
 
-static const char *enable_calls(const struct runtime *runtime)
+static const char *enable_calls(void)
 {
 	CUptiResult result =
 		cupti.cuptiActivityRegisterCallbacks(cuda_on_buffer_request, cuda_on_buffer);
 	if (result)
-		return failure_of(runtime, "cuptiActivityRegisterCallbacks", result);
+		return failure_of("cuptiActivityRegisterCallbacks", result);
 	FOR_EACH (domain, domains, ARRAY_SIZE(domains))
 		if ((result = cupti.cuptiEnableDomain(1, own.subscriber, *domain)))
-			return failure_of(runtime, "cuptiEnableDomain", result);
+			return failure_of("cuptiEnableDomain", result);
 	return NULL;
 }
 
-static const char *enable_work(const struct runtime *runtime)
+static const char *enable_work(void)
 {
 	CUptiResult result;
 	FOR_EACH (kind, work_kinds, ARRAY_SIZE(work_kinds))
 		if ((result = cupti.cuptiActivityEnable(*kind)))
-			return failure_of(runtime, "cuptiActivityEnable", result);
+			return failure_of("cuptiActivityEnable", result);
 	return NULL;
 }
 
@@ -134,12 +130,12 @@ static const char *subscribe(struct runtime *runtime)
 		return failure;
 	CUptiResult result = cupti.cuptiSubscribe(&own.subscriber, cuda_on_callback, NULL);
 	if (result)
-		return failure_of(runtime, "cuptiSubscribe", result);
+		return failure_of("cuptiSubscribe", result);
 	cuda_surveyed = false;
 	cuda_runtime = runtime;
-	if (!(failure = enable_calls(runtime))) {
+	if (!(failure = enable_calls())) {
 		look(runtime);
-		failure = enable_work(runtime);
+		failure = enable_work();
 	}
 	if (failure)
 		leave(runtime);

@@ -4,6 +4,7 @@
 #ifdef LATEATTACH_CUPTI
 
 #include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 
 #include "agent/agent.h"
@@ -18,6 +19,16 @@
 #define PATH_SIZE 128
 
 struct cupti cupti;
+
+// CUPTI does not work on a driver of an older major release.
+static const struct {
+	const char *name;
+	int driver_version;
+} releases[] = {
+	{ "libcupti.so.13", 13000 },
+	{ "libcupti.so.12", 12000 },
+	{ "libcupti.so.11.8", 11000 },
+};
 
 static void append(char *text, size_t size, const char *more)
 {
@@ -64,19 +75,22 @@ static uint64_t find_loaded(void)
 	return 0;
 }
 
-// CUPTI does not work on a driver of an older major release.
+static bool is_too_new(uint64_t link_map, int driver_version)
+{
+	const char *path = ((const struct link_map *)link_map)->l_name;
+	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+	FOR_EACH (release, releases, ARRAY_SIZE(releases))
+		if (strncmp(name, release->name, strlen(release->name)) == 0)
+			return driver_version < release->driver_version;
+	return false;
+}
+
 static uint64_t load_for(int driver_version)
 {
 	static const char *const directories[] = { "", "/usr/local/cuda/extras/CUPTI/lib64/",
 						   "/usr/local/cuda/lib64/" };
-	static const struct {
-		const char *name;
-		int driver_version;
-	} releases[] = { { "libcupti.so.13", 13000 },
-			 { "libcupti.so.12", 12000 },
-			 { "libcupti.so.11.8", 11000 } };
 	FOR_EACH (release, releases, ARRAY_SIZE(releases)) {
-		if (driver_version && driver_version < release->driver_version)
+		if (driver_version < release->driver_version)
 			continue;
 		FOR_EACH (directory, directories, ARRAY_SIZE(directories)) {
 			char path[PATH_SIZE] = "";
@@ -107,6 +121,22 @@ static const char *find_functions(uint64_t library, struct cupti *ret)
 	return NULL;
 }
 
+// The caller holds the loader's lock.
+static const char *find(int driver_version, struct cupti *ret)
+{
+	uint64_t library = find_loaded();
+	if (library && is_too_new(library, driver_version))
+		return "the libcupti that it has loaded is too new for NVIDIA's driver; update "
+		       "that";
+	library = library ? library : load_for(driver_version);
+	if (!library)
+		return "the process finds no libcupti for its driver; install CUDA's toolkit, or "
+		       "first `lateattach load` a libcupti.so into it";
+	return find_functions(library, ret);
+}
+
+// The driver is checked before any call of CUPTI, not least because release 13.2 recurses until the
+// stack overflows if it cannot use the driver, even in cuptiGetVersion().
 const char *cupti_load(const struct runtime *driver)
 {
 	if (cupti.cuptiSubscribe)
@@ -114,18 +144,13 @@ const char *cupti_load(const struct runtime *driver)
 	int driver_version = 0;
 	__typeof__(cuDriverGetVersion) *get_version =
 		runtime_function(driver, "cuDriverGetVersion");
-	if (!get_version || get_version(&driver_version))
-		driver_version = 0;
+	if (!get_version || get_version(&driver_version) || !driver_version)
+		return "its libcuda is a stub, and not NVIDIA's driver";
 
 	if (!loader_guard_enter(&agent->courier.guard, LOADER_PATIENCE_MS))
 		return "the loader stayed busy; try again";
-	uint64_t library = find_loaded();
-	library = library ? library : load_for(driver_version);
-	struct cupti found;
-	const char *failure =
-		library ? find_functions(library, &found)
-			: "the process finds no libcupti for its driver; install CUDA's "
-			  "toolkit, or first `lateattach load` a libcupti.so into it";
+	struct cupti found = { 0 };
+	const char *failure = find(driver_version, &found);
 	loader_guard_leave(&agent->courier.guard);
 	if (failure)
 		return failure;

@@ -116,6 +116,13 @@ CUresult cuInit(unsigned flags)
 	CALL(cuInit, start(), flags);
 }
 
+CUresult cuDriverGetVersion(int *version)
+{
+	const char *given = getenv("STAND_IN_DRIVER_VERSION");
+	*version = given ? (int)strtol(given, NULL, 10) : CUDA_VERSION;
+	return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetCount(int *count)
 {
 	CALL(cuDeviceGetCount, *count = 1;
@@ -204,6 +211,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
 	     run_kernel((const char *)function, stream, arguments, call.correlationId), function, x,
 	     y, z, block_x, block_y, block_z, shared, stream, arguments, extra);
 }
+
+#ifndef DRIVER_ALONE
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
@@ -315,6 +324,8 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
 	*count = 0;
 	return CUPTI_SUCCESS;
 }
+
+#endif
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name,readability-non-const-parameter)
 
