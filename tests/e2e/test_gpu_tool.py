@@ -113,6 +113,7 @@ def test_a_late_attach_amid_four_threads(cli: Cli, rocm: Rocm, record: Record) -
     [stack] = select(events, "gpu_stack", correlation=last[0]["correlation"])
     innermost = stack["frames"].split()[0]
     assert "launch" in cli.ok("print", program.pid, "--where", innermost)
+    assert select(events, "library_load")[0]["path"].endswith("uses_hsa")
     # Nobody asked to change the old queues.
     assert {each["duration_ns"] for each in select(events, "gpu_kernel")} == {None}
     program.finish()

@@ -88,6 +88,16 @@ static int subscribe(struct latt_tool *tool)
 	return result;
 }
 
+// A stack's addresses mean nothing in a file without these.
+static int subscribe_to_libraries(struct latt_tool *tool)
+{
+	int result = 0;
+	for (int kind = LATT_EVENT_NAMESPACE_CREATE; kind <= LATT_EVENT_LIBRARY_UNLOAD && !result;
+	     kind++)
+		result = latt_subscribe(tool, kind, pass_on, NULL);
+	return result;
+}
+
 int latt_tool_init(struct latt_tool *tool)
 {
 	bool wait = latt_option(tool, "wait");
@@ -95,6 +105,8 @@ int latt_tool_init(struct latt_tool *tool)
 			 (latt_option(tool, "old_queues") ? LATT_GPU_OLD_QUEUES : 0) |
 			 (latt_option(tool, "serialise") ? LATT_GPU_SERIALISE : 0);
 	int result = subscribe(tool);
+	if (!result && flags & LATT_GPU_STACKS)
+		result = subscribe_to_libraries(tool);
 	if (result)
 		return result;
 	result = latt_gpu_follow(tool, flags);
