@@ -33,6 +33,7 @@ debian_mirror() {
 }
 
 # With an apt state of its own, so the machine's learns nothing of another release.
+# The packages' names follow the two arguments.
 download_from_debian() {
 	local release=$1 state=$2 mirror=${LATEATTACH_DEBIAN_MIRROR:-$(debian_mirror)}
 	local keyring=/usr/share/keyrings/debian-archive-keyring.gpg
@@ -47,7 +48,7 @@ download_from_debian() {
 	mkdir -p "$state/lists/partial"
 	echo "deb [signed-by=$keyring] $mirror $release main" >"$state/sources.list"
 	quietly "${apt[@]}" update &&
-		(cd "$state" && quietly "${apt[@]}" download libc6 libc6-dev linux-libc-dev)
+		(cd "$state" && quietly "${apt[@]}" download "${@:3}")
 }
 
 # Gives it the shape of conda-forge's, with all libraries in lib64 and no link that leads out.
@@ -67,7 +68,7 @@ fetch_from_debian() {
 	local release=$1 directory=$2 work package status=0
 	mkdir -p "$directory"
 	work=$(mktemp -d "$directory/part.XXXXXX")
-	download_from_debian "$release" "$work" || status=1
+	download_from_debian "$release" "$work" libc6 libc6-dev linux-libc-dev || status=1
 	for package in "$work"/*.deb; do
 		((status)) || dpkg-deb --extract "$package" "$work/sysroot" || status=1
 	done

@@ -89,7 +89,11 @@ class Rocm:
         return self.run(program, *environment, **options)
 
     def hip(self, **options: Any) -> "GpuProgram":
-        roctx = self.workspace.library("gpu/roctx", name="libroctx64.so.4")
+        roctx = ROCM_6 / "libroctx64.so.4"
+        if self.version == "5.2":
+            roctx = self.workspace.library("gpu/roctx", name=roctx.name)
+        elif not roctx.exists():
+            pytest.skip(f"no {roctx}; ./dev test fetches it")
         hip = f"-l:libamdhip64.so.{self.version[0]}"
         program = self.workspace.program("gpu/uses_hip", *self.flags, hip, str(roctx))
         return self.run(program, **options)

@@ -1,4 +1,4 @@
-// Stands in for libroctx64, which neither Debian 12 nor conda-forge has. With no tracer, the real
+// Stands in for libroctx64, which Debian 12 lacks. With no tracer, the real
 // one too only counts.
 #include "gpu/roctx.h"
 
