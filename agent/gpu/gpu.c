@@ -175,18 +175,28 @@ static void start(struct runtime *runtime)
 	runtime->followed = !runtime->refusal;
 }
 
+static const char *refusal_for(const struct runtime *runtime, unsigned flags)
+{
+	if (runtime->refusal)
+		return runtime->refusal;
+	if (flags & LATT_GPU_SERIALISE && runtime->adapter->gpu->cannot_serialise)
+		return "its kernels cannot be run one at a time";
+	return runtime->api && *runtime->api->refused ? runtime->api->refused : NULL;
+}
+
 // Each tool that has called latt_gpu_follow() hears once of what is refused.
 static void tell_refusal(struct runtime *runtime)
 {
-	const char *partly = runtime->api && *runtime->api->refused ? runtime->api->refused : NULL;
-	FOR_EACH (tool, agent->tools, runtime->refusal || partly ? MAX_TOOLS : 0) {
+	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
 		size_t place = (size_t)(tool - agent->tools);
-		if (!tool_is_live(tool) || !agent->gpu.flags_of[place] ||
-		    runtime->told >> place & 1)
+		unsigned flags = agent->gpu.flags_of[place];
+		const char *reason =
+			tool_is_live(tool) && flags ? refusal_for(runtime, flags) : NULL;
+		if (!reason || runtime->told >> place & 1)
 			continue;
 		runtime->told |= 1ULL << place;
 		latt_log(tool->handle, "cannot follow %s%s: %s", runtime->refusal ? "" : "all of ",
-			 runtime->row->name, runtime->refusal ? runtime->refusal : partly);
+			 runtime->row->name, reason);
 	}
 }
 
@@ -213,8 +223,10 @@ static void join(struct runtime *runtime)
 		return;
 	runtime->refusal = runtime->adapter->gpu->join(runtime);
 	runtime->followed = !runtime->refusal;
-	if (runtime->refusal)
+	if (runtime->refusal) {
+		runtime->told = 0;
 		tell_refusal(runtime);
+	}
 }
 
 static void leave_all(void)

@@ -19,6 +19,7 @@ enum gpu_replay {
 struct gpu_adapter {
 	enum gpu_replay agents, queues, code_objects, allocations;
 	bool restarts; // It is stopped and started again whenever the runtime starts or ends.
+	bool cannot_serialise;
 
 	// Puts in its wrappers, with the loader's lock. Returns NULL, or for the user why it
 	// cannot. After a refusal it is tried again if the runtime's state changes.

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Client, Event, living, select
+from support.events import Attach, Client, Event, living, logs, select
 from support.gpu import NAMES, GpuProgram
 from support.loading import ready
 from support.process import Argument, Process, Start
@@ -150,6 +150,14 @@ def test_another_profiler_holds_cupti(cli: Cli, cuda: NewProgram) -> None:
     assert "another profiler or debugger holds CUPTI" in cli.refusal("trace", program.pid, "--gpu")
     program.do("run", 8)
     program.finish()
+
+
+def test_kernels_cannot_be_serialised(cuda: NewProgram, attach: Attach) -> None:
+    program = cuda()
+    program.do("init")
+    assert logs(attach(program.pid, "gpu:serialise").detach()) == [
+        "cannot follow all of cuda: its kernels cannot be run one at a time"
+    ]
 
 
 def with_library(start: Start, workspace: Workspace, library: Path, *prefix: Argument) -> Process:

@@ -176,6 +176,7 @@ static const struct gpu_adapter gpu = {
 	.queues = GPU_REPLAY_COMPLETE,
 	.code_objects = GPU_REPLAY_UNAVAILABLE,
 	.allocations = GPU_REPLAY_UNAVAILABLE,
+	.cannot_serialise = true,
 	.start = start,
 	.join = join,
 	.leave = leave,
