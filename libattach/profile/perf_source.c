@@ -13,6 +13,9 @@
 
 #define COLLECT_EVERY_NS (20 * NS_PER_MS)
 #define NAME_SIZE 16
+// Less than either of these is not worth a note.
+#define MISSED_PERCENT 10
+#define MISSED_PERIODS 10
 
 struct member {
 	pid_t pid; // First, as in struct thread.
@@ -39,6 +42,7 @@ struct perf_source {
 	struct tap tap;
 	void *members, *threads; // For tsearch().
 	uint64_t losses;
+	int64_t ticks; // Samples, with those that were lost.
 };
 
 // The bodies of records.
@@ -264,6 +268,7 @@ static void on_sample(struct perf_source *perf, const struct tap_record *record)
 	*event = *event ?: record->event;
 	if (*event != record->event)
 		return;
+	perf->ticks++;
 	size_t depth = unwind_sample(perf, thread->member, sample);
 	if ((record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
 		memmove(recording->frames + 1, recording->frames, depth++ * sizeof(uint32_t));
@@ -313,6 +318,7 @@ static int64_t collect(struct source *source)
 	}
 	profile_add_lost(perf->recording->profile, lost);
 	perf->losses += lost > 0;
+	perf->ticks += lost;
 	return COLLECT_EVERY_NS;
 }
 
@@ -324,11 +330,27 @@ static void destroy(struct perf_source *perf)
 	free(perf);
 }
 
+// Each new thread begins a whole period away from its first sample.
+static void note_brief_threads(const struct perf_source *perf)
+{
+	int64_t due = perf->tap.cpu_time_ns / perf->tap.period_ns, missed = due - perf->ticks;
+	if (perf->tap.excludes_kernel || missed < MISSED_PERIODS ||
+	    100 * missed < MISSED_PERCENT * due)
+		return;
+	char note[128];
+	snprintf(note, sizeof(note),
+		 "%ld%% of the CPU time got no sample, as that of brief threads does not; raise "
+		 "--frequency",
+		 100 * missed / due);
+	profile_add_note(perf->recording->profile, note);
+}
+
 static void finish(struct source *source)
 {
 	struct perf_source *perf = (struct perf_source *)source;
 	tap_stop(&perf->tap);
 	collect(source);
+	note_brief_threads(perf);
 	destroy(perf);
 }
 

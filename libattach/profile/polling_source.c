@@ -12,6 +12,8 @@
 #include "libattach/profile/source.h"
 
 #define PATIENCE_NS (100 * NS_PER_MS)
+#define AFTER_TRANSFER_NS NS_PER_S
+#define FIRST_WATCH_NS (20 * NS_PER_MS)
 #define CHILDREN_EVERY_NS (50 * NS_PER_MS)
 
 // For the capture that has the same index.
@@ -19,6 +21,8 @@ struct account {
 	int64_t seen_ns; // The time, or its CPU time, up to which it has been credited.
 	int64_t owed_ns;
 	bool is_open, is_asked;
+	bool is_in_transfer; // When it was last seen.
+	int64_t wary_until_ns;
 	size_t depth;
 	uint32_t *frames; // Its last stack.
 };
@@ -173,6 +177,21 @@ static void look(struct survey *survey, struct capture *capture, bool wall)
 	capture->tried_hard = false;
 }
 
+// A thread that has been woken in the middle of a transfer looks like any that runs, and a stop
+// would cut that short. We stop threads again and again, so we stay wary for longer than `stacks`.
+static void keep_watch(const struct survey *survey, struct capture *capture,
+		       struct account *account, bool has_run, int64_t now_ns)
+{
+	if (!account->wary_until_ns)
+		account->wary_until_ns = now_ns + FIRST_WATCH_NS;
+	if (account->is_in_transfer)
+		account->wary_until_ns = now_ns + AFTER_TRANSFER_NS;
+	struct activity activity;
+	if (has_run && activity_read(survey->process, capture->tid, &activity))
+		account->is_in_transfer = activity.cost == COST_HARM;
+	capture->wary_until_ns = GREATER(capture->wary_until_ns, account->wary_until_ns);
+}
+
 // Leaves a thread that is running as CAPTURE_MOVING.
 static void visit(struct polling_source *polling, struct watched *watched, size_t index,
 		  int64_t now_ns)
@@ -183,6 +202,7 @@ static void visit(struct polling_source *polling, struct watched *watched, size_
 	bool wall = polling->recording->wall;
 	int64_t reading_ns = wall ? now_ns : cpu_time_ns(survey->process, capture->tid);
 	capture->progress = reading_ns < 0 ? CAPTURE_GONE : CAPTURE_DONE;
+	bool has_run = !account->is_open || reading_ns != account->seen_ns;
 	credit(polling, watched, account, reading_ns);
 	if (wall)
 		account->is_asked =
@@ -194,6 +214,8 @@ static void visit(struct polling_source *polling, struct watched *watched, size_
 				    capture->stat.state == 'R';
 	if (account->is_asked)
 		look(survey, capture, wall);
+	if (survey->perf_is_forbidden)
+		keep_watch(survey, capture, account, wall ? account->is_asked : has_run, now_ns);
 }
 
 static void pay(struct recording *recording, struct watched *watched, size_t index,

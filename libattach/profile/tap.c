@@ -184,6 +184,8 @@ static struct latt_error *add_threads(struct tap *tap, const struct latt_process
 			TRY(add_thread(tap, process, *tid));
 			fresh++;
 		}
+		if (!pass)
+			tap->first_event_count = tap->event_count;
 		known = tap->thread_count;
 		if (known)
 			qsort(tap->threads, known, sizeof(*tap->threads), compare_ids);
@@ -296,19 +298,24 @@ struct latt_error *tap_init(struct tap *tap, struct latt_process *process, int64
 	return add_threads(tap, process);
 }
 
-// A ring tells of its overflow only with its next record, which may never come.
-static int64_t count_overflow(const struct tap *tap)
+// Returns the number of records that found a ring full. The ring tells of those only with its next
+// record, which may never come.
+static int64_t read_counters(struct tap *tap)
 {
-	int64_t total = 0, value_and_lost[2];
-	FOR_EACH (event, tap->events, tap->event_count)
-		if (read(*event, value_and_lost, sizeof(value_and_lost)) == sizeof(value_and_lost))
-			total += value_and_lost[1];
-	return total;
+	int64_t overflowed = 0;
+	for (size_t i = 0; i < tap->event_count; i++) {
+		int64_t time_and_lost[2] = { 0 };
+		if (read(tap->events[i], time_and_lost, sizeof(time_and_lost)) < 0)
+			continue;
+		tap->cpu_time_ns += i < tap->first_event_count ? time_and_lost[0] : 0;
+		overflowed += time_and_lost[1];
+	}
+	return overflowed;
 }
 
 void tap_stop(struct tap *tap)
 {
-	int64_t overflowed = count_overflow(tap);
+	int64_t overflowed = read_counters(tap);
 	close_events(tap, 0);
 	if (!tap->has_thread)
 		return;

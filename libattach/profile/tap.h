@@ -32,7 +32,9 @@ struct tap {
 	struct tap_ring *rings;
 	size_t event_count, thread_count;
 	int *events;
-	pid_t *threads; // Those that had to be given events of their own.
+	size_t first_event_count; // No thread has more than one of these for a CPU.
+	int64_t cpu_time_ns;	  // What those have counted in all, once it has been stopped.
+	pid_t *threads;		  // Those that had to be given events of their own.
 	bool excludes_kernel;
 	int64_t period_ns;
 

@@ -64,6 +64,11 @@ def test_a_program_that_has_gone_is_still_unwound(workspace: Workspace, cli: Cli
     assert any(s.startswith("_start;") and s.endswith("work;first") for s in folded(result.stderr))
 
 
+def test_time_that_gets_no_sample_is_told(workspace: Workspace, cli: Cli, root: None) -> None:
+    flat = json.loads(cli.run("profile", "--json", "--", chores(workspace), "brief").stderr)
+    assert flat["total"] > 150 * MS or "brief threads" in flat["notes"][0]
+
+
 def test_a_deleted_program(workspace: Workspace, cli: Cli, start: Start, tmp_path: Path) -> None:
     copy = Path(shutil.copy(chores(workspace), tmp_path))
     target = ready(start(copy))

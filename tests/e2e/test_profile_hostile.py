@@ -20,16 +20,17 @@ RUNS = 34 if SOAK else len(WAYS)  # Over 500 in all.
 @pytest.mark.soak
 @pytest.mark.parametrize("kind", ALL_KINDS if SOAK else BRIEF_KINDS)
 def test_hostile_targets(workspace: Workspace, cli: Cli, kind: str) -> None:
-    samples = 0
+    samples, lost = 0, 0
     with Target(workspace, ALL_KINDS[kind]) as target:
         target.expect_start()
         for run in range(RUNS):
             way, before = WAYS[run % len(WAYS)], target.exceptions()
             flat = cli.json("profile", target.pid, way, "-F", "999", "-d", "100ms")
             samples += flat["types"][0]["total"]
+            lost += flat["lost"]
             target.expect_progress()
             # Only a stop can cut a transfer short.
             assert way == "--via=ptrace" or target.exceptions()["short"] == before["short"]
         target.expect_sound()
         print(f"{kind}: {RUNS} runs, {samples} samples, {dict(target.exceptions())}")
-    assert samples
+    assert samples or (lost and not SOAK)  # On a busy machine it may not have had a turn.

@@ -25,6 +25,7 @@ BURNER(ten, 50)
 BURNER(in_thread, 150)
 BURNER(in_child, 150)
 BURNER(in_leaf, 50)
+BURNER(briefly, 2)
 
 void with_wrong_rules(void *(*function)(void *));
 __asm__(".text\n"
@@ -101,6 +102,9 @@ static void run(const char *chore)
 		ten(twenty(seventy(NULL)));
 	else if (strcmp(chore, "thread") == 0)
 		run_thread(in_thread);
+	else if (strcmp(chore, "brief") == 0)
+		for (int i = 0; i < 100; i++)
+			run_thread(briefly);
 	else if (strcmp(chore, "child") == 0)
 		run_child();
 	else if (strcmp(chore, "jit") == 0)
