@@ -192,12 +192,16 @@ def report_traces(bench: Bench) -> None:
 
 
 def report_profile(bench: Bench) -> None:
-    for what, options in ("profile at 99 Hz", ()), ("  by ptrace", ("--via=ptrace",)):
+    for what, options in (
+        ("profile at 99 Hz", ()),
+        ("  at ten times that", ("--frequency=990",)),
+        ("  by ptrace at 99 Hz", ("--via=ptrace",)),
+    ):
         percents = profiling.slowdowns(bench, *options)
         met = median(percents) < PROFILE_GOAL_PERCENT
         goal = "" if options else verdict(f"under {PROFILE_GOAL_PERCENT}%", met)
         spread = f"({min(percents):.2f} to {max(percents):.2f})"
-        row(f"{what}, the target's slowdown", f"{median(percents):.2f}%", goal=f"{goal} {spread}")
+        row(f"{what}, slowdown", f"{median(percents):.2f}%", goal=f"{goal} {spread}")
     (early_kb, late_kb), samples = profiling.memory_over_time(bench)
     row(f"  our memory after {profiling.MEMORY_AT_S[0]} s", f"{early_kb / 1024:.1f} MB")
     goal = verdict(f"at most {PROFILE_GROWTH_GOAL}x", late_kb <= PROFILE_GROWTH_GOAL * early_kb)
