@@ -77,7 +77,8 @@ def test_a_late_attach_amid_four_threads(cli: Cli, rocm: Rocm, record: Record) -
     before = program.do("list")
     workers = program.do("run", 96)
     truth = program.do("list")
-    events, others = first.detach(), second.detach()
+    # In this order, since the second may still be behind with the counters that it publishes.
+    others, events = second.detach(), first.detach()
 
     [end] = select(events, "replay_end")
     assert end["gpu"] == {"hsa": COMPLETE} and "lost" not in kinds(events)
