@@ -170,6 +170,7 @@ void control_run(void)
 		bool refreshed = runtimes_refresh();
 		each_thread_report_missed();
 		dispatch_run_queues();
+		ticks_run();
 		tools_reap();
 		refreshed &= !gpu_refresh();
 
@@ -182,6 +183,6 @@ void control_run(void)
 		if (done)
 			return;
 		bool pending = unused || !refreshed || tools_in_state(TOOL_STOPPING);
-		courier_wait(courier, next_deadline_ns(&control, pending), has_work);
+		courier_wait(courier, ticks_limit(next_deadline_ns(&control, pending)), has_work);
 	}
 }

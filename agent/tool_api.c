@@ -151,6 +151,7 @@ const struct latt_tool_api tool_api = {
 	.on_probe = probes_listen,
 	.off_probe = probes_stop_listening,
 	.backtrace = backtrace_take,
+	.every = ticks_request,
 	.gpu_follow = gpu_follow,
 	.gpu_counter = gpu_counter,
 	.api_tables = tool_tables_request,

@@ -6,6 +6,7 @@
 #include "agent/components.h"
 #include "agent/options.h"
 #include "agent/runtimes/requests.h"
+#include "agent/ticks.h"
 #include "libattach/core/link_map.h"
 #include "proto/descriptor.h"
 #include "proto/schema.h"
@@ -69,6 +70,7 @@ struct tool {
 	unsigned operation_groups;
 	struct operation_hooks operation_hooks[OPERATION_GROUPS];
 
+	struct tick tick;
 	struct options options;
 	struct runtime_wait runtime_waits[MAX_RUNTIME_WAITS];
 	struct components components;

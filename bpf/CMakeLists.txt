@@ -26,10 +26,12 @@ foreach(guarded 0 1)
 			-c ${CMAKE_CURRENT_SOURCE_DIR}/watch.bpf.c -o ${object})
 	list(APPEND objects ${object})
 endforeach()
-set(object ${CMAKE_CURRENT_BINARY_DIR}/registers.bpf.o)
-add_custom_command(OUTPUT ${object} DEPENDS registers.bpf.c ${headers}
-	COMMAND ${BPF_COMPILER} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/registers.bpf.c -o ${object})
-list(APPEND objects ${object})
+foreach(name registers calls)
+	set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
+	add_custom_command(OUTPUT ${object} DEPENDS ${name}.bpf.c ${headers}
+		COMMAND ${BPF_COMPILER} ${flags} -c ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c -o ${object})
+	list(APPEND objects ${object})
+endforeach()
 
 add_library(kernel_programs STATIC image.S ${objects})
 set_source_files_properties(${objects} PROPERTIES HEADER_FILE_ONLY ON EXTERNAL_OBJECT OFF)

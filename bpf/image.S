@@ -13,5 +13,6 @@
 	embed watch_programs, watch0.bpf.o
 	embed guarded_programs, watch1.bpf.o
 	embed registers_program, registers.bpf.o
+	embed calls_programs, calls.bpf.o
 
 	.section .note.GNU-stack, "", @progbits

@@ -55,7 +55,15 @@ static const struct option_spec {
 	{ OPTION_WALL, 0, "wall", NULL, "elapsed time, so blocked threads count too", "wall" },
 	{ OPTION_FREQUENCY, 'F', "frequency", "HZ",
 	  "samples a second of each thread (default 99)" },
-	{ OPTION_SAMPLER, 0, "via", "SAMPLER", "perf or ptrace", "via" },
+	{ OPTION_SAMPLER, 0, "via", "SAMPLER",
+	  "perf or ptrace; for --calls: wrappers,\nentries, instrumentation or uprobes", "via" },
+	{ OPTION_FUNCTIONS, 0, "calls", "PATTERN", "count and time these, as in 'MPI_*,read'",
+	  "calls" },
+	{ OPTION_SAMPLE, 0, "sample", "BYTES", "estimate from a block in so many, as 512K" },
+	{ OPTION_SNAPSHOT, 0, "snapshot", NULL, "after --keep: what has grown since the last",
+	  "snapshot" },
+	{ OPTION_EVERY, 0, "every", "TIME", "take a snapshot that often" },
+	{ OPTION_LIMIT, 0, "limit", "BYTES", "on our memory in the process (default 256M)" },
 	{ OPTION_NAME, 0, "name", "TEXT", "each process with that in its name, not a PID" },
 	{ OPTION_DIFF, 0, "diff", "FILE", "show the change from that profile", "diff" },
 	{ OPTION_FAIL_ABOVE, 0, "fail-above", "PERCENT",
@@ -188,6 +196,18 @@ static enum exit_status check_format(const struct command *command)
 		    profiles ? ", pprof, folded, speedscope or html" : " or jsonl");
 }
 
+static enum exit_status set_size(struct command *command, const struct option_spec *spec,
+				 const char *text)
+{
+	int64_t bytes;
+	if (!quantity_parse_size(text, &bytes))
+		return FAIL(EXIT_USAGE,
+			    "'%s' is not a size for --%s; write it as 4096, 512K or 64M", text,
+			    spec->name);
+	json_object_object_add(command->request, spec->name, json_int(bytes));
+	return EXIT_DONE;
+}
+
 static enum exit_status set_time(struct command *command, const struct option_spec *spec,
 				 const char *text)
 {
@@ -198,7 +218,8 @@ static enum exit_status set_time(struct command *command, const struct option_sp
 	if (spec->bit == OPTION_DURATION)
 		command->duration_ms = ms;
 	else
-		json_object_object_add(command->request, "timeout_ms",
+		json_object_object_add(command->request,
+				       spec->bit == OPTION_EVERY ? "every_ms" : "timeout_ms",
 				       json_int(LESSER(ms, INT32_MAX)));
 	return EXIT_DONE;
 }
@@ -251,6 +272,14 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 				    "the socket's path is empty; give one, or use --daemon");
 		command->socket_path = value;
 		break;
+	case OPTION_SAMPLE:
+	case OPTION_LIMIT:
+		return set_size(command, spec, value);
+	case OPTION_FUNCTIONS:
+		if (again)
+			return FAIL(EXIT_USAGE, "--calls is given twice; put a comma between them");
+		break;
+	case OPTION_EVERY:
 	case OPTION_DURATION:
 	case OPTION_TIMEOUT:
 		return set_time(command, spec, value);

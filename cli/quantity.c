@@ -1,5 +1,6 @@
 #include "cli/quantity.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "proto/macros.h"
 
 #define DIGITS "0123456789"
+#define MAX_SIZE (1LL << 50)
 #define MAX_DURATION_MS 1e12 // In nanoseconds it must fit 63 bits.
 
 bool quantity_parse_count(const char *text, int64_t *ret)
@@ -46,4 +48,16 @@ bool quantity_parse_duration(const char *text, int64_t *ms_ret)
 		}
 	}
 	return false;
+}
+
+bool quantity_parse_size(const char *text, int64_t *ret)
+{
+	static const char units[] = "KMG";
+	char *suffix;
+	long long count = strtoll(text, &suffix, 10);
+	const char *unit = *suffix && !suffix[1] ? strchr(units, toupper(*suffix)) : NULL;
+	if (suffix != text + strspn(text, DIGITS) || count <= 0 || (*suffix && !unit))
+		return false;
+	int64_t scale = unit ? 1024LL << 10 * (unit - units) : 1;
+	return !__builtin_mul_overflow(count, scale, ret) && *ret < MAX_SIZE;
 }

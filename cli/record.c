@@ -7,6 +7,7 @@
 #include "cli/launch.h"
 #include "cli/present.h"
 #include "cli/progress.h"
+#include "cli/snapshots.h"
 #include "cli/targets.h"
 #include "daemon/service/service.h"
 #include "libattach/base/scope.h"
@@ -37,6 +38,8 @@ static void report(struct recorder *recorder, struct json_object *failure)
 static enum exit_status begin(struct recorder *recorder, pid_t pid, bool was_found)
 {
 	struct command one = targets_command_for(recorder->command, pid);
+	if ((one.given & OPTION_TREE || one.launch) && !(one.given & OPTION_SNAPSHOT))
+		json_add(one.request, "follow", json_object_new_boolean(true));
 	struct stream *stream = NULL;
 	AUTO_JSON struct json_object *reply = call_anywhere(&one, &stream);
 	json_object_put(one.request);
@@ -59,6 +62,16 @@ static void take(struct recorder *recorder, struct json_object *event)
 		return;
 	struct profile_complaint complaint = { "its values are of another type" };
 	AUTO_PROFILE struct profile *piece = profile_unpack(packed, &complaint);
+	int64_t snapshot = json_member_int(event, "snapshot");
+	if (piece && snapshot) {
+		bool is_named = json_member_int(event, "pid") ==
+				json_member_int(recorder->command->request, "pid");
+		progress_clear();
+		recorder->failed += snapshots_present(piece, snapshot,
+						      is_named ? 0 : json_member_int(event, "pid"),
+						      recorder->command) != EXIT_DONE;
+		return;
+	}
 	if (piece && profile_merge(recorder->profile, piece))
 		return;
 	progress_clear();
@@ -78,6 +91,11 @@ static void end(struct recorder *recorder, size_t index)
 		   strcmp(json_member_text(reply, "ended_by"), "exit") == 0) {
 		progress_clear();
 		message("process %ld exited", json_member_int(reply, "pid"));
+	} else if (!(recorder->command->given & OPTION_TREE) && !recorder->command->launch &&
+		   strcmp(json_member_text(reply, "ended_by"), "exec") == 0) {
+		progress_clear();
+		message("process %ld ran another program; --tree goes on through that",
+			json_member_int(reply, "pid"));
 	}
 }
 

@@ -6,8 +6,13 @@
 #include "cli/record.h"
 #include "cli/report.h"
 #include "cli/shell/shell.h"
+#include "cli/snapshots.h"
 #include "cli/views.h"
 #include "proto/macros.h"
+
+#define OPTIONS_TALLY                                                                     \
+	(OPTIONS_PROCESS | OPTION_COMMAND | OPTION_NAME | OPTION_TREE | OPTION_DURATION | \
+	 OPTION_LIMIT | OPTION_PROFILES | OPTION_VALUE | OPTION_ALL | OPTION_ASSUME_SECCOMP_OK)
 
 static const struct verb verbs[] = {
 	{
@@ -141,10 +146,46 @@ static const struct verb verbs[] = {
 		.examples = "  lateattach profile 4242 -d 10s\n"
 			    "  lateattach profile 4242 --tree -o cpu.pb.gz\n"
 			    "  lateattach profile 4242 --wall -d 1m -o waits.html\n"
+			    "  lateattach profile 4242 --calls 'MPI_*'\n"
 			    "  lateattach profile -o ls.folded -- ls -l\n",
 		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_NAME | OPTION_TREE |
 			   OPTION_DURATION | OPTION_WALL | OPTION_FREQUENCY | OPTION_SAMPLER |
-			   OPTION_PROFILES | OPTION_VALUE | OPTION_ALL,
+			   OPTION_FUNCTIONS | OPTION_PROFILES | OPTION_VALUE | OPTION_ALL |
+			   OPTION_ASSUME_SECCOMP_OK,
+		.act = record_run,
+	},
+	{
+		.name = "heap",
+		.method = "Heap",
+		.usage = "PID",
+		.summary = "Find what allocates, and what leaks; also in a command, after --",
+		.examples = "  lateattach heap 4242 -d 10s\n"
+			    "  lateattach heap 4242 --keep --sample 512K\n"
+			    "  lateattach heap 4242 --snapshot -o morning.html\n"
+			    "  lateattach heap 4242 --every 10m -o night.pb.gz\n"
+			    "  lateattach heap --value alloc_space -- ls -l\n",
+		.options = OPTIONS_TALLY | OPTION_SAMPLE | OPTION_KEEP | OPTION_SNAPSHOT |
+			   OPTION_EVERY,
+		.act = snapshots_run,
+	},
+	{
+		.name = "io",
+		.method = "Io",
+		.usage = "PID",
+		.summary = "Find time and bytes by file; also in a command, after --",
+		.examples = "  lateattach io 4242 -d 10s\n"
+			    "  lateattach io 4242 --value written -o writes.html\n",
+		.options = OPTIONS_TALLY,
+		.act = record_run,
+	},
+	{
+		.name = "locks",
+		.method = "Locks",
+		.usage = "PID",
+		.summary = "Find which locks threads wait for; also in a command, after --",
+		.examples = "  lateattach locks 4242 -d 10s\n"
+			    "  lateattach locks 4242 --tree -o waits.html\n",
+		.options = OPTIONS_TALLY,
 		.act = record_run,
 	},
 	{

@@ -173,7 +173,8 @@ static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
 	[LATT_EVENT_GPU_RANGE_BEGIN] = { "gpu_range_begin", GPU_RANGE_FIELDS, 0, true },
 	[LATT_EVENT_GPU_RANGE_END] = { "gpu_range_end", GPU_RANGE_END_FIELDS, 0, true },
 	[LATT_EVENT_GPU_MARK] = { "gpu_mark", GPU_RANGE_FIELDS, 0, true },
-	[LATT_EVENT_PROFILE] = { "profile", { FIELD("pprof", STRING, profile.pprof) }, 0, false },
+	[LATT_EVENT_PROFILE] = { "profile", { FIELD("pprof", STRING, profile.pprof),
+		FIELD("snapshot", INT, profile.snapshot) }, 0, false },
 };
 // clang-format on
 

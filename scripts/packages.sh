@@ -42,6 +42,8 @@ gdb                  test,bench        has_program gdb
 elfutils             test,bench        has_program eu-stack
 dwz                  test              has_program dwz
 libdeflate0          bench             has_library libdeflate.so.0
+heaptrack            bench             has_program heaptrack
+libtcmalloc-minimal4 test              has_library libtcmalloc_minimal.so.4
 libjemalloc2         test,soak         has_library libjemalloc.so.2
 libomp-dev           test              has_library libomp.so.5
 openmpi-bin          test              has_program mpirun.openmpi

@@ -1,3 +1,15 @@
+include_directories(${PROJECT_SOURCE_DIR})
+
 add_target_library(tool_events tools/events events/events.c)
 add_target_library(tool_calls tools/calls calls/calls.c)
 add_target_library(tool_gpu tools/gpu gpu/gpu.c)
+
+file(GLOB tally_sources CONFIGURE_DEPENDS tally/*.c)
+add_library(tally OBJECT ${tally_sources})
+target_link_libraries(tally PUBLIC inside_target)
+target_compile_definitions(tally PUBLIC _GNU_SOURCE)
+foreach(name heap io locks functions)
+	file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+	add_target_library(tool_${name} tools/${name} ${sources})
+	target_link_libraries(tool_${name} PRIVATE tally)
+endforeach()

@@ -76,6 +76,29 @@ static inline bool step(struct walk *walk, struct rule rule)
 	}
 }
 
+// Most frames are found from the stack pointer and lie within the window, which needs fewer checks.
+static inline size_t take_plain_frames(struct walk *walk, uint64_t *frames, size_t room)
+{
+	struct registers at = walk->at;
+	size_t count = 0;
+	if (at.sp % WORD || at.sp < walk->window.low || at.sp >= walk->window.high)
+		return 0;
+	for (; count < room; count++) {
+		uint64_t entry = atomic_load_explicit(rule_set_of(at.pc), memory_order_relaxed);
+		struct rule rule = (union rule_bits){ .bits = (uint32_t)entry }.rule;
+		const uint64_t *top = (const uint64_t *)at.sp + rule.offset;
+		if (!rule_entry_is_for(entry, at.pc) || rule.kind != RULE_FROM_SP || rule.ours ||
+		    rule.offset <= (int)rule.fp_below_top || (uint64_t)top > walk->window.high)
+			break;
+		frames[count] = at.pc;
+		at.fp = rule.fp_below_top ? *(top - rule.fp_below_top) : at.fp;
+		at.pc = *(top - RETURN_ADDRESS_BELOW_TOP / WORD) - 1;
+		at.sp = (uint64_t)top;
+	}
+	walk->at = at;
+	return count;
+}
+
 int backtrace_take(struct latt_tool *handle, const void *context, uint64_t *frames, size_t capacity,
 		   bool *truncated_ret)
 {
@@ -91,6 +114,7 @@ int backtrace_take(struct latt_tool *handle, const void *context, uint64_t *fram
 	size_t count = 0, hidden = 0;
 	struct rule rule;
 	do {
+		count += take_plain_frames(&walk, frames + count, capacity - count);
 		rule = rules_find(walk.at.pc);
 		if (rule.ours ? ++hidden > MAX_HIDDEN_FRAMES : count == capacity) {
 			rule.kind = RULE_NONE;

@@ -71,6 +71,7 @@ static const struct family {
 	       GIVES_SIZE, .fd = 1),
 	FAMILY(WRITE, "write,pwrite,pwrite64,writev,pwritev,pwritev64,pwritev2,pwritev64v2,send,"
 	       "sendto,sendmsg,sendfile,sendfile64", GIVES_SIZE, .fd = 1),
+	FAMILY(WRITE, "copy_file_range,splice", GIVES_SIZE, .fd = 3),
 	FAMILY(SYNC, "fsync,fdatasync", GIVES_ERROR, .fd = 1),
 	// clang-format on
 };

@@ -5,7 +5,11 @@
 
 struct json_object *method_profile(struct call *call)
 {
-	struct latt_profile_opts opts = { sizeof(opts), call->opts.flags,
+	if (json_member(call->request, "calls"))
+		return method_profile_calls(call);
+	// Samples follow children in any case, and need no code in the process.
+	uint32_t flags = json_member_int(call->request, "wall") ? LATT_PROFILE_WALL : 0;
+	struct latt_profile_opts opts = { sizeof(opts), flags,
 					  (uint32_t)json_member_int(call->request, "frequency"),
 					  json_member_text(call->request, "via") };
 	struct latt_attachment *attachment;

@@ -13,6 +13,8 @@
 #define TIMEOUT { "timeout_ms", json_type_int }
 #define SECCOMP { "assume_seccomp_ok", json_type_boolean, false, LATT_ASSUME_SECCOMP_OK }
 #define PERSIST { "persist", json_type_boolean }
+#define FOLLOW { "follow", json_type_boolean, false, LATT_FOLLOW }
+#define LIMIT { "limit", json_type_int, .counts = true }
 #define STREAM "id: ?int, pid: ?int, event: ?object, end: ?object"
 #define QUESTION { "profiles", json_type_array, true }, { "base", json_type_array }, \
 	{ "focus", json_type_string }, { "drop", json_type_string }, \
@@ -56,12 +58,21 @@ const struct method methods[] = {
 	  { PID, TIMEOUT, SECCOMP, PERSIST, { "tools", json_type_array, .holds = HOLDS_TOOLS },
 	    { "keep", json_type_boolean, false, LATT_KEEP },
 	    { "isolate", json_type_boolean, false, LATT_ISOLATE },
-	    { "follow", json_type_boolean, false, LATT_FOLLOW },
+	    FOLLOW,
 	    { "exact", json_type_boolean, false, LATT_EXACT } } },
 	{ "Profile", "Samples a process's stacks, and streams pieces of the profile.", method_profile,
-	  METHOD_STREAMS, STREAM,
+	  METHOD_STREAMS | METHOD_LOADS, STREAM,
 	  { PID, TIMEOUT, { "frequency", json_type_int }, { "via", json_type_string },
-	    { "wall", json_type_boolean, false, LATT_PROFILE_WALL } } },
+	    { "wall", json_type_boolean }, { "calls", json_type_string }, SECCOMP, FOLLOW } },
+	{ "Heap", "Counts allocations by stack, and streams likewise.", method_heap,
+	  METHOD_STREAMS | METHOD_LOADS, STREAM,
+	  { PID, TIMEOUT, SECCOMP, FOLLOW, LIMIT, { "sample", json_type_int },
+	    { "every_ms", json_type_int }, { "keep", json_type_boolean, false, LATT_KEEP },
+	    { "snapshot", json_type_boolean, false, LATT_TALLY_SNAPSHOT } } },
+	{ "Io", "Counts time and bytes by file and stack, and streams likewise.", method_io,
+	  METHOD_STREAMS | METHOD_LOADS, STREAM, { PID, TIMEOUT, SECCOMP, FOLLOW, LIMIT } },
+	{ "Locks", "Counts waiting by lock and stack, and streams likewise.", method_locks,
+	  METHOD_STREAMS | METHOD_LOADS, STREAM, { PID, TIMEOUT, SECCOMP, FOLLOW, LIMIT } },
 	{ "Flat", "Ranks the functions of profiles, each a file in base64.", method_flat, METHOD_OPENS,
 	  VIEW, { QUESTION } },
 	{ "Callers", "Ranks those that call the functions that match.", method_callers, METHOD_OPENS,

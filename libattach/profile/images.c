@@ -171,6 +171,45 @@ struct image *images_find(struct images *images, struct latt_process *process,
 	return NULL;
 }
 
+static bool is_build(const struct image *image, const char *build_id)
+{
+	char own[BUILD_ID_TEXT_SIZE];
+	return image && strcmp(elf_build_id(&image->reader, &image->segments, own) ? own : "",
+			       build_id) == 0;
+}
+
+struct image *images_find_build(struct images *images, struct latt_process *process,
+				const char *path, const char *build_id, uint64_t bias)
+{
+	AUTO_CLOSE int fd = files_open_under(images->root, path, 0);
+	struct stat file;
+	struct image *image = NULL;
+	if (fd >= 0 && fstat(fd, &file) == 0)
+		image = find_or_open(images, NULL,
+				     &(struct mapping){ .inode = file.st_ino, .name = path });
+	if (is_build(image, build_id))
+		return image;
+	// It has been replaced, or its path is relative.
+	struct maps *maps = process ? maps_read(process->live_directory) : NULL;
+	uint64_t found = 0;
+	image = NULL;
+	FOR_EACH (mapping, maps ? maps->mappings : NULL, maps ? maps->count : 0) {
+		if (mapping->executable && mapping->start >= bias) {
+			maps_forget(process);
+			image = images_find(images, process, mapping, &found);
+			break;
+		}
+	}
+	maps_destroy(maps);
+	return found == bias && is_build(image, build_id) ? image : NULL;
+}
+
+const struct symbol_table *images_symbols(struct image *image)
+{
+	struct module *module = modules_at(&image->modules, image->library.start);
+	return module ? module_symbols(module) : NULL;
+}
+
 static const char *name_by_start(struct pool *pool, const struct image *image, uint64_t address)
 {
 	uint64_t start, end;

@@ -40,6 +40,13 @@ void images_deinit(struct images *images);
 struct image *images_find(struct images *images, struct latt_process *process,
 			  const struct mapping *mapping, uint64_t *bias_ret);
 
+// Likewise, by what the loader says of it. `build_id` is "" if it has none.
+struct image *images_find_build(struct images *images, struct latt_process *process,
+				const char *path, const char *build_id, uint64_t bias);
+
+// By the file's own addresses. NULL if they cannot be read.
+const struct symbol_table *images_symbols(struct image *image);
+
 // The frames at one of the file's own addresses: inlined ones first. A function that has no symbol
 // is named by where it begins, as in "libz.so.1+0x3a40".
 struct named images_name(struct images *images, struct image *image, uint64_t address);

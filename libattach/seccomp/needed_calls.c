@@ -37,7 +37,7 @@ const struct needed_call needed_calls[] = {
 	// The borrowed thread.
 	CALL_AS("an executable mmap", mmap, NEED_LOAD, MUST_WORK, 0, X, RX, ANONYMOUS),
 	CALL(mmap, NEED_LOAD, MUST_WORK, X, X, RW, ANONYMOUS | MAP_FIXED),
-	CALL(madvise, NEED_LOAD, MUST_WORK, X, X, MADV_WIPEONFORK),
+	CALL(madvise, LOAD_AND_HOOKS, MUST_WORK, X, X, MADV_WIPEONFORK),
 	CALL(getpid, NEED_LOAD, MUST_WORK, X),
 	CALL(rt_sigreturn, NEED_LOAD, MUST_WORK, X),
 
@@ -120,6 +120,12 @@ const struct needed_call needed_calls[] = {
 	CALL(futex, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, FUTEX_WAKE),
 	CALL(futex, NEED_AGENT, MAY_FAIL, X, FUTEX_WAIT),
 	CALL(futex, NEED_AGENT | NEED_HOOKS, MUST_WORK, X, FUTEX_WAKE_OP_PRIVATE),
+
+	// The bundled tools that count by stack.
+	CALL(munmap, NEED_HOOKS, MAY_FAIL, X),
+	CALL(getpid, NEED_HOOKS, MAY_FAIL, X),
+	CALL(fstat, NEED_HOOKS, MAY_FAIL, X),
+	CALL(readlinkat, NEED_HOOKS, MAY_FAIL, X),
 };
 // clang-format on
 

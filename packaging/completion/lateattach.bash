@@ -18,14 +18,14 @@ _lateattach_value() {
 	PART,...) choices='namespaces threads tls keys memory runtimes gpu tools' ;;
 	GROUP,...) choices='namespace library tls thread process' ;;
 	ROUTE) choices='uprobe_multi uprobe breakpoint snapshots' ;;
-	SAMPLER) choices='perf ptrace' ;;
+	SAMPLER) choices='perf ptrace wrappers entries instrumentation uprobes' ;;
 	FORMAT)
 		choices='text json jsonl'
 		[[ $help != *perfetto* ]] || choices+=' ctf perfetto'
 		[[ $help != *speedscope* ]] || choices+=' pprof folded speedscope html'
 		;;
 	TOOL)
-		choices='calls events gpu'
+		choices='calls events functions gpu heap io locks'
 		[[ $word != *[/.]* ]] || _lateattach_offer_files -f -- "$word"
 		;;
 	FILE | FILE... | PATH | LIB.so) _lateattach_offer_files -f -- "$word" ;;

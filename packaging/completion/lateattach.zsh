@@ -7,9 +7,9 @@ local -A offer=(
 	PART,... '_sequence compadd - namespaces threads tls keys memory runtimes gpu tools'
 	GROUP,... '_sequence compadd - namespace library tls thread process'
 	ROUTE '(uprobe_multi uprobe breakpoint snapshots)'
-	SAMPLER '(perf ptrace)'
+	SAMPLER '(perf ptrace wrappers entries instrumentation uprobes)'
 	FORMAT '(text json jsonl)'
-	TOOL '{compadd calls events gpu; [[ $PREFIX == *[/.]* ]] && _files -g "*.so"}'
+	TOOL '{compadd calls events functions gpu heap io locks; [[ $PREFIX == *[/.]* ]] && _files -g "*.so"}'
 	FILE _files
 	PATH _files
 	LIB.so '_files -g "*.so(|.*)"'

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from bench import gpu_calls, profiling, serving, tracing, unwinding, watching, wrapping
+from bench import allocating, gpu_calls, profiling, serving, tracing, unwinding, watching, wrapping
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -32,6 +32,8 @@ DETACHED_GOAL_NS = 0.3  # Nothing, within the noise.
 HOOKS_GOAL_US = 10
 PROFILE_GOAL_PERCENT = 1
 PROFILE_GROWTH_GOAL = 1.1
+HEAPTRACK_COST_GOAL = 1 / 2
+SAMPLED_GOAL_NS = 15
 
 
 def row(what: str, ours: str, gdb: str = "", ratio: str = "", goal: str = "") -> None:
@@ -209,6 +211,20 @@ def report_profile(bench: Bench) -> None:
     row(what, f"{late_kb / 1024:.1f} MB", ratio=f"{late_kb / early_kb:.2f}x", goal=goal)
 
 
+def report_heap(bench: Bench) -> None:
+    for threads, where in (2, "2 threads"), (0, "one thread"):
+        costs = {name: median(runs) for name, runs in allocating.pair_ns(bench, threads).items()}
+        exact, sampled, theirs = (costs[n] - costs["bare"] for n in ("exact", "sampled", "peer"))
+        row(f"malloc and free, {where}, bare", f"{costs['bare']:.1f} ns")
+        most = HEAPTRACK_COST_GOAL if threads else None
+        versus("  added by heap, beside heaptrack", exact, theirs, "ns", most)
+        goal = verdict(f"at most {SAMPLED_GOAL_NS} ns", sampled <= SAMPLED_GOAL_NS)
+        row("  added with --sample 512K", f"{sampled:.1f} ns", goal=goal if threads else "")
+    early, late = allocating.memory_kb(bench)
+    row("heap's memory in that target", f"{early} kB")
+    row(f"  after {allocating.LONGER} times as long", f"{late} kB")
+
+
 REPORTS = {
     "inspect": report_inspect,
     "stacks": report_stacks,
@@ -216,6 +232,7 @@ REPORTS = {
     "idle": report_idle,
     "wrapping": report_wrapping,
     "profile": report_profile,
+    "heap": report_heap,
     "watch": report_watch,
     "traces": report_traces,
     "daemon": report_daemon,

@@ -10,10 +10,11 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "tools/pattern.h"
+
 #define MAX_FUNCTIONS 16384 // Twice as many as can be wrapped.
 #define NAME_SIZE 1024
 #define NAMES_SIZE ((size_t)8 << 20)
-#define PATTERN_SIZE 1024
 
 const struct latt_tool_info latt_tool_info = { sizeof(latt_tool_info), LATT_TOOL_MULTIPLE };
 
@@ -96,40 +97,11 @@ static void leave(struct latt_tool *tool, struct latt_call *call, void *context)
 						   .call = { name, call->tid, duration_ns } });
 }
 
-// Commas part the options themselves, so a list in one has plus signs.
-static const char *to_pattern(const char *list, char buffer[PATTERN_SIZE])
-{
-	if (!list)
-		return NULL;
-	strncpy(buffer, list, PATTERN_SIZE - 1);
-	buffer[PATTERN_SIZE - 1] = '\0';
-	for (char *at = buffer; (at = strchr(at, '+')); at++)
-		if (at[1] == '+')
-			at++; // As in libstdc++.so.
-		else
-			*at = ',';
-	return buffer;
-}
-
-static const char *explain(int error)
-{
-	switch (error) {
-	case -EINVAL:
-		return "a pattern has an empty word";
-	case -ENOTSUP:
-		return "that function has a calling convention of its own, and cannot be hooked";
-	case -EBUSY:
-		return "the program's loader stayed busy; try again";
-	default:
-		return strerror(-error);
-	}
-}
-
 int latt_tool_init(struct latt_tool *tool)
 {
 	char functions[PATTERN_SIZE], libraries[PATTERN_SIZE];
-	const char *match = to_pattern(latt_option(tool, "match"), functions);
-	const char *in = to_pattern(latt_option(tool, "in"), libraries);
+	const char *match = pattern_from_option(latt_option(tool, "match"), functions);
+	const char *in = pattern_from_option(latt_option(tool, "in"), libraries);
 	if (!match) {
 		latt_log(tool, "name the functions, as in calls:match=MPI_*");
 		return -1;
@@ -145,11 +117,10 @@ int latt_tool_init(struct latt_tool *tool)
 	// The program may have put a clock of its own in place of libc's.
 	if (latt_find_symbol(tool, "__vdso_clock_gettime", "*", &calls->clock_gettime))
 		calls->clock_gettime = clock_gettime;
-	int error = latt_hook(tool, match, in, enter, leave, calls, 0);
-	if (error) {
-		latt_log(tool, "cannot hook '%s': %s", match, explain(error));
+	int error =
+		pattern_explain(tool, match, latt_hook(tool, match, in, enter, leave, calls, 0));
+	if (error)
 		munmap(calls, sizeof(*calls));
-	}
 	return error;
 }
 

@@ -84,6 +84,7 @@ struct latt_tool_api {
 	int (*gpu_follow)(struct latt_tool *, unsigned);
 	int (*gpu_counter)(struct latt_tool *, int64_t, const char *, int64_t);
 	int (*api_tables)(struct latt_tool *, unsigned, latt_tables_callback *, void *);
+	int (*every)(struct latt_tool *, int64_t, latt_deferred *, void *);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
@@ -196,6 +197,17 @@ static inline int latt_on_each_thread(struct latt_tool *tool, latt_callback *cal
 static inline int latt_defer(struct latt_tool *tool, latt_deferred *function, void *context)
 {
 	return tool->api->defer(tool, function, context);
+}
+
+/**
+ * Has `function` run on the control thread, with that pause before each run, until the tool
+ * finishes. A tool has one such function: a later call replaces it, and NULL ends it. Only on the
+ * control thread: elsewhere -EPERM.
+ */
+static inline int latt_every(struct latt_tool *tool, int64_t interval_ms, latt_deferred *function,
+			     void *context)
+{
+	return LATT_TOOL_CALL(tool, every, interval_ms, function, context);
 }
 
 /**

@@ -12,3 +12,4 @@ struct thread_struct {
 
 // The context of a uprobe or a perf event begins with struct pt_regs, where rip is word 16.
 #define CONTEXT_PC(context) (((const unsigned long *)(context))[16])
+#define CONTEXT_SP(context) (((const unsigned long *)(context))[19])

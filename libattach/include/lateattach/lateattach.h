@@ -600,6 +600,34 @@ struct latt_profile_opts {
 struct latt_error *latt_profile(struct latt_process *process, const struct latt_profile_opts *opts,
 				struct latt_attachment **ret);
 
+enum {
+	/** One snapshot of a `heap` that is there already, ranked by growth; then it ends. */
+	LATT_TALLY_SNAPSHOT = 1 << 20,
+};
+
+struct latt_tally_opts {
+	size_t size;
+	/** That, LATT_KEEP, LATT_FOLLOW and LATT_ASSUME_SECCOMP_OK. */
+	uint32_t flags;
+	uint32_t timeout_ms;
+	const char *tool; /**< "heap", "io", "locks" or "functions" */
+	/** On its memory in the process. The default is 256 MiB, or less if a cgroup is tight. */
+	uint64_t limit_bytes;
+	uint64_t sample_bytes; /**< For "heap": count about one block in so many bytes. */
+	uint64_t every_ms;     /**< For "heap": take a snapshot that often. */
+	const char *functions; /**< For "functions": a pattern, as "MPI_*,read". */
+	/** Likewise: "wrappers", which is the default, "entries", "instrumentation" or "uprobes".
+	 */
+	const char *route;
+};
+
+/**
+ * Starts a bundled tool that counts by stack, or joins the one that is there. The events are as
+ * from latt_profile(), with snapshots among them. `process` must outlive the attachment.
+ */
+struct latt_error *latt_tally(struct latt_process *process, const struct latt_tally_opts *opts,
+			      struct latt_attachment **ret);
+
 /** For poll() and the like: it becomes readable when latt_attachment_next() should be called. */
 int latt_attachment_fd(const struct latt_attachment *attachment);
 

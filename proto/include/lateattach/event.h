@@ -192,6 +192,9 @@ struct latt_event {
 		struct {
 			/** The samples since the last piece, as a .pb.gz file in base64. */
 			const char *pprof;
+			/** If it is not 0, this is no piece but a whole snapshot, counted from 1.
+			 */
+			int64_t snapshot;
 		} profile;
 		/* Below, `agent`, `queue`, `range` and the like hold the id of that thing's event.
 		 */

@@ -1,0 +1,81 @@
+#include "cli/snapshots.h"
+
+#include <string.h>
+
+#include "cli/present.h"
+#include "cli/record.h"
+#include "cli/stream.h"
+#include "cli/targets.h"
+#include "daemon/service/service.h"
+#include "libattach/base/scope.h"
+
+static enum exit_status keep_in(const struct command *command, pid_t pid, FILE *output)
+{
+	struct command one = targets_command_for(command, pid);
+	struct stream *stream = NULL;
+	AUTO_JSON struct json_object *reply = call_anywhere(&one, &stream);
+	json_object_put(one.request);
+	AUTO_JSON struct json_object *end = stream ? stream->close(stream) : NULL;
+	if (service_failed(reply) || service_failed(end))
+		return message_failure(service_failed(reply) ? reply : end);
+	if (command->json)
+		json_print(reply, output);
+	else
+		fprintf(output,
+			"recording in process %d; see it with `lateattach heap %d --snapshot`, and "
+			"end it with `lateattach detach %d heap`\n",
+			pid, pid, pid);
+	return EXIT_DONE;
+}
+
+enum exit_status snapshots_run(const struct command *command, struct output *output)
+{
+	if (!(command->given & OPTION_KEEP))
+		return record_run(command, output);
+	if (command->given & OPTION_DURATION || present_format(command))
+		return FAIL(EXIT_USAGE, "--keep returns at once, with no profile; give -d and -o "
+					"to a later --every or --snapshot");
+	struct targets targets;
+	enum exit_status status = targets_select(command, &targets);
+	AUTO_FREE pid_t *pids = targets.pids;
+	if (status || (status = output_begin(output)))
+		return status;
+	size_t kept = 0;
+	for (size_t i = 0; i < targets.count && status != EXIT_USAGE; i++) {
+		enum exit_status own = keep_in(command, pids[i], output->stream);
+		kept += !own;
+		status = own ?: status;
+	}
+	return status && kept ? EXIT_SOME_FAILED : status;
+}
+
+static char *numbered_path(const char *path, int64_t number, int64_t pid)
+{
+	const char *name = basename(path), *extension = strchr(name + (*name == '.'), '.') ?: "";
+	char process[32] = "", *numbered;
+	if (pid)
+		snprintf(process, sizeof(process), ".%ld", pid);
+	if (asprintf(&numbered, "%.*s%s.%ld%s", (int)(strlen(path) - strlen(extension)), path,
+		     process, number, extension) < 0)
+		message_out_of_memory();
+	return numbered;
+}
+
+enum exit_status snapshots_present(struct profile *snapshot, int64_t number, int64_t pid,
+				   const struct command *command)
+{
+	AUTO_FREE char *path =
+		command->output_path ? numbered_path(command->output_path, number, pid) : NULL;
+	struct output output = { command->launch ? stderr : stdout };
+	if (path && output_open(&output, path))
+		return EXIT_FAILED;
+	if (pid)
+		message("snapshot %ld of process %ld%s%s", number, pid, path ? ": " : "",
+			path ?: "");
+	else
+		message("snapshot %ld%s%s", number, path ? ": " : "", path ?: "");
+	present_choose_value(snapshot, command); // The result will fail for it.
+	enum exit_status status = present_profile(snapshot, NULL, command, &output);
+	fflush(stdout);
+	return path ? output_close(&output, status) : status;
+}

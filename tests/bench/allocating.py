@@ -1,0 +1,66 @@
+"""What a malloc() and a free() cost under `heap` and under heaptrack, in the target's CPU time."""
+
+import subprocess
+from collections import defaultdict
+
+from bench.measure import Bench, memory_kb as usage_kb
+from support.cli import TIMEOUT_S
+from support.loading import ready
+from support.process import Process
+from support.profiles import totals
+
+PAIRS_PER_THREAD = 100_000
+LONGER = 20
+
+
+def turn_ns(target: Process) -> float:
+    return float(target.ask("", TIMEOUT_S))
+
+
+def ours_ns(bench: Bench, target: Process, threads: int, *options: str) -> float:
+    bench.cli.ok("heap", target.pid, "--keep", *options)
+    cost_ns = [turn_ns(target), turn_ns(target)][1]
+    view = bench.cli.json("heap", target.pid, "--snapshot", "--value", "alloc_objects")
+    bench.cli.ok("detach", target.pid)
+    seen, made = totals(view)["descend"], 2 * PAIRS_PER_THREAD * max(threads, 1)
+    assert not view["truncated"] and (0 < seen < 3 * made if options else seen == made)
+    return cost_ns
+
+
+def heaptrack_ns(bench: Bench, command: list[str]) -> float:
+    """Its interpreter and compressor are other processes, whose time is not counted."""
+    output = bench.workspace.scratch() / "heaptrack"
+    result = subprocess.run(
+        ["heaptrack", "-o", output, *command],
+        input="\n\n",
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT_S,
+    )
+    assert int(result.stderr.split("allocations:")[1].split()[0]) >= 2 * PAIRS_PER_THREAD
+    return float(result.stdout.split("ready\n")[1].split()[1])
+
+
+def pair_ns(bench: Bench, threads: int) -> dict[str, list[float]]:
+    command = [str(bench.workspace.program("heap/churn", "-pthread")), str(threads)]
+    costs = defaultdict(list)
+    for _ in range(bench.runs):
+        with ready(Process(command)) as target:
+            costs["bare"].append([turn_ns(target), turn_ns(target)][1])
+            costs["exact"].append(ours_ns(bench, target, threads))
+            costs["sampled"].append(ours_ns(bench, target, threads, "--sample", "512K"))
+        costs["peer"].append(heaptrack_ns(bench, command))
+    return costs
+
+
+def memory_kb(bench: Bench) -> tuple[int, int]:
+    """The anonymous memory that the agent and the tool add: after one turn, and after many."""
+    with ready(Process([bench.workspace.program("heap/churn", "-pthread"), 2])) as target:
+        turn_ns(target)
+        before = usage_kb(target.pid)["Anonymous"]
+        bench.cli.ok("heap", target.pid, "--keep")
+        added = []
+        for _ in range(LONGER):
+            turn_ns(target)
+            added.append(usage_kb(target.pid)["Anonymous"] - before)
+    return added[0], added[-1]

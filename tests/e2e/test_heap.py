@@ -1,0 +1,247 @@
+"""`heap`: allocations by stack."""
+
+import json
+import re
+import signal
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from soak.target import JEMALLOC, KINDS, Target
+from support.cli import Cli
+from support.events import Attach
+from support.glibc import Glibc
+from support.loading import ready
+from support.process import Argument, Process, Start, wait_until
+from support.profiles import Recording, folded, totals
+from support.puppet import SOAK, Footprint
+from support.workspace import Workspace
+
+ALLOCATORS = {
+    "glibc": (),
+    "jemalloc": JEMALLOC,
+    "tcmalloc": ("-Wl,--no-as-needed", "-l:libtcmalloc_minimal.so.4"),
+}
+THREADS, ROUNDS, PAGE = 8, 8000, 4096
+MIB = 1 << 20
+
+
+def program(workspace: Workspace, allocator: str = "glibc", name: str = "") -> Path:
+    flags = "-O1", "-pthread", "-ldl", *ALLOCATORS[allocator]
+    return workspace.program("heap/allocates.cc", *flags, cc="c++", name=name)
+
+
+@pytest.fixture
+def target(start: Start, workspace: Workspace) -> Process:
+    return ready(start(program(workspace)))
+
+
+def do(target: Process, *words: Argument) -> None:
+    for word in words:
+        assert target.ask(str(word)) == "done"
+
+
+def values(cli: Cli, file: Path, value: str, key: str = "self") -> dict[str, int]:
+    return totals(cli.json("report", file, "--value", value), key)
+
+
+def unexplained_mib(view: Any) -> float:
+    return float(re.findall(r"do not explain ([\d.]+) MiB", " ".join(view["notes"]))[0])
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_eight_threads_give_exact_counts(
+    cli: Cli, start: Start, workspace: Workspace, tmp_path: Path, allocator: str
+) -> None:
+    target, file = ready(start(program(workspace, allocator))), tmp_path / "heap.pb.gz"
+    recording = Recording(cli, start, "heap", target.pid, "-o", file)
+    do(target, "known")
+    assert "0.0% in truncated stacks, 0.0% lost" in recording.interrupt()
+    types = "alloc_objects", "alloc_space", "inuse_objects", "inuse_space"
+    columns = [values(cli, file, value) for value in types]
+    for function, expected in {
+        "pairs": [ROUNDS, ROUNDS * 100, 0, 0],
+        "leaks": [ROUNDS, ROUNDS * 48, ROUNDS, ROUNDS * 48],
+        "aligned": [ROUNDS * 4, ROUNDS * 960, 0, 0],
+        "objects": [ROUNDS * 3, ROUNDS * 96, 0, 0],
+        "grows": [THREADS * 2, THREADS * 5010, THREADS, THREADS * 5000],
+        "maps": [THREADS, THREADS * 3 * PAGE, THREADS, THREADS * 2 * PAGE],
+        "peaks": [100, 100_000, 0, 0],
+    }.items():
+        assert [column.get(function, 0) for column in columns] == expected, function
+    assert values(cli, file, "peak_space")["peaks"] == 100_000
+    # What the allocator maps for itself is not counted a second time.
+    assert sum(columns[3].values()) < ROUNDS * 48 + THREADS * (5000 + 2 * PAGE) + 20_000
+
+
+def test_old_blocks_are_no_leak_and_nothing_stays(cli: Cli, start: Start, target: Process) -> None:
+    footprint = Footprint(target.pid)
+    recording = Recording(cli, start, "heap", target.pid, "--json")
+    do(target, "old")
+    view = recording.flat()
+    assert [each["total"] for each in view["types"][:4]] == [1000, 64_000, 0, 0]
+    assert view["lost"] == 0
+    footprint.assert_restored()
+
+
+def test_snapshots_rank_by_growth(cli: Cli, target: Process, tmp_path: Path) -> None:
+    assert "begin with --keep" in cli.refusal("heap", target.pid, "--snapshot")
+    assert target.ask("snapshot") == "0 done"
+    assert "--snapshot" in cli.ok("heap", target.pid, "--keep")
+    do(target, 5000, "known")
+    first = cli.json("heap", target.pid, "--snapshot")
+    assert first["type"] == "growth" and totals(first, "self")["leaks"] == 5000 + ROUNDS * 48
+
+    do(target, 700)
+    assert target.ask("snapshot") == "1 done"
+    do(target, 90, "hidden")
+    cli.ok("heap", target.pid, "--snapshot", "-o", tmp_path / "night.pb.gz")
+    second = cli.json("report", tmp_path / "night.2.pb.gz")
+    assert second["total"] == totals(second, "self")["leaks"] == 700
+    last = cli.json("report", tmp_path / "night.pb.gz")
+    assert (last["type"], last["total"], last["entries"][0]["function"]) == ("growth", 90, "leaks")
+    assert values(cli, tmp_path / "night.pb.gz", "inuse_space")["leaks"] == 5790 + ROUNDS * 48
+    assert unexplained_mib(first) < 8 and 30 < unexplained_mib(last) < 40
+
+    assert "other sampling" in cli.refusal("heap", target.pid, "--sample", "1M")
+    assert cli.json("detach", target.pid, "heap")["detached"] == 1
+
+
+def test_every_writes_numbered_files(
+    cli: Cli, start: Start, target: Process, tmp_path: Path
+) -> None:
+    file = tmp_path / "heap.folded"
+    recording = Recording(cli, start, "heap", target.pid, "--every", "100ms", "-o", file)
+    do(target, 1234)
+    count = len(list(tmp_path.iterdir()))
+    wait_until((tmp_path / f"heap.{count + 2}.folded").exists, "more snapshots are taken")
+    recording.interrupt()
+    growths = [sum(folded(each.read_text()).values()) for each in tmp_path.glob("heap.*.folded")]
+    assert [growth for growth in growths if growth] == [1234]
+    assert list(folded(file.read_text()).values()) == [1234]
+
+
+def test_sampling_estimates(cli: Cli, start: Start, target: Process, tmp_path: Path) -> None:
+    file = tmp_path / "heap.pb.gz"
+    recording = Recording(cli, start, "heap", target.pid, "--sample", "16K", "-o", file)
+    do(target, "many", 100_000)
+    assert "estimates" in recording.interrupt()
+    assert values(cli, file, "alloc_objects")["pairs"] == pytest.approx(800_000, rel=0.05)
+    assert values(cli, file, "alloc_space")["pairs"] == pytest.approx(80_000_000, rel=0.05)
+    live = values(cli, file, "inuse_space")
+    assert live["leaks"] == 100_000 and not live.get("pairs")
+
+
+def test_memory_does_not_follow_the_length_of_the_run(attach: Attach, target: Process) -> None:
+    client = attach(target.pid, "heap:report=20")
+
+    def report_after(word: str) -> Any:
+        do(target, word)
+        assert target.ask("snapshot") == "1 done"
+        while client.until("record", name="report")["fields"]["reason"] != "program":
+            continue
+        return client.until("record", name="report")["fields"]
+
+    sizes = [report_after("many")["memory"] for _ in range(3)]
+    assert max(sizes) < MIB  # After 2.4 million blocks.
+    client.detach()
+
+
+def test_past_the_cap_it_says_so(cli: Cli, start: Start, target: Process) -> None:
+    options = "--limit", "2M", "--value", "alloc_objects", "--json"
+    recording = Recording(cli, start, "heap", target.pid, *options)
+    do(target, "stacks")
+    view = recording.flat()
+    counts = totals(view, "self")
+    assert counts["branch"] + counts["[over the limit]"] == 1 << 15
+    assert counts["branch"] * 256 < 2 * MIB and view["truncated"] == counts["[over the limit]"]
+    assert view["lost"] and any("--limit raises" in note for note in view["notes"])
+
+
+def test_libraries_that_share_an_address(
+    cli: Cli, start: Start, target: Process, workspace: Workspace
+) -> None:
+    first, other = (workspace.library("heap/plugin", f"-DNAME={n}") for n in ("first", "other"))
+    recording = Recording(cli, start, "heap", target.pid, "--json")
+    do(target, first, other, first, other, other)
+    live = totals(recording.flat(), "self")
+    assert (live["first"], live["other"]) == (2 * 333, 3 * 333)
+
+
+@pytest.mark.parametrize("ending", ["exit", "_exit", "kill"])
+def test_the_targets_end_keeps_what_was_recorded(
+    cli: Cli, start: Start, target: Process, ending: str
+) -> None:
+    recording = Recording(cli, start, "heap", target.pid, "--json")
+    do(target, 4321)
+    if ending == "kill":
+        assert target.ask("snapshot") == "1 done"
+        target.popen.send_signal(signal.SIGKILL)
+    elif ending == "_exit":
+        target.send(ending)
+    else:
+        target.end_input()
+    view = json.loads(recording.wait().splitlines()[-1])
+    assert totals(view, "self")["leaks"] == 4321
+    assert any("did not get to finish" in note for note in view["notes"]) == (ending == "kill")
+
+
+def test_a_command_a_tree_and_a_name(
+    cli: Cli, start: Start, workspace: Workspace, tmp_path: Path
+) -> None:
+    file = tmp_path / "heap.pb.gz"
+    cli.ok("heap", "-o", file, "--", "env", program(workspace), 11, "fork")
+    assert values(cli, file, "inuse_space")["leaks"] == 11 + 7777
+    named = tmp_path / f"heap-{tmp_path.stat().st_ino}-only"
+    named.symlink_to(program(workspace))
+    targets = [ready(start(named)) for _ in range(2)]
+    recording = Recording(cli, start, "heap", "--name", named.name, "--tree", "--json")
+    for target in targets:
+        do(target, 500, "fork")
+    assert totals(recording.flat(), "self")["leaks"] == 2 * (500 + 7777)
+
+
+def test_each_glibc(cli: Cli, glibc: Glibc, tmp_path: Path) -> None:
+    command = "sh", "-c", 'echo | "$0" 2', glibc.program("heap/churn", "-pthread", "-DROUNDS=1")
+    cli.ok("heap", "-o", tmp_path / "heap.pb.gz", "--", *command)
+    assert values(cli, tmp_path / "heap.pb.gz", "alloc_objects")["descend"] == 8000
+
+
+def test_bad_input_touches_nothing(cli: Cli, target: Process, tmp_path: Path) -> None:
+    cases: list[tuple[list[Argument], int, str]] = [
+        (["-o", tmp_path / "none" / "heap.html"], 1, "cannot write to"),
+        (["--sample", "lots"], 2, "is not a size"),
+        (["--limit", "1K"], 2, "give 2M or more"),
+        (["--keep", "--snapshot"], 2, "give one"),
+        (["--keep", "-o", tmp_path / "heap.html"], 2, "--keep"),
+    ]
+    for options, status, text in cases:
+        assert text in cli.refusal("heap", target.pid, *options, status=status)
+    assert "lateattach-agent" not in Path(f"/proc/{target.pid}/maps").read_text()
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", KINDS if SOAK else ["jemalloc", "dlopen-signals", "fork"])
+def test_hostile_targets_come_to_no_harm(cli: Cli, workspace: Workspace, kind: str) -> None:
+    with Target(workspace, KINDS[kind]) as target:
+        target.expect_start()
+        for run in range(36 if SOAK else 2):
+            sampling = ["--sample", "4K"] * (run % 2)
+            cli.ok("heap", target.pid, "-d", "20ms", "--timeout", "20s", *sampling)
+            target.expect_progress()
+        target.expect_sound()
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("megabytes", [0, 2048 if SOAK else 64])
+def test_wrong_unwind_information_and_large_forks(
+    cli: Cli, start: Start, workspace: Workspace, megabytes: int
+) -> None:
+    target = ready(start(workspace.program("heap/lies", "-pthread"), megabytes))
+    for _ in range(20 if SOAK else 1):
+        recording = Recording(cli, start, "heap", target.pid, "--value=alloc_objects", "--json")
+        assert target.ask("") == "forked"
+        view = recording.flat()
+        assert view["truncated"] >= totals(view)["allocate"] > 0
+    assert target.ask("") == "forked"

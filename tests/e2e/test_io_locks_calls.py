@@ -1,0 +1,110 @@
+"""`io`, `locks`, and `profile --calls`."""
+
+from pathlib import Path
+
+import pytest
+
+from support.cli import Cli
+from support.loading import ready
+from support.process import Argument, Start, wait_until
+from support.profiles import Recording, folded, totals
+from support.puppet import Footprint
+from support.watching import require_route
+from support.workspace import Workspace
+
+MS = 1_000_000
+
+
+def record(cli: Cli, start: Start, program: Path, work: str, file: Path, *words: Argument) -> None:
+    target = ready(start(program, cwd=file.parent))
+    recording = Recording(cli, start, *words, target.pid, "-o", file)
+    assert target.ask(work) == "done"
+    recording.interrupt()
+    assert target.ask(work) == "done"
+
+
+def leaves(cli: Cli, file: Path, value: str) -> dict[tuple[str, ...], int]:
+    """By the innermost two frames."""
+    sums: dict[tuple[str, ...], int] = {}
+    for stack, count in folded(cli.ok("report", file, "--value", value, "--format=folded")).items():
+        key = tuple(stack.split(";")[-2:])
+        sums[key] = sums.get(key, 0) + count
+    return sums
+
+
+def test_io_by_file_and_stack(cli: Cli, start: Start, workspace: Workspace, tmp_path: Path) -> None:
+    file, first, second = (tmp_path / name for name in ("io.pb.gz", "first", "second"))
+    record(cli, start, workspace.program("heap/waits", "-pthread"), "io", file, "io")
+    assert leaves(cli, file, "written") == {("saves", str(first)): 100, ("saves", str(second)): 200}
+    assert leaves(cli, file, "read") == {("loads", str(first)): 30}
+    assert leaves(cli, file, "calls")["use_files", str(second)] == 3  # An open, and two closes.
+    assert leaves(cli, file, "time")["saves", str(second)] > 0
+
+
+def test_waits_by_lock_and_stack(
+    cli: Cli, start: Start, workspace: Workspace, tmp_path: Path
+) -> None:
+    file = tmp_path / "locks.pb.gz"
+    record(cli, start, workspace.program("heap/waits", "-pthread"), "locks", file, "locks")
+    assert leaves(cli, file, "delay")["contends", "[lock busy]"] >= 100 * MS
+    counts = leaves(cli, file, "contentions")
+    assert counts["contends", "[lock busy]"] == 1
+    assert counts.get(("use_locks", "[lock idle]"), 0) < 100  # An interrupt looks like a wait.
+
+
+@pytest.mark.parametrize(
+    "route, flags, functions",
+    [
+        ("wrappers", [], "usleep"),
+        ("entries", ["-fpatchable-function-entry=5"], "naps,rests"),
+        ("instrumentation", ["-finstrument-functions"], "naps,rests"),
+    ],
+)
+def test_chosen_functions(
+    cli: Cli,
+    start: Start,
+    workspace: Workspace,
+    tmp_path: Path,
+    route: str,
+    flags: list[str],
+    functions: str,
+) -> None:
+    program, file = workspace.program("heap/waits", "-pthread", *flags), tmp_path / "calls.pb.gz"
+    record(cli, start, program, "calls", file, "profile", "--calls", functions, "--via", route)
+    counts = totals(cli.json("report", file, "--value", "calls"), "self")
+    expected = {"usleep": 10} if route == "wrappers" else {"naps": 10, "rests": 1}
+    assert {name: count for name, count in counts.items() if count} == expected
+    view = cli.json("report", file)
+    own, whole = totals(view, "self"), totals(view)
+    assert own[next(iter(expected))] >= 20 * MS
+    assert whole["rests"] == view["total"] and own["rests"] < own[next(iter(expected))]
+
+
+def test_each_takes_a_command(cli: Cli, tmp_path: Path) -> None:
+    file, data = tmp_path / "out.pb.gz", tmp_path / "data"
+    command = "--", "sh", "-c", f"dd if=/dev/zero of={data} bs=100 count=7; true"
+    cli.ok("io", "-o", file, *command)
+    assert totals(cli.json("report", file, "--value=written"), "self")[str(data)] == 700
+    cli.ok("profile", "--calls", "write", "-o", file, *command)
+    assert totals(cli.json("report", file, "--value=calls"), "self")["write"] == 7
+    assert "contentions" in cli.run("locks", "--", "true").stderr
+
+
+def test_uprobes_see_inner_calls_and_survive_exceptions(
+    cli: Cli, start: Start, workspace: Workspace, tmp_path: Path
+) -> None:
+    require_route(workspace, "uprobe_multi")
+    program = workspace.program("heap/throws.cc", cc="c++")
+    target, neighbour = ready(start(program)), ready(start(program))
+    footprints = Footprint(target.pid), Footprint(neighbour.pid)
+    file, options = tmp_path / "calls.pb.gz", ("--via", "uprobes", target.pid)
+    assert "no function" in cli.refusal("profile", "--calls", "absent", *options)
+    recording = Recording(cli, start, "profile", "--calls", "naps*", *options, "-o", file)
+    assert target.ask("") == neighbour.ask("") == "done"
+    wait_until(lambda: target.ask("probed") == "yes", "the return has its probe")
+    assert target.ask("") == "done"
+    footprints[1].assert_restored()
+    recording.interrupt()
+    footprints[0].assert_restored()
+    assert leaves(cli, file, "calls") == {("main", "naps(bool)"): 40}
+    assert leaves(cli, file, "time")["main", "naps(bool)"] >= 40 * 2 * MS

@@ -1,0 +1,136 @@
+#include "tools/heap/mappings.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define FIRST_CAPACITY 128
+
+struct range {
+	uint64_t start, end;
+	struct entry *entry;
+	bool is_counted; // Of the pieces of one mapping, just one is.
+};
+
+static struct guard guard;
+static struct range *ranges; // Highest first, as the kernel hands them out.
+static size_t count, capacity;
+static uint64_t page_size;
+
+static bool enter(void)
+{
+	if (!guard_enter(&guard)) {
+		tally.dropped++;
+		return false;
+	}
+	if (tally.is_counting)
+		return true;
+	guard_leave(&guard);
+	return false;
+}
+
+static size_t first_below(uint64_t end)
+{
+	size_t low = 0, high = count;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (ranges[middle].start < end)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+static bool insert(struct range range)
+{
+	if (count == capacity) {
+		size_t larger = capacity * 2 ?: FIRST_CAPACITY;
+		struct range *moved = memory_map(larger * sizeof(*moved));
+		if (!moved) {
+			tally.dropped++;
+			return false;
+		}
+		if (count)
+			memcpy(moved, ranges, count * sizeof(*moved));
+		memory_unmap(ranges, capacity * sizeof(*moved));
+		ranges = moved;
+		capacity = larger;
+	}
+	size_t at = first_below(range.end);
+	memmove(ranges + at + 1, ranges + at, (count++ - at) * sizeof(*ranges));
+	ranges[at] = range;
+	return true;
+}
+
+static bool cut(uint64_t start, uint64_t end)
+{
+	bool any = false;
+	for (size_t at; (at = first_below(end)) < count && ranges[at].end > start; any = true) {
+		struct range old = ranges[at];
+		memmove(ranges + at, ranges + at + 1, (--count - at) * sizeof(*ranges));
+		uint64_t gone = old.end - old.start;
+		if (old.start < start &&
+		    insert((struct range){ old.start, start, old.entry, old.is_counted })) {
+			gone -= start - old.start;
+			old.is_counted = false;
+		}
+		if (old.end > end &&
+		    insert((struct range){ end, old.end, old.entry, old.is_counted })) {
+			gone -= old.end - end;
+			old.is_counted = false;
+		}
+		count_release(old.entry,
+			      (struct weight){ old.is_counted ? COUNT_PARTS : 0, (int64_t)gone });
+	}
+	return any;
+}
+
+static uint64_t end_of(const void *address, size_t size)
+{
+	return ((uint64_t)address + size + page_size - 1) & ~(page_size - 1);
+}
+
+void mappings_add(const void *address, size_t size, const struct stack *stack)
+{
+	if (!enter())
+		return;
+	struct range range = { (uint64_t)address, end_of(address, size),
+			       table_find(stack, table_text("mmap"), NULL), true };
+	cut(range.start, range.end);
+	count_allocation(range.entry,
+			 (struct weight){ COUNT_PARTS, (int64_t)(range.end - range.start) },
+			 insert(range));
+	guard_leave(&guard);
+}
+
+bool mappings_remove(const void *address, size_t size)
+{
+	uint64_t start = (uint64_t)address, end = end_of(address, size);
+	if (start % page_size || end <= start || !enter())
+		return false;
+	bool any = cut(start, end);
+	guard_leave(&guard);
+	return any;
+}
+
+void mappings_begin(bool is_new_process)
+{
+	if (is_new_process)
+		guard_leave(&guard);
+	ranges = NULL;
+	count = capacity = 0;
+	page_size = (uint64_t)getpagesize();
+}
+
+bool mappings_drain(void)
+{
+	if (!guard_enter(&guard))
+		return false;
+	guard_leave(&guard);
+	return true;
+}
+
+void mappings_release(void)
+{
+	memory_unmap(ranges, capacity * sizeof(*ranges));
+}
