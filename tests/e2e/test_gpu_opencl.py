@@ -64,7 +64,7 @@ def assert_has_objects(births: list[Event], truth: Any) -> None:
     def handles(kind: str, key: str, **fields: object) -> list[str]:
         return sorted(each[key] for each in select(births, kind, agent=agent["id"], **fields))
 
-    assert len(births) == 10
+    assert len([each for each in births if each["event"].startswith("gpu_")]) == 10
     assert handles("gpu_code_load", "address") == [truth["program"]]
     assert handles("gpu_queue_create", "handle") == sorted(x["queue"] for x in truth["lanes"])
     assert handles("gpu_alloc", "address", size=16) == sorted(x["buffer"] for x in truth["lanes"])

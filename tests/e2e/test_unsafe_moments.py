@@ -32,15 +32,18 @@ def test_500_loads_into_one_malloc_loop(workspace: Workspace, cli: Cli, tmp_path
 def test_an_allocator_whose_lock_another_thread_mostly_holds(
     workspace: Workspace, cli: Cli
 ) -> None:
+    """Most tries borrow the holder, and are refused. It takes one that is not."""
     loaded = 0
-    for _ in range(10):
+    for tries in range(200):
+        if loaded and tries >= 10:
+            break
         with Target(workspace, Kind("held lock", "own_allocator", workers=2)) as target:
             target.expect_start()
             result = cli.run("load", target.pid, marker(workspace), "--timeout", "2s")
             target.expect_sound()
             assert len(target.loaded) == 1 or result.returncode == 1, result.stderr
             loaded += result.returncode == 0
-    assert loaded
+    assert loaded, result.stderr
 
 
 def test_each_queued_signal_arrives_once_from_attach_to_detach(

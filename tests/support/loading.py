@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 
 from support.process import Process, wait_until
@@ -69,7 +70,11 @@ def state(pid: int) -> str:
 
 
 def descriptors(pid: int) -> dict[str, str]:
-    return {entry.name: os.readlink(entry) for entry in os.scandir(f"/proc/{pid}/fd")}
+    found = {}
+    for entry in os.scandir(f"/proc/{pid}/fd"):
+        with suppress(FileNotFoundError):  # It has been closed since.
+            found[entry.name] = os.readlink(entry)
+    return found
 
 
 def expect_sound(target: Process) -> None:
