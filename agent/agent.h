@@ -10,6 +10,7 @@
 #include "agent/probes/probes.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/tools.h"
+#include "agent/wrap/slots.h"
 #include "agent/wrap/wraps.h"
 #include "libattach/core/courier.h"
 #include "libattach/core/merge.h"
@@ -67,6 +68,7 @@ struct agent {
 
 	// Under the loader's lock.
 	struct wraps wraps;
+	struct lazy_slots lazy_slots;
 	struct binding_change *binding_changes;
 	struct redirection *redirections;
 	size_t unprepared_count; // Of libraries.

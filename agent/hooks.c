@@ -118,15 +118,21 @@ bool hooks_arm(void)
 	return !error;
 }
 
+static void check_slots(void)
+{
+	if (loader_lock(SWEEP_TIMEOUT_MS))
+		return;
+	slots_update(&agent->wraps.sieve);
+	loader_unlock();
+}
+
 void hooks_sweep(void)
 {
 	if (!agent->armed)
 		return;
-	// The loader may have been binding a lazy slot just as we wrapped it.
-	if (!loader_lock(SWEEP_TIMEOUT_MS)) {
-		slots_update(&agent->wraps.sieve);
-		loader_unlock();
-	}
+	// The child of a raw clone would find the loader's lock taken for good, so we need a cause.
+	if (slots_may_be_overwritten())
+		check_slots();
 	runtimes_sweep();
 	gpu_sweep();
 	thread_hook_sweep();
@@ -138,6 +144,7 @@ void hooks_sweep(void)
 
 void hooks_search(void)
 {
+	check_slots();
 	hooks_sweep();
 	if (agent->armed)
 		thread_hook_find_strays();
@@ -165,6 +172,7 @@ static void forget_objects(void)
 	agent->armed = false;
 	agent->replay_gap = NULL;
 	agent->follows_destructors = false;
+	agent->lazy_slots.count = 0;
 	agent->registry = (struct registry){ .hooks = &registry_hooks };
 	arena_deinit(&agent->arena);
 	dispatch_release_spent();

@@ -1,10 +1,13 @@
 #include "agent/wrap/slots.h"
 
+#include <linux/futex.h>
+#include <time.h>
+
 #include "agent/agent.h"
 #include "agent/lasting.h"
 #include "agent/loader/imports.h"
 #include "agent/wrap/chains.h"
-#include "cpu.h"
+#include "libattach/core/sys.h"
 #include "proto/macros.h"
 
 // A bit for each word of a library's GOT: its code reads it for more than a call.
@@ -88,6 +91,29 @@ static bool may_take(const struct scan *scan, const struct relocation *relocatio
 	return match == PATTERN_NAMES || is_only_called(scan, relocation->slot);
 }
 
+static void note_lazy_slot(void **slot, void *function)
+{
+	struct lazy_slots *lazy = &agent->lazy_slots;
+	if (lazy->count < MAX_LAZY_SLOTS) {
+		lazy->each[lazy->count].slot = slot;
+		lazy->each[lazy->count].function = function;
+	}
+	lazy->count++;
+}
+
+// A slot's library may have gone, so the kernel does the comparing: of the lower half, in a wait
+// that ends at once.
+bool slots_may_be_overwritten(void)
+{
+	const struct lazy_slots *lazy = &agent->lazy_slots;
+	size_t count = lazy->count;
+	FOR_EACH (each, lazy->each, LESSER(count, MAX_LAZY_SLOTS))
+		if (SYS(futex, each->slot, FUTEX_WAIT_PRIVATE, (uint32_t)(uintptr_t)each->function,
+			&(struct timespec){ 0 }) == -ETIMEDOUT)
+			return true;
+	return count > MAX_LAZY_SLOTS;
+}
+
 static bool is_loaders_own(const struct scan *scan, const struct relocation *relocation,
 			   void *value)
 {
@@ -108,6 +134,7 @@ static void update_slot(const struct scan *scan, const struct relocation *reloca
 		if (!function)
 			return;
 		slot_write(slot, stub, function);
+		note_lazy_slot(slot, function);
 		is_new = true;
 	}
 	void *value = *slot, *wanted = key->original = slot_original(value);

@@ -5,6 +5,19 @@
 #include "agent/loader/libraries.h"
 #include "agent/pattern.h"
 
+#define MAX_LAZY_SLOTS 256
+
+// The slots that we have bound. The loader may have been binding one just then, and write over us.
+struct lazy_slots {
+	_Atomic size_t count; // It goes on past the limit.
+	struct {
+		void **slot, *function;
+	} each[MAX_LAZY_SLOTS];
+};
+
+// This one needs no lock.
+bool slots_may_be_overwritten(void);
+
 // These two take a slot whatever it holds, so another wrapping library's work stays behind ours.
 void slots_wrap_library(struct library *library);
 void slots_wrap(const char *functions);

@@ -215,6 +215,8 @@ static void replace_probes(struct member *member, uint64_t r_brk)
 	}
 	closer_take(&context->closer, &member->probes);
 	member->probes = probes;
+	// They went in one by one, so the passes so far may have gaps between them.
+	member_want_picture(member, DUE_CATCH_UP);
 	member->why_no_probes = error;
 	member->route = error ? ROUTE_SNAPSHOTS : route;
 	member->anchor = probes.count && route != ROUTE_BREAKPOINT ? process->live_tid : 0;

@@ -215,7 +215,7 @@ static void take_pass(struct member *member, const struct watch_pass_end *end)
 	member->passes = end->passes;
 	bool current = end->epoch == member->layout.epoch;
 	enum due due = member->due;
-	if (due == DUE_RESYNC && !current)
+	if (!current && (due == DUE_RESYNC || (due == DUE_REPLAY && !member->newborn)))
 		return;
 	if (!end->whole || !picture_fits(&member->picture, &member->registry)) {
 		member_want_picture(member, DUE_CATCH_UP);

@@ -10,13 +10,17 @@ import pytest
 from support.cli import Cli
 from support.events import Attach, assert_same_as_inspect, kinds, living, select
 from support.glibc import Glibc
-from support.process import Start
+from support.process import Start, wait_until
 from support.puppet import SOAK, Footprint, mappings, pages
 from support.wrapping import Caller, binds, caller_program, plugin, records, wrapper
 
 RELRO = "-Wl,-z,norelro", "-Wl,-z,relro"
 BINDING = "-Wl,-z,lazy", "-Wl,-z,now"
 SHAPES = [(relro, binding, plt) for relro in RELRO for binding in BINDING for plt in ("", "no-")]
+
+
+def rewriter(glibc: Glibc) -> Path:
+    return glibc.library("wrap/rewrites", "-ldl", "-pthread")
 
 
 def test_every_way_of_linking(glibc: Glibc, start: Start, attach: Attach) -> None:
@@ -193,7 +197,7 @@ def test_beside_a_library_that_rewrites_the_same_slot(
     host: Glibc, start: Start, attach: Attach, first: str, leaves: str
 ) -> None:
     caller = Caller(start, host)
-    caller("load", host.library("wrap/rewrites", "-ldl"))
+    caller("load", rewriter(host))
     if first == "it":
         caller("call rewrite")
     client = attach(caller.pid, wrapper(host))
@@ -216,7 +220,7 @@ def test_run_beside_a_library_that_rewrites_the_same_slot(
     command = "run", "-o", tmp_path / "out.jsonl", "--tool", wrapper(host), "--"
     program = start(*cli.command(*command, caller_program(host)))
     assert program.read_line() == "ready"
-    lines = "way", f"load {host.library('wrap/rewrites', '-ldl')}", "call rewrite", "way"
+    lines = "way", f"load {rewriter(host)}", "call rewrite", "way"
     assert [program.ask(line) for line in lines] == ["19", "1", "0", "519"]
 
 
@@ -239,3 +243,15 @@ def test_wrapping_while_four_threads_load_and_unload(
     snapshot = cli.json("inspect", caller.pid)
     births = living(client.detach())
     assert_same_as_inspect(births, snapshot, with_threads=False)
+
+
+def test_a_lazy_slot_that_the_loader_writes_over_is_taken_back(
+    host: Glibc, start: Start, attach: Attach
+) -> None:
+    """The program does what a resolver would that was under way as we came."""
+    caller = Caller(start, host)
+    caller("load", rewriter(host))
+    caller("call rewrite_on_sight")
+    attach(caller.pid, wrapper(host))
+    assert caller("call await_rewrite") == 0
+    wait_until(lambda: caller("way") == 19, "the slot is wrapped again")

@@ -12,7 +12,7 @@ from support.events import Attach, Event, select
 from support.glibc import Glibc
 from support.loading import ready
 from support.process import Start
-from support.puppet import Footprint, tool
+from support.puppet import Footprint
 from support.real_programs import require
 from support.workspace import Workspace
 from support.wrapping import Caller, callee, hooks, plugin, records, wrapper
@@ -107,12 +107,12 @@ def test_a_library_is_found_by_its_openers_own_rules(
 @pytest.mark.matrix
 @pytest.mark.parametrize("threads", [1, 4])
 def test_stack_traces_from_a_fast_timer_amid_dlsym_and_dlopen(
-    workspace: Workspace, host: Glibc, start: Start, attach: Attach, threads: int
+    host: Glibc, start: Start, attach: Attach, threads: int
 ) -> None:
     caller = Caller(start, host)
     for _ in range(threads):
         caller("churn", plugin(host))
-    samples = host.library("tools/samples") if host.flags else tool(workspace, "samples")
+    samples = host.library("tools/samples", "-lrt", "-pthread")
     client = attach(caller.pid, f"{samples}:unwind", "calls:match=*,summary")
     assert (caller("await 1000"), caller("rest")) == (0, 0)
     assert records(client.detach(), "summary", function="dlsym")

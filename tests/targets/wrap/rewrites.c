@@ -1,12 +1,14 @@
 // Wraps way() by rewriting the program's slot for it, as GOTCHA does.
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "callee.h"
 #include "target.h"
 
-long rewrite(void), rewrite_back(void);
+long rewrite(void), rewrite_back(void), rewrite_on_sight(void), await_rewrite(void);
 
 static long (*next)(long);
 
@@ -42,4 +44,29 @@ long rewrite_back(void)
 {
 	*find_slot() = (void *)next;
 	return 0;
+}
+
+static pthread_t watcher;
+static void *volatile *watched, *lazy_stub;
+
+static void *put_back(void *unused)
+{
+	while (*watched == lazy_stub || *watched == (void *)next)
+		usleep(200);
+	*watched = (void *)next;
+	return NULL;
+}
+
+// Binds the lazy slot as the loader would, once someone else has taken it.
+long rewrite_on_sight(void)
+{
+	next = (long (*)(long))dlsym(RTLD_DEFAULT, "way");
+	watched = find_slot();
+	lazy_stub = *watched;
+	return pthread_create(&watcher, NULL, put_back, NULL);
+}
+
+long await_rewrite(void)
+{
+	return pthread_join(watcher, NULL);
 }
