@@ -86,9 +86,6 @@ struct agent {
 // Set before any hook is armed, and never changed.
 extern struct agent *agent;
 
-// Reads this process's own memory, which the caller knows to be mapped.
-extern const struct reader own_memory;
-
 // Signals are blocked while the lock is held: a handler could need it too, never return, or park
 // the thread for a garbage collector. It is never held while a tool's code runs.
 void agent_lock(void);

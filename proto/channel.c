@@ -63,6 +63,9 @@ bool channel_claim(struct channel *channel, size_t size, struct channel_claim *r
 				    .lap = channel_lap(head) };
 		if (!atomic_compare_exchange_strong(slot, &old.word, mine.word))
 			continue;
+		// The reader had these lines last.
+		__builtin_prefetch(channel->cells[(head + cells + 2) % CHANNEL_CELLS], 1);
+		__builtin_prefetch((const void *)&channel->marks[(head + 16) % CHANNEL_CELLS], 1);
 		*ret = (struct channel_claim){ head, mine, channel_space(channel, head, cells) };
 		atomic_compare_exchange_strong(&channel->head, &head, head + cells);
 		return true;

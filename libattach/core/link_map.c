@@ -36,9 +36,10 @@ static void parse_private(const struct glibc_layout *layout, const char *map,
 bool link_entry_read(const struct reader *reader, const struct glibc_layout *layout,
 		     uint64_t address, struct link_entry *ret)
 {
-	char map[LINK_MAP_MAX_SIZE];
+	char copy[LINK_MAP_MAX_SIZE];
 	size_t size = link_map_size(layout);
-	if (size > sizeof(map) || !read_bytes(reader, address, map, size))
+	const char *map = size <= sizeof(copy) ? view_bytes(reader, address, copy, size) : NULL;
+	if (!map)
 		return false;
 	*ret = (struct link_entry){
 		.address = address,
@@ -53,7 +54,8 @@ bool link_entry_read(const struct reader *reader, const struct glibc_layout *lay
 	ret->namespace_id = (int64_t)word_at(map, LINK_MAP_NAMESPACE);
 	uint64_t real = word_at(map, LINK_MAP_REAL);
 	ret->proxy = real != address;
-	if (ret->proxy && !read_bytes(reader, real, map, size))
+	map = ret->proxy ? view_bytes(reader, real, copy, size) : map;
+	if (!map)
 		return false;
 	// glibc 2.17 leaves the bias out of a proxy.
 	ret->bias = word_at(map, offsetof(struct link_map, l_addr));

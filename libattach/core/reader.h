@@ -11,10 +11,31 @@ struct reader {
 	bool (*read)(const struct reader *reader, uint64_t address, void *buffer, size_t size);
 };
 
+#ifdef LATT_TOOL_AGENT
+// Reads this process's own memory, which the caller knows to be mapped.
+extern const struct reader own_memory;
+// Every load and unload walks the lists, so the agent spares itself the call.
+#define IS_AT_HAND(reader, address) ((reader) == &own_memory && (address) >= 4096)
+#else
+#define IS_AT_HAND(reader, address) false
+#endif
+
 static inline bool read_bytes(const struct reader *reader, uint64_t address, void *buffer,
 			      size_t size)
 {
-	return reader->read(reader, address, buffer, size);
+	if (!IS_AT_HAND(reader, address))
+		return reader->read(reader, address, buffer, size);
+	__builtin_memcpy(buffer, (const void *)address, size);
+	return true;
+}
+
+// Returns the bytes, which it may have had to copy to `buffer`; or NULL.
+static inline const void *view_bytes(const struct reader *reader, uint64_t address, void *buffer,
+				     size_t size)
+{
+	if (IS_AT_HAND(reader, address))
+		return (const void *)address;
+	return reader->read(reader, address, buffer, size) ? buffer : NULL;
 }
 
 #define READ_VALUE(reader, address, pointer) \

@@ -168,6 +168,7 @@ def report_wrapping(bench: Bench) -> None:
     ):
         goal = verdict(f"at most {goal_ns} ns", costs[name] <= goal_ns)
         row(f"  added by {what}", f"{costs[name]:.1f} ns", goal=goal)
+    row("  added by counting and timing alone", f"{costs['counted']:.1f} ns")
     for peer in "uprobe", "ltrace":
         if peer in costs:
             versus(f"  a recorded call, beside {peer}", costs["recorded"], costs[peer], "ns")

@@ -90,13 +90,17 @@ def measure(bench: Bench, with_uprobe: bool) -> dict[str, list[float]]:
             with timer.attached(wrapper(host)):
                 costs["typed"].append(timer.call_ns(FAST_CALLS) - bare_ns)
             costs["recorded"].append(timer.recorded_ns() - bare_ns)
+            with timer.attached("calls:match=way,summary"):
+                costs["counted"].append(timer.call_ns(FAST_CALLS // 20) - bare_ns)
             costs["detached"].append(timer.call_ns(FAST_CALLS) - bare_ns)
             if with_uprobe:
                 costs["uprobe"].append(timer.uprobe_ns(library) - bare_ns)
             costs["ltrace"].append(ltrace_ns(command, directory / "ltrace") - bare_ns)
-            costs["load"].append(bare_us := timer.load_us())
+            before_us = timer.load_us()
             with timer.attached(host.library("bench/loader_hooks")) as client:
-                costs["hooks"].append(timer.load_us() - bare_us)
+                hooked_us = timer.load_us()
+            costs["load"].append(bare_us := (before_us + timer.load_us()) / 2)
+            costs["hooks"].append(hooked_us - bare_us)
             events, bindings = map(int, select(client.events, "log")[0]["message"].split())
             assert events == EVENTS_PER_LOAD * LOADS and bindings >= LOADS
     return costs

@@ -90,11 +90,17 @@ static void leave(struct latt_tool *tool, struct latt_call *call, void *context)
 			atomic_compare_exchange_weak(&function->longest_ns, &longest, duration_ns);
 	}
 	const char *name = function && function->name ? function->name : call->function;
-	if (calls->sends_events)
-		latt_forward(tool,
-			     &(struct latt_event){ .kind = LATT_EVENT_CALL,
-						   .time_ns = start_ns,
-						   .call = { name, call->tid, duration_ns } });
+	if (!calls->sends_events)
+		return;
+	// Clearing the whole union would be slow, and only this member of it is read.
+	struct latt_event event;
+	memset(&event, 0, offsetof(struct latt_event, call));
+	event.kind = LATT_EVENT_CALL;
+	event.time_ns = start_ns;
+	event.call.function = name;
+	event.call.tid = call->tid;
+	event.call.duration_ns = duration_ns;
+	latt_forward(tool, &event);
 }
 
 int latt_tool_init(struct latt_tool *tool)

@@ -10,8 +10,10 @@
 #define RESOLVER_SIZE 400
 #define XSAVE_LEAF 0xd
 #define HAS_XINUSE 4
+#define ZMM_STATE 0x40
 
-// What to ask xgetbv: 1 for the state in use, 0 for what could be; -1 without AVX.
+// What to ask xgetbv about AVX-512: 1 for the state in use, 0 for what could be. With plain AVX it
+// is 2, and that slow instruction is spared; without any, -1.
 int vector_query = -1;
 
 void arch_calls_init(void)
@@ -24,8 +26,9 @@ void arch_calls_init(void)
 	__asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
 	if ((a & 6) != 6)
 		return;
+	bool has_avx512 = a & ZMM_STATE;
 	__cpuid_count(XSAVE_LEAF, 1, a, b, c, d);
-	vector_query = a & HAS_XINUSE ? 1 : 0;
+	vector_query = has_avx512 ? (a & HAS_XINUSE) != 0 : 2;
 }
 
 static const unsigned char *skip_endbr(const unsigned char *code)

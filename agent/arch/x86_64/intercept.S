@@ -1,7 +1,7 @@
 // Running our C code in the midst of a call whose prototype we do not know.
 #include "macros.inc"
 
-#define YMM_STATE 0x04
+#define ASK_THE_REGISTERS 2
 #define ZMM_STATE 0x40
 
 .macro save_vectors move, kind
@@ -18,8 +18,8 @@
 
 // Builds a struct call_frame, and calls `function` with it and %r11. That returns the next %r11.
 //
-// Vector arguments are kept at their full width, but only if the CPU says that it is in use: merely
-// touching the upper halves would slow the program's SSE code.
+// Vector arguments are kept at their full width, but only if that is in use: upper halves that we
+// had written would slow the program's SSE code.
 .macro intercept function
 	push %rbp
 	.cfi_def_cfa_offset 16
@@ -33,23 +33,30 @@
 	mov %r11, %rsi
 	sub $(8 * 64), %rsp
 	and $-64, %rsp
-	xor %eax, %eax
 	mov vector_query(%rip), %ecx
 	test %ecx, %ecx
 	js 1f
+	cmp $ASK_THE_REGISTERS, %ecx
+	je 6f
 	xgetbv
-1:	test $(YMM_STATE | ZMM_STATE), %al
+	test $ZMM_STATE, %al
+	jnz 4f
+6:	vorps %ymm0, %ymm1, %ymm15
+	.irp n, 2, 3, 4, 5, 6, 7
+	vorps %ymm\n, %ymm15, %ymm15
+	.endr
+	vextractf128 $1, %ymm15, %xmm15
+	vptest %xmm15, %xmm15
 	jnz 3f
-	save_vectors movaps, xmm
+	vzeroupper
+1:	save_vectors movaps, xmm
 	call \function
 	cmpl $0, vector_query(%rip)
 	js 2f
 	vzeroupper
 2:	load_vectors movaps, xmm
 	jmp 5f
-3:	test $ZMM_STATE, %al
-	jnz 4f
-	save_vectors vmovaps, ymm
+3:	save_vectors vmovaps, ymm
 	call \function
 	load_vectors vmovaps, ymm
 	jmp 5f
