@@ -125,6 +125,12 @@ void *thread_state_data(struct latt_tool *handle)
 	return state->data[place];
 }
 
+int64_t thread_state_now_ns(void)
+{
+	struct thread_state *state = thread_state_peek();
+	return state && state->busy_at ? quick_clock_read(&state->clock) : sys_now_ns();
+}
+
 bool thread_states_use(const struct tool *tool)
 {
 	for (uint32_t i = 0, count = LESSER(state_count, MAX_STATES); i < count; i++) {

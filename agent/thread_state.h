@@ -25,6 +25,7 @@ struct thread_state {
 	void *_Atomic busy_at;	   // An address on its stack, while it is in our handlers.
 	struct tool *_Atomic tool; // Whose hook it is in.
 	size_t depth;
+	struct quick_clock clock; // For hooks.
 	struct own_stack stack;
 	uint32_t instances[MAX_TOOLS]; // Which run of a tool each part of `data` is for.
 	_Alignas(64) char data[MAX_TOOLS][LATT_THREAD_DATA_SIZE];
@@ -40,6 +41,7 @@ struct thread_state *thread_state_peek(void);
 void thread_state_disown(void);
 
 void *thread_state_data(struct latt_tool *handle);
+int64_t thread_state_now_ns(void);
 
 // Whether any thread is in one of the tool's hooks.
 bool thread_states_use(const struct tool *tool);

@@ -142,6 +142,7 @@ const struct latt_tool_api tool_api = {
 	.unwrap = wraps_unwrap,
 	.on_operations = operations_subscribe,
 	.thread_data = thread_state_data,
+	.now_ns = thread_state_now_ns,
 	.find_library = find_library,
 	.find_symbol = find_symbol,
 	.on_binding = bindings_subscribe,

@@ -71,7 +71,7 @@ static inline void release(int64_t correlation, struct gpu_hold *hold)
 		gpu_release(hold, sizeof(*hold));
 	if (gpu_wants(LATT_EVENT_GPU_RETIRE))
 		gpu_publish(&(struct latt_event){
-			LATT_EVENT_GPU_RETIRE, .id = (uint64_t)correlation, .time_ns = gpu_now_ns(),
+			LATT_EVENT_GPU_RETIRE, .id = (uint64_t)correlation, .time_ns = sys_now_ns(),
 			.gpu_retire = { correlation } });
 }
 
@@ -176,7 +176,7 @@ __attribute__((noinline)) static void publish_stack(struct gpu_thread *thread, i
 	}
 	*(end > text ? end - 1 : end) = '\0';
 	gpu_publish(&(struct latt_event){ LATT_EVENT_GPU_STACK, .id = (uint64_t)correlation,
-					  .time_ns = gpu_now_ns(),
+					  .time_ns = sys_now_ns(),
 					  .gpu_stack = { correlation, thread->tid, text } });
 }
 

@@ -61,13 +61,6 @@ void gpu_note_loss(void)
 	agent_unlock();
 }
 
-int64_t gpu_now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 void *gpu_allocate(size_t size)
 {
 	sys_lock(&agent->gpu.arena_lock);

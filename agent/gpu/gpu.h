@@ -3,8 +3,8 @@
 #pragma once
 
 #include "agent/arena.h"
-#include "agent/gpu/quick_clock.h"
 #include "agent/gpu/tool_tables.h"
+#include "agent/quick_clock.h"
 #include "agent/runtimes/adapter.h"
 #include "agent/tools.h"
 

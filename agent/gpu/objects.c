@@ -56,7 +56,7 @@ void gpu_object_remove(enum latt_event_kind birth_kind, uint64_t handle)
 		return;
 	struct object *object = registry_find(&agent->registry, birth_kind, handle);
 	if (object)
-		registry_remove(&agent->registry, object, gpu_now_ns());
+		registry_remove(&agent->registry, object, sys_now_ns());
 	deliver_and_unlock();
 }
 

@@ -26,7 +26,7 @@ void gpu_kernel_dispatched(struct gpu_kernel *kernel, const int64_t grid[3], con
 	kernel->id = hooks_new_id();
 	struct latt_event event =
 		event_of(LATT_EVENT_GPU_DISPATCH, kernel,
-			 kernel->launched_ns ? kernel->launched_ns : gpu_now_ns());
+			 kernel->launched_ns ? kernel->launched_ns : sys_now_ns());
 	for (int i = 0; i < 3; i++) {
 		event.gpu_kernel.grid[i] = grid[i];
 		event.gpu_kernel.group[i] = group[i];
@@ -59,7 +59,7 @@ static struct gpu_range announce(enum latt_event_kind kind, const char *name, bo
 		return (struct gpu_range){ 0 };
 	unsigned depth =
 		nests && thread->range_depth <= GPU_MAX_RANGE_DEPTH ? thread->range_depth : 0;
-	struct gpu_range range = { hooks_new_id(), gpu_now_ns() };
+	struct gpu_range range = { hooks_new_id(), sys_now_ns() };
 	gpu_publish(&(struct latt_event){
 		kind, .id = range.id, .time_ns = range.start_ns,
 		.gpu_range = { name, thread->tid,
@@ -96,7 +96,7 @@ void gpu_range_end(struct gpu_range range)
 	const struct gpu_thread *thread = gpu_thread();
 	if (!thread || !range.id)
 		return;
-	int64_t now_ns = gpu_now_ns();
+	int64_t now_ns = sys_now_ns();
 	gpu_publish(&(struct latt_event){
 		LATT_EVENT_GPU_RANGE_END, .id = range.id, .time_ns = now_ns,
 		.gpu_range = { NULL, thread->tid, LATT_UNKNOWN, now_ns - range.start_ns } });
@@ -114,7 +114,7 @@ int gpu_counter(struct latt_tool *handle, int64_t correlation, const char *name,
 	if (!tool_of_handle(handle))
 		return -ESHUTDOWN;
 	gpu_publish(&(struct latt_event){ LATT_EVENT_GPU_COUNTER, .id = hooks_new_id(),
-					  .time_ns = gpu_now_ns(),
+					  .time_ns = sys_now_ns(),
 					  .gpu_counter = { correlation, name, value } });
 	return 0;
 }

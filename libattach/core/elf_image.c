@@ -230,15 +230,13 @@ static bool find_by_gnu_hash(const struct reader *reader, const struct elf_dynam
 	uint32_t hash = 5381;
 	for (const char *c = search->name; *c; c++)
 		hash = hash * 33 + (unsigned char)*c;
-	// The filter is in the cache, as the loader has just used it. From outside it is one more
-	// read.
-	uint64_t filter, bits = 1ULL << hash % 64 | 1ULL << (hash >> table.bloom_shift % 32) % 64;
-	uint32_t word = hash / 64 & (table.bloom_words - 1);
-	if (IS_AT_HAND(reader, dynamic->gnu_hash) &&
-	    READ_VALUE(reader, dynamic->gnu_hash + sizeof(table) + word * sizeof(filter),
-		       &filter) &&
-	    (filter & bits) != bits)
-		return false;
+	// The loader has just had the filter in the cache. From outside it is one more read.
+	if (IS_AT_HAND(reader, dynamic->gnu_hash)) {
+		uint64_t bits = 1ULL << hash % 64 | 1ULL << (hash >> table.bloom_shift % 32) % 64;
+		const uint64_t *filter = (const uint64_t *)(dynamic->gnu_hash + sizeof(table));
+		if ((filter[hash / 64 & (table.bloom_words - 1)] & bits) != bits)
+			return false;
+	}
 	uint64_t buckets = dynamic->gnu_hash + sizeof(table) + table.bloom_words * sizeof(uint64_t);
 	uint64_t chains = buckets + table.buckets * sizeof(uint32_t);
 	uint32_t index;

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
 #include "tools/pattern.h"
 
@@ -25,20 +24,12 @@ struct function {
 };
 
 struct calls {
-	int (*clock_gettime)(clockid_t, struct timespec *);
 	bool sends_events;
 	_Atomic size_t count, names_used;
 	struct function *_Atomic used[MAX_FUNCTIONS];
 	struct function functions[MAX_FUNCTIONS];
 	char names[NAMES_SIZE];
 };
-
-static int64_t now_ns(const struct calls *calls)
-{
-	struct timespec now;
-	calls->clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
 
 static const char *readable_name(struct latt_tool *tool, struct calls *calls, const char *symbol)
 {
@@ -74,7 +65,7 @@ static void enter(struct latt_tool *tool, struct latt_call *call, void *context)
 	struct function *function = *call->function_data;
 	if (function)
 		function->count++;
-	call->data = (uint64_t)now_ns(context);
+	call->data = (uint64_t)latt_now_ns(tool);
 }
 
 static void leave(struct latt_tool *tool, struct latt_call *call, void *context)
@@ -82,7 +73,7 @@ static void leave(struct latt_tool *tool, struct latt_call *call, void *context)
 	const struct calls *calls = context;
 	struct function *function = *call->function_data;
 	int64_t start_ns = (int64_t)call->data;
-	int64_t duration_ns = call->returned ? now_ns(calls) - start_ns : LATT_UNKNOWN;
+	int64_t duration_ns = call->returned ? latt_now_ns(tool) - start_ns : LATT_UNKNOWN;
 	if (function && call->returned) {
 		function->returned++;
 		function->total_ns += duration_ns;
@@ -120,9 +111,6 @@ int latt_tool_init(struct latt_tool *tool)
 	}
 	tool->data = calls;
 	calls->sends_events = !latt_option(tool, "summary");
-	// The program may have put a clock of its own in place of libc's.
-	if (latt_find_symbol(tool, "__vdso_clock_gettime", "*", &calls->clock_gettime))
-		calls->clock_gettime = clock_gettime;
 	int error =
 		pattern_explain(tool, match, latt_hook(tool, match, in, enter, leave, calls, 0));
 	if (error)

@@ -71,6 +71,7 @@ struct latt_tool_api {
 	int (*on_operations)(struct latt_tool *, unsigned, latt_operation_hook *,
 			     latt_operation_hook *, void *);
 	void *(*thread_data)(struct latt_tool *);
+	int64_t (*now_ns)(void);
 	int (*find_library)(struct latt_tool *, const char *, const void *, struct latt_library *);
 	int (*find_symbol)(struct latt_tool *, const char *, const char *, void *);
 	int (*on_binding)(struct latt_tool *, latt_binding_hook *, void *);

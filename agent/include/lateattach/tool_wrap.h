@@ -130,6 +130,15 @@ static inline int latt_on_operations(struct latt_tool *tool, unsigned groups,
 	return LATT_TOOL_CALL(tool, on_operations, groups, before, after, context);
 }
 
+/**
+ * CLOCK_MONOTONIC, whatever the program has put in place of libc's clock. In a hook that runs often
+ * it mostly goes by the CPU's counter, and may be off by 0.1 microseconds. Async-signal-safe.
+ */
+static inline int64_t latt_now_ns(struct latt_tool *tool)
+{
+	return tool->api->now_ns();
+}
+
 #define LATT_THREAD_DATA_SIZE 64
 
 /**

@@ -28,7 +28,7 @@ static void add_object(enum latt_event_kind kind, uint64_t handle, int64_t size,
 	uint32_t device;
 	if (cupti.cuptiGetDeviceId(context, &device))
 		device = UINT32_MAX;
-	struct latt_event birth = cuda_birth_of(kind, handle, device, gpu_now_ns());
+	struct latt_event birth = cuda_birth_of(kind, handle, device, sys_now_ns());
 	birth.gpu_object.size = size;
 	birth.gpu_object.correlation = gpu_correlation();
 	gpu_object_add(cuda_runtime, &birth);

@@ -41,7 +41,7 @@ static struct cuda_launch unlist(struct entry *entry)
 
 void cuda_launch_note(uint32_t correlation, bool several)
 {
-	struct cuda_launch launch = { gpu_cause_take(), gpu_now_ns() }, unneeded = launch;
+	struct cuda_launch launch = { gpu_cause_take(), sys_now_ns() }, unneeded = launch;
 	sys_lock(&all.lock);
 	if (!all.table)
 		all.table = gpu_allocate(sizeof(*all.table));

@@ -49,9 +49,9 @@ static int64_t clock_offset_ns(void)
 	int64_t best_ns = INT64_MAX, offset_ns = 0;
 	for (int i = 0; i < CLOCK_SAMPLES; i++) {
 		uint64_t theirs_ns = 0;
-		int64_t before_ns = gpu_now_ns();
+		int64_t before_ns = sys_now_ns();
 		cupti.cuptiGetTimestamp(&theirs_ns);
-		int64_t took_ns = gpu_now_ns() - before_ns;
+		int64_t took_ns = sys_now_ns() - before_ns;
 		if (took_ns < best_ns) {
 			best_ns = took_ns;
 			offset_ns = before_ns + took_ns / 2 - (int64_t)theirs_ns;

@@ -71,21 +71,21 @@ static void compare_clocks(void)
 	int64_t best_ns = INT64_MAX, offset_ns = 0;
 	for (int i = 0; i < CLOCK_SAMPLES; i++) {
 		uint64_t ticks = 0;
-		int64_t before_ns = gpu_now_ns();
+		int64_t before_ns = sys_now_ns();
 		hsa.call.system_get_info(SYSTEM_TIMESTAMP, &ticks);
-		int64_t took_ns = gpu_now_ns() - before_ns;
+		int64_t took_ns = sys_now_ns() - before_ns;
 		if (took_ns < best_ns) {
 			best_ns = took_ns;
 			offset_ns = before_ns + took_ns / 2 - ticks_in_ns(ticks);
 		}
 	}
 	own.clock_offset_ns = offset_ns;
-	own.clock_read_ns = gpu_now_ns();
+	own.clock_read_ns = sys_now_ns();
 }
 
 int64_t hsa_time_ns(uint64_t system_ticks)
 {
-	if (gpu_now_ns() - own.clock_read_ns > NS_PER_S)
+	if (sys_now_ns() - own.clock_read_ns > NS_PER_S)
 		compare_clocks();
 	return ticks_in_ns(system_ticks) + own.clock_offset_ns;
 }

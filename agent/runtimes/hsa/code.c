@@ -238,7 +238,7 @@ static int wrap_executable_freeze(uint64_t executable, const char *options)
 	bool begun = hsa_change_begin();
 	int status = next_executable_freeze(executable, options);
 	if (!status && hsa.following)
-		add_executable(executable, &(int64_t){ gpu_now_ns() });
+		add_executable(executable, &(int64_t){ sys_now_ns() });
 	hsa_change_end(begun);
 	return status;
 }

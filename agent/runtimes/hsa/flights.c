@@ -284,7 +284,7 @@ uint64_t flight_begin_copy(struct gpu_copy *copy, uint64_t signal)
 		return 0;
 	}
 	*flight = (struct flight){ &all.copies, .timed = hsa.times_copies, .is_copy = true,
-				   .began_ns = gpu_now_ns(), .copy = *copy };
+				   .began_ns = sys_now_ns(), .copy = *copy };
 	LANDED(landed);
 	sys_lock(&all.lock);
 	if (!hsa.following) {

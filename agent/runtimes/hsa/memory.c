@@ -41,7 +41,7 @@ static void add(uint64_t address, uint64_t size, uint64_t agent, int64_t correla
 static int allocated(bool begun, int status, const uint64_t *address, size_t size)
 {
 	if (!status && hsa.following)
-		add(*address, size, ask_about(*address).agent, gpu_correlation(), gpu_now_ns());
+		add(*address, size, ask_about(*address).agent, gpu_correlation(), sys_now_ns());
 	hsa_change_end(begun);
 	return status;
 }

@@ -59,16 +59,16 @@ static void await_turn(struct queue_watch *queue)
 			break;
 		sys_sleep_ns(SERIAL_POLL_NS);
 	}
-	int64_t deadline_ns = gpu_now_ns() + SERIAL_PATIENCE_NS;
-	while (is_serialising() && flights_poll() && gpu_now_ns() < deadline_ns)
+	int64_t deadline_ns = sys_now_ns() + SERIAL_PATIENCE_NS;
+	while (is_serialising() && flights_poll() && sys_now_ns() < deadline_ns)
 		sys_sleep_ns(SERIAL_POLL_NS);
 }
 
 static void run_alone(struct queue_watch *queue)
 {
 	ring(queue, queue->cursor + 1);
-	int64_t deadline_ns = gpu_now_ns() + SERIAL_PATIENCE_NS;
-	while (!flights_advance(&queue->track) && is_serialising() && gpu_now_ns() < deadline_ns)
+	int64_t deadline_ns = sys_now_ns() + SERIAL_PATIENCE_NS;
+	while (!flights_advance(&queue->track) && is_serialising() && sys_now_ns() < deadline_ns)
 		sys_sleep_ns(SERIAL_POLL_NS);
 	flights_await_reports();
 	uint64_t ours = queue->handle;

@@ -60,7 +60,7 @@ static void watch(uint64_t handle, const struct reader *reader, uint64_t owner)
 		return;
 	uint64_t gpu = owner ? owner : agent_of(handle, reader);
 	struct latt_event birth = {
-		LATT_EVENT_GPU_QUEUE_CREATE, .time_ns = owner ? gpu_now_ns() : LATT_UNKNOWN,
+		LATT_EVENT_GPU_QUEUE_CREATE, .time_ns = owner ? sys_now_ns() : LATT_UNKNOWN,
 		.gpu_object = { .handle = handle, .size = shared.size, .agent = hsa_agent_id(gpu) }
 	};
 	uint64_t id = gpu_object_add(hsa.runtime, &birth);

@@ -92,7 +92,7 @@ static bool conclude(struct command *command, cl_int status)
 	struct flight *flight = command->flight;
 	if (!flight)
 		return false;
-	flight->after_ns = gpu_now_ns();
+	flight->after_ns = sys_now_ns();
 	if (command->marker && !status)
 		rejoin_queue(command);
 	if (command->marker)
@@ -115,7 +115,7 @@ static bool is_serialising(void)
 // Sleeps a little, unless it is time to give up.
 static bool waits_on(int64_t since_ns)
 {
-	if (!is_serialising() || gpu_now_ns() - since_ns > SERIAL_PATIENCE_NS)
+	if (!is_serialising() || sys_now_ns() - since_ns > SERIAL_PATIENCE_NS)
 		return false;
 	sys_sleep_ns(SERIAL_POLL_NS);
 	return true;
@@ -123,7 +123,7 @@ static bool waits_on(int64_t since_ns)
 
 static bool take_turn(void)
 {
-	int64_t since_ns = gpu_now_ns();
+	int64_t since_ns = sys_now_ns();
 	while (atomic_exchange(&opencl.running_alone, true))
 		if (!waits_on(since_ns))
 			return false;
@@ -132,7 +132,7 @@ static bool take_turn(void)
 
 static void run_alone(struct counted *queue)
 {
-	int64_t since_ns = gpu_now_ns();
+	int64_t since_ns = sys_now_ns();
 	opencl_call.clFlush(queue->known.handle);
 	do
 		opencl_flights_land(queue, true);
@@ -180,7 +180,7 @@ static void begin_launch(struct command *command, struct launch *launch)
 		launch->has_turn = take_turn();
 		dispatch(flight, launch);
 	}
-	flight->before_ns = gpu_now_ns();
+	flight->before_ns = sys_now_ns();
 }
 
 static cl_int end_launch(struct command *command, const struct launch *launch, cl_int status)
@@ -223,7 +223,7 @@ static void begin_copy(struct command *command)
 	if (!opencl_is_traced() || !begin(command, 0))
 		return;
 	command->flight->is_copy = true;
-	command->flight->before_ns = gpu_now_ns();
+	command->flight->before_ns = sys_now_ns();
 }
 
 // An end that is in the host's memory is NULL, and has no agent.

@@ -16,7 +16,7 @@
 
 struct latt_event opencl_birth_of(enum latt_event_kind kind, const void *handle, bool is_new)
 {
-	return (struct latt_event){ kind, .time_ns = is_new ? gpu_now_ns() : LATT_UNKNOWN,
+	return (struct latt_event){ kind, .time_ns = is_new ? sys_now_ns() : LATT_UNKNOWN,
 				    .gpu_object = { .handle = (uint64_t)handle,
 						    .size = LATT_UNKNOWN,
 						    .agent = LATT_UNKNOWN,

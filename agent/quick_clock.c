@@ -1,4 +1,4 @@
-#include "agent/gpu/quick_clock.h"
+#include "agent/quick_clock.h"
 
 #define MAX_READING_TICKS 512 // A slower reading was interrupted.
 #define MAX_BASELINE_TICKS (1ULL << 32)
@@ -7,7 +7,7 @@
 int64_t quick_clock_read_truly(struct quick_clock *clock)
 {
 	uint64_t before = cpu_ticks();
-	int64_t now_ns = gpu_now_ns();
+	int64_t now_ns = sys_now_ns();
 	uint64_t took = cpu_ticks() - before, ticks = before + took / 2;
 	uint64_t baseline = ticks - clock->ticks;
 	if (took > MAX_READING_TICKS || baseline < QUICK_CLOCK_WINDOW)

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "cpu.h"
+#include "libattach/core/sys.h"
 
 #define QUICK_CLOCK_WINDOW (1U << 17) // In ticks.
 #define QUICK_CLOCK_SHIFT 24
@@ -16,9 +16,6 @@ struct quick_clock {
 	int64_t ns, last_ns;
 	uint64_t rate;
 };
-
-// CLOCK_MONOTONIC, with no system call.
-int64_t gpu_now_ns(void);
 
 int64_t quick_clock_read_truly(struct quick_clock *clock);
 
