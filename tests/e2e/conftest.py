@@ -24,10 +24,15 @@ from support.workspace import Workspace
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Function]) -> None:
-    """A test that does not use `cli` would only do again what it does without a daemon."""
+    """A daemon changes nothing for a test that does not use `cli`, nor for another glibc."""
+
+    def is_wanted(item: pytest.Function) -> bool:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return "cli" in item.fixturenames and parameters.get("glibc", VERSIONS[0]) == VERSIONS[0]
+
     if THROUGH_DAEMON:
-        config.hook.pytest_deselected(items=[i for i in items if "cli" not in i.fixturenames])
-        items[:] = [item for item in items if "cli" in item.fixturenames]
+        config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+        items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 #include <time.h>
 
-#include "agent/gpu/quick_clock.h"
+#include "agent/quick_clock.h"
 #include "tests/unit/unit.h"
 
 #define READINGS 200000
@@ -15,7 +15,7 @@ static int64_t monotonic_ns(void)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-int64_t gpu_now_ns(void)
+int64_t sys_now_ns(void)
 {
 	true_readings++;
 	return monotonic_ns();

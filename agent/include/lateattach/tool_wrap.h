@@ -132,7 +132,8 @@ static inline int latt_on_operations(struct latt_tool *tool, unsigned groups,
 
 /**
  * CLOCK_MONOTONIC, whatever the program has put in place of libc's clock. In a hook that runs often
- * it mostly goes by the CPU's counter, and may be off by 0.1 microseconds. Async-signal-safe.
+ * it mostly goes by the CPU's counter, and may be off by a fraction of a microsecond.
+ * Async-signal-safe.
  */
 static inline int64_t latt_now_ns(struct latt_tool *tool)
 {
