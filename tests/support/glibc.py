@@ -16,9 +16,8 @@ HOST = "host"
 STRIPPED = "-stripped"  # After a name: that glibc with no symbols but the dynamic ones.
 # The names that `./dev matrix` has chosen.
 MATRIX = os.environ.get("LATEATTACH_MATRIX", "").split()
-SOAK = os.environ.get("LATEATTACH_SOAK") == "1"
-USUAL = (HOST, "2.17", "2.28", "2.39") if SOAK else (HOST, "2.17", "2.39")
-VERSIONS = tuple(name + form for name in MATRIX for form in ("", STRIPPED)) or USUAL
+USUAL = [HOST, "2.17", "2.39"] + ["2.28"] * (os.environ.get("LATEATTACH_SOAK") == "1")
+VERSIONS = tuple(name + form for name in MATRIX for form in ("", STRIPPED)) or tuple(USUAL)
 LOADER = "ld-linux-x86-64.so.2"
 PARTS = (LOADER, "libc.so.6", "libpthread.so.0", "libdl.so.2")  # What a threaded program needs.
 HOST_LOADER = Path("/lib64", LOADER).resolve()

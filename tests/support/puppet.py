@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from support.cli import Cli
 from support.events import Attach, kinds, living
-from support.glibc import SOAK as SOAK
 from support.glibc import Glibc
 from support.loading import descriptors, ready
 from support.process import Argument, Process, Start, wait_until
 from support.workspace import Workspace
 
+SOAK = os.environ.get("LATEATTACH_SOAK") == "1"
 
 
 class Library(NamedTuple):
