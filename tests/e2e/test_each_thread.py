@@ -193,7 +193,9 @@ def test_hostile_threads_get_it_once_and_survive(
             output = subprocess.check_output(cli.command("attach", target.pid, *words))
             events = [json.loads(line) for line in output.splitlines()]
             expect_each_once(events)
-            assert not missed(events)
+            # A thread can be born just as the tool is finished.
+            excused = {"the tool was finished first"} if kind == "pthread_create" else set()
+            assert set(missed(events).values()) <= excused
         target.expect_sound()
         assert not target.exceptions()["EINTR"]
 
