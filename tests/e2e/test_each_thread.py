@@ -193,9 +193,12 @@ def test_hostile_threads_get_it_once_and_survive(
             output = subprocess.check_output(cli.command("attach", target.pid, *words))
             events = [json.loads(line) for line in output.splitlines()]
             expect_each_once(events)
-            # A thread can be born just as the tool is finished.
-            excused = {"the tool was finished first"} if kind == "pthread_create" else set()
-            assert set(missed(events).values()) <= excused
+            # One that is being made just as the hooks go in, or the tool ends, is out of reach.
+            assert kind == "pthread_create" or not missed(events)
+            assert set(missed(events).values()) <= {
+                "it was found too late, or no client was left to try",
+                "the tool was finished first",
+            }
         target.expect_sound()
         assert not target.exceptions()["EINTR"]
 
