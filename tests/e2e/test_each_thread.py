@@ -178,9 +178,7 @@ def expect_each_once(events: list[Event]) -> None:
     started = {each["id"] for each in select(events, "thread_start")}
     owed = select(events, "thread_start", replayed=True) + select(events, "thread_exit")
     assert set(had.values()) == {1}
-    # One that was already ending as the hooks went in is found gone, with no time.
-    gone = {each["id"] for each in select(events, "thread_exit", time_ns=None)}
-    assert {each["id"] for each in owed} - gone <= set(had) <= started
+    assert {each["id"] for each in owed} <= set(had) <= started
 
 
 @pytest.mark.soak
