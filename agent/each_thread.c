@@ -108,6 +108,15 @@ static struct object *own_thread(void)
 	return registry_find(&agent->registry, LATT_EVENT_THREAD_START, cpu_pthread_self());
 }
 
+bool each_thread_is_due(void)
+{
+	const struct object *thread = agent->each_thread.tools ? own_thread() : NULL;
+	FOR_EACH (tool, agent->tools, thread ? MAX_TOOLS : 0)
+		if (tool->state == TOOL_RUNNING && is_owed(thread, tool))
+			return true;
+	return false;
+}
+
 static void take_next_call(struct errand *errand)
 {
 	struct object *thread = own_thread();

@@ -19,6 +19,9 @@ void each_thread_begin(struct tool *tool);
 // Likewise, after that: puts in OP_START's reply which threads the engine is to borrow.
 void each_thread_call_roll(void);
 
+// With the agent's lock: whether the calling thread has a callback yet to run.
+bool each_thread_is_due(void);
+
 // The rest are called without the lock.
 
 // Runs the callbacks that the calling thread has yet to.

@@ -88,6 +88,13 @@ static void end_own_thread(void)
 		return;
 	uint64_t self = cpu_pthread_self();
 	add_thread(self, tid_of(self), LATT_UNKNOWN);
+	// A tool may have started, or the thread become known, since it was served above.
+	if (each_thread_is_due()) {
+		agent_unlock();
+		each_thread_serve();
+		if (!agent_lock_if_armed())
+			return;
+	}
 	EVENT_NUMBER(self) = TD_DEATH;
 	REPORT_EVENTS(self) = false;
 	struct object *thread = find_thread(self);
