@@ -178,7 +178,10 @@ def expect_each_once(events: list[Event]) -> None:
     started = {each["id"] for each in select(events, "thread_start")}
     owed = select(events, "thread_start", replayed=True) + select(events, "thread_exit")
     assert set(had.values()) == {1}
-    assert {each["id"] for each in owed} <= set(had) <= started
+    assert {each["id"] for each in owed} <= set(had)
+    # One that is born after the tool has stopped is missed with no thread_start.
+    unborn = select(events, "thread_missed", reason="the tool was finished first")
+    assert set(had) <= started | {each["id"] for each in unborn}
 
 
 @pytest.mark.soak
