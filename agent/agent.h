@@ -1,15 +1,15 @@
 // The agent's state, and the one lock over it.
 #pragma once
 
-#include "agent/arena.h"
-#include "agent/attachments.h"
-#include "agent/each_thread.h"
+#include "agent/base/arena.h"
 #include "agent/gpu/gpu.h"
 #include "agent/gpu/passing.h"
-#include "agent/order.h"
 #include "agent/probes/probes.h"
 #include "agent/runtimes/runtimes.h"
-#include "agent/tools.h"
+#include "agent/tools/attachments.h"
+#include "agent/tools/each_thread.h"
+#include "agent/tools/order.h"
+#include "agent/tools/tools.h"
 #include "agent/wrap/slots.h"
 #include "agent/wrap/wraps.h"
 #include "libattach/core/courier.h"

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/dispatch.h"
-#include "agent/hooks.h"
-#include "agent/isolation.h"
+#include "agent/hooks/hooks.h"
+#include "agent/isolation/isolation.h"
+#include "agent/tools/dispatch.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/lasting.h"
 #include "agent/gpu/tracer.h"
-#include "agent/lasting.h"
 #include "agent/wrap/dl_calls.h"
 #include "agent/wrap/slots.h"
 #include "libattach/core/rocm.h"

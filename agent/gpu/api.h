@@ -9,8 +9,8 @@
 // All of this needs the loader's lock.
 #pragma once
 
+#include "agent/patch/slot_patch.h"
 #include "agent/runtimes/adapter.h"
-#include "agent/slot_patch.h"
 #include "agent/wrap/wraps.h"
 #include "cpu_tables.h"
 

@@ -1,9 +1,9 @@
 #include "agent/gpu/calls.h"
 
 #include "agent/agent.h"
-#include "agent/dispatch.h"
-#include "agent/hooks.h"
-#include "agent/thread_state.h"
+#include "agent/base/thread_state.h"
+#include "agent/hooks/hooks.h"
+#include "agent/tools/dispatch.h"
 #include "agent/unwind/backtrace.h"
 #include "proto/macros.h"
 

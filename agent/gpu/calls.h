@@ -4,7 +4,7 @@
 
 #include <lateattach/event.h>
 
-#include "agent/quick_clock.h"
+#include "agent/base/quick_clock.h"
 
 #define GPU_MAX_CALL_DEPTH 8
 #define GPU_MAX_RANGE_DEPTH 64

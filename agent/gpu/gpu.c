@@ -5,11 +5,11 @@
 #include <time.h>
 
 #include "agent/agent.h"
-#include "agent/dispatch.h"
 #include "agent/gpu/api.h"
 #include "agent/gpu/objects.h"
-#include "agent/hooks.h"
+#include "agent/hooks/hooks.h"
 #include "agent/loader/lock.h"
+#include "agent/tools/dispatch.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 

@@ -2,11 +2,11 @@
 // `gpu` member is the struct below, and which reports through objects.h, calls.h and work.h.
 #pragma once
 
-#include "agent/arena.h"
+#include "agent/base/arena.h"
+#include "agent/base/quick_clock.h"
 #include "agent/gpu/tool_tables.h"
-#include "agent/quick_clock.h"
 #include "agent/runtimes/adapter.h"
-#include "agent/tools.h"
+#include "agent/tools/tools.h"
 
 enum gpu_replay {
 	GPU_REPLAY_NONE, // The runtime has no such objects of its own.

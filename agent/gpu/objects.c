@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/dispatch.h"
 #include "agent/gpu/calls.h"
+#include "agent/tools/dispatch.h"
 #include "proto/macros.h"
 
 enum {

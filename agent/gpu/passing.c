@@ -1,8 +1,8 @@
 #include "agent/gpu/passing.h"
 
 #include "agent/agent.h"
-#include "agent/dispatch.h"
-#include "agent/hooks.h"
+#include "agent/hooks/hooks.h"
+#include "agent/tools/dispatch.h"
 
 static struct passing_place *place_of(const struct tool *tool)
 {

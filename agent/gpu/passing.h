@@ -5,7 +5,7 @@
 // so never an end without its beginning.
 #pragma once
 
-#include "agent/tools.h"
+#include "agent/tools/tools.h"
 
 struct passing {
 	_Atomic uint32_t listeners[SCHEMA_KIND_LIMIT]; // A bit for the place of each tool.

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/lasting.h"
 #include "agent/gpu/api.h"
-#include "agent/lasting.h"
 #include "agent/loader/lock.h"
 #include "libattach/core/rocm.h"
 #include "proto/macros.h"

@@ -3,7 +3,7 @@
 // treat them as it would the runtime's own, and still leave in any order.
 #pragma once
 
-#include "agent/tools.h"
+#include "agent/tools/tools.h"
 
 struct runtime;
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "agent/agent.h"
-#include "agent/hooks.h"
+#include "agent/hooks/hooks.h"
 
 static struct latt_event event_of(enum latt_event_kind kind, const struct gpu_kernel *kernel,
 				  int64_t time_ns)

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/dispatch.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
+#include "agent/base/pattern.h"
 #include "agent/loader/imports.h"
 #include "agent/loader/lock.h"
-#include "agent/pattern.h"
-#include "agent/slot_patch.h"
+#include "agent/patch/slot_patch.h"
+#include "agent/tools/dispatch.h"
 #include "agent/wrap/dl_calls.h"
 #include "agent/wrap/slots.h"
 #include "cpu.h"

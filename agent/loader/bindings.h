@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/loader/libraries.h"
-#include "agent/tools.h"
+#include "agent/tools/tools.h"
 
 int bindings_subscribe(struct latt_tool *handle, latt_binding_hook *hook, void *context);
 int bindings_rebind(struct latt_tool *handle, const char *symbol, const char *libraries,

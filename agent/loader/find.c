@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/pattern.h"
 #include "agent/loader/lock.h"
 #include "agent/loader/scope.h"
-#include "agent/pattern.h"
 #include "cpu.h"
 #include "libattach/core/role.h"
 #include "proto/macros.h"

@@ -1,11 +1,11 @@
 #include "agent/loader/libraries.h"
 
 #include "agent/agent.h"
-#include "agent/dispatch.h"
 #include "agent/loader/bindings.h"
 #include "agent/loader/stand_ins.h"
 #include "agent/probes/entries.h"
 #include "agent/probes/site.h"
+#include "agent/tools/dispatch.h"
 #include "agent/unwind/rules.h"
 #include "agent/wrap/chains.h"
 #include "agent/wrap/slots.h"

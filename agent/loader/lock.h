@@ -2,7 +2,7 @@
 // guards all that we know about them and have changed in them. It is recursive.
 #pragma once
 
-#include "agent/tools.h"
+#include "agent/tools/tools.h"
 
 #define LOADER_PATIENCE_MS 2000
 #define LOADER_WAIT_FOR_GOOD ((int64_t)1 << 40)

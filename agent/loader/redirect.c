@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
 #include "agent/loader/lock.h"
 #include "agent/wrap/dl_calls.h"
 #include "libattach/core/role.h"

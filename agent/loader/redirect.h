@@ -2,7 +2,7 @@
 // lock.
 #pragma once
 
-#include "agent/tools.h"
+#include "agent/tools/tools.h"
 
 int redirect_add(struct latt_tool *handle, const char *from, const char *to, unsigned flags);
 // What to open when the program asks for `name`. It stays valid as long as `name` does.

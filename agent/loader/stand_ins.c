@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/closure.h"
-#include "agent/dispatch.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
 #include "agent/loader/lock.h"
+#include "agent/patch/closure.h"
+#include "agent/tools/dispatch.h"
 #include "proto/macros.h"
 
 typedef void constructor(int argc, char **argv, char **environment);

@@ -1,7 +1,7 @@
 #include "agent/probes/entries.h"
 
 #include "agent/agent.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
 #include "agent/probes/library_file.h"
 #include "agent/probes/site.h"
 #include "agent/wrap/chains.h"

@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 
 #include "agent/arch/arch.h"
-#include "agent/code_patch.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
+#include "agent/patch/code_patch.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
+#include "agent/base/pattern.h"
 #include "agent/loader/lock.h"
-#include "agent/pattern.h"
 #include "agent/probes/arguments.h"
 #include "agent/probes/site.h"
 #include "agent/wrap/open_calls.h"

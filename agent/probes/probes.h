@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/loader/libraries.h"
-#include "agent/tools.h"
+#include "agent/tools/tools.h"
 
 #define MAX_LISTENERS 64 // A bit for each.
 

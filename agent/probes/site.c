@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "agent/code_patch.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
 #include "agent/loader/libraries.h"
+#include "agent/patch/code_patch.h"
 #include "agent/probes/pads.h"
 #include "proto/macros.h"
 

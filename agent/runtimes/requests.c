@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/components.h"
-#include "agent/dispatch.h"
+#include "agent/tools/components.h"
+#include "agent/tools/dispatch.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 

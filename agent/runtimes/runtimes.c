@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/dispatch.h"
+#include "agent/base/own_maps.h"
 #include "agent/gpu/objects.h"
 #include "agent/loader/libraries.h"
 #include "agent/loader/lock.h"
-#include "agent/own_maps.h"
 #include "agent/runtimes/init_calls.h"
+#include "agent/tools/dispatch.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 

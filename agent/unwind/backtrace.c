@@ -1,7 +1,7 @@
 #include "agent/unwind/backtrace.h"
 
 #include "agent/arch/arch.h"
-#include "agent/tools.h"
+#include "agent/tools/tools.h"
 #include "agent/unwind/rules.h"
 #include "agent/unwind/stack_window.h"
 #include "agent/wrap/open_calls.h"

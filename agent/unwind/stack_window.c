@@ -3,7 +3,7 @@
 #include <sys/auxv.h>
 
 #include "agent/agent.h"
-#include "agent/thread_state.h"
+#include "agent/base/thread_state.h"
 #include "agent/unwind/readable.h"
 #include "registers.h"
 

@@ -1,7 +1,7 @@
 // Running the tools' enter and leave hooks.
 #pragma once
 
-#include "agent/thread_state.h"
+#include "agent/base/thread_state.h"
 #include "agent/wrap/chains.h"
 
 // The closure's handler for a link with hooks.

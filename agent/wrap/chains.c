@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/closure.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
+#include "agent/patch/closure.h"
 #include "agent/wrap/call_hooks.h"
 #include "agent/wrap/relays.h"
 #include "proto/hash.h"

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "agent/loader/libraries.h"
-#include "agent/slot_patch.h"
+#include "agent/patch/slot_patch.h"
 #include "agent/wrap/special.h"
 #include "agent/wrap/wraps.h"
 

@@ -5,7 +5,7 @@
 // thread's stack of open calls is only for telling the hooks. All of this is async-signal-safe.
 #pragma once
 
-#include "agent/thread_state.h"
+#include "agent/base/thread_state.h"
 #include "agent/wrap/chains.h"
 
 // Marks the thread as being in our handlers. Returns false if it is already, further up the stack.

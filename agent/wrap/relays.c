@@ -1,8 +1,8 @@
 #include "agent/wrap/relays.h"
 
 #include "agent/agent.h"
-#include "agent/closure.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
+#include "agent/patch/closure.h"
 #include "agent/wrap/open_calls.h"
 
 struct relay {

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "agent/agent.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
 #include "agent/loader/imports.h"
 #include "agent/wrap/chains.h"
 #include "libattach/core/sys.h"

@@ -2,8 +2,8 @@
 // loader's lock.
 #pragma once
 
+#include "agent/base/pattern.h"
 #include "agent/loader/libraries.h"
-#include "agent/pattern.h"
 
 #define MAX_LAZY_SLOTS 256
 

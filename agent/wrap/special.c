@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "agent/pattern.h"
+#include "agent/base/pattern.h"
 
 // These keep registers that a call need not, or are called with the stack in another shape.
 static const char never[] = "__tls_get_addr,mcount,_mcount,__fentry__,__morestack*,_dl_mcount_*";

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
-#include "agent/lasting.h"
+#include "agent/base/lasting.h"
 #include "agent/loader/lock.h"
 #include "agent/probes/entries.h"
 #include "agent/wrap/chains.h"

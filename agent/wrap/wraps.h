@@ -3,8 +3,8 @@
 #pragma once
 
 #include "agent/arch/arch.h"
-#include "agent/pattern.h"
-#include "agent/tools.h"
+#include "agent/base/pattern.h"
+#include "agent/tools/tools.h"
 
 // The agent's own step before a call. It may change the frame, and returns where the call goes on.
 // It leaves no frame on the stack, and the function sees its real caller.

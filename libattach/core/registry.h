@@ -14,7 +14,7 @@ struct object {
 	struct elf_gap gap;		// What is not its own among those.
 	uint64_t pass;			// The merge that last saw it.
 	void *extra;			// For the owner.
-	uint32_t served;		// For agent/each_thread.c: a bit for each tool.
+	uint32_t served;		// For agent/tools/each_thread.c: a bit for each tool.
 	struct errand *errand;		// Likewise.
 	struct object *next, *previous; // Among its kind, by age.
 	struct object *next_in_bucket;

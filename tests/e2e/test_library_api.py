@@ -22,6 +22,10 @@ def installed(workspace: Workspace, name: str) -> Path:
     return path
 
 
+def headers(folder: str) -> list[str]:
+    return sorted(path.name for path in (ROOT / folder / "include" / "lateattach").iterdir())
+
+
 def pkg_config(workspace: Workspace, *arguments: str) -> list[str]:
     only_ours = {"PKG_CONFIG_LIBDIR": str(installed(workspace, "pkgconfig"))}
     output = subprocess.check_output(["pkg-config", *arguments], env=os.environ | only_ours)
@@ -60,9 +64,8 @@ def target(workspace: Workspace, start: Start) -> Process:
 @pytest.mark.parametrize(
     ("package", "header"),
     [
-        ("lateattach", "lateattach.h"),
-        ("lateattach", "event.h"),
-        ("lateattach-tool", "tool.h"),
+        *(("lateattach", header) for header in headers("libattach") + headers("proto")),
+        *(("lateattach-tool", header) for header in headers("agent")),
         ("lateattach-demangle", "demangle.h"),
     ],
 )
@@ -83,7 +86,8 @@ def test_links_from_cxx(workspace: Workspace) -> None:
 
 
 def test_exports_are_what_the_header_declares(workspace: Workspace) -> None:
-    header = re.sub(r"/\*.*?\*/", "", installed(workspace, "lateattach.h").read_text(), flags=re.S)
+    text = "".join(installed(workspace, name).read_text() for name in headers("libattach"))
+    header = re.sub(r"/\*.*?\*/", "", text, flags=re.S)
     listing = subprocess.check_output(
         ["nm", "-D", "--defined-only", installed(workspace, "liblateattach.so")], text=True
     )

@@ -1,8 +1,8 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # The parts of the agent that work without a target, built like the tests themselves.
-set(agent_parts agent/arena.c agent/code_patch.c agent/quick_clock.c agent/options.c agent/pattern.c
-	agent/slot_patch.c agent/arch/${LATEATTACH_ARCH}/jump.c agent/arch/${LATEATTACH_ARCH}/heads.S
+set(agent_parts agent/base/arena.c agent/patch/code_patch.c agent/base/quick_clock.c agent/tools/options.c agent/base/pattern.c
+	agent/patch/slot_patch.c agent/arch/${LATEATTACH_ARCH}/jump.c agent/arch/${LATEATTACH_ARCH}/heads.S
 	libattach/core/sys.c)
 list(TRANSFORM agent_parts PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(agent_parts STATIC ${agent_parts})

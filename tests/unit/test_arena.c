@@ -1,5 +1,5 @@
 // The agent's allocator.
-#include "agent/arena.h"
+#include "agent/base/arena.h"
 #include "tests/unit/unit.h"
 
 #define LARGEST_BLOCK ((size_t)4 << 20)

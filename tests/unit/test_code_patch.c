@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/code_patch.h"
+#include "agent/patch/code_patch.h"
 #include "tests/unit/runners.h"
 
 #define BLOCK 16

@@ -1,7 +1,7 @@
 // The registry, and merging the loader's lists into it.
 #include <stdio.h>
 
-#include "agent/arena.h"
+#include "agent/base/arena.h"
 #include "libattach/core/merge.h"
 #include "tests/unit/fake_process.h"
 

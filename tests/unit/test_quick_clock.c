@@ -1,6 +1,6 @@
 #include <time.h>
 
-#include "agent/quick_clock.h"
+#include "agent/base/quick_clock.h"
 #include "tests/unit/unit.h"
 
 #define READINGS 200000

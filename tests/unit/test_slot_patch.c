@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "agent/arch/arch.h"
-#include "agent/slot_patch.h"
+#include "agent/patch/slot_patch.h"
 #include "tests/unit/runners.h"
 
 // Each function appends its digit, so the result spells out the way that a call took.

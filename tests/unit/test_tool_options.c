@@ -1,5 +1,5 @@
 // A tool's options.
-#include "agent/options.h"
+#include "agent/tools/options.h"
 #include "tests/unit/unit.h"
 
 static struct options options;

@@ -1,9 +1,9 @@
 // Allocations. ROCr cannot list them, but says of any address whether it lies in one.
 #include <fcntl.h>
 
+#include "agent/base/own_maps.h"
 #include "agent/gpu/gpu.h"
 #include "agent/gpu/objects.h"
-#include "agent/own_maps.h"
 #include "agent/runtimes/hsa/hsa.h"
 #include "libattach/core/role.h"
 #include "libattach/core/sys.h"

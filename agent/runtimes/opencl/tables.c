@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "agent/closure.h"
+#include "agent/base/lasting.h"
 #include "agent/gpu/api.h"
-#include "agent/lasting.h"
 #include "agent/loader/lock.h"
+#include "agent/patch/closure.h"
 #include "proto/macros.h"
 
 #define OLDEST_LOADER 12

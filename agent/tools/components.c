@@ -1,0 +1,88 @@
+#include "agent/tools/components.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <string.h>
+
+#include "agent/agent.h"
+#include "libattach/core/role.h"
+#include "proto/macros.h"
+
+#define LOAD_TIMEOUT_MS 5000
+
+// Returns why there is no such path, or NULL.
+static const char *full_path(const struct tool *tool, const char *path, char ret[PATH_MAX])
+{
+	struct link_entry own;
+	link_entry_read(&own_memory, &agent->setup.layout, tool->library, &own);
+	const char *own_path = (const char *)own.name;
+	size_t length = *path == '/' ? 0 : (size_t)(path_base_name(own_path) - own_path);
+	if (*path != '/' && (*own_path != '/' || has_prefix(own_path, MEMFD_PATH_PREFIX)))
+		return "the process cannot see the tool's directory; give a path that it can see";
+	if (length + strlen(path) >= PATH_MAX)
+		return "its path is too long";
+	memcpy(ret, own_path, length);
+	memcpy(ret + length, path, strlen(path) + 1);
+	return NULL;
+}
+
+// Returns why it failed, or NULL. Like a tool, a component is never unloaded.
+static const char *load(const char *path, struct link_entry *ret)
+{
+	const struct loader_guard *guard = &agent->courier.guard;
+	if (!loader_guard_enter(guard, LOAD_TIMEOUT_MS))
+		return "the loader stayed busy";
+	void *library = guard->libc->dlopen(path, RTLD_NOW);
+	const char *error = library ? NULL : guard->libc->dlerror();
+	if (library) {
+		link_entry_read(&own_memory, &agent->setup.layout, (uint64_t)library, ret);
+		tools_finish_before_destructors_of(ret->address);
+	}
+	loader_guard_leave(guard);
+	return error;
+}
+
+// Returns why it failed, or NULL.
+static const char *start(struct tool *tool, const char *path)
+{
+	struct components *components = &tool->components;
+	char full[PATH_MAX];
+	struct link_entry library = { 0 };
+	const char *failure = full_path(tool, path, full);
+	if (failure || (failure = load(full, &library)))
+		return failure;
+	FOR_EACH (component, components->each, components->count)
+		if (component->library == library.address)
+			return NULL;
+	int (*init)(struct latt_tool *) =
+		(void *)link_entry_symbol(&own_memory, &library, TOOL_ENTRY_SYMBOL);
+	if (!init)
+		return "it defines no latt_tool_init";
+	if (!tools_read_info(&library, &(struct latt_tool_info){ 0 }))
+		return "it was built for a newer lateattach than the one in the process";
+	if (components->count == MAX_COMPONENTS)
+		return "the tool has 16 components, which is the limit";
+	// Its init may start others.
+	struct component *component = &components->each[components->count++];
+	*component = (struct component){ library.address };
+	if (init(tool->handle))
+		return "its latt_tool_init failed";
+	component->fini = (void *)link_entry_symbol(&own_memory, &library, "latt_tool_fini");
+	return NULL;
+}
+
+void component_start(struct latt_tool *handle, void *path)
+{
+	const char *failure = start(tool_of_handle(handle), path);
+	if (failure)
+		latt_log(handle, "cannot start the component %s: %s", (const char *)path, failure);
+}
+
+void components_finish(struct components *components, struct latt_tool *handle)
+{
+	while (components->count) {
+		const struct component *component = &components->each[--components->count];
+		if (component->fini)
+			component->fini(handle);
+	}
+}
