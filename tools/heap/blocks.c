@@ -18,7 +18,7 @@ _Atomic uint16_t block_filter[1 << BLOCK_FILTER_BITS];
 // By page, since allocators give a page to one thread.
 static struct shard *enter_shard(uint64_t address)
 {
-	struct shard *shard = &shards[block_hash(address >> 12) >> (64 - SHARD_BITS)];
+	struct shard *shard = &shards[address_hash(address >> 12) >> (64 - SHARD_BITS)];
 	if (!guard_enter(&shard->guard)) {
 		tally.dropped++;
 		return NULL;
@@ -31,7 +31,7 @@ static struct shard *enter_shard(uint64_t address)
 
 static size_t home_of(const struct shard *shard, uint64_t address)
 {
-	return block_hash(address) >> (__builtin_clzll(shard->capacity) + 1);
+	return address_hash(address) >> (__builtin_clzll(shard->capacity) + 1);
 }
 
 // The slot that has the address, or else the empty one where it would go.

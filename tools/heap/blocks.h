@@ -14,14 +14,9 @@ struct block {
 // While sampling: how many blocks have each hash. It spares most calls of free() a lock.
 extern _Atomic uint16_t block_filter[1 << BLOCK_FILTER_BITS];
 
-static inline uint64_t block_hash(uint64_t address)
-{
-	return address * 0x9e3779b97f4a7c15ULL;
-}
-
 static inline _Atomic uint16_t *block_filter_of(uint64_t address)
 {
-	return &block_filter[block_hash(address) >> (64 - BLOCK_FILTER_BITS)];
+	return &block_filter[address_hash(address) >> (64 - BLOCK_FILTER_BITS)];
 }
 
 static inline bool blocks_may_hold(const void *address)

@@ -20,6 +20,11 @@ struct weight {
 	int64_t count, bytes;
 };
 
+static inline uint64_t address_hash(uint64_t address)
+{
+	return address * 0x9e3779b97f4a7c15ULL;
+}
+
 static inline void count_allocation(struct entry *entry, struct weight weight, bool is_live)
 {
 	entry_add(entry, ALLOCATED_COUNT, weight.count);

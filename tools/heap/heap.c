@@ -7,6 +7,7 @@
 
 #include "tools/heap/blocks.h"
 #include "tools/heap/mappings.h"
+#include "tools/heap/threads.h"
 #include "tools/heap/wrappers.h"
 
 #define MAX_INTERVAL ((int64_t)1 << 32)
@@ -45,6 +46,7 @@ static int start(struct latt_tool *tool)
 	if (!tally_option(tool, "sample", 2, MAX_INTERVAL, &interval))
 		return -EINVAL;
 	sampling_interval = interval;
+	threads_begin();
 	blocks_begin(pid != getpid());
 	mappings_begin(pid != getpid());
 	pid = getpid();

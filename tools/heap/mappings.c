@@ -5,12 +5,6 @@
 
 #define FIRST_CAPACITY 128
 
-struct range {
-	uint64_t start, end;
-	struct entry *entry;
-	bool is_counted; // Of the pieces of one mapping, just one is.
-};
-
 static struct guard guard;
 static struct range *ranges; // Highest first, as the kernel hands them out.
 static size_t count, capacity;
@@ -62,10 +56,10 @@ static bool insert(struct range range)
 	return true;
 }
 
-static bool cut(uint64_t start, uint64_t end)
+static struct range cut(uint64_t start, uint64_t end)
 {
-	bool any = false;
-	for (size_t at; (at = first_below(end)) < count && ranges[at].end > start; any = true) {
+	struct range removed = { 0 };
+	for (size_t at; (at = first_below(end)) < count && ranges[at].end > start;) {
 		struct range old = ranges[at];
 		memmove(ranges + at, ranges + at + 1, (--count - at) * sizeof(*ranges));
 		uint64_t gone = old.end - old.start;
@@ -81,8 +75,12 @@ static bool cut(uint64_t start, uint64_t end)
 		}
 		count_release(old.entry,
 			      (struct weight){ old.is_counted ? COUNT_PARTS : 0, (int64_t)gone });
+		removed.start = old.start > start ? old.start : start;
+		removed.end = removed.end ?: old.end < end ? old.end : end;
+		removed.entry = old.entry;
+		removed.is_counted = old.is_counted;
 	}
-	return any;
+	return removed;
 }
 
 static uint64_t end_of(const void *address, size_t size)
@@ -103,14 +101,25 @@ void mappings_add(const void *address, size_t size, const struct stack *stack)
 	guard_leave(&guard);
 }
 
-bool mappings_remove(const void *address, size_t size)
+struct range mappings_remove(const void *address, size_t size)
 {
 	uint64_t start = (uint64_t)address, end = end_of(address, size);
 	if (start % page_size || end <= start || !enter())
-		return false;
-	bool any = cut(start, end);
+		return (struct range){ 0 };
+	struct range removed = cut(start, end);
 	guard_leave(&guard);
-	return any;
+	return removed;
+}
+
+void mappings_restore(struct range range, const struct latt_tool *owner)
+{
+	if (!range.entry || !enter())
+		return;
+	cut(range.start, range.end);
+	if (owner == tally.tool && insert(range))
+		count_release(range.entry, (struct weight){ range.is_counted ? -COUNT_PARTS : 0,
+							    (int64_t)(range.start - range.end) });
+	guard_leave(&guard);
 }
 
 void mappings_begin(bool is_new_process)

@@ -1,6 +1,6 @@
 #include "tools/heap/sampling.h"
 
-int64_t sampling_interval;
+_Atomic int64_t sampling_interval;
 
 static int64_t draw(struct sampler *sampler, int64_t below)
 {
@@ -9,23 +9,26 @@ static int64_t draw(struct sampler *sampler, int64_t below)
 }
 
 // As if the points had been falling for ever. Else a thread that allocates little would be missed.
-static int64_t draw_first_gap(struct sampler *sampler)
+static int64_t draw_first_gap(struct sampler *sampler, int64_t interval)
 {
 	for (;;) {
-		int64_t gap = draw(sampler, sampling_interval * 3 / 2);
-		if (gap < sampling_interval / 2 + draw(sampler, sampling_interval))
+		int64_t gap = draw(sampler, interval * 3 / 2);
+		if (gap < interval / 2 + draw(sampler, interval))
 			return gap;
 	}
 }
 
 bool sampler_reach_point(struct sampler *sampler, int64_t size)
 {
+	int64_t interval = sampling_interval;
+	if (!interval)
+		return true;
 	if (!sampler->random) {
 		sampler->random = (uint64_t)now_ns() ^ (uintptr_t)sampler;
-		sampler->bytes_left = draw_first_gap(sampler) - size;
+		sampler->bytes_left = draw_first_gap(sampler, interval) - size;
 		if (sampler->bytes_left >= 0)
 			return false;
 	}
-	sampler->bytes_left += sampling_interval / 2 + draw(sampler, sampling_interval + 1);
+	sampler->bytes_left += interval / 2 + draw(sampler, interval + 1);
 	return true;
 }

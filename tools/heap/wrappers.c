@@ -4,34 +4,37 @@
 
 #include "tools/heap/blocks.h"
 #include "tools/heap/mappings.h"
+#include "tools/heap/threads.h"
 #include "tools/tally/libraries.h"
 
+// What is rare stays apart, so that the usual way through a wrapper saves few registers.
 #define APART __attribute__((noinline))
-
-// One of these functions may call another, as `new` calls malloc(), and the innermost counts. That
-// takes no flag which an exception could leave set.
-struct thread {
-	const void *last_block; // What a wrapper has just dealt with.
-	struct sampler sampler;
-	bool is_ours;
-};
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
 
 // An address in the allocator's library, unless that is the program.
 static uint64_t allocator;
+static void *control_thread;
 
-static inline struct thread *begin(void)
+static bool take_programs_stack(struct stack *ret)
 {
-	struct thread *thread = latt_thread_data(tally.tool);
+	return __builtin_thread_pointer() != control_thread && stack_take(tally.tool, ret);
+}
+
+APART static void *record(struct thread *thread, void *block, size_t size)
+{
+	struct stack stack;
+	if (sampler_chooses(&thread->sampler, size) && take_programs_stack(&stack))
+		blocks_add(block, size, &stack);
+	return block;
+}
+
+// One of these functions may call another, as `new` calls malloc(), and the innermost counts. That
+// takes no flag which an exception could leave set.
+static inline struct thread *begin(struct thread *thread)
+{
 	if (thread)
 		thread->last_block = NULL;
 	return thread;
-}
-
-APART static void record(const void *block, size_t size)
-{
-	struct stack stack;
-	if (stack_take(tally.tool, &stack))
-		blocks_add(block, size, &stack);
 }
 
 static inline void *end(struct thread *thread, void *block, size_t size)
@@ -39,9 +42,8 @@ static inline void *end(struct thread *thread, void *block, size_t size)
 	if (!thread || !block || thread->last_block == block)
 		return block;
 	thread->last_block = block;
-	if (sampler_chooses(&thread->sampler, size) && !thread->is_ours)
-		record(block, size);
-	return block;
+	return USUALLY(sampler_passes(&thread->sampler, size)) ? block
+							       : record(thread, block, size);
 }
 
 static inline struct block forget(const void *block)
@@ -55,63 +57,102 @@ typedef void *function(size_t a, size_t b, size_t c, size_t d);
 	static function *next_##name; \
 	static void *wrap_##name(size_t a, size_t b, size_t c, size_t d)
 
-#define ALLOCATES(name, size)                                        \
-	WRAPPER(name)                                                \
-	{                                                            \
-		struct thread *thread = begin();                     \
-		return end(thread, next_##name(a, b, c, d), (size)); \
+APART static void *allocate_unseated(size_t a, size_t b, size_t c, size_t d, function *next,
+				     size_t size)
+{
+	struct thread *thread = begin(thread_get());
+	return end(thread, next(a, b, c, d), size);
+}
+
+#define ALLOCATES(name, size)                                                                \
+	WRAPPER(name)                                                                        \
+	{                                                                                    \
+		struct thread *thread = begin(thread_if_seated());                           \
+		return USUALLY(thread) ? end(thread, next_##name(a, b, c, d), (size))        \
+				       : allocate_unseated(a, b, c, d, next_##name, (size)); \
 	}
 
-#define FREES(name)                             \
-	WRAPPER(name)                           \
-	{                                       \
-		forget((void *)a);              \
-		return next_##name(a, b, c, d); \
+APART static void *forget_and_free(size_t a, size_t b, size_t c, size_t d, function *next)
+{
+	forget((void *)a);
+	return next(a, b, c, d);
+}
+
+#define FREES(name)                                                        \
+	WRAPPER(name)                                                      \
+	{                                                                  \
+		return USUALLY(!blocks_may_hold((void *)a))                \
+			       ? next_##name(a, b, c, d)                   \
+			       : forget_and_free(a, b, c, d, next_##name); \
 	}
 
 // NULL is a failure, unless the size was 0.
-#define REALLOCATES(name, size, is_empty)                   \
-	WRAPPER(name)                                       \
-	{                                                   \
-		const struct latt_tool *owner = tally.tool; \
-		struct thread *thread = begin();            \
-		struct block old = forget((void *)a);       \
-		void *block = next_##name(a, b, c, d);      \
-		if (!block && !(is_empty))                  \
-			blocks_restore(old, owner);         \
-		return end(thread, block, (size));          \
+#define REALLOCATES(name, size, is_empty)                    \
+	WRAPPER(name)                                        \
+	{                                                    \
+		const struct latt_tool *owner = tally.tool;  \
+		struct thread *thread = begin(thread_get()); \
+		struct block old = forget((void *)a);        \
+		void *block = next_##name(a, b, c, d);       \
+		if (!block && !(is_empty))                   \
+			blocks_restore(old, owner);          \
+		return end(thread, block, (size));           \
 	}
 
-#define STORES(name, size)                                \
-	WRAPPER(name)                                     \
-	{                                                 \
-		struct thread *thread = begin();          \
-		void *result = next_##name(a, b, c, d);   \
-		if (!(int)(intptr_t)result)               \
-			end(thread, *(void **)a, (size)); \
-		return result;                            \
+#define STORES(name, size)                                   \
+	WRAPPER(name)                                        \
+	{                                                    \
+		struct thread *thread = begin(thread_get()); \
+		void *result = next_##name(a, b, c, d);      \
+		if (!(int)(intptr_t)result)                  \
+			end(thread, *(void **)a, (size));    \
+		return result;                               \
+	}
+
+// jemalloc's xallocx(block, least, extra, flags) returns the size that the block now has, where it
+// is.
+#define RESIZES(name)                                                        \
+	WRAPPER(name)                                                        \
+	{                                                                    \
+		const struct latt_tool *owner = tally.tool;                  \
+		struct thread *thread = begin(thread_get());                 \
+		struct block old = forget((void *)a);                        \
+		size_t size = (size_t)next_##name(a, b, c, d);               \
+		if (size < b)                                                \
+			blocks_restore(old, owner);                          \
+		else                                                         \
+			end(thread, (void *)a, size - b < c ? size : b + c); \
+		return (void *)size;                                         \
 	}
 
 // Each has a wrapper of its own, since one that is shared would have to ask where to go on.
 // clang-format off
 #define BLOCK_FUNCTIONS(X)                                                                        \
-	X(ALLOCATES, malloc, a) X(ALLOCATES, calloc, a * b) X(ALLOCATES, valloc, a)               \
-	X(ALLOCATES, pvalloc, a) X(ALLOCATES, aligned_alloc, b) X(ALLOCATES, memalign, b)         \
-	X(STORES, posix_memalign, c) X(REALLOCATES, realloc, b, !b)                               \
-	X(REALLOCATES, reallocarray, b * c, !b || !c) X(FREES, free) X(FREES, cfree)              \
-	X(FREES, free_sized) X(FREES, free_aligned_sized)                                         \
-	X(ALLOCATES, mallocx, a) X(REALLOCATES, rallocx, b, false) X(FREES, dallocx)              \
-	X(FREES, sdallocx)                                                                        \
-	X(ALLOCATES, tc_malloc, a) X(ALLOCATES, tc_calloc, a * b) X(ALLOCATES, tc_memalign, b)    \
-	X(STORES, tc_posix_memalign, c) X(REALLOCATES, tc_realloc, b, !b) X(FREES, tc_free)       \
-	X(FREES, tc_free_sized)                                                                   \
-	CXX_FUNCTIONS(X, _Znw, _Zdl) CXX_FUNCTIONS(X, _Zna, _Zda)
+	C_FUNCTIONS(X, ) X(ALLOCATES, aligned_alloc, b) X(FREES, free_aligned_sized)              \
+	X(REALLOCATES, reallocarray, b * c, !b || !c)                                             \
+	CXX_FUNCTIONS(X, _Znw, _Zdl) CXX_FUNCTIONS(X, _Zna, _Zda)                                 \
+	X(ALLOCATES, mallocx, a) X(REALLOCATES, rallocx, b, false) X(RESIZES, xallocx)            \
+	X(FREES, dallocx) X(FREES, sdallocx)                                                      \
+	C_FUNCTIONS(X, tc_) X(ALLOCATES, tc_malloc_skip_new_handler, a)                           \
+	TC_FUNCTIONS(X, tc_new, tc_delete) TC_FUNCTIONS(X, tc_newarray, tc_deletearray)
+#define C_FUNCTIONS(X, prefix)                                                                    \
+	X(ALLOCATES, prefix##malloc, a) X(ALLOCATES, prefix##calloc, a * b)                       \
+	X(ALLOCATES, prefix##valloc, a) X(ALLOCATES, prefix##pvalloc, a)                          \
+	X(ALLOCATES, prefix##memalign, b) X(STORES, prefix##posix_memalign, c)                    \
+	X(REALLOCATES, prefix##realloc, b, !b)                                                    \
+	X(FREES, prefix##free) X(FREES, prefix##cfree) X(FREES, prefix##free_sized)
 #define CXX_FUNCTIONS(X, new, delete)                                                             \
 	X(ALLOCATES, new##m, a) X(ALLOCATES, new##mRKSt9nothrow_t, a)                             \
 	X(ALLOCATES, new##mSt11align_val_t, a) X(ALLOCATES, new##mSt11align_val_tRKSt9nothrow_t, a) \
 	X(FREES, delete##Pv) X(FREES, delete##Pvm) X(FREES, delete##PvRKSt9nothrow_t)             \
 	X(FREES, delete##PvSt11align_val_t) X(FREES, delete##PvmSt11align_val_t)                  \
 	X(FREES, delete##PvSt11align_val_tRKSt9nothrow_t)
+#define TC_FUNCTIONS(X, new, delete)                                                              \
+	X(ALLOCATES, new, a) X(ALLOCATES, new##_nothrow, a) X(ALLOCATES, new##_aligned, a)        \
+	X(ALLOCATES, new##_aligned_nothrow, a)                                                    \
+	X(FREES, delete) X(FREES, delete##_sized) X(FREES, delete##_nothrow)                      \
+	X(FREES, delete##_aligned) X(FREES, delete##_sized_aligned)                               \
+	X(FREES, delete##_aligned_nothrow)
 // clang-format on
 
 #define DEFINE(shape, ...) shape(__VA_ARGS__)
@@ -120,9 +161,8 @@ BLOCK_FUNCTIONS(DEFINE)
 // What an allocator maps, it hands out again as blocks.
 APART static void record_mapping(const void *address, size_t size)
 {
-	const struct thread *thread = latt_thread_data(tally.tool);
 	struct stack stack;
-	if (!thread || thread->is_ours || !stack_take(tally.tool, &stack))
+	if (!take_programs_stack(&stack))
 		return;
 	if (!allocator || !stack.depth ||
 	    libraries_find(stack.frames[0]) != libraries_find(allocator))
@@ -163,13 +203,17 @@ static int wrap_munmap(void *address, size_t size)
 	return next_munmap(address, size);
 }
 
+// As for realloc(), the old place is forgotten before another thread can get it.
 static void *wrap_mremap(void *old, size_t old_size, size_t size, int flags, void *wanted)
 {
-	bool is_known = mappings_remove(old, old_size);
+	const struct latt_tool *owner = tally.tool;
+	struct range removed = mappings_remove(old, old_size);
 	void *address = next_mremap(old, old_size, size, flags, wanted);
-	if (is_known && address == MAP_FAILED)
-		record_mapping(old, old_size);
-	else if (is_known)
+	if (address == MAP_FAILED || flags & MREMAP_DONTUNMAP)
+		mappings_restore(removed, owner);
+	if (address != MAP_FAILED && flags & MREMAP_FIXED)
+		mappings_remove(address, size);
+	if (address != MAP_FAILED && removed.entry)
 		record_mapping(address, size);
 	return address;
 }
@@ -199,10 +243,7 @@ static void find_allocator(struct latt_tool *tool)
 
 int wrappers_install(struct latt_tool *tool)
 {
-	struct thread *thread = latt_thread_data(tool);
-	if (!thread)
-		return -ENOMEM;
-	thread->is_ours = true;
+	control_thread = __builtin_thread_pointer();
 	find_allocator(tool);
 	int error = 0;
 	for (size_t i = 0; i < COUNT_OF(wrappers) && !error; i++)

@@ -10,24 +10,20 @@
 #define GUARD_SPINS 200
 #define GUARD_PATIENCE_NS 1000000000
 
-static int (*read_clock)(clockid_t, struct timespec *);
+static struct latt_tool *owner;
 static size_t limit;
 static _Atomic size_t used;
 
 void system_init(struct latt_tool *tool, size_t memory_limit)
 {
-	// The program may have put a clock of its own in place of libc's.
-	if (latt_find_symbol(tool, "__vdso_clock_gettime", "*", (void *)&read_clock))
-		read_clock = clock_gettime;
+	owner = tool;
 	limit = memory_limit;
 	used = 0;
 }
 
 int64_t now_ns(void)
 {
-	struct timespec now;
-	read_clock(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
+	return latt_now_ns(owner);
 }
 
 void doze(void)

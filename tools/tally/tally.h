@@ -4,7 +4,7 @@
 // The first run of a tool in a process owns the counters. Later ones only read them.
 //
 //   limit=BYTES   of memory in the process
-//   report=MS     send what has changed that often; otherwise only at the end
+//   report=MS     send what has changed that often; with 0, the default, only at the end
 //   every=MS      take a snapshot that often
 //   snapshot      take one now, of a run that is there already
 #pragma once
