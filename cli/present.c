@@ -74,7 +74,8 @@ static void print_view(const struct profile *profile, struct profile_view view,
 		view_profile(stream, reply,
 			     view.kind == PROFILE_CALLERS   ? "CALLER"
 			     : view.kind == PROFILE_CALLEES ? "CALLEE"
-							    : "FUNCTION");
+							    : "FUNCTION",
+			     !view.max_entries);
 }
 
 enum exit_status present_profile(const struct profile *profile, const struct profile_view *view,

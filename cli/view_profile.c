@@ -7,6 +7,7 @@
 #include "proto/macros.h"
 
 #define AMOUNT_WIDTH 10
+#define SHOWN_FRAMES 8
 
 struct amount {
 	char text[48];
@@ -91,7 +92,52 @@ static void add_value(struct table *table, struct json_object *reply, struct jso
 	table_add_format(table, is_change ? "%+6.1f" : "%6.1f", percent(value, whole));
 }
 
-void view_profile(FILE *stream, struct json_object *reply, const char *heading)
+static void print_rest(FILE *stream, struct json_object *reply, const char *key,
+		       const char *count_key)
+{
+	int64_t more =
+		json_member_int(reply, count_key) - (int64_t)json_count(json_member(reply, key));
+	if (more)
+		fprintf(stream, "  ... and %ld more; --all lists them\n", more);
+}
+
+static void add_place(struct table *table, struct json_object *frame)
+{
+	const char *file = json_member_text(frame, "file");
+	const char *library = json_member_text(frame, "library");
+	if (file && json_member(frame, "line"))
+		table_add_format(table, "%s:%ld", basename(file), json_member_int(frame, "line"));
+	else
+		table_add(table, library ? basename(library) : NULL);
+}
+
+// A row for each frame, innermost first.
+static void print_stacks(FILE *stream, struct json_object *reply, bool is_whole)
+{
+	struct table table = TABLE("    GROWTH", "WHERE", "STACK");
+	FOR_EACH_JSON (stack, json_member(reply, "stacks")) {
+		struct json_object *frames = json_member(stack, "frames");
+		struct amount amount = amount_of(json_member_int(stack, "total"),
+						 json_member_text(reply, "unit"), true);
+		size_t depth = json_count(frames);
+		size_t shown = is_whole || depth <= SHOWN_FRAMES + 1 ? depth : SHOWN_FRAMES;
+		for (size_t i = 0; i < shown; i++) {
+			struct json_object *frame = json_object_array_get_idx(frames, i);
+			table_add_format(&table, "%*s", AMOUNT_WIDTH, i ? "" : amount.text);
+			add_place(&table, frame);
+			table_add_member(&table, frame, "function");
+		}
+		if (shown == depth)
+			continue;
+		table_add(&table, "");
+		table_add(&table, "");
+		table_add_format(&table, "... and %zu callers", depth - shown);
+	}
+	table_finish(&table, stream, SIZE_MAX);
+	print_rest(stream, reply, "stacks", "stack_count");
+}
+
+void view_profile(FILE *stream, struct json_object *reply, const char *heading, bool is_whole)
 {
 	print_totals(stream, reply);
 	struct json_object *chosen = json_member(reply, "chosen");
@@ -101,9 +147,14 @@ void view_profile(FILE *stream, struct json_object *reply, const char *heading)
 			amount_of(json_member_int(chosen, "self"), unit, false).text,
 			amount_of(json_member_int(chosen, "total"), unit, false).text);
 	struct json_object *entries = json_member(reply, "entries");
-	if (!json_count(entries))
+	struct json_object *stacks = json_member(reply, "stacks");
+	if (!json_count(stacks ?: entries))
 		return;
 	print_known(stream, "\nby ", reply, "type", ":\n");
+	if (stacks) {
+		print_stacks(stream, reply, is_whole);
+		return;
+	}
 	struct table table =
 		TABLE("      SELF", "     %", "     TOTAL", "     %", "LIBRARY", heading);
 	FOR_EACH_JSON (entry, entries) {
@@ -114,7 +165,5 @@ void view_profile(FILE *stream, struct json_object *reply, const char *heading)
 		table_add_member(&table, entry, "function");
 	}
 	table_finish(&table, stream, SIZE_MAX);
-	int64_t more = json_member_int(reply, "entry_count") - (int64_t)json_count(entries);
-	if (more)
-		fprintf(stream, "  ... and %ld more; --all lists them\n", more);
+	print_rest(stream, reply, "entries", "entry_count");
 }

@@ -21,7 +21,7 @@ void view_trace(FILE *stream, struct json_object *summary, const struct command 
 // `longest_ns`, and perhaps `pid`.
 void view_times(FILE *stream, const char *kind, struct json_object *rows, size_t max_rows);
 // A view from profile/view.h. `heading` is for the column of functions.
-void view_profile(FILE *stream, struct json_object *reply, const char *heading);
+void view_profile(FILE *stream, struct json_object *reply, const char *heading, bool is_whole);
 
 // What a reply says is incomplete, as messages.
 void view_gaps_briefly(struct json_object *reply);

@@ -7,6 +7,7 @@
 enum detail {
 	DETAIL_NAMES,
 	DETAIL_LIBRARIES,
+	DETAIL_LINES,
 	DETAIL_ALL,
 };
 
@@ -30,8 +31,8 @@ static struct verdict judge(struct profile *into, const struct profile *from, ui
 		plain.library = profile_add_text(
 			into, profile_text(from, profile_frame(from, frame)->library));
 	return (struct verdict){
-		.copy = detail == DETAIL_ALL ? profile_copy_frame(into, from, frame)
-					     : profile_add_frame(into, plain),
+		.copy = detail >= DETAIL_LINES ? profile_copy_frame(into, from, frame)
+					       : profile_add_frame(into, plain),
 		.is_known = true,
 		.in_focus = !filter->focus || matches(filter->focus, name),
 		.collapses = matches(filter->collapse, name),
@@ -94,6 +95,11 @@ static struct profile *copy(const struct profile *from, const struct profile_fil
 struct profile *profile_filter(const struct profile *profile, const struct profile_filter *filter)
 {
 	return copy(profile, filter, DETAIL_ALL);
+}
+
+struct profile *profile_by_line(const struct profile *profile)
+{
+	return copy(profile, &(struct profile_filter){ 0 }, DETAIL_LINES);
 }
 
 struct profile *profile_by_function(const struct profile *profile, bool libraries)

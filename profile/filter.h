@@ -15,5 +15,7 @@ struct profile_filter {
 
 struct profile *profile_filter(const struct profile *profile, const struct profile_filter *filter);
 
-// Without files, lines and labels, but for a difference's; and unless `libraries`, without those.
+// Without labels, but for a difference's.
+struct profile *profile_by_line(const struct profile *profile);
+// Without files and lines as well; and unless `libraries`, without those.
 struct profile *profile_by_function(const struct profile *profile, bool libraries);

@@ -15,6 +15,8 @@
 #define PROFILE_TRUNCATED "[truncated]"
 // In a difference, the base's stacks have this label and negated values, as pprof has it.
 #define PROFILE_BASE_LABEL "pprof::base"
+// A type that only snapshots have: the change in live bytes since the one before.
+#define PROFILE_GROWTH "growth"
 
 // These three hold numbers of texts, where 0 is "".
 struct profile_type {

@@ -4,6 +4,7 @@
 
 #include "libattach/base/scope.h"
 #include "profile/filter.h"
+#include "profile/top_stacks.h"
 #include "proto/macros.h"
 
 // In a difference, the second of each pair is the base's.
@@ -127,6 +128,13 @@ static struct json_object *list(const struct tally *tally, size_t max_entries)
 	return reply;
 }
 
+// What leaks is mostly allocated by a function that serves many, so a leak is known by its stack.
+static bool wants_stacks(const struct profile *profile, const struct profile_view *view)
+{
+	return view->kind == PROFILE_FLAT && !profile_is_difference(profile) &&
+	       profile_find_type(profile, PROFILE_GROWTH) == profile->shown;
+}
+
 // The two sides of a difference are often builds in different places, so there only names count.
 struct json_object *profile_view(const struct profile *whole, const struct profile_view *view)
 {
@@ -147,5 +155,9 @@ struct json_object *profile_view(const struct profile *whole, const struct profi
 	for (uint32_t stack = 0; stack < profile->stacks.count; stack++)
 		count_stack(&tally, stack);
 	qsort_r(entries, profile->frames.count, sizeof(*entries), compare_entries, &tally);
-	return list(&tally, view->max_entries);
+	struct json_object *reply = list(&tally, view->max_entries);
+	if (!wants_stacks(whole, view) || top_stacks_add(whole, view->max_entries, reply))
+		return reply;
+	json_object_put(reply);
+	return NULL;
 }

@@ -21,7 +21,7 @@
 	{ "collapse", json_type_string }, { "value", json_type_string }, { "top", json_type_int }
 #define VIEW "type: string, unit: string, total: int, truncated: int, lost: int, " \
 	"duration_ns: ?int, types: []object, notes: []string, base_total: ?int, " \
-	"entries: []object, entry_count: int"
+	"entries: []object, entry_count: int, stacks: ?[]object, stack_count: ?int"
 
 const struct method methods[] = {
 	{ "Inspect", "Reads a process's libraries, threads, TLS, keys and tools.", method_inspect, 0,

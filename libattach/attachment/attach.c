@@ -6,6 +6,7 @@
 
 #include "libattach/attachment/attachment.h"
 #include "libattach/attachment/each_thread.h"
+#include "libattach/attachment/memory_cap.h"
 #include "libattach/attachment/tool_spec.h"
 #include "libattach/base/install.h"
 #include "libattach/base/opts.h"
@@ -115,7 +116,10 @@ static struct latt_error *add_tool(struct visit *visit, const struct tool_spec *
 				   uint64_t handle)
 {
 	char text[TOOL_NAME_SIZE + TOOL_OPTIONS_SIZE];
-	int length = snprintf(text, sizeof(text), "%s%c%s", tool->name, '\0', tool->options);
+	char options[TOOL_OPTIONS_SIZE];
+	snprintf(options, sizeof(options), "%s", tool->options);
+	memory_cap_add(visit->process, tool->location, options, sizeof(options));
+	int length = snprintf(text, sizeof(text), "%s%c%s", tool->name, '\0', options);
 	struct latt_error *error = visit_ask(
 		visit, &(struct line_request){ OP_ADD_TOOL, 0, handle, text, (size_t)length });
 	return error ? error_wrap(error, "cannot start %s in process %d", tool->name,

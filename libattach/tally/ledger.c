@@ -14,7 +14,7 @@
 #define MAX_DEPTH 1024
 #define OVERFLOW_LABEL "[over the limit]"
 // These pass a request on to another of the wrapped functions.
-#define ALLOCATORS_OWN "operator new*,reallocarray,posix_memalign,tc_posix_memalign"
+#define ALLOCATORS_OWN "operator new*,reallocarray,posix_memalign,tc_*"
 
 struct ledger_library {
 	const char *path, *build_id;

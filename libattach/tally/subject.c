@@ -3,21 +3,16 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libattach/process/cgroup.h"
+#include "libattach/attachment/memory_cap.h"
 #include "proto/macros.h"
 
 #define REPORT_EVERY_MS 500
-#define MIB ((uint64_t)1 << 20)
-#define USUAL_LIMIT (256 * MIB)
-#define LEAST_LIMIT (2 * MIB)
-#define SHARE_OF_HEADROOM 4
-#define SHARE_OF_CGROUP 64
 
 // clang-format off
 static const struct subject subjects[] = {
 	{ "heap", LABELS_OF_BLOCKS, 3,
 	  { { "alloc_objects", "count" }, { "alloc_space", "bytes" }, { "inuse_objects", "count" },
-	    { "inuse_space", "bytes" }, { "peak_space", "bytes" }, { SUBJECT_GROWTH, "bytes" } } },
+	    { "inuse_space", "bytes" }, { "peak_space", "bytes" }, { PROFILE_GROWTH, "bytes" } } },
 	{ "io", LABELS_OF_FILES, 1,
 	  { { "calls", "count" }, { "time", "nanoseconds" }, { "read", "bytes" },
 	    { "written", "bytes" } } },
@@ -25,17 +20,6 @@ static const struct subject subjects[] = {
 	{ "functions", LABELS_OF_FUNCTIONS, 1, { { "calls", "count" }, { "time", "nanoseconds" } } },
 };
 // clang-format on
-
-// A cgroup's usage includes its page cache, so one that seems full still gets a small share.
-static uint64_t choose_limit(const struct latt_process *process)
-{
-	struct cgroup_memory cgroup;
-	if (cgroup_read_memory(process->live_directory, &cgroup) || cgroup.limit == INT64_MAX)
-		return USUAL_LIMIT;
-	int64_t share = GREATER((cgroup.limit - cgroup.usage) / SHARE_OF_HEADROOM,
-				cgroup.limit / SHARE_OF_CGROUP);
-	return LESSER(USUAL_LIMIT, GREATER((uint64_t)share, LEAST_LIMIT));
-}
 
 static struct latt_error *describe_functions(const struct latt_tally_opts *opts, FILE *stream)
 {
@@ -57,8 +41,7 @@ static struct latt_error *describe_functions(const struct latt_tally_opts *opts,
 	return NULL;
 }
 
-static struct latt_error *describe(const struct latt_process *process,
-				   const struct latt_tally_opts *opts,
+static struct latt_error *describe(const struct latt_tally_opts *opts,
 				   const struct subject *subject, FILE *stream)
 {
 	bool keeps = opts->flags & LATT_KEEP, snaps = opts->flags & LATT_TALLY_SNAPSHOT;
@@ -67,13 +50,15 @@ static struct latt_error *describe(const struct latt_process *process,
 	if (keeps + snaps + (opts->every_ms > 0) > 1)
 		return error_create(LATT_ERROR_INVALID,
 				    "--keep, --snapshot and --every are separate steps; give one");
-	if (opts->limit_bytes && opts->limit_bytes < LEAST_LIMIT)
+	if (opts->limit_bytes && opts->limit_bytes < MEMORY_CAP_LEAST)
 		return error_create(LATT_ERROR_INVALID, "the limit is too low; give 2M or more");
-	fprintf(stream, "%s:limit=%lu", subject->tool, opts->limit_bytes ?: choose_limit(process));
+	fprintf(stream, "%s:", subject->tool);
 	if (snaps)
-		fputs(",snapshot", stream);
-	else if (!keeps)
-		fprintf(stream, ",report=%d", REPORT_EVERY_MS);
+		fputs("snapshot", stream);
+	else
+		fprintf(stream, "report=%d", keeps ? 0 : REPORT_EVERY_MS);
+	if (opts->limit_bytes)
+		fprintf(stream, ",limit=%lu", opts->limit_bytes);
 	if (opts->every_ms)
 		fprintf(stream, ",every=%lu", opts->every_ms);
 	if (opts->sample_bytes > 1)
@@ -81,8 +66,7 @@ static struct latt_error *describe(const struct latt_process *process,
 	return subject->labels == LABELS_OF_FUNCTIONS ? describe_functions(opts, stream) : NULL;
 }
 
-struct latt_error *subject_choose(const struct latt_process *process,
-				  const struct latt_tally_opts *opts, const struct subject **ret,
+struct latt_error *subject_choose(const struct latt_tally_opts *opts, const struct subject **ret,
 				  struct subject_tool *tool_ret)
 {
 	FOR_EACH (subject, subjects, opts->tool ? ARRAY_SIZE(subjects) : 0) {
@@ -94,7 +78,7 @@ struct latt_error *subject_choose(const struct latt_process *process,
 		FILE *stream = fmemopen(tool_ret->text, sizeof(tool_ret->text) - 1, "w");
 		if (!stream)
 			return error_no_memory();
-		struct latt_error *error = describe(process, opts, subject, stream);
+		struct latt_error *error = describe(opts, subject, stream);
 		fclose(stream);
 		return error;
 	}

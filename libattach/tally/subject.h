@@ -11,14 +11,10 @@ struct subject {
 	const char *types[LEDGER_MAX_TYPES][2]; // Name and unit.
 };
 
-// The heap's last type, which only a snapshot has.
-#define SUBJECT_GROWTH "growth"
-
 struct subject_tool {
 	char text[TOOL_NAME_SIZE + TOOL_OPTIONS_SIZE];
 };
 
 // Checks the options, and gives the tool as latt_attach() takes it.
-struct latt_error *subject_choose(const struct latt_process *process,
-				  const struct latt_tally_opts *opts, const struct subject **ret,
+struct latt_error *subject_choose(const struct latt_tally_opts *opts, const struct subject **ret,
 				  struct subject_tool *tool_ret);

@@ -113,7 +113,7 @@ static const struct latt_event *cut_piece(struct tally *tally, struct account *a
 	whole->duration_ns = GREATER(account->duration_ns, 0);
 	AUTO_PROFILE struct profile *piece = profile_filter(whole, &(struct profile_filter){ 0 });
 	if (piece) {
-		size_t growth = profile_find_type(piece, SUBJECT_GROWTH);
+		size_t growth = profile_find_type(piece, PROFILE_GROWTH);
 		if (snapshot || tally->wants_snapshot)
 			piece->shown = growth;
 		else if (growth < piece->type_count)
@@ -256,7 +256,7 @@ static struct latt_error *close_stream(struct latt_attachment *stream)
 static struct latt_error *start(struct tally *tally, const struct latt_tally_opts *opts)
 {
 	struct subject_tool tool;
-	TRY(subject_choose(tally->process, opts, &tally->subject, &tool));
+	TRY(subject_choose(opts, &tally->subject, &tool));
 	struct profile *profile = tally->profile = profile_create();
 	if (!profile || (opts->functions && !(tally->chosen = strdup(opts->functions))))
 		return error_no_memory();

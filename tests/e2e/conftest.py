@@ -1,6 +1,7 @@
 """Fixtures that every end-to-end test may use."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -148,6 +149,21 @@ def namespaces() -> None:
     probe = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"]
     if subprocess.run(probe, capture_output=True).returncode:
         pytest.skip("needs the right to make mount and PID namespaces")
+
+
+@pytest.fixture
+def cgroup_1() -> Iterator[tuple[Path, str]]:
+    """A directory, and its cgroup's name. It is below the tests' own, and has a child."""
+    own = re.search(r"^\d+:memory:(.*)$", Path("/proc/self/cgroup").read_text(), re.M)
+    name = f"{own[1].rstrip('/') if own else ''}/lateattach-test-{os.getpid()}"
+    group = Path(f"/sys/fs/cgroup/memory{name}")
+    if not own or not os.access(group.parent, os.W_OK):
+        pytest.skip("cannot make a memory cgroup of version 1 here")
+    with ExitStack() as cleanup:
+        for directory in group, group / "inner":
+            directory.mkdir()
+            cleanup.callback(directory.rmdir)
+        yield group, name
 
 
 @pytest.fixture(params=ROCMS)

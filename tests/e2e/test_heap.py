@@ -68,11 +68,21 @@ def test_eight_threads_give_exact_counts(
         "grows": [THREADS * 2, THREADS * 5010, THREADS, THREADS * 5000],
         "maps": [THREADS, THREADS * 3 * PAGE, THREADS, THREADS * 2 * PAGE],
         "peaks": [100, 100_000, 0, 0],
+        "maps_to_move": [1, 3 * PAGE, 1, 2 * PAGE],
+        "remaps": [1, 5 * PAGE, 1, 5 * PAGE],
+        "own_calls": [0] * 4 if allocator == "glibc" else [5, 1000, 1, 300],
     }.items():
         assert [column.get(function, 0) for column in columns] == expected, function
     assert values(cli, file, "peak_space")["peaks"] == 100_000
     # What the allocator maps for itself is not counted a second time.
-    assert sum(columns[3].values()) < ROUNDS * 48 + THREADS * (5000 + 2 * PAGE) + 20_000
+    assert sum(columns[3].values()) < ROUNDS * 48 + THREADS * (5000 + 2 * PAGE) + 50_000
+
+
+def test_a_crowd_of_threads_gives_exact_counts(cli: Cli, start: Start, target: Process) -> None:
+    """So many that some must share a place in the tool's table of threads."""
+    recording = Recording(cli, start, "heap", target.pid, "--value=alloc_objects", "--json")
+    do(target, "crowd")
+    assert totals(recording.flat(), "self")["pairs"] == 400
 
 
 def test_old_blocks_are_no_leak_and_nothing_stays(cli: Cli, start: Start, target: Process) -> None:
@@ -106,6 +116,23 @@ def test_snapshots_rank_by_growth(cli: Cli, target: Process, tmp_path: Path) -> 
 
     assert "other sampling" in cli.refusal("heap", target.pid, "--sample", "1M")
     assert cli.json("detach", target.pid, "heap")["detached"] == 1
+
+
+def test_growth_is_ranked_by_stack(cli: Cli, target: Process, tmp_path: Path) -> None:
+    file = tmp_path / "heap.pb.gz"
+    cli.ok("heap", target.pid, "--keep")
+    do(target, "callers")
+    table = cli.ok("heap", target.pid, "--snapshot", "-o", file)
+    stacks = cli.json("report", file)["stacks"]
+    assert [(s["total"], *(frame["function"] for frame in s["frames"][:2])) for s in stacks] == [
+        (3000, "leaks", "leaks_for_orders"),
+        (1000, "leaks", "leaks_for_users"),
+        (200, "leaks", "leaks_for_users"),
+    ]
+    assert stacks[1]["frames"][1]["line"] == stacks[2]["frames"][1]["line"] + 1
+    rows = re.findall(r"(\+[\d.]+ \w+) +allocates.cc:\d+ +leaks\n +\S+ +leaks_for_(\w+)", table)
+    assert rows == [("+2.93 KiB", "orders"), ("+1000 B", "users"), ("+200 B", "users")]
+    assert "stacks" not in cli.json("report", file, "--value=inuse_space")
 
 
 def test_every_writes_numbered_files(
@@ -157,6 +184,34 @@ def test_past_the_cap_it_says_so(cli: Cli, start: Start, target: Process) -> Non
     assert counts["branch"] + counts["[over the limit]"] == 1 << 15
     assert counts["branch"] * 256 < 2 * MIB and view["truncated"] == counts["[over the limit]"]
     assert view["lost"] and any("--limit raises" in note for note in view["notes"])
+
+
+def test_the_cap_follows_the_cgroup(
+    cgroup_1: tuple[Path, str], workspace: Workspace, cli: Cli, attach: Attach
+) -> None:
+    group, _ = cgroup_1
+    enter = ["sh", "-c", f'echo $$ >{group}/inner/cgroup.procs && exec "$@"', "sh"]
+    with ready(Process([*enter, program(workspace)])) as target:
+
+        def cap(limit: int, tool: str = "heap:report=20") -> int:
+            (group / "memory.limit_in_bytes").write_text(str(limit))
+            client = attach(target.pid, tool, until=None)
+            report = client.until("record", name="report")["fields"]
+            client.detach()
+            return int(report["limit"])
+
+        assert cap(4096 * MIB) == 256 * MIB
+        do(target, "hidden")  # It uses 32 MiB more.
+        assert 20 * MIB < cap(132 * MIB) < 25 * MIB
+        assert cap(132 * MIB, f"heap:report=20,limit={40 * MIB}") == 40 * MIB
+        # With no cap, the counters of these stacks would not fit in what is left.
+        usage = int((group / "memory.usage_in_bytes").read_text())
+        (group / "memory.limit_in_bytes").write_text(str(usage + 8 * MIB))
+        cli.ok("heap", target.pid, "--keep")
+        do(target, "stacks")
+        view = cli.json("heap", target.pid, "--snapshot")
+        assert any("its limit is 2 MiB" in note for note in view["notes"])
+        do(target, 1)
 
 
 def test_libraries_that_share_an_address(

@@ -4,8 +4,6 @@ import errno
 import os
 import re
 import shlex
-from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -90,21 +88,6 @@ def test_a_static_program(workspace: Workspace, cli: Cli, start: Start) -> None:
     snapshot = cli.json("inspect", target.pid, "--only", "memory")
     assert {"library", "heap", "stacks"} <= {use["kind"] for use in snapshot["memory"]["uses"]}
     assert "memory" in [gap["part"] for gap in snapshot["incomplete"]]
-
-
-@pytest.fixture
-def cgroup_1() -> Iterator[tuple[Path, str]]:
-    """A directory, and its cgroup's name. It is below the tests' own, and has a child."""
-    own = re.search(r"^\d+:memory:(.*)$", Path("/proc/self/cgroup").read_text(), re.M)
-    name = f"{own[1].rstrip('/') if own else ''}/lateattach-test-{os.getpid()}"
-    group = Path(f"/sys/fs/cgroup/memory{name}")
-    if not own or not os.access(group.parent, os.W_OK):
-        pytest.skip("cannot make a memory cgroup of version 1 here")
-    with ExitStack() as cleanup:
-        for directory in group, group / "inner":
-            directory.mkdir()
-            cleanup.callback(directory.rmdir)
-        yield group, name
 
 
 def test_cgroup_version_1(cgroup_1: tuple[Path, str], workspace: Workspace, cli: Cli) -> None:

@@ -16,7 +16,7 @@
 
 #define SITE extern "C" __attribute__((noinline)) void
 
-constexpr int THREADS = 8, ROUNDS = 1000;
+constexpr int THREADS = 8, CROWD = 400, ROUNDS = 1000;
 constexpr size_t PAGE = 4096;
 
 static void *kept(void *block)
@@ -72,6 +72,60 @@ SITE maps()
 	CHECK(!munmap(pages + PAGE, PAGE));
 }
 
+SITE remaps(void *pages)
+{
+	// The page after it is taken, so it cannot grow where it is.
+	CHECK(mremap(pages, PAGE, 2 * PAGE, 0) == MAP_FAILED);
+	CHECK(mremap(static_cast<char *>(pages) + PAGE, PAGE, 5 * PAGE, MREMAP_MAYMOVE) !=
+	      MAP_FAILED);
+}
+
+SITE maps_to_move()
+{
+	remaps(mmap(nullptr, 3 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	kept(&errno);
+}
+
+extern "C" {
+#define OPTIONAL __attribute__((weak))
+OPTIONAL void *mallocx(size_t, int), *rallocx(void *, size_t, int);
+OPTIONAL size_t xallocx(void *, size_t, size_t, int);
+OPTIONAL void dallocx(void *, int), sdallocx(void *, size_t, int);
+OPTIONAL void *tc_malloc(size_t), *tc_calloc(size_t, size_t), *tc_realloc(void *, size_t),
+	*tc_new(size_t), *tc_newarray(size_t);
+OPTIONAL void tc_free(void *), tc_cfree(void *), tc_deletearray_sized(void *, size_t);
+}
+
+// Five blocks of 1,000 bytes in all, of which one of 300 stays.
+SITE own_calls()
+{
+	if (mallocx) {
+		dallocx(kept(rallocx(kept(mallocx(100, 0)), 200, 0)), 0);
+		sdallocx(kept(mallocx(110, 0)), 110, 0);
+		void *block = kept(mallocx(290, 0));
+		CHECK(xallocx(block, 300, 0, 0) >= 300 && xallocx(block, 9000, 0, 0) < 9000);
+	} else if (tc_malloc) {
+		tc_free(kept(tc_realloc(kept(tc_malloc(50)), 100)));
+		tc_cfree(kept(tc_calloc(2, 100)));
+		tc_deletearray_sized(kept(tc_newarray(350)), 350);
+		kept(tc_new(300));
+	}
+	kept(&errno);
+}
+
+SITE leaks_for_orders()
+{
+	leaks(3000);
+	kept(&errno);
+}
+
+SITE leaks_for_users()
+{
+	leaks(200);
+	leaks(1000);
+	kept(&errno);
+}
+
 SITE peaks()
 {
 	static void *blocks[100];
@@ -119,9 +173,9 @@ static void known_work()
 	maps();
 }
 
-static void in_threads(void (*work)())
+static void in_threads(void (*work)(), size_t count = THREADS)
 {
-	std::vector<std::thread> threads(THREADS);
+	std::vector<std::thread> threads(count);
 	for (std::thread &thread : threads)
 		thread = std::thread(work);
 	for (std::thread &thread : threads)
@@ -158,6 +212,13 @@ static void obey(const std::string &word, std::vector<void *> &old_blocks)
 		fails();
 		in_threads(known_work);
 		peaks();
+		maps_to_move();
+		own_calls();
+	} else if (word == "callers") {
+		leaks_for_users();
+		leaks_for_orders();
+	} else if (word == "crowd") {
+		in_threads(pairs, CROWD);
 	} else if (word == "old") {
 		for (void *block : old_blocks)
 			free(kept(realloc(block, 64)));
