@@ -9,7 +9,7 @@
 #define MAX_CLAIM_TRIES 4096
 #define MOVE_MARGIN_CELLS 4096
 
-struct record_space channel_space(struct channel *channel, uint64_t position, size_t cells)
+static struct record_space channel_space(struct channel *channel, uint64_t position, size_t cells)
 {
 	size_t index = position % CHANNEL_CELLS;
 	size_t first = LESSER(cells, CHANNEL_CELLS - index);
@@ -18,37 +18,56 @@ struct record_space channel_space(struct channel *channel, uint64_t position, si
 				      ring, (cells - first) * CHANNEL_CELL_SIZE };
 }
 
-// Each word of a cell has a multiplier of its own, so that none waits for the last.
-static uint64_t hash_cells(uint64_t hash, const unsigned char *cell, size_t size)
+#define HOT static inline __attribute__((always_inline))
+
+// Fletcher's two sums, in two lanes.
+typedef uint64_t __attribute__((vector_size(16), may_alias, aligned(1))) lanes;
+struct checksum {
+	lanes sum, weighted;
+};
+
+// Each byte is read once, so the sum is that of the copy even if another process is writing.
+HOT void add_cell(struct checksum *checksum, const void *cell, void *copy)
 {
-	for (; size; size -= CHANNEL_CELL_SIZE, cell += CHANNEL_CELL_SIZE) {
-		uint64_t sum = 0, multiplier = 0x9e3779b97f4a7c15ULL;
-#pragma GCC unroll 8
-		for (size_t at = 0; at < CHANNEL_CELL_SIZE; at += sizeof(uint64_t)) {
-			uint64_t word;
-			__builtin_memcpy(&word, cell + at, sizeof(word));
-			sum += (word ^ word >> 32) * multiplier;
-			multiplier *= 0xd6e8feb86659fd93ULL;
-		}
-		hash = hash_word(hash, sum);
+#pragma GCC unroll 4
+	for (size_t i = 0; i < CHANNEL_CELL_SIZE / sizeof(lanes); i++) {
+		lanes words = ((const volatile lanes *)cell)[i];
+		if (copy)
+			((lanes *)copy)[i] = words;
+		checksum->sum += words;
+		checksum->weighted += checksum->sum;
 	}
-	return hash;
 }
 
-uint32_t channel_checksum(const struct record_space *space)
+HOT uint32_t fold(struct checksum checksum)
 {
-	uint64_t hash = hash_cells(0, space->first, space->first_size);
-	return hash_cells(hash, space->second, space->second_size) & MARK_CHECKSUM_MASK;
+	uint64_t hash = hash_word(hash_word(0, checksum.sum[0]), checksum.weighted[0]);
+	uint64_t other = hash_word(hash_word(0, checksum.sum[1]), checksum.weighted[1]);
+	return hash_word(hash, other * 3) & MARK_CHECKSUM_MASK;
 }
 
-bool channel_claim(struct channel *channel, size_t size, struct channel_claim *ret)
+uint32_t channel_checksum(const struct channel *channel, uint64_t position, size_t cells,
+			  void *copy)
+{
+	struct checksum checksum = { 0 };
+	for (size_t i = 0; i < cells; i++)
+		add_cell(&checksum, channel->cells[(position + i) % CHANNEL_CELLS],
+			 copy ? (char *)copy + i * CHANNEL_CELL_SIZE : NULL);
+	return fold(checksum);
+}
+
+HOT bool claim_cells(struct channel *channel, size_t size, struct channel_claim *ret)
 {
 	size_t cells = ALIGN_UP(size, CHANNEL_CELL_SIZE) / CHANNEL_CELL_SIZE;
 	for (int tries = 0; tries < MAX_CLAIM_TRIES; tries++) {
 		uint64_t head = channel->head;
 		_Atomic uint64_t *slot = &channel->marks[head % CHANNEL_CELLS];
 		union mark old = { .word = *slot };
-		uint64_t tail = channel->tail;
+		uint64_t tail = channel->earlier_tail;
+		if (head + cells - tail > CHANNEL_CELLS) {
+			tail = channel->tail;
+			atomic_store_explicit(&channel->earlier_tail, tail, memory_order_release);
+		}
 		if (head != channel->head)
 			continue;
 		if (channel_mark_is_for(old, head)) {
@@ -64,23 +83,52 @@ bool channel_claim(struct channel *channel, size_t size, struct channel_claim *r
 		if (!atomic_compare_exchange_strong(slot, &old.word, mine.word))
 			continue;
 		// The reader had these lines last.
-		__builtin_prefetch(channel->cells[(head + cells + 2) % CHANNEL_CELLS], 1);
+		__builtin_prefetch(channel->cells[(head + 8) % CHANNEL_CELLS], 1);
+		__builtin_prefetch(channel->cells[(head + 9) % CHANNEL_CELLS], 1);
 		__builtin_prefetch((const void *)&channel->marks[(head + 16) % CHANNEL_CELLS], 1);
-		*ret = (struct channel_claim){ head, mine, channel_space(channel, head, cells) };
+		ret->position = head;
+		ret->mark = mine;
 		atomic_compare_exchange_strong(&channel->head, &head, head + cells);
 		return true;
 	}
 	return false;
 }
 
-void channel_commit(struct channel *channel, const struct channel_claim *claim)
+HOT void commit_with(struct channel *channel, const struct channel_claim *claim, uint32_t checksum)
 {
 	union mark claimed = claim->mark, committed = claim->mark;
 	committed.state = MARK_COMMITTED;
-	committed.checksum = channel_checksum(&claim->space);
+	committed.checksum = checksum;
 	// This fails if the reader abandoned the claim, and then the reader has counted the loss.
 	atomic_compare_exchange_strong(&channel->marks[claim->position % CHANNEL_CELLS],
 				       &claimed.word, committed.word);
+}
+
+bool channel_claim(struct channel *channel, size_t size, struct channel_claim *ret)
+{
+	if (!claim_cells(channel, size, ret))
+		return false;
+	ret->space = channel_space(channel, ret->position, ret->mark.cells);
+	return true;
+}
+
+void channel_commit(struct channel *channel, const struct channel_claim *claim)
+{
+	commit_with(channel, claim,
+		    channel_checksum(channel, claim->position, claim->mark.cells, NULL));
+}
+
+bool channel_put(struct channel *channel, const void *record, size_t size)
+{
+	struct channel_claim claim;
+	if (!claim_cells(channel, size, &claim))
+		return false;
+	struct checksum checksum = { 0 };
+	for (size_t at = 0, position = claim.position; at < size; at += CHANNEL_CELL_SIZE)
+		add_cell(&checksum, (const char *)record + at,
+			 channel->cells[position++ % CHANNEL_CELLS]);
+	commit_with(channel, &claim, fold(checksum));
+	return true;
 }
 
 uint64_t channel_move_begin(struct channel *to, const struct channel *from)

@@ -22,16 +22,19 @@ enum channel_end {
 	CHANNEL_CLOSED_LAST, // Likewise, and the control thread is about to exit.
 };
 
+// What one side writes for each record has a cache line that the other seldom reads.
 struct channel {
 	_Alignas(64) _Atomic uint64_t head;
-	_Atomic uint64_t lost;
-	_Atomic uint32_t end;	  // enum channel_end
-	_Atomic uint32_t wakeups; // The futex that the reader sleeps on.
+	_Atomic uint64_t earlier_tail; // Producers go by this until it leaves no room.
 
 	// The reader writes these. The totals let a later reader carry on.
 	_Alignas(64) _Atomic uint64_t tail;
 	_Atomic uint64_t lost_reported;
 	_Atomic uint64_t last_seq;
+
+	_Alignas(64) _Atomic uint64_t lost;
+	_Atomic uint32_t end;		// enum channel_end
+	_Atomic uint32_t wakeups;	// The futex that the reader sleeps on.
 	_Atomic uint32_t reader;	// A robust futex: the kernel marks it when the reader dies.
 	_Atomic uint32_t reader_asleep; // Whoever clears it wakes the reader.
 	_Atomic uint32_t leave;		// The reader asks for its tools to be finished.
@@ -79,12 +82,15 @@ struct channel_claim {
 };
 
 // Returns false if there is no room; the caller may retry, or counts the record in `lost`.
-// `size` is at most CHANNEL_MAX_RECORD_SIZE. Both calls are async-signal-safe.
+// `size` is at most CHANNEL_MAX_RECORD_SIZE. These calls are async-signal-safe.
 bool channel_claim(struct channel *channel, size_t size, struct channel_claim *ret);
 void channel_commit(struct channel *channel, const struct channel_claim *claim);
+// Both in one, for a record that is ready. It is read up to the end of its last cell.
+bool channel_put(struct channel *channel, const void *record, size_t size);
 
-struct record_space channel_space(struct channel *channel, uint64_t position, size_t cells);
-uint32_t channel_checksum(const struct record_space *space);
+// Of those cells. Unless `copy` is NULL they are also copied there, and it is that of the copy.
+uint32_t channel_checksum(const struct channel *channel, uint64_t position, size_t cells,
+			  void *copy);
 
 // Moving unread records to a fresh channel while producers run: begin, point the producers at `to`,
 // wait for those still in `from`, finish. What they add meanwhile goes in room that begin set aside

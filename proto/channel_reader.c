@@ -1,7 +1,5 @@
 #include "proto/channel_reader.h"
 
-#include <string.h>
-
 #include "proto/macros.h"
 
 #define PATIENCE_NS NS_PER_S
@@ -27,6 +25,8 @@ static uint64_t take_drops(struct channel_reader *reader, bool empty)
 {
 	struct channel *channel = reader->channel;
 	if (reader->loss_total == reader->lost_reported) {
+		if (channel->lost == reader->loss_total)
+			return 0;
 		reader->loss_total = channel->lost;
 		reader->loss_position = channel->head;
 	}
@@ -50,13 +50,10 @@ static bool patience_spent(struct channel_reader *reader, union mark mark, int64
 // checksum.
 static bool copy_record(struct channel_reader *reader, union mark mark, struct latt_event *ret)
 {
-	struct record_space space = channel_space(reader->channel, reader->tail, mark.cells);
-	memcpy(reader->record, space.first, space.first_size);
-	memcpy(reader->record + space.first_size, space.second, space.second_size);
-	struct record_space copy = { reader->record, space.first_size + space.second_size, NULL,
-				     0 };
-	return channel_checksum(&copy) == mark.checksum &&
-	       record_decode(reader->record, copy.first_size, reader->fields, ret);
+	return channel_checksum(reader->channel, reader->tail, mark.cells, reader->record) ==
+		       mark.checksum &&
+	       record_decode(reader->record, (size_t)mark.cells * CHANNEL_CELL_SIZE, reader->fields,
+			     ret);
 }
 
 static union mark mark_at_tail(const struct channel_reader *reader)

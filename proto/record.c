@@ -5,17 +5,33 @@
 #include "proto/macros.h"
 #include "proto/schema.h"
 
-// A record is this header, the tool's name, the schema's fields and, for a tool's own record,
-// (name, type, value) triples. A string is a 32-bit size that counts its NUL (0 for NULL), then
-// its bytes.
+// A record is made of 64-bit words: this header, the tool's name, the schema's fields and, for a
+// tool's own record, (name, type, value) triples. A string is its bytes, and then from one to eight
+// zeros.
 struct record_header {
-	uint16_t kind;
-	uint8_t replayed;
-	uint8_t ours;
-	uint32_t field_count;
+	union record_kind {
+		uint64_t word;
+		struct {
+			uint16_t kind;
+			uint8_t replayed;
+			uint8_t ours;
+			uint32_t field_count;
+		};
+	} first;
 	uint64_t id;
 	int64_t time_ns;
 };
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a string's first byte is the lowest");
+
+#define WORD sizeof(uint64_t)
+#define NO_STRING 0x100 // No string has a byte after its end.
+#define SMALLEST_PAGE 4096
+
+// Tracing spends most of its time here. A string is read by words, and so past its end, but never
+// past its page.
+#define READS_WORDS __attribute__((no_sanitize_address))
+#define HOT READS_WORDS static inline __attribute__((always_inline))
 
 struct writer {
 	const struct record_space *space;
@@ -23,163 +39,145 @@ struct writer {
 	size_t room, at;
 };
 
-static void put_in_parts(const struct record_space *space, size_t at, const void *data, size_t size)
+// The lowest bit that is set is the top one of the first zero byte.
+HOT uint64_t find_zero(uint64_t word)
 {
-	if (at < space->first_size) {
-		size_t part = LESSER(size, space->first_size - at);
-		memcpy(space->first + at, data, part);
-		data = (const char *)data + part;
-		size -= part;
-		at += part;
-	}
-	if (size && at - space->first_size < space->second_size) {
-		at -= space->first_size;
-		memcpy(space->second + at, data, LESSER(size, space->second_size - at));
-	}
+	const uint64_t ones = 0x0101010101010101;
+	return (word - ones) & ~word & ones << 7;
 }
 
-// Tracing spends most of its time here. Inlined, a word that fits is one store.
-#define HOT static inline __attribute__((always_inline))
-
-HOT void put(struct writer *writer, const void *data, size_t size)
+HOT void put(struct writer *writer, uint64_t word)
 {
-	if (writer->at + size <= writer->room)
-		__builtin_memcpy(writer->first + writer->at, data, size);
-	else
-		put_in_parts(writer->space, writer->at, data, size);
-	writer->at += size;
+	if (__builtin_expect(writer->at < writer->room, 1))
+		__builtin_memcpy(writer->first + writer->at, &word, WORD);
+	else if (writer->at - writer->room < writer->space->second_size)
+		__builtin_memcpy(writer->space->second + (writer->at - writer->room), &word, WORD);
+	writer->at += WORD;
+}
+
+HOT uint64_t read_text(const char *text)
+{
+	typedef uint64_t __attribute__((may_alias, aligned(1))) any_word;
+	if (__builtin_expect((uintptr_t)text % SMALLEST_PAGE <= SMALLEST_PAGE - WORD, 1))
+		return *(const any_word *)text;
+	uint64_t word = 0;
+	for (size_t i = 0; i < WORD && text[i]; i++)
+		word |= (uint64_t)(unsigned char)text[i] << i * 8;
+	return word;
 }
 
 HOT void put_string(struct writer *writer, const char *string)
 {
-	uint32_t size = string ? (uint32_t)strlen(string) + 1 : 0;
-	put(writer, &size, sizeof(size));
-	if (size)
-		put(writer, string, size);
+	if (!string) {
+		put(writer, NO_STRING);
+		return;
+	}
+	uint64_t word, zero;
+	for (; word = read_text(string), !(zero = find_zero(word)); string += WORD)
+		put(writer, word);
+	put(writer, word & (zero ^ (zero - 1)));
 }
 
-// `value` is the address of a word.
-HOT void put_value(struct writer *writer, enum latt_field_type type, const void *value)
+HOT void put_value(struct writer *writer, struct latt_field value)
 {
-	if (type == LATT_FIELD_STRING)
-		put_string(writer, *(const char *const *)value);
+	if (value.type == LATT_FIELD_STRING)
+		put_string(writer, value.string);
 	else
-		put(writer, value, sizeof(uint64_t));
+		put(writer, value.address);
 }
 
-size_t record_encode(const struct latt_event *event, const struct record_space *space)
+READS_WORDS size_t record_encode_from(const char *tool, const struct latt_event *event,
+				      const struct record_space *space)
 {
 	struct writer writer = { space, space->first, space->first_size };
-	struct record_header header = {
+	union record_kind first = {
 		.kind = (uint16_t)event->kind,
 		.replayed = event->replayed,
 		.ours = event->ours,
 		.field_count = event->kind == LATT_EVENT_RECORD ? event->record.field_count : 0,
-		.id = event->id,
-		.time_ns = event->time_ns,
 	};
-	put(&writer, &header, sizeof(header));
-	put_string(&writer, event->tool);
-	for (const struct schema_field *f = schema_find(event->kind)->fields; f->name; f++)
-		put_value(&writer, f->type, (const char *)event + f->offset);
-	for (uint32_t i = 0; i < header.field_count; i++) {
+	put(&writer, first.word);
+	put(&writer, event->id);
+	put(&writer, (uint64_t)event->time_ns);
+	put_string(&writer, tool);
+	for (const struct schema_field *f = schema_events[first.kind].fields; f->name; f++)
+		put_value(&writer, schema_get(f, event));
+	for (uint32_t i = 0; i < first.field_count; i++) {
 		const struct latt_field *field = &event->record.fields[i];
-		uint32_t type = field->type;
 		put_string(&writer, field->name);
-		put(&writer, &type, sizeof(type));
-		put_value(&writer, field->type, &field->address);
+		put(&writer, field->type);
+		put_value(&writer, *field);
 	}
 	return writer.at;
 }
 
-HOT size_t size_of_value(enum latt_field_type type, const void *value)
-{
-	if (type != LATT_FIELD_STRING)
-		return sizeof(uint64_t);
-	const char *string = *(const char *const *)value;
-	return sizeof(uint32_t) + (string ? strlen(string) + 1 : 0);
-}
-
-size_t record_size(const struct latt_event *event)
-{
-	size_t size = sizeof(struct record_header) + size_of_value(LATT_FIELD_STRING, &event->tool);
-	for (const struct schema_field *f = schema_find(event->kind)->fields; f->name; f++)
-		size += size_of_value(f->type, (const char *)event + f->offset);
-	if (event->kind != LATT_EVENT_RECORD)
-		return size;
-	FOR_EACH (field, event->record.fields, event->record.field_count)
-		size += size_of_value(LATT_FIELD_STRING, &field->name) + sizeof(uint32_t) +
-			size_of_value(field->type, &field->address);
-	return size;
-}
-
 struct cursor {
-	const char *at;
-	size_t left;
+	const char *at, *end;
 };
 
-static bool take(struct cursor *cursor, void *ret, size_t size)
+HOT bool take(struct cursor *cursor, void *ret, size_t size)
 {
-	if (size > cursor->left)
+	if (size > (size_t)(cursor->end - cursor->at))
 		return false;
-	if (ret)
-		memcpy(ret, cursor->at, size);
+	__builtin_memcpy(ret, cursor->at, size);
 	cursor->at += size;
-	cursor->left -= size;
 	return true;
 }
 
-static bool take_string(struct cursor *cursor, const char **ret)
+HOT bool take_string(struct cursor *cursor, const char **ret)
 {
-	uint32_t size;
-	if (!take(cursor, &size, sizeof(size)))
-		return false;
-	*ret = size ? cursor->at : NULL;
-	return !size || (take(cursor, NULL, size) && cursor->at[-1] == '\0');
+	const char *start = cursor->at;
+	uint64_t word;
+	do
+		if (!take(cursor, &word, WORD))
+			return false;
+	while (!find_zero(word));
+	*ret = word == NO_STRING ? NULL : start;
+	return true;
 }
 
-static bool take_value(struct cursor *cursor, uint32_t type, struct latt_field *ret)
+HOT bool take_value(struct cursor *cursor, uint64_t type, struct latt_field *ret)
 {
 	if (type < LATT_FIELD_INT || type > LATT_FIELD_STRING)
 		return false;
 	ret->type = type;
 	if (type == LATT_FIELD_STRING)
 		return take_string(cursor, &ret->string);
-	return take(cursor, &ret->address, sizeof(ret->address));
+	return take(cursor, &ret->address, WORD);
 }
 
-bool record_decode(const void *data, size_t size, struct latt_field *fields, struct latt_event *ret)
+READS_WORDS bool record_decode(const void *data, size_t size, struct latt_field *fields,
+			       struct latt_event *ret)
 {
-	struct cursor cursor = { data, size };
+	struct cursor cursor = { data, (const char *)data + size };
 	struct record_header header;
-	if (!take(&cursor, &header, sizeof(header)) || !schema_find(header.kind))
+	if (!take(&cursor, &header, sizeof(header)) || !schema_find(header.first.kind))
 		return false;
-	*ret = (struct latt_event){
-		.kind = header.kind,
-		.replayed = header.replayed != 0,
-		.ours = header.ours != 0,
-		.id = header.id,
-		.time_ns = header.time_ns,
-	};
+	*ret = (struct latt_event){ 0 };
+	ret->kind = header.first.kind;
+	ret->replayed = header.first.replayed != 0;
+	ret->ours = header.first.ours != 0;
+	ret->id = header.id;
+	ret->time_ns = header.time_ns;
 	if (!take_string(&cursor, &ret->tool))
 		return false;
-	for (const struct schema_field *f = schema_find(header.kind)->fields; f->name; f++) {
+	for (const struct schema_field *f = schema_events[ret->kind].fields; f->name; f++) {
 		struct latt_field value;
 		if (!take_value(&cursor, f->type, &value))
 			return false;
 		schema_set(f, ret, &value);
 	}
-	if (header.kind != LATT_EVENT_RECORD)
+	if (ret->kind != LATT_EVENT_RECORD)
 		return true;
-	if (!fields || header.field_count > LATT_MAX_FIELDS)
+	if (!fields || header.first.field_count > LATT_MAX_FIELDS)
 		return false;
-	for (uint32_t i = 0; i < header.field_count; i++) {
-		uint32_t type;
-		if (!take_string(&cursor, &fields[i].name) || !fields[i].name ||
-		    !take(&cursor, &type, sizeof(type)) || !take_value(&cursor, type, &fields[i]))
+	FOR_EACH (field, fields, header.first.field_count) {
+		uint64_t type;
+		if (!take_string(&cursor, &field->name) || !field->name ||
+		    !take(&cursor, &type, WORD) || !take_value(&cursor, type, field))
 			return false;
 	}
 	ret->record.fields = fields;
-	ret->record.field_count = header.field_count;
+	ret->record.field_count = header.first.field_count;
 	return true;
 }

@@ -3,7 +3,8 @@
 
 #include <lateattach/event.h>
 
-// Where a record goes. It may be in two pieces, as at the end of a ring.
+// Where a record goes. It may be in two pieces, as at the end of a ring. Their sizes are
+// multiples of 8, as a record's is.
 struct record_space {
 	unsigned char *first;
 	size_t first_size;
@@ -12,9 +13,19 @@ struct record_space {
 };
 
 // Writes as much of the record as fits and returns its whole size. The kind must be in the schema.
-size_t record_encode(const struct latt_event *event, const struct record_space *space);
+// `tool` stands in for the event's own.
+size_t record_encode_from(const char *tool, const struct latt_event *event,
+			  const struct record_space *space);
 
-size_t record_size(const struct latt_event *event);
+static inline size_t record_encode(const struct latt_event *event, const struct record_space *space)
+{
+	return record_encode_from(event->tool, event, space);
+}
+
+static inline size_t record_size(const struct latt_event *event)
+{
+	return record_encode(event, &(struct record_space){ 0 });
+}
 
 // Parses untrusted bytes; returns false if they are damaged. Strings in the result point into
 // `data`. `fields` has room for LATT_MAX_FIELDS, or is NULL where no LATT_EVENT_RECORD can come.

@@ -113,7 +113,7 @@
 	FIELD("tid", INT, gpu_range.tid), \
 	FIELD("duration_ns", INT, gpu_range.duration_ns) }
 
-static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
+const struct schema_event schema_events[SCHEMA_KIND_LIMIT] = {
 	[LATT_EVENT_NAMESPACE_CREATE] =
 		{ "namespace_create", NAMESPACE_FIELDS, LATT_EVENT_NAMESPACE_DESTROY, true },
 	[LATT_EVENT_NAMESPACE_DESTROY] = { "namespace_destroy", NAMESPACE_FIELDS, 0, true },
@@ -178,11 +178,6 @@ static const struct schema_event events[SCHEMA_KIND_LIMIT] = {
 };
 // clang-format on
 
-const struct schema_event *schema_find(uint32_t kind)
-{
-	return kind < ARRAY_SIZE(events) && events[kind].name ? &events[kind] : NULL;
-}
-
 bool schema_ends_with_library(enum latt_event_kind kind)
 {
 	return kind == LATT_EVENT_TLS_MODULE || kind == LATT_EVENT_LIBRARY_INIT_BEGIN ||
@@ -192,7 +187,7 @@ bool schema_ends_with_library(enum latt_event_kind kind)
 bool schema_is_birth(enum latt_event_kind kind)
 {
 	// A phase ends with the next.
-	return events[kind].ended_by || schema_ends_with_library(kind) ||
+	return schema_events[kind].ended_by || schema_ends_with_library(kind) ||
 	       kind == LATT_EVENT_PROCESS_PHASE;
 }
 
@@ -200,10 +195,4 @@ const char *schema_phase_name(enum latt_phase phase)
 {
 	static const char *const names[] = { NULL, "loading", "constructors", "main", "exiting" };
 	return phase < ARRAY_SIZE(names) ? names[phase] : NULL;
-}
-
-void schema_set(const struct schema_field *field, struct latt_event *event,
-		const struct latt_field *value)
-{
-	__builtin_memcpy((char *)event + field->offset, &value->address, sizeof(uint64_t));
 }

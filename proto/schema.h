@@ -20,8 +20,14 @@ struct schema_event {
 	bool for_tools;		       // Tools can subscribe to it.
 };
 
+extern const struct schema_event schema_events[SCHEMA_KIND_LIMIT]
+	__attribute__((visibility("hidden")));
+
 // Returns NULL for an unknown kind.
-const struct schema_event *schema_find(uint32_t kind);
+static inline const struct schema_event *schema_find(uint32_t kind)
+{
+	return kind < SCHEMA_KIND_LIMIT && schema_events[kind].name ? &schema_events[kind] : NULL;
+}
 
 // Whether what the event tells of has no death of its own, and lasts as long as its library.
 bool schema_ends_with_library(enum latt_event_kind kind);
@@ -37,8 +43,11 @@ static inline struct latt_field schema_get(const struct schema_field *field,
 	return value;
 }
 
-void schema_set(const struct schema_field *field, struct latt_event *event,
-		const struct latt_field *value);
+static inline void schema_set(const struct schema_field *field, struct latt_event *event,
+			      const struct latt_field *value)
+{
+	__builtin_memcpy((char *)event + field->offset, &value->address, sizeof(uint64_t));
+}
 
 // NULL if it is unknown.
 const char *schema_phase_name(enum latt_phase phase);

@@ -35,8 +35,8 @@ extern char arch_return[]; // A function that does nothing.
 // floating-point arguments; and returns what that does. Unlike a closure it keeps no vectors, and
 // so costs less.
 extern char arch_tracers[];
-struct traced_result on_traced_call(const struct traced_frame *frame, double a, double b, double c,
-				    double d);
+traced_result on_traced_call(const struct traced_frame *frame, double a, double b, double c,
+			     double d);
 
 // Return stub n calls on_call_return() and goes on at return_addresses[n]. So does an unwinder.
 extern char arch_returns[];

@@ -4,31 +4,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "agent/agent.h"
-#include "agent/arch/arch.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
-#define STATES_PER_CHUNK 16
-#define MAX_STATES 131072
 #define RECLAIM_TRIES 3
 
-// A spare word of the thread's descriptor holds this mark and the state's index.
-#define MARK 0x6c61747400000000ULL
-
-static struct thread_state *_Atomic chunks[MAX_STATES / STATES_PER_CHUNK];
+struct thread_state *_Atomic thread_state_chunks[MAX_THREAD_STATES / THREAD_STATES_PER_CHUNK];
 static _Atomic uint32_t state_count, reclaim_turn;
-
-static volatile uint64_t *own_word(void)
-{
-	return (volatile uint64_t *)(cpu_pthread_self() + ARCH_THREAD_WORD);
-}
-
-static struct thread_state *state_at(uint64_t index)
-{
-	struct thread_state *chunk = index < MAX_STATES ? chunks[index / STATES_PER_CHUNK] : NULL;
-	return chunk ? chunk + index % STATES_PER_CHUNK : NULL;
-}
 
 static bool has_gone(int32_t tid)
 {
@@ -37,7 +19,7 @@ static bool has_gone(int32_t tid)
 
 static bool take(uint64_t index, int32_t owner, int32_t tid)
 {
-	struct thread_state *state = state_at(index);
+	struct thread_state *state = thread_state_at(index);
 	if (!state || !atomic_compare_exchange_strong(&state->tid, &owner, tid))
 		return false;
 	state->pthread = cpu_pthread_self();
@@ -47,42 +29,43 @@ static bool take(uint64_t index, int32_t owner, int32_t tid)
 	state->stack = (struct own_stack){ 0 };
 	memset(&state->gpu, 0, offsetof(struct gpu_thread, calls));
 	memset(state->instances, 0, sizeof(state->instances));
-	*own_word() = MARK + index;
+	*thread_state_word() = THREAD_STATE_MARK + index;
 	return true;
 }
 
 static bool reclaim(uint64_t index, int32_t tid)
 {
-	const struct thread_state *state = state_at(index);
+	const struct thread_state *state = thread_state_at(index);
 	int32_t owner = state ? state->tid : 0;
 	return has_gone(owner) && take(index, owner, tid);
 }
 
 static bool take_fresh(int32_t tid)
 {
-	if (state_count >= MAX_STATES)
+	if (state_count >= MAX_THREAD_STATES)
 		return false;
 	uint32_t index = state_count++;
-	if (index < MAX_STATES && !state_at(index)) {
-		size_t size = STATES_PER_CHUNK * sizeof(struct thread_state);
+	if (index < MAX_THREAD_STATES && !thread_state_at(index)) {
+		size_t size = THREAD_STATES_PER_CHUNK * sizeof(struct thread_state);
 		struct thread_state *none = NULL,
 				    *chunk = sys_map(NULL, size, PROT_READ | PROT_WRITE,
 						     MAP_PRIVATE | MAP_ANONYMOUS, -1);
-		if (chunk && !atomic_compare_exchange_strong(&chunks[index / STATES_PER_CHUNK],
-							     &none, chunk))
+		if (chunk &&
+		    !atomic_compare_exchange_strong(
+			    &thread_state_chunks[index / THREAD_STATES_PER_CHUNK], &none, chunk))
 			SYS(munmap, chunk, size);
 	}
 	return take(index, 0, tid);
 }
 
-static struct thread_state *adopt(int32_t tid)
+struct thread_state *thread_state_adopt(int32_t tid)
 {
-	uint64_t word = *own_word();
-	if (tid <= 0 || (word && word - MARK > MAX_STATES))
+	uint64_t word = *thread_state_word();
+	if (tid <= 0 || (word && word - THREAD_STATE_MARK > MAX_THREAD_STATES))
 		return NULL; // The word is somebody else's.
 	// A handler that interrupted us would take a state too, and we would drop it.
 	uint64_t mask = sys_set_signal_mask(UINT64_MAX);
-	bool taken = *own_word() != word || reclaim(word - MARK, tid);
+	bool taken = *thread_state_word() != word || reclaim(word - THREAD_STATE_MARK, tid);
 	for (uint32_t i = 0, count = state_count; i < LESSER(count, RECLAIM_TRIES) && !taken; i++)
 		taken = reclaim(reclaim_turn++ % count, tid);
 	taken = taken || take_fresh(tid);
@@ -90,24 +73,11 @@ static struct thread_state *adopt(int32_t tid)
 	return taken ? thread_state_peek() : NULL;
 }
 
-struct thread_state *thread_state_peek(void)
-{
-	struct thread_state *state = state_at(*own_word() - MARK);
-	return state && state->pthread == cpu_pthread_self() ? state : NULL;
-}
-
-struct thread_state *thread_state_get(void)
-{
-	struct thread_state *state = thread_state_peek();
-	int32_t tid = *(const int32_t *)(cpu_pthread_self() + agent->setup.layout.pthread_tid);
-	return state && state->tid == tid ? state : adopt(tid);
-}
-
 void thread_state_disown(void)
 {
 	struct thread_state *state = thread_state_peek();
 	if (state && state->tid == sys_gettid())
-		take(*own_word() - MARK, state->tid, state->tid);
+		take(*thread_state_word() - THREAD_STATE_MARK, state->tid, state->tid);
 }
 
 void *thread_state_data(struct latt_tool *handle)
@@ -133,8 +103,8 @@ int64_t thread_state_now_ns(void)
 
 bool thread_states_use(const struct tool *tool)
 {
-	for (uint32_t i = 0, count = LESSER(state_count, MAX_STATES); i < count; i++) {
-		const struct thread_state *state = state_at(i);
+	for (uint32_t i = 0, count = LESSER(state_count, MAX_THREAD_STATES); i < count; i++) {
+		const struct thread_state *state = thread_state_at(i);
 		if (state && state->tool == tool && !has_gone(state->tid))
 			return true;
 	}

@@ -5,11 +5,18 @@
 // here is async-signal-safe.
 #pragma once
 
+#include "agent/agent.h"
+#include "agent/arch/arch.h"
 #include "agent/gpu/calls.h"
 #include "agent/tools/tools.h"
 #include "agent/unwind/stack_window.h"
 
 #define MAX_OPEN_CALLS 128
+#define MAX_THREAD_STATES 131072
+#define THREAD_STATES_PER_CHUNK 16
+
+// A spare word of the thread's descriptor holds this mark and the state's index.
+#define THREAD_STATE_MARK 0x6c61747400000000ULL
 
 // A call whose return we wait for.
 struct open_call {
@@ -33,10 +40,38 @@ struct thread_state {
 	struct open_call calls[MAX_OPEN_CALLS];
 };
 
-// The calling thread's; NULL if there is no memory. The agent must have been armed.
-struct thread_state *thread_state_get(void);
-// The same if it has one, also in a child. It makes none.
-struct thread_state *thread_state_peek(void);
+// These four are only for the two below, which every traced call runs.
+extern struct thread_state *_Atomic thread_state_chunks[] __attribute__((visibility("hidden")));
+struct thread_state *thread_state_adopt(int32_t tid);
+
+static inline volatile uint64_t *thread_state_word(void)
+{
+	return (volatile uint64_t *)(cpu_pthread_self() + ARCH_THREAD_WORD);
+}
+
+static inline struct thread_state *thread_state_at(uint64_t index)
+{
+	struct thread_state *chunk = index < MAX_THREAD_STATES
+					     ? thread_state_chunks[index / THREAD_STATES_PER_CHUNK]
+					     : NULL;
+	return chunk ? chunk + index % THREAD_STATES_PER_CHUNK : NULL;
+}
+
+// The calling thread's if it has one, also in a child.
+static inline struct thread_state *thread_state_peek(void)
+{
+	struct thread_state *state = thread_state_at(*thread_state_word() - THREAD_STATE_MARK);
+	return state && state->pthread == cpu_pthread_self() ? state : NULL;
+}
+
+// The same, but it makes one; NULL if there is no memory. The agent must have been armed.
+static inline struct thread_state *thread_state_get(void)
+{
+	struct thread_state *state = thread_state_peek();
+	int32_t tid = *(const int32_t *)(cpu_pthread_self() + agent->setup.layout.pthread_tid);
+	return state && state->tid == tid ? state : thread_state_adopt(tid);
+}
+
 // A new thread calls this: its descriptor may be an earlier thread's, and even its id.
 void thread_state_disown(void);
 

@@ -28,11 +28,16 @@ static inline struct gpu_thread *own_thread(void)
 	return &state->gpu;
 }
 
-struct gpu_thread *gpu_thread(void)
+static inline struct gpu_thread *program_thread(void)
 {
 	struct gpu_thread *thread =
 		cpu_pthread_self() == agent->control_thread ? NULL : own_thread();
 	return thread && !thread->quiet ? thread : NULL;
+}
+
+struct gpu_thread *gpu_thread(void)
+{
+	return program_thread();
 }
 
 struct gpu_thread *gpu_quiet_begin(void)
@@ -75,8 +80,8 @@ static inline void release(int64_t correlation, struct gpu_hold *hold)
 			.gpu_retire = { correlation } });
 }
 
-static void publish_call(enum latt_event_kind kind, struct gpu_thread *thread,
-			 const struct gpu_call *call, int64_t duration_ns, uint64_t result)
+static inline void publish_call(enum latt_event_kind kind, struct gpu_thread *thread,
+				const struct gpu_call *call, int64_t duration_ns, uint64_t result)
 {
 	struct latt_event event;
 	event.kind = kind;
@@ -111,7 +116,7 @@ static inline void drop_calls(struct gpu_thread *thread, const void *stack)
 
 struct gpu_call *gpu_call_begin(const char *runtime, const char *function, const void *stack)
 {
-	struct gpu_thread *thread = gpu_thread();
+	struct gpu_thread *thread = program_thread();
 	if (!thread)
 		return NULL;
 	drop_calls(thread, stack);

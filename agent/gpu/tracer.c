@@ -15,15 +15,15 @@ void *tracer_create(struct gpu_function *function)
 	return arch_tracers + count++ * ARCH_TRACER_SIZE;
 }
 
-struct traced_result on_traced_call(const struct traced_frame *frame, double a, double b, double c,
-				    double d)
+traced_result on_traced_call(const struct traced_frame *frame, double a, double b, double c,
+			     double d)
 {
 	const struct gpu_function *function = functions[frame->index];
 	struct gpu_call *call = gpu_call_begin(function->runtime, function->name, frame);
 	int64_t correlation = call ? call->correlation : 0;
-	struct traced_result result =
+	traced_result result =
 		traced_frame_call(frame, (const double[]){ a, b, c, d }, function->after_tracer);
 	if (call && call->correlation == correlation)
-		gpu_call_end(call, result.first);
+		gpu_call_end(call, (uint64_t)result);
 	return result;
 }

@@ -17,7 +17,8 @@
 #define POLL_NS (100 * NS_PER_US)
 
 // Returns NULL if the attachment has closed; else the caller must decrement `writers`.
-static struct outlet *enter_outlet(struct attachment *attachment, struct channel **channel_ret)
+static inline struct outlet *enter_outlet(struct attachment *attachment,
+					  struct channel **channel_ret)
 {
 	for (;;) {
 		uint32_t current = attachment->current;
@@ -38,7 +39,7 @@ static bool has_reader(const struct channel *channel)
 	return reader && !(reader & FUTEX_OWNER_DIED);
 }
 
-static void wake_reader(struct channel *channel)
+static inline void wake_reader(struct channel *channel)
 {
 	if (channel->reader_asleep && atomic_exchange(&channel->reader_asleep, 0)) {
 		channel->wakeups++;
@@ -46,9 +47,29 @@ static void wake_reader(struct channel *channel)
 	}
 }
 
+// Most records are short. Those are encoded once, before they have a place.
+struct draft {
+	_Alignas(16) unsigned char start[4 * CHANNEL_CELL_SIZE];
+	size_t size;
+	const char *tool;
+	const struct latt_event *event;
+};
+
+static inline bool put(struct channel *channel, const struct draft *draft)
+{
+	if (draft->size <= sizeof(draft->start))
+		return channel_put(channel, draft->start, draft->size);
+	struct channel_claim claim;
+	if (!channel_claim(channel, draft->size, &claim))
+		return false;
+	record_encode_from(draft->tool, draft->event, &claim.space);
+	channel_commit(channel, &claim);
+	return true;
+}
+
 // A reader that let one wait run out gets no other until it has moved.
-static bool wait_for_room(struct attachment *attachment, struct channel *channel, size_t size,
-			  struct channel_claim *ret)
+__attribute__((cold)) static bool put_patiently(struct attachment *attachment,
+						struct channel *channel, const struct draft *draft)
 {
 	if ((!attachment->exact && !agent_on_control_thread()) ||
 	    attachment->stalled_tail == channel->tail + 1)
@@ -56,33 +77,32 @@ static bool wait_for_room(struct attachment *attachment, struct channel *channel
 	int64_t deadline_ns = sys_now_ns() + ROOM_PATIENCE_NS;
 	while (has_reader(channel) && sys_now_ns() < deadline_ns) {
 		sys_sleep_ns(POLL_NS);
-		if (channel_claim(channel, size, ret))
+		if (put(channel, draft))
 			return true;
 	}
 	attachment->stalled_tail = channel->tail + 1;
 	return false;
 }
 
-int attachment_write(struct attachment *attachment, const struct latt_event *event)
+int attachment_write(struct attachment *attachment, const char *tool,
+		     const struct latt_event *event)
 {
+	struct draft draft;
+	draft.tool = tool;
+	draft.event = event;
+	draft.size = record_encode_from(tool, event,
+					&(struct record_space){ draft.start, sizeof(draft.start) });
 	struct channel *channel;
 	struct outlet *outlet = enter_outlet(attachment, &channel);
 	if (!outlet)
 		return -ESHUTDOWN;
 	int result = 0;
-	size_t size = record_size(event);
-	struct channel_claim claim;
-	if (size > CHANNEL_MAX_RECORD_SIZE)
+	if (draft.size > CHANNEL_MAX_RECORD_SIZE)
 		result = -EMSGSIZE;
-	else if (!channel_claim(channel, size, &claim) &&
-		 !wait_for_room(attachment, channel, size, &claim))
+	else if (!put(channel, &draft) && !put_patiently(attachment, channel, &draft))
 		result = -ENOBUFS;
-	if (result) {
+	if (result)
 		channel->lost++;
-	} else {
-		record_encode(event, &claim.space);
-		channel_commit(channel, &claim);
-	}
 	wake_reader(channel);
 	outlet->writers--;
 	return result;

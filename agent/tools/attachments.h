@@ -23,8 +23,9 @@ struct attachment {
 	_Atomic uint32_t current;
 };
 
-// Async-signal-safe. They return 0 or -errno, and count what they drop.
-int attachment_write(struct attachment *attachment, const struct latt_event *event);
+// Async-signal-safe. They return 0 or -errno, and count what they drop. `tool` may be NULL.
+int attachment_write(struct attachment *attachment, const char *tool,
+		     const struct latt_event *event);
 void attachment_count_loss(struct attachment *attachment, uint64_t count);
 
 // Only the control thread calls the rest.

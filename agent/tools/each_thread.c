@@ -183,8 +183,7 @@ static void report(struct tool *tool, struct latt_event event, const char *reaso
 	agent_lock();
 	dispatch_queue_for(tool, &event);
 	agent_unlock();
-	event.tool = tool_name(tool);
-	attachment_write(tool->attachment, &event);
+	attachment_write(tool->attachment, tool_name(tool), &event);
 }
 
 // It lies at the top of a new stack, which has a guard page.

@@ -74,13 +74,10 @@ static const char *option(struct latt_tool *handle, const char *key)
 	return tool ? options_get(&tool->options, key) : NULL;
 }
 
-static int send_event(struct latt_tool *handle, struct latt_event *event)
+static int send_event(struct latt_tool *handle, const struct latt_event *event)
 {
 	struct tool *tool = tool_of_handle(handle);
-	if (!tool)
-		return -ESHUTDOWN;
-	event->tool = tool_name(tool);
-	return attachment_write(tool->attachment, event);
+	return tool ? attachment_write(tool->attachment, tool_name(tool), event) : -ESHUTDOWN;
 }
 
 static int forward(struct latt_tool *handle, const struct latt_event *event)
@@ -91,8 +88,7 @@ static int forward(struct latt_tool *handle, const struct latt_event *event)
 			 event->kind == LATT_EVENT_CALL || event->kind == LATT_EVENT_PROCESS_FORK;
 	if (!schema_find(event->kind) || !(event->id || has_no_id))
 		return -EINVAL;
-	struct latt_event copy = *event;
-	return send_event(handle, &copy);
+	return send_event(handle, event);
 }
 
 static int emit(struct latt_tool *handle, const char *name, const struct latt_field *fields,

@@ -376,7 +376,7 @@ void tools_start(struct attachment *attachment)
 		if (places >> place_of(tool) & 1)
 			dispatch_run_replay(tool);
 	if (places)
-		attachment_write(attachment, &end);
+		attachment_write(attachment, NULL, &end);
 	FOR_EACH_TOOL_IN_ORDER (tool)
 		if (places >> place_of(tool) & 1)
 			passing_go_live(tool);

@@ -100,10 +100,8 @@ static void forge_mark(struct input *input)
 	union mark mark = { .word = input_number(input, 8) };
 	if (choices & 1)
 		mark.lap = channel_lap(position);
-	if (choices & 2) {
-		struct record_space space = channel_space(channel, position, mark.cells);
-		mark.checksum = channel_checksum(&space);
-	}
+	if (choices & 2)
+		mark.checksum = channel_checksum(channel, position, mark.cells, NULL);
 	channel->marks[position % CHANNEL_CELLS] = mark.word;
 }
 

@@ -41,13 +41,19 @@ static struct latt_event numbered(uint64_t number, int64_t producer, size_t text
 
 static bool put_event(struct channel *to, struct latt_event event)
 {
+	// By both ways in, in turn.
+	unsigned char ready[32 * CHANNEL_CELL_SIZE];
+	size_t size = record_encode(&event, &(struct record_space){ ready, sizeof(ready) });
 	struct channel_claim claim;
-	if (!channel_claim(to, record_size(&event), &claim)) {
+	bool in_place = event.id % 2;
+	if (in_place ? !channel_claim(to, size, &claim) : !channel_put(to, ready, size)) {
 		to->lost++;
 		return false;
 	}
-	record_encode(&event, &claim.space);
-	channel_commit(to, &claim);
+	if (in_place) {
+		record_encode(&event, &claim.space);
+		channel_commit(to, &claim);
+	}
 	return true;
 }
 

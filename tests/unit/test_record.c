@@ -3,7 +3,7 @@
 #include "proto/schema.h"
 #include "tests/unit/unit.h"
 
-#define ROOM 512
+#define ROOM 1024
 
 static const struct latt_field own_fields[] = {
 	{ "count", LATT_FIELD_INT, { .integer = -7 } },
@@ -74,12 +74,12 @@ static void every_kind_comes_back_the_same(void **state)
 	}
 }
 
-static void a_record_may_be_split_anywhere(void **state)
+static void a_record_may_be_split_at_any_word(void **state)
 {
 	unsigned char whole[ROOM];
 	struct latt_event event = sample(LATT_EVENT_RECORD);
 	size_t size = encode(&event, whole);
-	for (size_t cut = 0; cut <= size; cut++) {
+	for (size_t cut = 0; cut <= size; cut += sizeof(uint64_t)) {
 		unsigned char first[ROOM] = { 0 };
 		unsigned char *second = copy_to_edge(first, size - cut);
 		record_encode(&event, &(struct record_space){ first, cut, second, size - cut });
@@ -89,11 +89,25 @@ static void a_record_may_be_split_anywhere(void **state)
 	}
 }
 
+static void a_string_of_any_length_may_end_at_an_unmapped_page(void **state)
+{
+	static const char text[] = "\x01\x80\xff and then some twenty more \x80\x01";
+	for (size_t size = 1; size <= sizeof(text); size++) {
+		unsigned char bytes[ROOM];
+		const char *tail = text + sizeof(text) - size;
+		struct latt_event sent = { LATT_EVENT_LOG,
+					   .log.message = (char *)copy_to_edge(tail, size) },
+				  got;
+		assert_true(record_decode(bytes, encode(&sent, bytes), NULL, &got));
+		assert_string_equal(got.log.message, tail);
+	}
+}
+
 static void encoding_stays_within_too_small_a_space(void **state)
 {
 	static const unsigned char zeros[ROOM];
 	struct latt_event event = sample(LATT_EVENT_RECORD);
-	for (size_t room = 0; room < record_size(&event); room++) {
+	for (size_t room = 0; room < record_size(&event); room += sizeof(uint64_t)) {
 		struct record_space space = { copy_to_edge(zeros, room), room, NULL, 0 };
 		assert_int_equal(record_encode(&event, &space), record_size(&event));
 	}
@@ -151,7 +165,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_kind_comes_back_the_same),
-		cmocka_unit_test(a_record_may_be_split_anywhere),
+		cmocka_unit_test(a_record_may_be_split_at_any_word),
+		cmocka_unit_test(a_string_of_any_length_may_end_at_an_unmapped_page),
 		cmocka_unit_test(encoding_stays_within_too_small_a_space),
 		cmocka_unit_test(every_truncation_is_refused),
 		cmocka_unit_test(damage_never_leads_outside_the_record),

@@ -26,16 +26,16 @@ struct traced_frame {
 	} stack;
 };
 
-struct traced_result {
-	uint64_t first, second;
-};
+// Both result registers, the first in the low half. A struct of two would be passed through memory,
+// in a way that stalls.
+typedef unsigned __int128 traced_result;
 
-static inline struct traced_result traced_frame_call(const struct traced_frame *frame,
-						     const double floats[4], void *function)
+static inline traced_result traced_frame_call(const struct traced_frame *frame,
+					      const double floats[4], void *function)
 {
 	typedef uint64_t word;
-	struct traced_result (*typed)(word, word, word, word, word, word, struct traced_stack,
-				      double, double, double, double) = function;
+	traced_result (*typed)(word, word, word, word, word, word, struct traced_stack, double,
+			       double, double, double) = function;
 	const word *r = frame->registers;
 	return typed(r[0], r[1], r[2], r[3], r[4], r[5], frame->stack, floats[0], floats[1],
 		     floats[2], floats[3]);
