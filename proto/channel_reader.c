@@ -4,8 +4,10 @@
 
 #define PATIENCE_NS NS_PER_S
 
-void channel_reader_init(struct channel_reader *reader, struct channel *channel)
+void channel_reader_init(struct channel_reader *reader, struct channel *channel,
+			 int64_t (*clock_ns)(void))
 {
+	reader->clock_ns = clock_ns;
 	reader->channel = channel;
 	reader->tail = channel->tail;
 	reader->lost_reported = reader->loss_total = channel->lost_reported;
@@ -13,9 +15,9 @@ void channel_reader_init(struct channel_reader *reader, struct channel *channel)
 	reader->stalled_since_ns = 0;
 }
 
-static bool report_loss(uint64_t count, int64_t now_ns, struct latt_event *ret)
+static bool report_loss(const struct channel_reader *reader, uint64_t count, struct latt_event *ret)
 {
-	*ret = (struct latt_event){ .kind = LATT_EVENT_LOST, .time_ns = now_ns };
+	*ret = (struct latt_event){ .kind = LATT_EVENT_LOST, .time_ns = reader->clock_ns() };
 	ret->lost.count = (int64_t)LESSER(count, INT64_MAX);
 	return true;
 }
@@ -37,10 +39,11 @@ static uint64_t take_drops(struct channel_reader *reader, bool empty)
 	return count;
 }
 
-static bool patience_spent(struct channel_reader *reader, union mark mark, int64_t now_ns)
+static bool patience_spent(struct channel_reader *reader, union mark mark)
 {
 	if (reader->channel->head <= reader->tail + mark.cells)
 		return false;
+	int64_t now_ns = reader->clock_ns();
 	if (!reader->stalled_since_ns)
 		reader->stalled_since_ns = now_ns;
 	return now_ns - reader->stalled_since_ns >= PATIENCE_NS;
@@ -73,8 +76,7 @@ static void advance(struct channel_reader *reader, union mark mark)
 	atomic_store_explicit(&reader->channel->tail, reader->tail, memory_order_release);
 }
 
-bool channel_reader_next(struct channel_reader *reader, int64_t now_ns, bool producers_gone,
-			 struct latt_event *ret)
+bool channel_reader_next(struct channel_reader *reader, bool producers_gone, struct latt_event *ret)
 {
 	union mark mark = mark_at_tail(reader);
 	for (int skips = 0; mark.state == MARK_SKIPPED && channel_mark_is_for(mark, reader->tail);
@@ -86,12 +88,12 @@ bool channel_reader_next(struct channel_reader *reader, int64_t now_ns, bool pro
 	bool empty = !channel_mark_is_for(mark, reader->tail);
 	uint64_t drops = take_drops(reader, empty);
 	if (drops)
-		return report_loss(drops, now_ns, ret);
+		return report_loss(reader, drops, ret);
 	if (empty)
 		return false;
 
 	if (mark.state == MARK_CLAIMED) {
-		if (!producers_gone && !patience_spent(reader, mark, now_ns))
+		if (!producers_gone && !patience_spent(reader, mark))
 			return false;
 		union mark skipped = mark;
 		skipped.state = MARK_SKIPPED;
@@ -102,5 +104,5 @@ bool channel_reader_next(struct channel_reader *reader, int64_t now_ns, bool pro
 	bool whole =
 		is_sized(mark) && mark.state == MARK_COMMITTED && copy_record(reader, mark, ret);
 	advance(reader, mark);
-	return whole || report_loss(1, now_ns, ret);
+	return whole || report_loss(reader, 1, ret);
 }

@@ -5,6 +5,7 @@
 
 struct channel_reader {
 	struct channel *channel;
+	int64_t (*clock_ns)(void);
 	uint64_t tail;
 	uint64_t lost_reported;
 	uint64_t loss_position;	  // Drops counted in `loss_total` happened before this position.
@@ -14,10 +15,11 @@ struct channel_reader {
 	unsigned char record[CHANNEL_MAX_RECORD_SIZE];
 };
 
-void channel_reader_init(struct channel_reader *reader, struct channel *channel);
+void channel_reader_init(struct channel_reader *reader, struct channel *channel,
+			 int64_t (*clock_ns)(void));
 
 // Takes the next event, which is valid until the next call; returns false if there is none yet.
 // Dropped, abandoned and damaged records come as LATT_EVENT_LOST. An unfinished record is waited
 // for, up to a second while others queue behind it, and not at all once `producers_gone`.
-bool channel_reader_next(struct channel_reader *reader, int64_t now_ns, bool producers_gone,
+bool channel_reader_next(struct channel_reader *reader, bool producers_gone,
 			 struct latt_event *ret);

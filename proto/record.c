@@ -33,6 +33,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a string's first byte
 #define READS_WORDS __attribute__((no_sanitize_address))
 #define HOT READS_WORDS static inline __attribute__((always_inline))
 
+typedef uint64_t __attribute__((may_alias, aligned(1))) any_word;
+
 struct writer {
 	const struct record_space *space;
 	unsigned char *first;
@@ -57,7 +59,6 @@ HOT void put(struct writer *writer, uint64_t word)
 
 HOT uint64_t read_text(const char *text)
 {
-	typedef uint64_t __attribute__((may_alias, aligned(1))) any_word;
 	if (__builtin_expect((uintptr_t)text % SMALLEST_PAGE <= SMALLEST_PAGE - WORD, 1))
 		return *(const any_word *)text;
 	uint64_t word = 0;
@@ -153,7 +154,9 @@ READS_WORDS bool record_decode(const void *data, size_t size, struct latt_field 
 	struct record_header header;
 	if (!take(&cursor, &header, sizeof(header)) || !schema_find(header.first.kind))
 		return false;
-	*ret = (struct latt_event){ 0 };
+	// The compiler would clear so much with a string instruction, which is slow to start.
+	for (size_t at = 0; at < sizeof(*ret); at += WORD)
+		*(volatile any_word *)((char *)ret + at) = 0;
 	ret->kind = header.first.kind;
 	ret->replayed = header.first.replayed != 0;
 	ret->ours = header.first.ours != 0;

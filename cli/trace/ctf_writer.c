@@ -52,7 +52,7 @@ static void encode(struct pack *pack, const struct latt_event *event, uint64_t t
 	pack_extend(pack, sizeof(struct ctf_event));
 	put_string(pack, event->tool);
 	uint32_t nulls = 0, bit = 1;
-	for (const struct schema_field *f = schema_find(event->kind)->fields; f->name; f++) {
+	for (const struct schema_field *f = schema_events[event->kind].fields; f->name; f++) {
 		struct latt_field value = schema_get(f, event);
 		if (f->zero_is_null ? !value.address : fields_is_null(&value))
 			nulls |= bit;

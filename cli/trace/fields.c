@@ -15,7 +15,7 @@ struct latt_field fields_get(const struct schema_field *field, const struct latt
 
 const struct schema_field *fields_find(enum latt_event_kind kind, const char *name)
 {
-	for (const struct schema_field *field = schema_find(kind)->fields; field->name; field++)
+	for (const struct schema_field *field = schema_events[kind].fields; field->name; field++)
 		if (*field->name == *name && strcmp(field->name, name) == 0)
 			return field;
 	return NULL;
@@ -36,7 +36,7 @@ int64_t fields_number(const struct latt_event *event, const char *name)
 // The end of a pair has the time at which it ended.
 bool fields_is_span(enum latt_event_kind kind)
 {
-	return fields_find(kind, "duration_ns") && !strstr(schema_find(kind)->name, "_end");
+	return fields_find(kind, "duration_ns") && !strstr(schema_events[kind].name, "_end");
 }
 
 const char *fields_subject(const struct latt_event *event)
@@ -53,7 +53,7 @@ const char *fields_subject(const struct latt_event *event)
 enum latt_event_kind fields_kind_named(const char *name)
 {
 	for (uint32_t kind = 1; kind < SCHEMA_KIND_LIMIT; kind++)
-		if (schema_find(kind) && strcmp(schema_find(kind)->name, name) == 0)
+		if (schema_find(kind) && strcmp(schema_events[kind].name, name) == 0)
 			return kind;
 	return 0;
 }
@@ -66,7 +66,7 @@ void fields_begin(struct read_event *read, enum latt_event_kind kind)
 	event->time_ns = event->pid = LATT_UNKNOWN;
 	if (kind == LATT_EVENT_RECORD)
 		event->record.fields = read->own;
-	for (const struct schema_field *field = schema_find(kind)->fields; field->name; field++)
+	for (const struct schema_field *field = schema_events[kind].fields; field->name; field++)
 		if (field->type == LATT_FIELD_INT && !field->zero_is_null)
 			schema_set(field, event, &(struct latt_field){ .integer = LATT_UNKNOWN });
 }

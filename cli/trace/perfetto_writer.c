@@ -290,7 +290,7 @@ static void put_event(struct writer *writer, const struct track *track, enum per
 static bool add_half(struct writer *writer, const struct latt_event *event, struct track *owner,
 		     int64_t time_ns)
 {
-	const char *kind = schema_find(event->kind)->name, *suffix = strrchr(kind, '_');
+	const char *kind = schema_events[event->kind].name, *suffix = strrchr(kind, '_');
 	bool begins = suffix && strcmp(suffix, "_begin") == 0;
 	if (!event->id || !suffix || (!begins && strcmp(suffix, "_end") != 0))
 		return false;
@@ -318,7 +318,7 @@ static struct track *span_track(struct writer *writer, const struct latt_event *
 				struct track *owner, int64_t from_ns, int64_t until_ns)
 {
 	struct track *process = task_track(writer, event->pid, 0);
-	const char *kind = schema_find(event->kind)->name;
+	const char *kind = schema_events[event->kind].name;
 	if (owner != process && fields_find(event->kind, "function"))
 		return named_track(writer, owner, kind, 0);
 	int64_t queue = fields_number(event, "queue");

@@ -191,7 +191,7 @@ static void list_span(const void *node, VISIT visit, void *lists)
 	const struct row *row = row_at(node, visit);
 	if (!row)
 		return;
-	const char *kind = schema_find(row->kind)->name;
+	const char *kind = schema_events[row->kind].name;
 	struct json_object *list = json_member(lists, kind);
 	struct json_object *object =
 		json_append_object(list ? list : json_add(lists, kind, json_object_new_array()));
@@ -223,7 +223,7 @@ struct json_object *summary_json(const struct summary *summary)
 	struct json_object *kinds = json_add(reply, "kinds", json_object_new_object());
 	for (uint32_t kind = 1; kind < SCHEMA_KIND_LIMIT; kind++)
 		if (summary->kinds[kind])
-			json_add(kinds, schema_find(kind)->name, json_int(summary->kinds[kind]));
+			json_add(kinds, schema_events[kind].name, json_int(summary->kinds[kind]));
 	void *spans = NULL;
 	twalk_r(summary->spans, add_across_processes, &spans);
 	struct json_object *times = json_add(reply, "times", json_object_new_object());

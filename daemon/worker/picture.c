@@ -15,7 +15,7 @@
 static enum latt_event_kind kind_named(const char *name)
 {
 	for (uint32_t kind = 0; name && kind < SCHEMA_KIND_LIMIT; kind++)
-		if (schema_find(kind) && strcmp(schema_find(kind)->name, name) == 0)
+		if (schema_find(kind) && strcmp(schema_events[kind].name, name) == 0)
 			return kind;
 	return 0;
 }
@@ -79,7 +79,7 @@ struct entry *entry_as_replayed(const struct entry *birth)
 
 struct entry *entry_as_death(const struct entry *birth)
 {
-	const struct schema_event *death = schema_find(schema_find(birth->kind)->ended_by);
+	const struct schema_event *death = schema_find(schema_events[birth->kind].ended_by);
 	if (!death)
 		return NULL;
 	struct json_object *event = parse(birth);
@@ -138,7 +138,7 @@ static void bury(struct picture *picture, const struct entry *death)
 	struct entry birth = { .pid = death->pid, .tool = death->tool, .id = death->id };
 	birth.library = death->id;
 	for (birth.kind = 1; birth.kind < SCHEMA_KIND_LIMIT; birth.kind++)
-		if (schema_find(birth.kind) && (schema_find(birth.kind)->ended_by == death->kind ||
+		if (schema_find(birth.kind) && (schema_events[birth.kind].ended_by == death->kind ||
 						(death->kind == LATT_EVENT_LIBRARY_UNLOAD &&
 						 schema_ends_with_library(birth.kind))))
 			lh_table_delete(picture->table, &birth);

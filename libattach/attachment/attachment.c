@@ -124,7 +124,7 @@ struct latt_error *attachment_connect(struct attachment *attachment, const struc
 		attachment->channel->board.token = attachment->token;
 	}
 	TRY(waker_start(&attachment->waker, attachment->channel, attachment->eventfd));
-	channel_reader_init(&attachment->reader, attachment->channel);
+	channel_reader_init(&attachment->reader, attachment->channel, clock_now_ns);
 	tid_map_init(&attachment->tids, attachment->process);
 	attachment->control_thread = fate_watch_thread(visit->line.doorbell.tid);
 	watch(attachment, attachment->control_thread, EPOLLONESHOT);
@@ -152,14 +152,10 @@ static bool is_kept(const struct latt_attachment *stream)
 	       (!attachment->channel || attachment->channel->end == CHANNEL_OPEN);
 }
 
-// Reading the exact clock for each record would take a tenth of our time.
 static bool take_record(struct attachment *attachment)
 {
-	bool taken = channel_reader_next(&attachment->reader, clock_coarse_ns(),
-					 attachment->stage == STAGE_DRAINING, &attachment->event);
-	if (taken && attachment->event.kind == LATT_EVENT_LOST)
-		attachment->event.time_ns = clock_now_ns();
-	return taken;
+	return channel_reader_next(&attachment->reader, attachment->stage == STAGE_DRAINING,
+				   &attachment->event);
 }
 
 static void prepare_to_sleep(struct attachment *attachment)

@@ -22,13 +22,6 @@ int64_t clock_now_ns(void)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-int64_t clock_coarse_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 void clock_sleep_ns(int64_t duration_ns)
 {
 	nanosleep(&(struct timespec){ duration_ns / NS_PER_S, duration_ns % NS_PER_S }, NULL);

@@ -7,8 +7,6 @@
 #include "proto/macros.h"
 
 int64_t clock_now_ns(void);
-// Quicker, and up to a few milliseconds behind.
-int64_t clock_coarse_ns(void);
 void clock_sleep_ns(int64_t duration_ns);
 
 struct backoff {

@@ -59,7 +59,7 @@ void registry_remove(struct registry *registry, struct object *object, int64_t t
 	*(object->next ? &object->next->previous : &registry->newest[kind]) = object->previous;
 
 	struct latt_event death = object->birth;
-	death.kind = schema_find(kind)->ended_by;
+	death.kind = schema_events[kind].ended_by;
 	death.time_ns = time_ns;
 	if (death.kind)
 		registry->hooks->publish(registry, &death);

@@ -69,7 +69,7 @@ static void write_event(struct input *input)
 	char texts[1 + SCHEMA_MAX_FIELDS + 2 * OWN_FIELDS][TEXT_SIZE], (*text)[TEXT_SIZE] = texts;
 	struct latt_event event = { 1 + input_number(input, 1) % (SCHEMA_KIND_LIMIT - 1) };
 	event.tool = take_text(input, *text++);
-	for (const struct schema_field *f = schema_find(event.kind)->fields; f->name; f++) {
+	for (const struct schema_field *f = schema_events[event.kind].fields; f->name; f++) {
 		struct latt_field value = { .type = f->type };
 		take_value(input, &value, *text++);
 		schema_set(f, &event, &value);
@@ -108,7 +108,7 @@ static void forge_mark(struct input *input)
 static void forge_counter(struct input *input)
 {
 	_Atomic uint64_t *counters[] = { &channel->head, &channel->tail, &channel->lost,
-					 &channel->lost_reported };
+					 &channel->lost_reported, &channel->earlier_tail };
 	_Atomic uint64_t *counter = counters[input_number(input, 1) % ARRAY_SIZE(counters)];
 	*counter = input_number(input, 8);
 }
@@ -129,18 +129,31 @@ static void require_printable(const struct latt_event *event)
 	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
 	AUTO_JSON struct json_object *again = json_tokener_parse_ex(tokener, text, (int)size);
 	REQUIRE(again &&
-		strcmp(json_member_text(again, "event"), schema_find(event->kind)->name) == 0);
+		strcmp(json_member_text(again, "event"), schema_events[event->kind].name) == 0);
 	json_tokener_free(tokener);
 	free(text);
 }
 
-static bool read_event(int64_t now_ns, bool producers_gone)
+static int64_t now_ns;
+
+static int64_t read_clock(void)
+{
+	return now_ns;
+}
+
+static bool read_event(bool producers_gone)
 {
 	struct latt_event event;
-	if (!channel_reader_next(reader, now_ns, producers_gone, &event))
+	if (!channel_reader_next(reader, producers_gone, &event))
 		return false;
 	require_printable(&event);
 	return true;
+}
+
+static void read_after(int64_t pause_ns)
+{
+	now_ns += pause_ns;
+	read_event(false);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -150,8 +163,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	// Just short of the ring's end, or of the counters' own.
 	uint64_t start = input_number(&input, 1) % 2 ? CHANNEL_CELLS : 0;
 	channel->head = channel->tail = start - input_number(&input, 1);
-	channel_reader_init(reader, channel);
-	int64_t now_ns = 1;
+	channel_reader_init(reader, channel, read_clock);
+	now_ns = 1;
 	for (int steps = 0; input.left && steps < MAX_STEPS; steps++) {
 		uint64_t step = input_number(&input, 1) % 7;
 		if (step <= 1)
@@ -163,10 +176,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		else if (step == 4)
 			write_event(&input);
 		else
-			read_event(now_ns += step == 5 ? 1 : NS_PER_S, false);
+			read_after(step == 5 ? 1 : NS_PER_S);
 	}
 	// Each step left one mark or one count of drops at most.
-	for (int events = 0; read_event(now_ns, true); events++)
+	for (int events = 0; read_event(true); events++)
 		REQUIRE(events <= MAX_STEPS);
 	return 0;
 }

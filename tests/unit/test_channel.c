@@ -14,6 +14,12 @@
 
 static struct channel *channel;
 static struct channel_reader reader;
+static int64_t clock_ns;
+
+static int64_t read_clock(void)
+{
+	return clock_ns;
+}
 
 static struct channel *new_channel(void)
 {
@@ -23,7 +29,8 @@ static struct channel *new_channel(void)
 static int set_up(void **state)
 {
 	channel = new_channel();
-	channel_reader_init(&reader, channel);
+	clock_ns = NOW_NS;
+	channel_reader_init(&reader, channel, read_clock);
 	return 0;
 }
 
@@ -65,7 +72,8 @@ static bool put(uint64_t number)
 static struct latt_event take(int64_t now_ns)
 {
 	struct latt_event event;
-	assert_true(channel_reader_next(&reader, now_ns, false, &event));
+	clock_ns = now_ns;
+	assert_true(channel_reader_next(&reader, false, &event));
 	return event;
 }
 
@@ -86,7 +94,8 @@ static void expect_loss(int64_t now_ns, int64_t count)
 static void expect_nothing(int64_t now_ns)
 {
 	struct latt_event event;
-	assert_false(channel_reader_next(&reader, now_ns, false, &event));
+	clock_ns = now_ns;
+	assert_false(channel_reader_next(&reader, false, &event));
 }
 
 static void records_wrap_around_the_end(void **state)
@@ -174,7 +183,7 @@ static void many_producers_lose_nothing_uncounted(void **state)
 	uint64_t last[PRODUCERS] = { 0 }, read = 0, lost = 0;
 	for (bool gone = false; !gone; sched_yield()) {
 		gone = !producers_left;
-		for (struct latt_event event; channel_reader_next(&reader, NOW_NS, gone, &event);) {
+		for (struct latt_event event; channel_reader_next(&reader, gone, &event);) {
 			if (event.kind == LATT_EVENT_LOST) {
 				lost += (uint64_t)event.lost.count;
 				continue;
@@ -209,7 +218,7 @@ static void a_killed_producer_costs_at_most_its_own_record(void **state)
 
 		uint64_t next = 1;
 		int64_t lost = 0;
-		for (struct latt_event event; channel_reader_next(&reader, NOW_NS, true, &event);)
+		for (struct latt_event event; channel_reader_next(&reader, true, &event);)
 			if (event.kind == LATT_EVENT_LOST)
 				lost += event.lost.count;
 			else
@@ -235,7 +244,7 @@ static void a_scribbled_channel_harms_neither_end(void **state)
 				channel->marks[at % CHANNEL_CELLS] = mark.word;
 		}
 		size_t events = 0;
-		for (struct latt_event event; channel_reader_next(&reader, NOW_NS, true, &event);) {
+		for (struct latt_event event; channel_reader_next(&reader, true, &event);) {
 			assert_true(++events <= (size_t)2 * CHANNEL_CELLS);
 			assert_true(event.kind == LATT_EVENT_LOG || event.lost.count > 0);
 		}
@@ -252,7 +261,7 @@ static void switch_to(struct channel *to, uint64_t end)
 	channel_move_finish(to, channel, end);
 	munmap(channel, sizeof(*channel));
 	channel = to;
-	channel_reader_init(&reader, channel);
+	channel_reader_init(&reader, channel, read_clock);
 }
 
 static void a_move_keeps_what_is_unread_in_order(void **state)

@@ -30,7 +30,7 @@ static void publish(struct registry *from, const struct latt_event *event)
 		event->kind == LATT_EVENT_LIBRARY_LOAD || event->kind == LATT_EVENT_LIBRARY_UNLOAD;
 	size_t used = strlen(story);
 	snprintf(story + used, sizeof(story) - used, "%s%s:%lu%s%s ", event->replayed ? "*" : "",
-		 schema_find(event->kind)->name, event->id, library ? ":" : "",
+		 schema_events[event->kind].name, event->id, library ? ":" : "",
 		 library ? event->library.path : "");
 }
 

@@ -19,7 +19,7 @@ static struct latt_event sample(uint32_t kind)
 		.kind = kind, .replayed = kind & 1, .ours = kind & 2, .id = 100 + kind, .time_ns = 5
 	};
 	event.tool = kind & 4 ? "tool" : NULL;
-	for (const struct schema_field *field = schema_find(kind)->fields; field->name; field++) {
+	for (const struct schema_field *field = schema_events[kind].fields; field->name; field++) {
 		struct latt_field value = { .address = field->offset };
 		if (field->type == LATT_FIELD_STRING)
 			value.string = field->name;
@@ -61,7 +61,7 @@ static void every_kind_comes_back_the_same(void **state)
 		assert_true(got.kind == kind && got.id == sent.id && got.time_ns == sent.time_ns);
 		assert_true(got.replayed == sent.replayed && got.ours == sent.ours);
 		assert_string_equal(got.tool ? got.tool : "-", sent.tool ? sent.tool : "-");
-		for (const struct schema_field *f = schema_find(kind)->fields; f->name; f++) {
+		for (const struct schema_field *f = schema_events[kind].fields; f->name; f++) {
 			struct latt_field before = schema_get(f, &sent),
 					  after = schema_get(f, &got);
 			assert_same_value(&after, &before);
