@@ -4,6 +4,11 @@ add_custom_target(fuzzers)
 add_library(expression_parser STATIC ../../libattach/print/expression.c
 	../../libattach/print/scanner.c ../../libattach/base/error.c ../../libattach/base/pool.c)
 target_link_libraries(expression_parser PUBLIC proto)
+file(GLOB trace_sources ../../cli/trace/ctf_*.c ../../cli/trace/perfetto_*.c)
+add_library(trace_formats STATIC ${trace_sources} ../../cli/trace/fields.c ../../cli/trace/format.c
+	../../cli/trace/jsonl.c ../../cli/trace/pack.c ../../cli/trace/summary.c ../../cli/message.c
+	../../cli/output.c ../../libattach/base/array.c ../../libattach/base/file.c)
+target_link_libraries(trace_formats PUBLIC profile proto_json)
 foreach(source ${fuzzers})
 	get_filename_component(name ${source} NAME_WE)
 	if(LATEATTACH_FUZZ)
@@ -12,6 +17,7 @@ foreach(source ${fuzzers})
 	else()
 		add_library(${name} OBJECT ${source})
 	endif()
-	target_link_libraries(${name} PRIVATE rule_text expression_parser profile proto_json demangle)
+	target_link_libraries(${name} PRIVATE rule_text expression_parser trace_formats profile
+		proto_json demangle)
 	add_dependencies(fuzzers ${name})
 endforeach()
