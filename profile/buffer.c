@@ -21,18 +21,22 @@ void buffer_deinit(struct buffer *buffer)
 	*buffer = (struct buffer){ 0 };
 }
 
+bool buffer_grow(struct buffer *buffer, size_t more)
+{
+	size_t capacity = 2 * (buffer->size + more) + 1;
+	char *grown = realloc(buffer->data, capacity);
+	buffer->failed |= !grown;
+	if (!grown)
+		return false;
+	buffer->data = grown;
+	buffer->capacity = capacity;
+	return true;
+}
+
 void buffer_append(struct buffer *buffer, const void *data, size_t size)
 {
-	if (size >= buffer->capacity - buffer->size) {
-		size_t capacity = 2 * buffer->capacity + size + 1;
-		char *grown = realloc(buffer->data, capacity);
-		if (!grown) {
-			buffer->failed = true;
-			return;
-		}
-		buffer->data = grown;
-		buffer->capacity = capacity;
-	}
+	if (size >= buffer->capacity - buffer->size && !buffer_grow(buffer, size))
+		return;
 	if (size)
 		memcpy(buffer->data + buffer->size, data, size);
 	buffer->size += size;

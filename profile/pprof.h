@@ -1,16 +1,11 @@
 // pprof's profile.proto, which is also our stored format. What it has no field for is in comments.
 #pragma once
 
+#include "profile/protobuf.h"
+
 #define PPROF_VERSION 1
 #define PPROF_VERSION_COMMENT "lateattach profile version "
 #define PPROF_LOST_COMMENT "lost samples: "
-
-enum wire_type {
-	WIRE_VARINT = 0,
-	WIRE_64_BITS = 1,
-	WIRE_BYTES = 2,
-	WIRE_32_BITS = 5,
-};
 
 // The numbers of the fields that we use, a message to a line.
 // clang-format off

@@ -10,17 +10,6 @@
 #define MAX_FIELD 16
 #define MAX_TIME_NS (INT64_MAX / 4)
 
-struct span {
-	const unsigned char *at, *end;
-};
-
-struct field {
-	uint64_t number;
-	enum wire_type type;
-	uint64_t value;	   // For a varint.
-	struct span bytes; // For any type: its content.
-};
-
 // The messages of one kind, by their ids.
 struct directory {
 	struct intern ids;
@@ -33,8 +22,8 @@ struct location {
 
 struct decoder {
 	struct profile *profile;
-	struct span file;
-	const unsigned char *position; // Of the last field.
+	struct cursor file;
+	const char *position; // Of the last field.
 	struct profile_complaint *complaint;
 	bool failed;
 	struct buffer strings; // The number of each one's text.
@@ -60,39 +49,19 @@ static bool fail(struct decoder *decoder, const char *what)
 	return false;
 }
 
-static bool read_varint(struct decoder *decoder, struct span *span, uint64_t *ret)
+static bool read_varint(struct decoder *decoder, struct cursor *cursor, uint64_t *ret)
 {
-	*ret = 0;
-	for (int shift = 0; shift < 64 && span->at < span->end; shift += 7) {
-		*ret |= (uint64_t)(*span->at & (shift == 63 ? 1 : 0x7f)) << shift;
-		if (*span->at++ < 0x80)
-			return true;
-	}
-	return fail(decoder, "a number has no end");
+	const char *fault = protobuf_take_varint(cursor, ret);
+	return !fault || fail(decoder, fault);
 }
 
-static bool next_field(struct decoder *decoder, struct span *span, struct field *ret)
+static bool next_field(struct decoder *decoder, struct cursor *cursor, struct protobuf_field *ret)
 {
-	if (decoder->failed || span->at == span->end)
+	if (decoder->failed || cursor->at == cursor->end)
 		return false;
-	decoder->position = span->at;
-	uint64_t tag, size = 0;
-	if (!read_varint(decoder, span, &tag))
-		return false;
-	*ret = (struct field){ tag >> 3, tag & 7, .bytes.at = span->at };
-	if (!ret->number || (ret->type > WIRE_BYTES && ret->type != WIRE_32_BITS))
-		return fail(decoder, "that is no field of a profile");
-	if (ret->type == WIRE_VARINT)
-		read_varint(decoder, span, &ret->value);
-	else if (ret->type != WIRE_BYTES)
-		size = ret->type == WIRE_64_BITS ? sizeof(uint64_t) : sizeof(uint32_t);
-	else if (read_varint(decoder, span, &size))
-		ret->bytes.at = span->at;
-	if (size > (size_t)(span->end - span->at))
-		return fail(decoder, "a field is cut short");
-	span->at += size;
-	ret->bytes.end = span->at;
-	return !decoder->failed;
+	decoder->position = cursor->at;
+	const char *fault = protobuf_take_field(cursor, ret);
+	return !fault || fail(decoder, fault);
 }
 
 // The last value of each of a message's plain numbers.
@@ -100,20 +69,20 @@ struct numbers {
 	uint64_t of[MAX_FIELD];
 };
 
-static struct numbers read_numbers(struct decoder *decoder, struct span message)
+static struct numbers read_numbers(struct decoder *decoder, struct cursor message)
 {
 	struct numbers numbers = { 0 };
-	for (struct field field; next_field(decoder, &message, &field);)
+	for (struct protobuf_field field; next_field(decoder, &message, &field);)
 		if (field.type == WIRE_VARINT && field.number < MAX_FIELD)
 			numbers.of[field.number] = field.value;
 	return numbers;
 }
 
 static void for_each(struct decoder *decoder, uint64_t number,
-		     void (*take)(struct decoder *decoder, struct span content))
+		     void (*take)(struct decoder *decoder, struct cursor content))
 {
-	struct span rest = decoder->file;
-	for (struct field field; next_field(decoder, &rest, &field);) {
+	struct cursor rest = decoder->file;
+	for (struct protobuf_field field; next_field(decoder, &rest, &field);) {
 		if (field.number == number)
 			take(decoder, field.bytes);
 		if (decoder->profile->fault)
@@ -163,22 +132,22 @@ static const char *string_of(struct decoder *decoder, uint64_t string)
 	return profile_text(decoder->profile, text_of(decoder, string));
 }
 
-static void take_string(struct decoder *decoder, struct span content)
+static void take_string(struct decoder *decoder, struct cursor content)
 {
-	const char *start = (const char *)content.at;
+	const char *start = content.at;
 	uint32_t text = profile_add_bytes(decoder->profile, start,
 					  strnlen(start, (size_t)(content.end - content.at)));
 	append(decoder, &decoder->strings, &text, sizeof(text));
 }
 
-static void take_type(struct decoder *decoder, struct span content)
+static void take_type(struct decoder *decoder, struct cursor content)
 {
 	struct numbers type = read_numbers(decoder, content);
 	profile_add_type(decoder->profile, string_of(decoder, type.of[TYPE_NAME]),
 			 string_of(decoder, type.of[TYPE_UNIT]));
 }
 
-static void take_function(struct decoder *decoder, struct span content)
+static void take_function(struct decoder *decoder, struct cursor content)
 {
 	struct numbers numbers = read_numbers(decoder, content);
 	struct function function = {
@@ -188,7 +157,7 @@ static void take_function(struct decoder *decoder, struct span content)
 	enter(decoder, &decoder->functions, numbers.of[FUNCTION_ID], &function, sizeof(function));
 }
 
-static void take_mapping(struct decoder *decoder, struct span content)
+static void take_mapping(struct decoder *decoder, struct cursor content)
 {
 	struct numbers numbers = read_numbers(decoder, content);
 	struct mapping mapping = { text_of(decoder, numbers.of[MAPPING_FILE]),
@@ -206,7 +175,7 @@ static uint32_t name_by_address(struct profile *profile, const struct mapping *m
 	return profile_add_text(profile, name);
 }
 
-static void take_location(struct decoder *decoder, struct span content)
+static void take_location(struct decoder *decoder, struct cursor content)
 {
 	struct numbers numbers = read_numbers(decoder, content);
 	struct mapping mapping = { 0 };
@@ -215,7 +184,7 @@ static void take_location(struct decoder *decoder, struct span content)
 			sizeof(mapping));
 	struct location location = { decoder->location_frames.size / sizeof(uint32_t) };
 	for (bool more = true; more;) {
-		struct field field;
+		struct protobuf_field field;
 		more = next_field(decoder, &content, &field);
 		if (more ? field.number != LOCATION_LINE : location.count)
 			continue;
@@ -238,7 +207,7 @@ static void take_location(struct decoder *decoder, struct span content)
 	enter(decoder, &decoder->locations, numbers.of[LOCATION_ID], &location, sizeof(location));
 }
 
-static struct profile_label read_label(struct decoder *decoder, struct span content)
+static struct profile_label read_label(struct decoder *decoder, struct cursor content)
 {
 	struct numbers label = read_numbers(decoder, content);
 	char number[24];
@@ -259,13 +228,13 @@ static void push_location(struct decoder *decoder, uint64_t id)
 }
 
 // A list of numbers may be packed or not. Either way each field's content is a run of them.
-static void take_sample(struct decoder *decoder, struct span content)
+static void take_sample(struct decoder *decoder, struct cursor content)
 {
 	int64_t values[PROFILE_MAX_TYPES] = { 0 };
 	struct profile_label labels[PROFILE_MAX_LABELS];
 	size_t value_count = 0, label_count = 0;
 	decoder->stack.size = 0;
-	for (struct field field; next_field(decoder, &content, &field);) {
+	for (struct protobuf_field field; next_field(decoder, &content, &field);) {
 		if (field.number == SAMPLE_LABEL && label_count < PROFILE_MAX_LABELS)
 			labels[label_count++] = read_label(decoder, field.bytes);
 		uint64_t number;
@@ -292,7 +261,7 @@ static bool has_number_after(const char *text, const char *lead, int64_t *ret)
 	return found;
 }
 
-static void take_comments(struct decoder *decoder, struct span content)
+static void take_comments(struct decoder *decoder, struct cursor content)
 {
 	for (uint64_t string;
 	     content.at < content.end && read_varint(decoder, &content, &string);) {
@@ -338,7 +307,7 @@ static void directory_deinit(struct directory *directory)
 bool profile_read_pprof(struct profile *profile, const char *data, size_t size,
 			struct profile_complaint *complaint)
 {
-	const unsigned char *bytes = (const unsigned char *)data;
+	const char *bytes = data;
 	struct decoder decoder = { profile, { bytes, bytes + size }, bytes, complaint };
 	for_each(&decoder, PPROF_STRING, take_string);
 	for_each(&decoder, PPROF_COMMENT, take_comments);

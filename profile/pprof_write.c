@@ -15,33 +15,10 @@ struct encoder {
 	uint32_t string_count;
 };
 
-static void put_varint(struct buffer *buffer, uint64_t value)
-{
-	unsigned char bytes[10];
-	size_t size = 0;
-	for (; value >= 0x80; value >>= 7)
-		bytes[size++] = (unsigned char)(value | 0x80);
-	bytes[size++] = (unsigned char)value;
-	buffer_append(buffer, bytes, size);
-}
-
-static void put_number(struct buffer *buffer, uint64_t field, uint64_t value)
-{
-	put_varint(buffer, field << 3 | WIRE_VARINT);
-	put_varint(buffer, value);
-}
-
-static void put_bytes(struct buffer *buffer, uint64_t field, const char *data, size_t size)
-{
-	put_varint(buffer, field << 3 | WIRE_BYTES);
-	put_varint(buffer, size);
-	buffer_append(buffer, data, size);
-}
-
 // Leaves `inner` empty.
 static void put_inner(struct buffer *buffer, uint64_t field, struct buffer *inner)
 {
-	put_bytes(buffer, field, inner->data, inner->size);
+	protobuf_put_bytes(buffer, field, inner->data, inner->size);
 	buffer->failed |= inner->failed;
 	inner->size = 0;
 }
@@ -52,28 +29,28 @@ static uint32_t put_string(struct encoder *encoder, const char *text)
 	AUTO_FREE char *valid = text_escape(text, false);
 	encoder->file.failed |= !valid;
 	if (valid)
-		put_bytes(&encoder->file, PPROF_STRING, valid, strlen(valid));
+		protobuf_put_bytes(&encoder->file, PPROF_STRING, valid, strlen(valid));
 	return encoder->string_count++;
 }
 
 static void put_type(struct encoder *encoder, uint64_t field, const struct profile_type *type)
 {
-	put_number(&encoder->message, TYPE_NAME, type->name);
-	put_number(&encoder->message, TYPE_UNIT, type->unit);
+	protobuf_put_number(&encoder->message, TYPE_NAME, type->name);
+	protobuf_put_number(&encoder->message, TYPE_UNIT, type->unit);
 	put_inner(&encoder->file, field, &encoder->message);
 }
 
 static void put_sample(struct encoder *encoder, const struct profile_sample *sample)
 {
 	FOR_EACH (frame, sample->frames, sample->depth)
-		put_varint(&encoder->part, *frame + 1);
+		protobuf_put_varint(&encoder->part, *frame + 1);
 	put_inner(&encoder->message, SAMPLE_LOCATION, &encoder->part);
 	FOR_EACH (value, sample->values, encoder->profile->type_count)
-		put_varint(&encoder->part, (uint64_t)*value);
+		protobuf_put_varint(&encoder->part, (uint64_t)*value);
 	put_inner(&encoder->message, SAMPLE_VALUE, &encoder->part);
 	FOR_EACH (label, sample->labels, sample->label_count) {
-		put_number(&encoder->part, LABEL_KEY, label->key);
-		put_number(&encoder->part, LABEL_TEXT, label->value);
+		protobuf_put_number(&encoder->part, LABEL_KEY, label->key);
+		protobuf_put_number(&encoder->part, LABEL_TEXT, label->value);
 		put_inner(&encoder->message, SAMPLE_LABEL, &encoder->part);
 	}
 	put_inner(&encoder->file, PPROF_SAMPLE, &encoder->message);
@@ -86,9 +63,9 @@ static uint32_t function_of(struct encoder *encoder, const struct profile_frame 
 	uint32_t id = intern_add(&encoder->functions, key, sizeof(key));
 	encoder->file.failed |= id == INTERN_NONE;
 	if (id == known) {
-		put_number(&encoder->message, FUNCTION_ID, id + 1);
-		put_number(&encoder->message, FUNCTION_NAME, frame->function);
-		put_number(&encoder->message, FUNCTION_FILE, frame->file);
+		protobuf_put_number(&encoder->message, FUNCTION_ID, id + 1);
+		protobuf_put_number(&encoder->message, FUNCTION_NAME, frame->function);
+		protobuf_put_number(&encoder->message, FUNCTION_FILE, frame->file);
 		put_inner(&encoder->file, PPROF_FUNCTION, &encoder->message);
 	}
 	return id + 1;
@@ -100,9 +77,9 @@ static uint32_t mapping_of(struct encoder *encoder, uint32_t library)
 	uint32_t id = intern_add(&encoder->mappings, &library, sizeof(library));
 	encoder->file.failed |= id == INTERN_NONE;
 	if (id == known) {
-		put_number(&encoder->message, MAPPING_ID, id + 1);
-		put_number(&encoder->message, MAPPING_FILE, library);
-		put_number(&encoder->message, MAPPING_HAS_FUNCTIONS, true);
+		protobuf_put_number(&encoder->message, MAPPING_ID, id + 1);
+		protobuf_put_number(&encoder->message, MAPPING_FILE, library);
+		protobuf_put_number(&encoder->message, MAPPING_HAS_FUNCTIONS, true);
 		put_inner(&encoder->file, PPROF_MAPPING, &encoder->message);
 	}
 	return id + 1;
@@ -113,17 +90,17 @@ static void put_location(struct encoder *encoder, uint32_t id)
 	const struct profile_frame *frame = profile_frame(encoder->profile, id);
 	uint32_t function = function_of(encoder, frame);
 	uint32_t mapping = frame->library ? mapping_of(encoder, frame->library) : 0;
-	put_number(&encoder->message, LOCATION_ID, id + 1);
-	put_number(&encoder->message, LOCATION_MAPPING, mapping);
-	put_number(&encoder->part, LINE_FUNCTION, function);
-	put_number(&encoder->part, LINE_NUMBER, frame->line);
+	protobuf_put_number(&encoder->message, LOCATION_ID, id + 1);
+	protobuf_put_number(&encoder->message, LOCATION_MAPPING, mapping);
+	protobuf_put_number(&encoder->part, LINE_FUNCTION, function);
+	protobuf_put_number(&encoder->part, LINE_NUMBER, frame->line);
 	put_inner(&encoder->message, LOCATION_LINE, &encoder->part);
 	put_inner(&encoder->file, PPROF_LOCATION, &encoder->message);
 }
 
 static void put_comment(struct encoder *encoder, const char *text)
 {
-	put_number(&encoder->file, PPROF_COMMENT, put_string(encoder, text));
+	protobuf_put_number(&encoder->file, PPROF_COMMENT, put_string(encoder, text));
 }
 
 static void put_numbered_comment(struct encoder *encoder, const char *lead, int64_t number)
@@ -145,11 +122,11 @@ static void encode(const struct profile *profile, struct buffer *ret)
 	for (uint32_t text = 0; text < profile->texts.count; text++)
 		put_string(&encoder, profile_text(profile, text));
 
-	put_number(&encoder.file, PPROF_TIME, (uint64_t)profile->time_ns);
-	put_number(&encoder.file, PPROF_DURATION, (uint64_t)profile->duration_ns);
+	protobuf_put_number(&encoder.file, PPROF_TIME, (uint64_t)profile->time_ns);
+	protobuf_put_number(&encoder.file, PPROF_DURATION, (uint64_t)profile->duration_ns);
 	put_type(&encoder, PPROF_PERIOD_TYPE, &profile->types[profile->shown]);
-	put_number(&encoder.file, PPROF_PERIOD, (uint64_t)profile->period);
-	put_number(&encoder.file, PPROF_DEFAULT_TYPE, profile->types[profile->shown].name);
+	protobuf_put_number(&encoder.file, PPROF_PERIOD, (uint64_t)profile->period);
+	protobuf_put_number(&encoder.file, PPROF_DEFAULT_TYPE, profile->types[profile->shown].name);
 	put_numbered_comment(&encoder, PPROF_VERSION_COMMENT, PPROF_VERSION);
 	if (profile->lost)
 		put_numbered_comment(&encoder, PPROF_LOST_COMMENT, profile->lost);

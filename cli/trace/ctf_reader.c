@@ -13,7 +13,7 @@ struct ctf_stream {
 	char *path;
 	FILE *file;
 	int64_t offset, next_offset; // Of the packet's content, and of the next packet.
-	struct pack packet;
+	struct buffer packet;
 	struct cursor rest; // Of its content.
 };
 

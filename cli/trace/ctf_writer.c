@@ -16,10 +16,10 @@
 // Each packet is a page. The last is written again as it fills, so a quiet trace stays small.
 struct ctf_stream {
 	int fd;
-	off_t offset;	   // That of `pages` in the file.
-	struct pack pages; // Whole ones.
-	size_t used;	   // Of the last.
-	uint64_t last_ns;  // Never more than in the stream before.
+	off_t offset;	     // That of `pages` in the file.
+	struct buffer pages; // Whole ones.
+	size_t used;	     // Of the last.
+	uint64_t last_ns;    // Never more than in the stream before.
 	bool dirty;
 };
 
@@ -27,18 +27,18 @@ struct writer {
 	struct trace_writer writer;
 	int directory;
 	uint64_t latest_ns;
-	struct pack event;
+	struct buffer event;
 	int stream_count;
 	struct ctf_stream streams[CTF_MAX_STREAMS];
 };
 
-static void put_string(struct pack *pack, const char *text)
+static void put_string(struct buffer *pack, const char *text)
 {
 	pack_put_text(pack, text ? text : "");
 	*pack_extend(pack, 1) = '\0';
 }
 
-static void put_value(struct pack *pack, const struct latt_field *value)
+static void put_value(struct buffer *pack, const struct latt_field *value)
 {
 	if (value->type == LATT_FIELD_STRING)
 		put_string(pack, value->string);
@@ -46,7 +46,7 @@ static void put_value(struct pack *pack, const struct latt_field *value)
 		pack_put(pack, &value->address, sizeof(value->address));
 }
 
-static void encode(struct pack *pack, const struct latt_event *event, uint64_t timestamp)
+static void encode(struct buffer *pack, const struct latt_event *event, uint64_t timestamp)
 {
 	pack->size = 0;
 	pack_extend(pack, sizeof(struct ctf_event));

@@ -58,7 +58,7 @@ static void set_boot_id(struct trace_clock *clock, const char *text)
 // We may be preempted between two readings, so those that are closest together count.
 struct trace_clock trace_clock_now(void)
 {
-	struct trace_clock clock = { .start_ns = read_clock(CLOCK_MONOTONIC) };
+	struct trace_clock clock = { .start_ns = read_clock(CLOCK_MONOTONIC), .live = true };
 	int64_t least_ns = INT64_MAX;
 	for (int i = 0; i < CLOCK_READINGS; i++) {
 		int64_t before_ns = read_clock(CLOCK_MONOTONIC);

@@ -14,6 +14,7 @@ struct trace_clock {
 	char boot_id[37];	 // Empty if it is unknown.
 	int64_t epoch_offset_ns; // What to add for the time since 1970; 0 if it is unknown.
 	int64_t start_ns; // For writers: where to put the first events, if they have no time.
+	bool live;	  // For writers: the events are happening now, on this host.
 };
 
 struct trace_writer {

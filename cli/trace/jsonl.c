@@ -52,7 +52,7 @@ struct reader {
 	const char *path;
 	FILE *file;
 	int64_t line_number;
-	struct pack line;
+	struct buffer line;
 	struct json_tokener *tokener;
 	struct json_object *object;
 	bool is_ahead; // The object was read for its header, and is yet to be given out.
@@ -66,7 +66,7 @@ static bool damaged(struct reader *reader, const char *fault)
 
 static bool read_object(struct reader *reader)
 {
-	struct pack *line = &reader->line;
+	struct buffer *line = &reader->line;
 	line->size = 0;
 	reader->line_number++;
 	for (int byte; (byte = getc_unlocked(reader->file)) != EOF && byte != '\n';) {

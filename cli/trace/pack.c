@@ -1,19 +1,9 @@
 #include "cli/trace/pack.h"
 
-#include "cli/message.h"
 #include "libattach/base/scope.h"
 #include "proto/text.h"
 
-void pack_grow(struct pack *pack, size_t more)
-{
-	pack->capacity = 2 * (pack->size + more) + 1;
-	char *data = realloc(pack->data, pack->capacity);
-	if (!data)
-		message_out_of_memory();
-	pack->data = data;
-}
-
-void pack_put_text(struct pack *pack, const char *text)
+void pack_put_text(struct buffer *pack, const char *text)
 {
 	size_t plain = 0;
 	while ((signed char)text[plain] > 0)

@@ -3,13 +3,7 @@
 #pragma once
 
 #include "cli/trace/format.h"
-
-enum {
-	WIRE_VARINT,
-	WIRE_FIXED64,
-	WIRE_BYTES,
-	WIRE_FIXED32 = 5
-};
+#include "profile/protobuf.h"
 
 // Field numbers, and values, from perfetto_trace.proto.
 enum {
@@ -45,7 +39,9 @@ enum {
 };
 enum {
 	TASK_PID = 1,
-	TASK_TID = 2
+	TASK_TID = 2,
+	THREAD_NAME = 5,
+	PROCESS_NAME = 6,
 };
 enum {
 	EVENT_ANNOTATION = 4,

@@ -14,52 +14,18 @@ struct reader {
 	const char *path;
 	FILE *file;
 	int64_t offset, next_offset; // Of this packet, and the next.
-	struct pack packet;
-	struct pack texts; // Copies that end in NUL. It has room for all, so they never move.
+	struct buffer packet;
+	struct buffer texts; // Copies that end in NUL. It has room for all, so they never move.
 	bool damaged;
 	struct read_event read;
 };
 
-struct field {
-	uint64_t number;
-	uint64_t value;	     // 0 unless it is a varint.
-	struct cursor bytes; // Empty unless it has a length.
-};
-
-static bool take_varint(struct cursor *cursor, uint64_t *ret)
-{
-	*ret = 0;
-	uint8_t byte;
-	for (int shift = 0; shift < 64 && cursor_take(cursor, &byte, 1); shift += 7) {
-		*ret |= (uint64_t)(byte & 0x7f) << shift;
-		if (!(byte & 0x80))
-			return true;
-	}
-	return false;
-}
-
-static bool take_payload(struct cursor *cursor, uint64_t wire, struct field *field)
-{
-	if (wire == WIRE_VARINT)
-		return take_varint(cursor, &field->value);
-	uint64_t length = wire == WIRE_FIXED64 ? 8 : wire == WIRE_FIXED32 ? 4 : 0;
-	if (!length && (wire != WIRE_BYTES || !take_varint(cursor, &length)))
-		return false;
-	field->bytes.at = cursor->at;
-	bool whole = cursor_take(cursor, NULL, length);
-	field->bytes.end = cursor->at;
-	return whole;
-}
-
-static bool next_field(struct reader *reader, struct cursor *cursor, struct field *ret)
+static bool next_field(struct reader *reader, struct cursor *cursor, struct protobuf_field *ret)
 {
 	if (cursor->at == cursor->end || reader->damaged)
 		return false;
-	uint64_t key;
-	*ret = (struct field){ .bytes = { cursor->at, cursor->at } };
-	reader->damaged = !take_varint(cursor, &key) || !take_payload(cursor, key & 7, ret);
-	ret->number = key >> 3;
-	return !reader->damaged && !(reader->damaged = !ret->number);
+	reader->damaged = protobuf_take_field(cursor, ret);
+	return !reader->damaged;
 }
 
 static const char *copy_text(struct reader *reader, struct cursor bytes)
@@ -73,7 +39,7 @@ static const char *copy_text(struct reader *reader, struct cursor bytes)
 static struct latt_field read_value(struct reader *reader, struct cursor annotation)
 {
 	struct latt_field value = { "", LATT_FIELD_INT, .integer = LATT_UNKNOWN };
-	for (struct field field; next_field(reader, &annotation, &field);) {
+	for (struct protobuf_field field; next_field(reader, &annotation, &field);) {
 		if (field.number == ANNOTATION_NAME) {
 			value.name = copy_text(reader, field.bytes);
 		} else if (field.number == ANNOTATION_STRING) {
@@ -94,7 +60,7 @@ static void read_annotation(struct reader *reader, struct cursor annotation)
 	if (strcmp(value.name, "untimed") == 0)
 		reader->read.event.time_ns = LATT_UNKNOWN;
 	reader->damaged |= !fields_set(&reader->read, &value);
-	for (struct field field; next_field(reader, &annotation, &field);) {
+	for (struct protobuf_field field; next_field(reader, &annotation, &field);) {
 		if (field.number != ANNOTATION_ENTRY)
 			continue;
 		value = read_value(reader, field.bytes);
@@ -105,7 +71,7 @@ static void read_annotation(struct reader *reader, struct cursor annotation)
 static void read_track_event(struct reader *reader, struct cursor cursor, int64_t time_ns)
 {
 	struct latt_event *event = &reader->read.event;
-	for (struct field field; next_field(reader, &cursor, &field);) {
+	for (struct protobuf_field field; next_field(reader, &cursor, &field);) {
 		if (field.number == EVENT_ANNOTATION && event->kind)
 			read_annotation(reader, field.bytes);
 		if (field.number != EVENT_CATEGORY)
@@ -164,7 +130,7 @@ static bool read_packet(struct reader *reader)
 		reader->texts.size = 0;
 	}
 	int64_t time_ns = LATT_UNKNOWN;
-	for (struct field field; next_field(reader, &cursor, &field);) {
+	for (struct protobuf_field field; next_field(reader, &cursor, &field);) {
 		if (field.number == PACKET_TIMESTAMP)
 			time_ns = (int64_t)field.value;
 		else if (field.number == PACKET_TRACK_EVENT)

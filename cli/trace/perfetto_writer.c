@@ -1,8 +1,10 @@
+#include <fcntl.h>
 #include <search.h>
 
 #include "cli/trace/fields.h"
 #include "cli/trace/pack.h"
 #include "cli/trace/perfetto.h"
+#include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "proto/hash.h"
 #include "proto/macros.h"
@@ -15,6 +17,12 @@
 struct track {
 	uint64_t uuid; // First, as the key.
 	int64_t busy_until_ns;
+	bool named; // Of a process: by its program.
+};
+
+struct agent {
+	uint64_t key; // Likewise.
+	char name[64];
 };
 
 // An event of a kind NAME_begin, until the NAME_end with its id.
@@ -27,33 +35,21 @@ struct writer {
 	struct trace_writer writer;
 	int fd;
 	off_t offset; // That of `out` in the file.
-	struct pack out, packet;
+	struct buffer out, packet;
 	int64_t latest_ns;
-	void *tracks, *open_slices; // Trees.
+	bool live;
+	void *tracks, *open_slices, *agents; // Trees.
 };
 
-static void put_varint(struct pack *pack, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*pack_extend(pack, 1) = (char)(value | 0x80);
-	*pack_extend(pack, 1) = (char)value;
-}
-
-static void put_number(struct pack *pack, unsigned field, uint64_t value)
-{
-	put_varint(pack, field << 3 | WIRE_VARINT);
-	put_varint(pack, value);
-}
-
 // Returns what end_bytes() needs.
-static size_t begin_bytes(struct pack *pack, unsigned field)
+static size_t begin_bytes(struct buffer *pack, unsigned field)
 {
-	put_varint(pack, field << 3 | WIRE_BYTES);
+	protobuf_put_key(pack, field, WIRE_BYTES);
 	pack_extend(pack, 1);
 	return pack->size;
 }
 
-static void end_bytes(struct pack *pack, size_t start)
+static void end_bytes(struct buffer *pack, size_t start)
 {
 	size_t length = pack->size - start, more = 0;
 	while (length >> 7 * (more + 1))
@@ -66,7 +62,7 @@ static void end_bytes(struct pack *pack, size_t start)
 		pack->data[start - 1 + i] = (char)(i < more ? length | 0x80 : length);
 }
 
-static void put_text(struct pack *pack, unsigned field, const char *text)
+static void put_text(struct buffer *pack, unsigned field, const char *text)
 {
 	size_t start = begin_bytes(pack, field);
 	pack_put_text(pack, text);
@@ -74,7 +70,7 @@ static void put_text(struct pack *pack, unsigned field, const char *text)
 }
 
 // After a short write, the file ends with the last whole packet.
-static size_t whole_packets(const struct pack *out, size_t written)
+static size_t whole_packets(const struct buffer *out, size_t written)
 {
 	size_t whole = 0;
 	for (size_t at = 0; at <= written && at < out->size;) {
@@ -92,7 +88,7 @@ static size_t whole_packets(const struct pack *out, size_t written)
 static void flush(struct trace_writer *base)
 {
 	struct writer *writer = (struct writer *)base;
-	struct pack *out = &writer->out;
+	struct buffer *out = &writer->out;
 	size_t written = base->error ? out->size
 				     : pack_write(out->data, out->size, writer->fd, writer->offset);
 	if (written < out->size) {
@@ -105,11 +101,11 @@ static void flush(struct trace_writer *base)
 }
 
 // Each length takes two bytes, even if one would do.
-static void pad(struct pack *out, size_t size)
+static void pad(struct buffer *out, size_t size)
 {
 	size_t end = out->size + size;
 	for (int depth = 0; depth < 2; depth++) {
-		put_varint(out, (depth ? PACKET_PADDING : TRACE_PACKET) << 3 | WIRE_BYTES);
+		protobuf_put_key(out, depth ? PACKET_PADDING : TRACE_PACKET, WIRE_BYTES);
 		size_t length = end - out->size - 2;
 		pack_put(out, (char[]){ (char)(length | 0x80), (char)(length >> 7) }, 2);
 	}
@@ -125,7 +121,7 @@ static size_t begin_packet(struct writer *writer)
 
 static void end_packet(struct writer *writer, size_t start)
 {
-	put_number(&writer->packet, PACKET_SEQUENCE_ID, 1);
+	protobuf_put_number(&writer->packet, PACKET_SEQUENCE_ID, 1);
 	end_bytes(&writer->packet, start);
 	size_t size = writer->packet.size;
 	size_t room =
@@ -133,6 +129,8 @@ static void end_packet(struct writer *writer, size_t start)
 	if (size + LEAST_PADDING > room && size != room && room < TRACE_PAGE_SIZE)
 		pad(&writer->out, room < LEAST_PADDING ? room + TRACE_PAGE_SIZE : room);
 	pack_put(&writer->out, writer->packet.data, size);
+	if (writer->packet.failed || writer->out.failed)
+		message_out_of_memory();
 	if (writer->out.size >= WRITE_SIZE)
 		flush(&writer->writer);
 }
@@ -163,29 +161,35 @@ static void *insert(void **tree, uint64_t key, size_t size)
 	return item;
 }
 
-// A named one, or else that of a process or, with a `tid`, of a thread.
-static struct track *describe_track(struct writer *writer, uint64_t uuid, uint64_t parent,
-				    const char *name, int32_t pid, int32_t tid)
+// That of a process or, with a `tid`, of a thread. A later description replaces an earlier one.
+static void describe_task(struct writer *writer, const struct track *track, const char *name)
 {
-	struct track *track = find(&writer->tracks, uuid);
-	if (track)
-		return track;
-	struct pack *packet = &writer->packet;
+	uint32_t pid = track->uuid & INT32_MAX, tid = (uint32_t)(track->uuid >> 32);
+	struct buffer *packet = &writer->packet;
 	size_t whole = begin_packet(writer), start = begin_bytes(packet, PACKET_TRACK_DESCRIPTOR);
-	put_number(packet, TRACK_UUID, uuid);
-	if (name) {
-		put_text(packet, TRACK_NAME, name);
-		put_number(packet, TRACK_PARENT, parent);
-	} else {
-		size_t task = begin_bytes(packet, tid ? TRACK_THREAD : TRACK_PROCESS);
-		put_number(packet, TASK_PID, (uint64_t)pid);
-		if (tid)
-			put_number(packet, TASK_TID, (uint64_t)tid);
-		end_bytes(packet, task);
-	}
+	protobuf_put_number(packet, TRACK_UUID, track->uuid);
+	size_t task = begin_bytes(packet, tid ? TRACK_THREAD : TRACK_PROCESS);
+	protobuf_put_number(packet, TASK_PID, pid);
+	if (tid)
+		protobuf_put_number(packet, TASK_TID, tid);
+	if (name && *name)
+		put_text(packet, tid ? THREAD_NAME : PROCESS_NAME, name);
+	end_bytes(packet, task);
 	end_bytes(packet, start);
 	end_packet(writer, whole);
-	return insert(&writer->tracks, uuid, sizeof(*track));
+}
+
+// To be freed; or NULL.
+static char *present_name(int64_t pid, int64_t tid)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%ld/task/%ld/comm", pid, tid ? tid : pid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t size;
+	char *name = fd < 0 ? NULL : file_read_all(fd, TRACE_PAGE_SIZE, &size);
+	if (name && size)
+		name[size - 1] = '\0';
+	return name;
 }
 
 static struct track *task_track(struct writer *writer, int64_t pid, int64_t tid)
@@ -193,14 +197,50 @@ static struct track *task_track(struct writer *writer, int64_t pid, int64_t tid)
 	if (tid <= 0 || tid > INT32_MAX)
 		tid = 0;
 	uint64_t uuid = (uint64_t)tid << 32 | (uint32_t)pid | 1U << 31;
-	return describe_track(writer, uuid, 0, NULL, (int32_t)pid, (int32_t)tid);
+	struct track *track = find(&writer->tracks, uuid);
+	if (track)
+		return track;
+	AUTO_FREE char *name = writer->live ? present_name(pid, tid) : NULL;
+	track = insert(&writer->tracks, uuid, sizeof(*track));
+	describe_task(writer, track, name);
+	return track;
 }
 
 static struct track *named_track(struct writer *writer, const struct track *parent,
 				 const char *name, uint64_t lane)
 {
 	uint64_t uuid = key_of(parent->uuid, name, lane);
-	return describe_track(writer, uuid, parent->uuid, name, 0, 0);
+	struct track *track = find(&writer->tracks, uuid);
+	if (track)
+		return track;
+	struct buffer *packet = &writer->packet;
+	size_t whole = begin_packet(writer), start = begin_bytes(packet, PACKET_TRACK_DESCRIPTOR);
+	protobuf_put_number(packet, TRACK_UUID, uuid);
+	put_text(packet, TRACK_NAME, name);
+	protobuf_put_number(packet, TRACK_PARENT, parent->uuid);
+	end_bytes(packet, start);
+	end_packet(writer, whole);
+	return insert(&writer->tracks, uuid, sizeof(*track));
+}
+
+// The program is the first library of a replay.
+static void learn_names(struct writer *writer, const struct latt_event *event,
+			struct track *process)
+{
+	const char *path =
+		event->kind == LATT_EVENT_PROCESS_EXEC ? event->process_exec.exe
+		: event->kind == LATT_EVENT_LIBRARY_LOAD && event->replayed && !process->named
+			? event->library.path
+			: NULL;
+	if (path) {
+		process->named = true;
+		describe_task(writer, process, basename(path));
+	} else if (event->kind == LATT_EVENT_GPU_AGENT && event->gpu_object.name) {
+		uint64_t key = key_of((uint64_t)event->pid, "", event->id);
+		struct agent *agent = find(&writer->agents, key);
+		agent = agent ? agent : insert(&writer->agents, key, sizeof(*agent));
+		snprintf(agent->name, sizeof(agent->name), "%s", event->gpu_object.name);
+	}
 }
 
 static struct track *take_lane(struct writer *writer, const struct track *parent, const char *name,
@@ -213,32 +253,32 @@ static struct track *take_lane(struct writer *writer, const struct track *parent
 	return track;
 }
 
-static void put_annotation(struct pack *packet, unsigned field, const struct latt_field *value)
+static void put_annotation(struct buffer *packet, unsigned field, const struct latt_field *value)
 {
 	size_t start = begin_bytes(packet, field);
 	put_text(packet, ANNOTATION_NAME, value->name);
 	if (value->type == LATT_FIELD_STRING && value->string)
 		put_text(packet, ANNOTATION_STRING, value->string);
 	else if (!fields_is_null(value))
-		put_number(packet,
-			   value->type == LATT_FIELD_INT ? ANNOTATION_INT : ANNOTATION_POINTER,
-			   value->address);
+		protobuf_put_number(
+			packet, value->type == LATT_FIELD_INT ? ANNOTATION_INT : ANNOTATION_POINTER,
+			value->address);
 	end_bytes(packet, start);
 }
 
-static void put_if_known(struct pack *packet, struct latt_field value)
+static void put_if_known(struct buffer *packet, struct latt_field value)
 {
 	if (!fields_is_null(&value))
 		put_annotation(packet, EVENT_ANNOTATION, &value);
 }
 
-static void put_if_set(struct pack *packet, const char *name, uint64_t value)
+static void put_if_set(struct buffer *packet, const char *name, uint64_t value)
 {
 	if (value)
 		put_if_known(packet, (struct latt_field){ name, LATT_FIELD_INT, .address = value });
 }
 
-static void put_fields(struct pack *packet, const struct latt_event *event)
+static void put_fields(struct buffer *packet, const struct latt_event *event)
 {
 	const struct schema_event *schema = schema_find(event->kind);
 	const char *subject = fields_subject(event);
@@ -267,19 +307,19 @@ static void put_fields(struct pack *packet, const struct latt_event *event)
 static void put_event(struct writer *writer, const struct track *track, enum perfetto_type type,
 		      int64_t time_ns, const struct latt_event *event)
 {
-	struct pack *packet = &writer->packet;
+	struct buffer *packet = &writer->packet;
 	size_t whole = begin_packet(writer);
-	put_number(packet, PACKET_TIMESTAMP, (uint64_t)time_ns);
-	put_number(packet, PACKET_CLOCK_ID, BUILTIN_MONOTONIC);
+	protobuf_put_number(packet, PACKET_TIMESTAMP, (uint64_t)time_ns);
+	protobuf_put_number(packet, PACKET_CLOCK_ID, BUILTIN_MONOTONIC);
 	size_t start = begin_bytes(packet, PACKET_TRACK_EVENT);
-	put_number(packet, EVENT_TYPE, type);
-	put_number(packet, EVENT_TRACK, track->uuid);
+	protobuf_put_number(packet, EVENT_TYPE, type);
+	protobuf_put_number(packet, EVENT_TRACK, track->uuid);
 	if (event)
 		put_fields(packet, event);
 	int64_t correlation = event && type == TYPE_BEGIN ? fields_number(event, "correlation") : 0;
 	if (correlation > 0) {
 		uint64_t flow = key_of((uint64_t)event->pid, "", (uint64_t)correlation);
-		put_varint(packet, EVENT_FLOW << 3 | WIRE_FIXED64);
+		protobuf_put_key(packet, EVENT_FLOW, WIRE_64_BITS);
 		pack_put(packet, &flow, sizeof(flow));
 	}
 	end_bytes(packet, start);
@@ -322,8 +362,12 @@ static struct track *span_track(struct writer *writer, const struct latt_event *
 	if (owner != process && fields_find(event->kind, "function"))
 		return named_track(writer, owner, kind, 0);
 	int64_t queue = fields_number(event, "queue");
-	char name[32];
-	snprintf(name, sizeof(name), "queue %ld", queue);
+	const struct agent *agent =
+		find(&writer->agents,
+		     key_of((uint64_t)event->pid, "", (uint64_t)fields_number(event, "agent")));
+	char name[96];
+	snprintf(name, sizeof(name), "%s%squeue %ld", agent ? agent->name : "", agent ? " " : "",
+		 queue);
 	return take_lane(writer, process, queue == LATT_UNKNOWN ? kind : name, from_ns, until_ns);
 }
 
@@ -333,7 +377,7 @@ static void add(struct trace_writer *base, const struct latt_event *event)
 	int64_t time_ns = event->time_ns == LATT_UNKNOWN ? writer->latest_ns
 							 : fields_clamp_time(event->time_ns);
 	writer->latest_ns = GREATER(writer->latest_ns, time_ns);
-	task_track(writer, event->pid, 0);
+	learn_names(writer, event, task_track(writer, event->pid, 0));
 	struct track *owner = task_track(writer, event->pid, fields_number(event, "tid"));
 	if (add_half(writer, event, owner, time_ns))
 		return;
@@ -348,22 +392,22 @@ static void add(struct trace_writer *base, const struct latt_event *event)
 	put_event(writer, track, TYPE_END, end_ns, NULL);
 }
 
-static void put_clock(struct pack *packet, uint64_t id, int64_t time_ns)
+static void put_clock(struct buffer *packet, uint64_t id, int64_t time_ns)
 {
 	size_t start = begin_bytes(packet, SNAPSHOT_CLOCK);
-	put_number(packet, CLOCK_FIELD_ID, id);
-	put_number(packet, CLOCK_FIELD_TIMESTAMP, (uint64_t)time_ns);
+	protobuf_put_number(packet, CLOCK_FIELD_ID, id);
+	protobuf_put_number(packet, CLOCK_FIELD_TIMESTAMP, (uint64_t)time_ns);
 	end_bytes(packet, start);
 }
 
 static void put_header(struct writer *writer, const struct trace_clock *clock)
 {
-	struct pack *packet = &writer->packet;
+	struct buffer *packet = &writer->packet;
 	AUTO_JSON struct json_object *header = trace_header(clock);
 	size_t whole = begin_packet(writer), start = begin_bytes(packet, PACKET_CLOCK_SNAPSHOT);
 	put_clock(packet, BUILTIN_MONOTONIC, clock->start_ns);
 	put_clock(packet, BUILTIN_REALTIME, clock->start_ns + clock->epoch_offset_ns);
-	put_number(packet, SNAPSHOT_PRIMARY, BUILTIN_MONOTONIC);
+	protobuf_put_number(packet, SNAPSHOT_PRIMARY, BUILTIN_MONOTONIC);
 	end_bytes(packet, start);
 	start = begin_bytes(packet, PACKET_HEADER);
 	pack_put_text(packet, PERFETTO_SIGNATURE);
@@ -377,6 +421,7 @@ static void destroy(struct trace_writer *base)
 	struct writer *writer = (struct writer *)base;
 	tdestroy(writer->tracks, free);
 	tdestroy(writer->open_slices, free);
+	tdestroy(writer->agents, free);
 	free(writer->out.data);
 	free(writer->packet.data);
 	free(writer);
@@ -387,7 +432,8 @@ struct trace_writer *perfetto_create(struct output *output, const struct trace_c
 	struct writer *writer = allocate(sizeof(*writer));
 	*writer = (struct writer){ { add, flush, destroy },
 				   fileno(output->stream),
-				   .latest_ns = clock->start_ns };
+				   .latest_ns = clock->start_ns,
+				   .live = clock->live };
 	put_header(writer, clock);
 	flush(&writer->writer);
 	return &writer->writer;

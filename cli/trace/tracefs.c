@@ -117,7 +117,7 @@ enum exit_status tracefs_find(const char *pattern, struct tracepoint **list, siz
 
 // Any array but text reads as its bytes in hexadecimal.
 static const char *decode_array(const struct tracepoint_field *field, const char *data, size_t size,
-				struct pack *texts)
+				struct buffer *texts)
 {
 	size = LESSER(size, MAX_ARRAY_SIZE);
 	char *text = pack_extend(texts, 2 * size + 1);
@@ -130,7 +130,7 @@ static const char *decode_array(const struct tracepoint_field *field, const char
 }
 
 static struct latt_field decode(const struct tracepoint_field *field, const char *record,
-				size_t record_size, struct pack *texts)
+				size_t record_size, struct buffer *texts)
 {
 	struct latt_field value = { field->name, LATT_FIELD_INT, .integer = LATT_UNKNOWN };
 	size_t offset = field->offset, size = field->size;
@@ -158,7 +158,7 @@ static struct latt_field decode(const struct tracepoint_field *field, const char
 }
 
 void tracefs_decode(const struct tracepoint *tracepoint, const char *record, size_t size,
-		    struct pack *texts, struct read_event *read)
+		    struct buffer *texts, struct read_event *read)
 {
 	// With room for all, the texts never move.
 	texts->size = 0;

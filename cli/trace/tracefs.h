@@ -23,4 +23,4 @@ enum exit_status tracefs_find(const char *pattern, struct tracepoint **list, siz
 
 // Adds a record's fields to the event, as far as they fit. Texts are kept in `texts`.
 void tracefs_decode(const struct tracepoint *tracepoint, const char *record, size_t size,
-		    struct pack *texts, struct read_event *read);
+		    struct buffer *texts, struct read_event *read);

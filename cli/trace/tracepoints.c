@@ -44,7 +44,7 @@ struct tracepoints {
 	bool follows, on_old_kernel;
 	struct tracepoint *list;
 	size_t count;
-	struct pack fds, tids; // Of int.
+	struct buffer fds, tids; // Of int.
 	struct ring *rings;
 	int cpu_count;
 
@@ -53,7 +53,7 @@ struct tracepoints {
 	bool stopped, exited, dry;
 	int64_t events, lost, lost_at_end;
 	struct read_event read;
-	struct pack texts;
+	struct buffer texts;
 	char record[UINT16_MAX];
 };
 

@@ -11,7 +11,9 @@ from support.gpu import Rocm
 from support.loading import ready, untouched
 from support.process import NOBODY, Process, Start, after_mount, wait_until
 from support.real_programs import require
-from support.traces import EXTENSIONS, babeltrace, kinds, output_of, read_back, size_of
+from support.traces import (
+    EXTENSIONS, babeltrace, kinds, output_of, read_back, size_of, track_names,
+)
 from support.workspace import Workspace
 
 each_format = pytest.mark.parametrize("extension", EXTENSIONS)
@@ -65,6 +67,21 @@ def test_each_verb_with_events(cli: Cli, target: Process, tmp_path: Path, format
         assert counts["replay_end"] == 1 and counts["library_load"] >= 4
 
 
+def test_perfetto_track_names(cli: Cli, start: Start, target: Process, tmp_path: Path) -> None:
+    """While it records, from the process. In a conversion, from the events."""
+    live, first, second = (tmp_path / name for name in ("a.pftrace", "b.ctf", "b.pftrace"))
+    cli.ok("attach", target.pid, "--tool=events", "-d", "1ms", "-o", first)
+    client = tracing(cli, start, target, live)
+    name = Path(f"/proc/{target.pid}/comm").read_text().strip()
+    target.ask("1")
+    wait_until(lambda: size_of(live) and kinds(live)["call"], "the call is there")
+    target.end_input()
+    assert client.wait() == 0
+    cli.ok("report", first, "-o", second)
+    assert {("process", name), ("thread", name)} <= track_names(live)
+    assert ("process", "calls_on_request") in track_names(second)
+
+
 def test_gpu_work(cli: Cli, start: Start, rocm: Rocm, tmp_path: Path) -> None:
     program, path = rocm.hip(initialised=False), tmp_path / "run.ctf"
     client = tracing(cli, start, program.process, path, "--gpu")
@@ -76,6 +93,9 @@ def test_gpu_work(cli: Cli, start: Start, rocm: Rocm, tmp_path: Path) -> None:
     cli.ok("report", path, "-o", tmp_path / "run.pftrace")
     assert kinds(path) == kinds(tmp_path / "run.pftrace") == summary["kinds"]
     assert read_back(cli, path) == read_back(cli, tmp_path / "run.pftrace")
+    busy = [each["queue"] for each in summary["queues"] if each["kernels"]]
+    used = {("title", f"gfx90a queue {queue}") for queue in busy}
+    assert used and used <= track_names(tmp_path / "run.pftrace")
     counts = {row["name"]: row["count"] for row in summary["times"]["gpu_kernel"]}
     assert [counts[name] for name in ("north", "east", "south")] == [16, 16, 16]
     assert sum(queue["kernels"] for queue in summary["queues"]) == sum(counts.values())
@@ -123,6 +143,12 @@ def test_a_full_disk(
     assert kinds(tmp_path / path.name)["call"] == summary["kinds"]["call"] > 500
     assert not summary["incomplete"] and not cli.json("inspect", target.pid)["tools"]
 
+    subprocess.run(["cp", "/dev/zero", path.with_name("rest")], stderr=subprocess.DEVNULL)
+    new = path.with_name(f"new.{extension}")
+    words = ["--tool", "events", "-o", str(new), "--", "touch", str(tmp_path / "ran")]
+    assert "No space left on device" in cli.refusal("run", *words)
+    assert not new.exists() and not (tmp_path / "ran").exists()
+
 
 def test_bad_outputs_are_found_before_attaching(cli: Cli, target: Process, tmp_path: Path) -> None:
     (tmp_path / "full.ctf").mkdir()
@@ -135,6 +161,7 @@ def test_bad_outputs_are_found_before_attaching(cli: Cli, target: Process, tmp_p
             "full.ctf": "no trace of ours",
             "plain.ctf": "Not a directory",
             "pipe.pftrace": "not a plain file",
+            "/dev/full": "No space left",
             **{f"missing/run.{extension}": "No such file" for extension in EXTENSIONS},
         }.items():
             assert says in cli.refusal(*words, "-o", tmp_path / name)

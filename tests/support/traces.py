@@ -16,6 +16,10 @@ PERFETTO_SCHEMA = """
 syntax = "proto2";
 message Trace { repeated Packet packet = 1; }
 message Packet { optional uint64 time = 8; optional Event event = 11; }
+message Tracks { repeated Described packet = 1; }
+message Described { optional Track track = 60; }
+message Track { optional string title = 2; optional Task of = 3; optional Task on = 4; }
+message Task { optional string thread = 5; optional string process = 6; }
 message Event {
   optional uint32 type = 9; optional uint64 track = 11;
   optional string kind = 22; optional string name = 23;
@@ -38,10 +42,18 @@ def babeltrace(*paths: Path) -> list[tuple[int, str, str]]:
     return [(int(whole + part), name, rest) for whole, part, name, rest in found]
 
 
-def track_events(path: Path) -> list[dict[str, Any]]:
+def decoded(path: Path, type: str) -> str:
     (path.parent / "schema.proto").write_text(PERFETTO_SCHEMA)
     with path.open("rb") as file:
-        text = output_of("protoc", "--decode=Trace", "schema.proto", stdin=file, cwd=path.parent)
+        return output_of("protoc", f"--decode={type}", "schema.proto", stdin=file, cwd=path.parent)
+
+
+def track_names(path: Path) -> set[tuple[str, str]]:
+    return set(re.findall(r'(title|thread|process): "(.*)"', decoded(path, "Tracks")))
+
+
+def track_events(path: Path) -> list[dict[str, Any]]:
+    text = decoded(path, "Trace")
     packets = [
         {key: int(value) if value.isdigit() else value[1:-1] for key, value in found}
         for packet in text.split("packet {\n")
