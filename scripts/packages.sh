@@ -48,6 +48,11 @@ libjemalloc2         test,soak         has_library libjemalloc.so.2
 libomp-dev           test              has_library libomp.so.5
 openmpi-bin          test              has_program mpirun.openmpi
 libmpich12           test              has_library libmpich.so.12
+libopenmpi-dev       test,lint         has_program mpicc.openmpi
+munge                test              test -x /usr/sbin/munged
+slurmctld            test              test -x /usr/sbin/slurmctld
+slurmd               test              test -x /usr/sbin/slurmd
+slurm-client         test              has_program srun
 pocl-opencl-icd      test              has_library libpocl.so.2
 ocl-icd-libopencl1   test              has_library libOpenCL.so.1
 clpeak               test              has_program clpeak

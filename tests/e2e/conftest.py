@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
+from support.cluster import Cluster, slurm_cluster
 from support.daemon import THROUGH_DAEMON, Daemon, NewDaemon
 from support.events import Attach, Client
 from support.glibc import HOST, VERSIONS, Glibc
@@ -22,6 +23,9 @@ from support.puppet import Puppet
 from support.users import Caller, Connect
 from support.watching import KERNEL_ROUTES, Watcher, require_route
 from support.workspace import Workspace
+
+# The tests make up jobs, which a scheduler of this machine must not be asked about.
+os.environ["LATEATTACH_LAUNCHER"] = "none"
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Function]) -> None:
@@ -40,6 +44,13 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Func
 def workspace() -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory(prefix="lateattach-test-") as directory:
         yield Workspace(Path(directory))
+
+
+@pytest.fixture
+def cluster(workspace: Workspace) -> Iterator[Cluster]:
+    """It starts in a moment, so each test has its own to break."""
+    with slurm_cluster(workspace) as started:
+        yield started
 
 
 @pytest.fixture
