@@ -1,6 +1,6 @@
 #include "proto/json.h"
 
-#include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +18,14 @@ struct json_object *json_int(int64_t value)
 
 struct json_object *json_text(const char *bytes)
 {
-	char *text = bytes ? text_escape(bytes, false) : NULL;
+	if (!bytes)
+		return NULL;
+	size_t ascii = 0;
+	while ((signed char)bytes[ascii] > 0)
+		ascii++;
+	if (!bytes[ascii] && ascii <= INT_MAX)
+		return json_object_new_string_len(bytes, (int)ascii);
+	char *text = text_escape(bytes, false);
 	struct json_object *object = text ? json_object_new_string(text) : NULL;
 	free(text);
 	return object;
@@ -172,10 +179,13 @@ static void print_string(const char *text, FILE *stream)
 {
 	putc_unlocked('"', stream);
 	while (*text) {
-		if (is_plain(*text)) {
-			putc_unlocked(*text++, stream);
-			continue;
-		}
+		size_t plain = 0;
+		while (is_plain(text[plain]))
+			plain++;
+		fwrite_unlocked(text, 1, plain, stream);
+		text += plain;
+		if (!*text)
+			break;
 		uint32_t code_point = 0;
 		size_t length = text_decode(text, &code_point);
 		const char *brief = length == 1 ? strchr(BRIEFLY_ESCAPED, *text) : NULL;
@@ -195,10 +205,14 @@ static void print_string(const char *text, FILE *stream)
 static void print_integer(struct json_object *value, FILE *stream)
 {
 	int64_t number = json_object_get_int64(value);
+	uint64_t digits = number < 0 ? -(uint64_t)number : json_object_get_uint64(value);
+	char text[sizeof("-18446744073709551615")], *end = text + sizeof(text), *at = end;
+	do
+		*--at = (char)('0' + digits % 10);
+	while (digits /= 10);
 	if (number < 0)
-		fprintf(stream, "%" PRId64, number);
-	else
-		fprintf(stream, "%" PRIu64, json_object_get_uint64(value));
+		*--at = '-';
+	fwrite_unlocked(at, 1, (size_t)(end - at), stream);
 }
 
 // json-c's own printer builds the whole text first, and escapes only the controls below U+0020.

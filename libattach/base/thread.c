@@ -32,38 +32,33 @@ bool thread_has_idle_cpu(void)
 }
 
 // Starting a thread costs about as much as this many small reads of /proc.
-#define SMALLEST_SHARE 128
-#define MAX_HELPERS 3
-
-struct job {
-	_Atomic size_t next;
-	size_t count;
-	void (*work)(void *context, size_t index);
-	void *context;
-};
+#define SMALLEST_SHARE 64
 
 static void *do_share(void *context)
 {
-	struct job *job = context;
+	struct thread_job *job = context;
 	for (size_t index; (index = job->next++) < job->count;)
 		job->work(job->context, index);
 	return NULL;
 }
 
-void thread_share_out(size_t count, void (*work)(void *context, size_t index), void *context)
+void thread_job_start(struct thread_job *job)
 {
-	struct job job = { 0, count, work, context };
 	cpu_set_t cpus;
-	size_t shares = count / SMALLEST_SHARE, started = 0;
+	size_t shares = job->count / SMALLEST_SHARE;
 	if (shares > 1 && sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
 		shares = LESSER(shares, (size_t)CPU_COUNT(&cpus));
-	pthread_t helpers[MAX_HELPERS];
-	for (size_t i = 1; i < shares && i <= MAX_HELPERS; i++) {
-		struct latt_error *error = thread_create(do_share, &job, &helpers[started]);
-		started += !error;
+	for (size_t i = 1; i < shares && i <= ARRAY_SIZE(job->helpers); i++) {
+		struct latt_error *error =
+			thread_create(do_share, job, &job->helpers[job->started]);
+		job->started += !error;
 		latt_error_destroy(error);
 	}
-	do_share(&job);
-	while (started)
-		pthread_join(helpers[--started], NULL);
+}
+
+void thread_job_finish(struct thread_job *job)
+{
+	do_share(job);
+	while (job->started)
+		pthread_join(job->helpers[--job->started], NULL);
 }

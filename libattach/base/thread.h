@@ -12,4 +12,16 @@ struct latt_error *thread_create(void *(*start)(void *), void *argument, pthread
 bool thread_has_idle_cpu(void);
 
 // Calls `work` with each index below `count`, on a few threads at once if there are many.
-void thread_share_out(size_t count, void (*work)(void *context, size_t index), void *context);
+struct thread_job {
+	size_t count;
+	void (*work)(void *context, size_t index);
+	void *context;
+
+	_Atomic size_t next;
+	size_t started;
+	pthread_t helpers[3];
+};
+
+// In between, the caller may do other things. Finishing does what is left, and may be repeated.
+void thread_job_start(struct thread_job *job);
+void thread_job_finish(struct thread_job *job);

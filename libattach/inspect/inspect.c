@@ -69,8 +69,11 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 					uint64_t parts, struct memory_facts *memory)
 {
 	struct loader *loader = &inspection->loader;
+	bool needs_threads = parts & (LATT_INSPECT_THREADS | LATT_INSPECT_MEMORY);
 	if (parts & LATT_INSPECT_MEMORY)
 		memory_facts_init(memory, process);
+	if (needs_threads)
+		TRY(threads_reading_init(&inspection->reading, process));
 	TRY(loader_init(loader, process));
 	TRY(modules_init(&inspection->modules, loader));
 	inspection->thread_source = calibrate_threads(&inspection->modules);
@@ -87,6 +90,9 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 		inspect_runtimes(inspection);
 	if (parts & LATT_INSPECT_GPU)
 		inspect_gpu(inspection);
+	if (needs_threads)
+		threads_reading_finish(&inspection->reading, loader, inspection->thread_source,
+				       &inspection->threads);
 	if (parts & LATT_INSPECT_THREADS)
 		TRY(inspect_threads(inspection));
 	if (parts & LATT_INSPECT_TLS)
@@ -123,6 +129,7 @@ struct latt_error *latt_inspect(struct latt_process *process, const struct latt_
 	struct latt_error *error =
 		inspect_parts(&inspection, process, known.parts ? known.parts : ALL_PARTS, &memory);
 	memory_facts_deinit(&memory);
+	threads_reading_deinit(&inspection.reading);
 	free(inspection.functions);
 	free(inspection.threads.threads);
 	modules_deinit(&inspection.modules);

@@ -20,11 +20,12 @@ struct inspection {
 	struct loader loader;
 	struct modules modules;
 	enum thread_source thread_source;
+	struct threads_reading reading;
 	struct presence presence;
 
 	struct latt_library *libraries; // One for each of the loader's, filled in on first use.
 	bool *library_is_described;
-	struct threads threads;		  // Empty unless threads were asked for.
+	struct threads threads;		  // Empty unless threads or memory were asked for.
 	struct latt_thread *thread_views; // One for each of those.
 	size_t function_count;
 	struct function *functions;

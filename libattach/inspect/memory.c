@@ -276,9 +276,6 @@ static void describe_limits(struct inspection *inspection, const struct memory_f
 
 struct latt_error *inspect_memory(struct inspection *inspection, struct memory_facts *facts)
 {
-	if (!inspection->threads.threads)
-		TRY(threads_read(&inspection->loader, inspection->thread_source,
-				 &inspection->threads));
 	struct accounts accounts = { inspection, &facts->residency };
 	make_claims(&accounts);
 	struct latt_memory *memory = POOL_ARRAY(inspection->pool, struct latt_memory, 1);

@@ -62,7 +62,6 @@ static void note_gaps(struct inspection *inspection)
 struct latt_error *inspect_threads(struct inspection *inspection)
 {
 	struct threads *threads = &inspection->threads;
-	TRY(threads_read(&inspection->loader, inspection->thread_source, threads));
 	struct latt_thread *views =
 		POOL_ARRAY(inspection->pool, struct latt_thread, threads->count);
 	const struct latt_thread **list =

@@ -5,7 +5,6 @@
 #include "libattach/arch/arch.h"
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
-#include "libattach/base/thread.h"
 #include "libattach/core/tls.h"
 #include "libattach/threads/thread_db.h"
 #include "proto/macros.h"
@@ -127,61 +126,86 @@ bool threads_find_entry(const struct loader *loader, pid_t tid, struct thread_en
 	return true;
 }
 
-static void join(const struct walk *walk, pid_t tid, struct thread *ret)
-{
-	const struct loader *loader = walk->loader;
-	*ret = (struct thread){ .tid = tid, .inner_tid = task_inner_tid(loader->process, tid) };
-	const struct thread_entry *entry =
-		walk->count ? bsearch(&(struct thread_entry){ .tid = ret->inner_tid },
-				      walk->entries, walk->count, sizeof(*entry), compare_tids)
-			    : NULL;
-	if (entry)
-		ret->entry = *entry;
-	else if (!threads_find_entry(loader, tid, &ret->entry))
-		ret->entry = (struct thread_entry){ 0 };
-}
-
-struct stat_job {
-	const struct latt_process *process;
-	struct thread *threads;
-};
-
 static void read_stat(void *context, size_t index)
 {
-	const struct stat_job *job = context;
-	struct thread *thread = &job->threads[index];
-	if (!task_read_stat(job->process, thread->tid, &thread->stat) ||
-	    (thread->stat.exiting && thread->tid != job->process->pid))
+	const struct threads_reading *reading = context;
+	const struct latt_process *process = reading->process;
+	struct thread *thread = &reading->threads.threads[index];
+	thread->inner_tid = task_inner_tid(process, thread->tid);
+	if (!task_read_stat(process, thread->tid, &thread->stat) ||
+	    (thread->stat.exiting && thread->tid != process->pid))
 		thread->tid = 0;
 }
 
-struct latt_error *threads_read(const struct loader *loader, enum thread_source source,
-				struct threads *ret)
+struct latt_error *threads_reading_init(struct threads_reading *reading,
+					const struct latt_process *process)
 {
+	*reading = (struct threads_reading){ process };
 	size_t count;
-	AUTO_FREE pid_t *tids = tasks_list(loader->process, &count);
+	AUTO_FREE pid_t *tids = tasks_list(process, &count);
 	if (!tids)
-		return process_gone_error(loader->process);
+		return process_gone_error(process);
 	if (count > MAX_THREADS)
 		return error_create(
 			LATT_ERROR_UNSUPPORTED,
 			"process %d has %zu threads, past the limit of %d; leave them out "
 			"with --only",
-			loader->process->pid, count, MAX_THREADS);
-	struct threads threads = { 0, calloc(count, sizeof(struct thread)) };
-	if (!threads.threads)
+			process->pid, count, MAX_THREADS);
+	reading->threads = (struct threads){ count, calloc(count, sizeof(struct thread)) };
+	if (!reading->threads.threads)
 		return error_no_memory();
+	for (size_t i = 0; i < count; i++)
+		reading->threads.threads[i].tid = tids[i];
+	reading->job = (struct thread_job){ count, read_stat, reading };
+	thread_job_start(&reading->job);
+	return NULL;
+}
+
+void threads_reading_deinit(struct threads_reading *reading)
+{
+	thread_job_finish(&reading->job);
+	free(reading->threads.threads);
+}
+
+static bool join(const struct walk *walk, struct thread *thread)
+{
+	const struct thread_entry *entry =
+		walk->count ? bsearch(&(struct thread_entry){ .tid = thread->inner_tid },
+				      walk->entries, walk->count, sizeof(*entry), compare_tids)
+			    : NULL;
+	if (entry)
+		thread->entry = *entry;
+	else if (!threads_find_entry(walk->loader, thread->tid, &thread->entry))
+		thread->entry = (struct thread_entry){ 0 };
+	return thread->entry.pthread;
+}
+
+void threads_reading_finish(struct threads_reading *reading, const struct loader *loader,
+			    enum thread_source source, struct threads *ret)
+{
+	size_t count = reading->threads.count;
 	struct walk walk = { .loader = loader, .max_visits = 2 * count + 64 };
 	if (source >= THREADS_BY_TABLE)
 		walk_descriptors(&walk, source);
-	for (size_t i = 0; i < count; i++)
-		join(&walk, tids[i], &threads.threads[i]);
-	// This comes last, so that a thread which exited meanwhile is left out, not half known.
-	thread_share_out(count, read_stat, &(struct stat_job){ loader->process, threads.threads });
-	FOR_EACH (thread, threads.threads, count)
+	thread_job_finish(&reading->job);
+	*ret = (struct threads){ 0, reading->threads.threads };
+	for (size_t i = 0; i < count; i++) {
+		struct thread *thread = &ret->threads[i];
+		// One that has exited meanwhile is left out, not half known.
+		if (thread->tid && !join(&walk, thread))
+			read_stat(reading, i);
 		if (thread->tid)
-			threads.threads[threads.count++] = *thread;
+			ret->threads[ret->count++] = *thread;
+	}
+	reading->threads = (struct threads){ 0 };
 	free(walk.entries);
-	*ret = threads;
+}
+
+struct latt_error *threads_read(const struct loader *loader, enum thread_source source,
+				struct threads *ret)
+{
+	struct threads_reading reading;
+	TRY(threads_reading_init(&reading, loader->process));
+	threads_reading_finish(&reading, loader, source, ret);
 	return NULL;
 }
