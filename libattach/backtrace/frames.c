@@ -7,7 +7,6 @@
 #include "libattach/base/scope.h"
 #include "libattach/process/maps.h"
 #include "libattach/symbols/readable.h"
-#include "libattach/symbols/source.h"
 
 // One address, and the frames that it stands for.
 struct site {
@@ -19,7 +18,6 @@ struct site {
 struct naming {
 	struct survey *survey;
 	int64_t deadline_ns;
-	struct source_finder finder;
 	size_t count;
 	struct site *sites; // By address.
 };
@@ -110,7 +108,7 @@ static size_t find_places(struct naming *naming, struct module *module, uint64_t
 	const struct symbol *symbol = module_function_at(module, address);
 	size_t count = 0;
 	if (clock_now_ns() < naming->deadline_ns)
-		count = source_find(&naming->finder, module, address, places);
+		count = module_find_source(module, address, places);
 	else
 		survey_note_gap(survey, "symbols",
 				"time ran out before all lines and inlined frames were looked up; "
@@ -197,6 +195,5 @@ void describe_frames(struct survey *survey, struct latt_stack *stacks, int64_t d
 		stacks[i].incomplete = describe_shortfall(survey, &survey->captures[i]);
 	}
 	note_faults(survey);
-	source_finder_deinit(&naming.finder);
 	free(naming.sites);
 }

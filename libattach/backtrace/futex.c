@@ -187,14 +187,12 @@ static void find_unowned(const struct capture *capture, const struct latt_stack 
 static const char *name_variable(struct survey *survey, uint64_t address)
 {
 	struct module *module = modules_at(&survey->modules, address);
-	const struct symbol *symbol =
-		module ? symbol_table_at(module_symbols(module), address) : NULL;
+	const struct symbol *symbol = module ? module_symbol_at(module, address) : NULL;
 	if (!symbol)
 		return NULL;
 	const char *name = readable_name(survey->pool, symbol->name);
-	return !name || address == symbol->address
-		       ? name
-		       : survey_text(survey, "%s+%#lx", name, address - symbol->address);
+	uint64_t offset = address - module_symbol_address(module, symbol);
+	return name && offset ? survey_text(survey, "%s+%#lx", name, offset) : name;
 }
 
 void describe_futex(struct survey *survey, const struct capture *capture,

@@ -98,6 +98,7 @@ static struct latt_error *begin(struct survey *survey)
 	struct loader *loader = &survey->loader;
 	TRY(loader_init(loader, survey->process));
 	TRY(modules_init(&survey->modules, loader));
+	survey->modules.shares = true;
 	survey->modules.use_debug_files = survey->unwinder.guesses = true;
 	// Nearly every stack passes through libc.
 	struct module *libc =

@@ -18,7 +18,7 @@ struct search {
 void dies_note_damage(struct printing *printing, struct module *module)
 {
 	printing_note_gap(printing, "types", "%s: %s", library_file_name(module->library),
-			  module->fault ? module->fault : MODULE_DAMAGED_DWARF);
+			  module->fault ? module->fault : SYMBOL_FILE_DAMAGED);
 }
 
 static bool is_named_scope(int tag)
@@ -85,8 +85,8 @@ bool dies_search(struct printing *printing, struct module *module, enum die_reac
 	if (module->fault)
 		dies_note_damage(printing, module);
 	struct search search = { printing, module, reach, visit, context };
-	return dwarf &&
-	       (search_units(&search, dwarf) || search_units(&search, module->shared_dwarf));
+	return dwarf && (search_units(&search, dwarf) ||
+			 search_units(&search, module->with_dwarf->partner_dwarf));
 }
 
 static const char *name_of(const struct die_path *path)

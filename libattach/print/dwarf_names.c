@@ -50,8 +50,7 @@ static bool take_symbol(void *context, struct module *module, const struct die_p
 			search->best.type = type_of(search->printing, module, &die);
 		return false;
 	}
-	if (is_tls != (symbol->type == STT_TLS) ||
-	    place + (is_tls ? 0 : module->library->entry.bias) != symbol->address)
+	if (is_tls != (symbol->type == STT_TLS) || place != symbol->address)
 		return false;
 	struct description description = { type_of(search->printing, module, &die),
 					   die_unit_name(path), function_around(path) };

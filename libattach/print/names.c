@@ -162,7 +162,8 @@ static const char *spell_choice(const struct lookup *lookup, const struct choice
 		return printing_format(printing, "%s'%s'", text,
 				       strcmp(shown, lookup->name) ? shown : choice->symbol->name);
 	if (within && !file)
-		return printing_format(printing, "the one at %#lx", choice->symbol->address);
+		return printing_format(printing, "the one at %#lx",
+				       module_symbol_address(choice->module, choice->symbol));
 	return printing_format(printing, "%s%s", text, lookup->name);
 }
 
@@ -285,7 +286,8 @@ static struct latt_error *choose(struct lookup *lookup, struct variable *ret)
 				  is_errno && is_tls ? type_builtin("int")
 						     : type_of_choice(printing, choice),
 				  is_tls ? VARIABLE_THREAD_LOCAL : VARIABLE_IN_MEMORY,
-				  choice.symbol->address, is_errno && is_tls };
+				  module_symbol_address(choice.module, choice.symbol),
+				  is_errno && is_tls };
 	return NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "libattach/symbols/readable.h"
 #include "proto/macros.h"
 
+// `address` is as the symbol's is.
 static const char *spell(struct printing *printing, const struct symbol *symbol, uint64_t address)
 {
 	const char *name = symbol ? readable_name(printing->pool, symbol->name) : NULL;
@@ -15,7 +16,8 @@ static const char *spell(struct printing *printing, const struct symbol *symbol,
 const char *place_symbol(struct printing *printing, uint64_t address)
 {
 	struct module *module = modules_at(&printing->modules, address);
-	return module ? spell(printing, symbol_table_at(module_symbols(module), address), address)
+	return module ? spell(printing, module_symbol_at(module, address),
+			      address - module->library->entry.bias)
 		      : NULL;
 }
 

@@ -25,7 +25,6 @@ static void image_destroy(struct image *image)
 {
 	if (!image)
 		return;
-	source_finder_deinit(&image->finder);
 	modules_deinit(&image->modules);
 	elf_end(image->library.elf);
 	free(image->library.path);
@@ -123,7 +122,8 @@ static Elf *read_from_memory(struct latt_process *process, const struct mapping 
 {
 	const struct library library = { .entry.bias = mapping->start - mapping->offset,
 					 .start = mapping->start };
-	return module_elf_open(process, &library);
+	AUTO_CLOSE int fd = -1;
+	return module_elf_open(process, &library, &fd);
 }
 
 static struct image *find_or_open(struct images *images, struct latt_process *process,
@@ -216,9 +216,9 @@ static const char *name_by_start(struct pool *pool, const struct image *image, u
 	if (!module_function_range(&image->reader, &image->segments, address, &start, &end))
 		start = address;
 	// Assembly often gives a function no size.
-	const struct module *module = image->modules.each[0];
+	struct module *module = image->modules.each[0];
 	const struct symbol *symbol =
-		module ? symbol_table_before(&module->symbols, address) : NULL;
+		module ? symbol_table_before(module_symbols(module), address) : NULL;
 	if (symbol && !symbol->size && symbol->address == start)
 		return symbol->name;
 	char name[NAME_MAX + 32];
@@ -229,11 +229,10 @@ static const char *name_by_start(struct pool *pool, const struct image *image, u
 static struct named look_up(struct images *images, struct image *image, uint64_t address)
 {
 	struct module *module = modules_at(&image->modules, address);
-	const struct symbol *symbol =
-		module ? symbol_table_at(module_symbols(module), address) : NULL;
+	const struct symbol *symbol = module ? module_symbol_at(module, address) : NULL;
 	struct source_place places[SOURCE_MAX_PLACES];
 	places[0] = (struct source_place){ 0 };
-	size_t count = module ? source_find(&image->finder, module, address, places) : 0;
+	size_t count = module ? module_find_source(module, address, places) : 0;
 	count = GREATER(count, 1);
 	// The symbol has a C++ function's full name, and the public one of its aliases.
 	if (symbol)

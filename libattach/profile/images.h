@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libattach/process/maps.h"
-#include "libattach/symbols/source.h"
+#include "libattach/symbols/modules.h"
 #include "profile/profile.h"
 
 struct image {
@@ -12,7 +12,6 @@ struct image {
 	struct library library; // As if at bias 0. It ends where its code does.
 	struct loader loader;
 	struct modules modules;
-	struct source_finder finder;
 
 	struct intern addresses;
 	size_t name_count;

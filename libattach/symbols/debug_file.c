@@ -33,6 +33,14 @@ static Elf *if_marked(Elf *elf, const struct mark *mark)
 	return NULL;
 }
 
+// Closes the descriptor, which may be -1.
+static struct debug_file try_fd(const struct debug_search *search, const struct mark *mark, int fd)
+{
+	AUTO_CLOSE int owned = fd;
+	Elf *elf = if_marked(module_elf_from(owned), mark);
+	return (struct debug_file){ elf, symbol_file_get(elf, search->shares ? owned : -1) };
+}
+
 PRINTF_LIKE(3)
 static struct debug_file try_path(const struct debug_search *search, const struct mark *mark,
 				  const char *format, ...)
@@ -42,8 +50,9 @@ static struct debug_file try_path(const struct debug_search *search, const struc
 	va_start(arguments, format);
 	vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
-	Elf *elf = if_marked(module_elf_of(files_open(search->process, path)), mark);
-	return (struct debug_file){ elf, elf ? strdup(path) : NULL };
+	struct debug_file file = try_fd(search, mark, files_open(search->process, path));
+	file.path = file.elf ? strdup(path) : NULL;
+	return file;
 }
 
 static struct debug_file try_build_id(const struct debug_search *search, struct build_id id)
@@ -56,9 +65,7 @@ static struct debug_file try_build_id(const struct debug_search *search, struct 
 	snprintf(path, sizeof(path), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", digits,
 		 digits + 2);
 	struct debug_file file = try_path(search, &(struct mark){ id }, "%s", path);
-	if (!file.elf)
-		file.elf = module_elf_if_build(module_elf_of(files_open_own(path)), id);
-	return file;
+	return file.elf ? file : try_fd(search, &(struct mark){ id }, files_open_own(path));
 }
 
 static struct debug_file try_download(const struct debug_search *search, struct build_id id)
@@ -66,7 +73,7 @@ static struct debug_file try_download(const struct debug_search *search, struct 
 	int fd = id.size && search->download_deadline_ns
 			 ? debuginfod_download(id, search->download_deadline_ns, search->fault)
 			 : -1;
-	return (struct debug_file){ module_elf_if_build(module_elf_of(fd), id) };
+	return try_fd(search, &(struct mark){ id }, fd);
 }
 
 // The loader's name for a library may be relative or a link. The kernel's is neither, but it is
@@ -141,6 +148,7 @@ struct debug_file debug_file_find_shared(const struct debug_search *search, cons
 
 void debug_file_deinit(struct debug_file *file)
 {
+	symbol_file_put(file->file);
 	elf_end(file->elf);
 	free(file->path);
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "libattach/symbols/module_elf.h"
+#include "libattach/symbols/symbol_file.h"
 
 // Zeros if none was found.
 struct debug_file {
 	Elf *elf;
+	struct symbol_file *file;
 	char *path; // In the target's root; NULL if it came from elsewhere.
 };
 
@@ -14,6 +16,7 @@ struct debug_search {
 	const struct library *library;
 	int64_t download_deadline_ns; // 0 keeps debuginfod out.
 	const char **fault;	      // Set if a download was cut short.
+	bool shares;		      // As in struct modules.
 };
 
 // By build id in the target's /usr/lib/debug and in ours, or by .gnu_debuglink.

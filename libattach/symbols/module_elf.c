@@ -14,8 +14,13 @@
 Elf *module_elf_of(int fd)
 {
 	AUTO_CLOSE int owned = fd;
+	return module_elf_from(owned);
+}
+
+Elf *module_elf_from(int fd)
+{
 	elf_version(EV_CURRENT);
-	Elf *elf = owned < 0 ? NULL : elf_begin(owned, ELF_C_READ_MMAP, NULL);
+	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	// libdwfl would keep a descriptor for each module, and lose frames when those run out.
 	if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) < 0)) {
 		elf_end(elf);
@@ -49,15 +54,18 @@ Elf_Scn *module_elf_section(Elf *elf, const char *name)
 }
 
 static Elf *open_by_build_id(struct latt_process *process, const struct library *library,
-			     const struct elf_segments *segments)
+			     const struct elf_segments *segments, int *fd_ret)
 {
 	unsigned char id[BUILD_ID_TEXT_SIZE / 2];
 	size_t size =
 		elf_note_read(&process->reader, segments, "GNU", NT_GNU_BUILD_ID, id, sizeof(id));
 	if (!size || size > sizeof(id) || !library->path)
 		return NULL;
-	Elf *elf = module_elf_of(files_open(process, library->path));
-	return module_elf_if_build(elf, (struct build_id){ id, size });
+	AUTO_CLOSE int fd = files_open(process, library->path);
+	Elf *elf = module_elf_if_build(module_elf_from(fd), (struct build_id){ id, size });
+	if (elf)
+		*fd_ret = take_fd(&fd);
+	return elf;
 }
 
 static bool copy_segment(const struct reader *reader, const struct elf_segments *segments,
@@ -98,16 +106,20 @@ static Elf *rebuild_from_memory(const struct reader *reader, const struct elf_se
 							     : module_elf_of(take_fd(&image));
 }
 
-Elf *module_elf_open(struct latt_process *process, const struct library *library)
+Elf *module_elf_open(struct latt_process *process, const struct library *library, int *fd_ret)
 {
+	*fd_ret = -1;
 	if (library->elf)
 		return elf_begin(-1, ELF_C_READ_MMAP, library->elf);
 	struct elf_segments segments;
 	if (!link_entry_segments(&process->reader, &library->entry, &segments))
 		return NULL;
-	Elf *elf = open_by_build_id(process, library, &segments);
-	if (!elf && library->start != process->vdso)
-		elf = module_elf_of(files_open_mapped(process, library->start));
+	Elf *elf = open_by_build_id(process, library, &segments, fd_ret);
+	if (!elf && library->start != process->vdso) {
+		AUTO_CLOSE int fd = files_open_mapped(process, library->start);
+		if ((elf = module_elf_from(fd)))
+			*fd_ret = take_fd(&fd);
+	}
 	return elf ? elf : rebuild_from_memory(&process->reader, &segments);
 }
 

@@ -12,8 +12,10 @@
 static int find_elf(Dwfl_Module *dwfl_module, void **user_data, const char *name, Dwarf_Addr base,
 		    char **file_name, Elf **elf_ret)
 {
-	const struct module *module = *user_data;
-	*elf_ret = module_elf_open(module->modules->loader->process, module->library);
+	struct module *module = *user_data;
+	AUTO_CLOSE int fd = -1;
+	*elf_ret = module_elf_open(module->modules->loader->process, module->library, &fd);
+	module->file = symbol_file_get(*elf_ret, module->modules->shares ? fd : -1);
 	return -1;
 }
 
@@ -53,12 +55,9 @@ static void module_destroy(struct module *module)
 {
 	if (!module)
 		return;
-	symbol_table_deinit(&module->symbols);
-	dwarf_end(module->dwarf);
-	dwarf_end(module->shared_dwarf);
-	dwarf_image_destroy(module->image);
+	symbol_file_put(module->unshared);
+	symbol_file_put(module->file);
 	debug_file_deinit(&module->debug);
-	debug_file_deinit(&module->shared_debug);
 	free(module);
 }
 
@@ -116,7 +115,8 @@ Elf *module_elf(struct module *module)
 static struct debug_search search_for(struct module *module)
 {
 	return (struct debug_search){ module->modules->loader->process, module->library,
-				      module->modules->download_deadline_ns, &module->fault };
+				      module->modules->download_deadline_ns, &module->fault,
+				      module->modules->shares };
 }
 
 static Elf *separate_elf(struct module *module)
@@ -136,14 +136,24 @@ static Elf *separate_elf(struct module *module)
 
 const struct symbol_table *module_symbols(struct module *module)
 {
-	if (module->read_symbols)
-		return &module->symbols;
-	module->read_symbols = true;
-	uint64_t bias = module->library->entry.bias;
-	if (module_elf_section(module_elf(module), ".symtab") ||
-	    !symbol_table_read_file(&module->symbols, separate_elf(module), bias))
-		symbol_table_read_module(&module->symbols, module->dwfl, bias);
-	return &module->symbols;
+	static const struct symbol_table none;
+	if (module->symbols)
+		return module->symbols;
+	if (!module_elf_section(module_elf(module), ".symtab") && separate_elf(module))
+		module->symbols = symbol_file_symbols(module->debug.file, NULL);
+	if (!module->symbols)
+		module->symbols = symbol_file_symbols(module->file, module->dwfl) ?: &none;
+	return module->symbols;
+}
+
+const struct symbol *module_symbol_at(struct module *module, uint64_t address)
+{
+	return symbol_table_at(module_symbols(module), address - module->library->entry.bias);
+}
+
+uint64_t module_symbol_address(const struct module *module, const struct symbol *symbol)
+{
+	return symbol->address + (symbol->type == STT_TLS ? 0 : module->library->entry.bias);
 }
 
 static bool has_dwarf(Elf *elf)
@@ -151,80 +161,108 @@ static bool has_dwarf(Elf *elf)
 	return module_elf_section(elf, ".debug_info") || module_elf_section(elf, ".zdebug_info");
 }
 
-// dwz moves what several files have in common to one more. Unless we supply that, libdw opens
-// whatever path the target's file names.
-static bool join_shared_dwarf(struct module *module)
+// Returns where the module keeps that file, or NULL if there is none.
+static struct symbol_file **file_with_dwarf(struct module *module)
 {
-	const char *name;
-	const void *id;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(module->dwarf, &name, &id);
-	if (size <= 0)
-		return true;
-	struct debug_search search = search_for(module);
-	module->shared_debug = debug_file_find_shared(&search, module->debug.path, name,
-						      (struct build_id){ id, (size_t)size });
-	Elf *elf = module->shared_debug.elf;
-	if (elf && !module_elf_section(elf, ".gnu_debugaltlink"))
-		module->shared_dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-	dwarf_setalt(module->dwarf, module->shared_dwarf);
-	return module->shared_dwarf;
-}
-
-static Elf *elf_with_dwarf(struct module *module)
-{
-	Elf *elf = has_dwarf(module_elf(module)) ? module_elf(module) : separate_elf(module);
-	return has_dwarf(elf) ? elf : NULL;
+	struct symbol_file **file = has_dwarf(module_elf(module))     ? &module->file
+				    : has_dwarf(separate_elf(module)) ? &module->debug.file
+								      : NULL;
+	return file && *file ? file : NULL;
 }
 
 bool module_has_dwarf(struct module *module)
 {
-	return elf_with_dwarf(module);
+	return file_with_dwarf(module);
 }
 
 void module_prepare_dwarf(struct module *module)
 {
-	Elf *elf = module->image || module->read_dwarf ? NULL : elf_with_dwarf(module);
-	if (elf)
-		module->image = dwarf_image_create(elf, true);
+	struct symbol_file **file = file_with_dwarf(module);
+	if (file)
+		symbol_file_prepare_dwarf(*file);
+}
+
+// The section holds a path, and then a build id.
+static struct debug_file find_dwz_file(struct module *module, Elf *elf)
+{
+	Elf_Scn *section = module_elf_section(elf, ".gnu_debugaltlink");
+	const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	const char *name = data ? data->d_buf : NULL;
+	size_t name_size = name ? strnlen(name, data->d_size) + 1 : 0;
+	if (!name || name_size >= data->d_size)
+		return (struct debug_file){ 0 };
+	const struct debug_search search = search_for(module);
+	struct debug_file dwz =
+		debug_file_find_shared(&search, module->debug.path, name,
+				       (struct build_id){ (const unsigned char *)name + name_size,
+							  data->d_size - name_size });
+	// libdw would follow that link by itself.
+	if (!module_elf_section(dwz.elf, ".gnu_debugaltlink"))
+		return dwz;
+	debug_file_deinit(&dwz);
+	return (struct debug_file){ 0 };
+}
+
+// Another target may have found another dwz file for the same DWARF. We then read that afresh.
+static struct symbol_file *find_dwarf(struct module *module)
+{
+	struct symbol_file **file = module->sought_dwarf ? NULL : file_with_dwarf(module);
+	module->sought_dwarf = true;
+	if (!file)
+		return module->with_dwarf;
+	Elf *elf = file == &module->file ? module_elf(module) : module->debug.elf;
+	struct debug_file dwz = find_dwz_file(module, elf);
+	module->with_dwarf = *file;
+	if (!symbol_file_pair(*file, &dwz.file, &dwz.elf)) {
+		module->with_dwarf = module->unshared = symbol_file_get(elf, -1);
+		if (module->unshared)
+			symbol_file_pair(module->unshared, &dwz.file, &dwz.elf);
+	}
+	debug_file_deinit(&dwz);
+	return module->with_dwarf;
 }
 
 Dwarf *module_dwarf(struct module *module)
 {
-	if (module->read_dwarf)
-		return module->dwarf;
-	module->read_dwarf = true;
-	Elf *elf = elf_with_dwarf(module);
-	if (!elf)
-		return NULL;
-	if (!module->image)
-		module->image = dwarf_image_create(elf, false);
-	if (module->image)
-		elf = dwarf_image_finish(module->image);
-	module->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-	if (!module->dwarf) {
-		module->fault = MODULE_DAMAGED_DWARF;
-	} else if (!join_shared_dwarf(module)) {
-		module->fault = "the dwz file that its DWARF refers to is missing";
-		dwarf_end(module->dwarf);
-		module->dwarf = NULL;
-	}
-	return module->dwarf;
+	struct symbol_file *file = find_dwarf(module);
+	Dwarf *dwarf = file ? symbol_file_dwarf(file) : NULL;
+	if (file && file->fault)
+		module->fault = file->fault;
+	return dwarf;
+}
+
+size_t module_find_source(struct module *module, uint64_t address,
+			  struct source_place ret[SOURCE_MAX_PLACES])
+{
+	struct symbol_file *file = find_dwarf(module);
+	if (!file)
+		return 0;
+	pthread_mutex_lock(&file->lock);
+	Dwarf *dwarf = module_dwarf(module);
+	size_t count =
+		dwarf ? (file->is_shared ? source_recall : source_find)(
+				&file->sources, dwarf, address - module->library->entry.bias, ret)
+		      : 0;
+	if (file->sources.met_damage)
+		module->fault = SYMBOL_FILE_DAMAGED;
+	pthread_mutex_unlock(&file->lock);
+	return count;
 }
 
 // Assembly often gives a function no size, as glibc 2.17 does _start. The unwind index knows it.
 const struct symbol *module_function_at(struct module *module, uint64_t address)
 {
-	const struct symbol *symbol = symbol_table_at(module_symbols(module), address);
+	const struct symbol *symbol = module_symbol_at(module, address);
 	if (symbol)
 		return symbol;
-	symbol = symbol_table_before(&module->symbols, address);
+	symbol = symbol_table_before(module->symbols, address - module->library->entry.bias);
 	const struct reader *reader = &module->modules->loader->process->reader;
 	struct elf_segments segments;
 	uint64_t start, end;
 	return symbol && !symbol->size &&
 			       link_entry_segments(reader, &module->library->entry, &segments) &&
 			       module_function_range(reader, &segments, address, &start, &end) &&
-			       start == symbol->address
+			       start == module_symbol_address(module, symbol)
 		       ? symbol
 		       : NULL;
 }

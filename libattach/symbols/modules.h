@@ -5,10 +5,6 @@
 
 #include "libattach/loader/loader.h"
 #include "libattach/symbols/debug_file.h"
-#include "libattach/symbols/dwarf_image.h"
-#include "libattach/symbols/symbol_table.h"
-
-#define MODULE_DAMAGED_DWARF "its DWARF is damaged"
 
 struct modules {
 	struct loader *loader;
@@ -19,6 +15,7 @@ struct modules {
 	// Off at first. A look-up that has been made is not made again.
 	bool use_debug_files;	      // Look for separate debug files.
 	int64_t download_deadline_ns; // Ask debuginfod until then, if DEBUGINFOD_URLS is set.
+	bool shares; // Use what other targets have read of the same files. No module_dwarf() then.
 };
 
 // One library. What it says is read when first asked for, and is valid as long as its `modules`.
@@ -28,11 +25,12 @@ struct module {
 	Dwfl_Module *dwfl;
 	const char *fault; // Why debug information that it ought to have is unusable; or NULL.
 
-	bool sought_debug_file, sought_download, lent_debug_file, read_dwarf, read_symbols;
-	struct debug_file debug, shared_debug;
-	struct dwarf_image *image;
-	Dwarf *dwarf, *shared_dwarf;
-	struct symbol_table symbols;
+	bool sought_debug_file, sought_download, lent_debug_file, sought_dwarf;
+	struct symbol_file *file; // For its own ELF.
+	struct debug_file debug;
+	struct symbol_file *unshared;	// One of those two again, where it could not be shared.
+	struct symbol_file *with_dwarf; // One of those three, or NULL.
+	const struct symbol_table *symbols;
 };
 
 // The loader's libraries must stay as they are for as long as this is in use.
@@ -48,6 +46,12 @@ Elf *module_elf(struct module *module);
 
 // From .symtab, a debug file, MiniDebugInfo or the dynamic symbols: the best that there is.
 const struct symbol_table *module_symbols(struct module *module);
+// These three take and give addresses in the process, where the table has those of the file.
+const struct symbol *module_symbol_at(struct module *module, uint64_t address);
+uint64_t module_symbol_address(const struct module *module, const struct symbol *symbol);
+// As source_find(). Damage becomes the module's `fault`.
+size_t module_find_source(struct module *module, uint64_t address,
+			  struct source_place ret[SOURCE_MAX_PLACES]);
 
 // NULL if it has none. Add the library's bias to its addresses. Do not ask libdw for the split half
 // of a skeleton unit: it would open a path of the target's choosing.

@@ -9,7 +9,6 @@
 
 struct filling {
 	struct symbol_table *table;
-	uint64_t bias;
 	const char *file; // Of the local symbols that follow.
 };
 
@@ -34,7 +33,7 @@ static void add(struct filling *filling, const char *name, const GElf_Sym *entry
 		*symbol = (struct symbol){
 			.name = at ? without_version(table, name, at) : name,
 			.file = binding == STB_LOCAL ? filling->file : NULL,
-			.address = entry->st_value + (type == STT_TLS ? 0 : filling->bias),
+			.address = entry->st_value,
 			.size = entry->st_size,
 			.type = type,
 			.binding = binding,
@@ -63,24 +62,23 @@ static void put_in_order(struct symbol_table *table)
 		symbol->reach = reach = GREATER(reach, end_of(symbol));
 }
 
-bool symbol_table_read_file(struct symbol_table *table, Elf *elf, uint64_t bias)
+void symbol_table_read_file(struct symbol_table *table, Elf *elf)
 {
 	Elf_Scn *section = module_elf_section(elf, ".symtab");
 	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 	if (!data)
-		return false;
+		return;
 	size_t names = elf64_getshdr(section)->sh_link;
-	struct filling filling = { table, bias };
+	struct filling filling = { table };
 	GElf_Sym entry;
 	for (int i = 1; gelf_getsym(data, i, &entry); i++)
 		add(&filling, elf_strptr(elf, names, entry.st_name), &entry);
 	put_in_order(table);
-	return table->count;
 }
 
-void symbol_table_read_module(struct symbol_table *table, Dwfl_Module *module, uint64_t bias)
+void symbol_table_read_module(struct symbol_table *table, Dwfl_Module *module)
 {
-	struct filling filling = { table, bias };
+	struct filling filling = { table };
 	int count = dwfl_module_getsymtab(module);
 	for (int i = 1; i < count; i++) {
 		GElf_Sym entry;
@@ -88,7 +86,7 @@ void symbol_table_read_module(struct symbol_table *table, Dwfl_Module *module, u
 		const char *name =
 			dwfl_module_getsym_info(module, i, &entry, &address, NULL, NULL, NULL);
 		if (name)
-			add(&filling, name, &entry);
+			add(&filling, pool_copy_text(&table->names, name), &entry);
 	}
 	put_in_order(table);
 }

@@ -9,7 +9,7 @@
 struct symbol {
 	const char *name; // Mangled, and without a version.
 	const char *file; // For a local symbol: its source file's name, if that was kept.
-	uint64_t address; // In the process; for STT_TLS, the offset in the library's block.
+	uint64_t address; // In the file; for STT_TLS, the offset in the library's block.
 	uint64_t size;
 	unsigned char type;    // STT_*
 	unsigned char binding; // STB_*
@@ -24,9 +24,10 @@ struct symbol_table {
 	struct pool names;
 };
 
-// Returns false, leaving the table empty, if `elf` is NULL or has no .symtab.
-bool symbol_table_read_file(struct symbol_table *table, Elf *elf, uint64_t bias);
-void symbol_table_read_module(struct symbol_table *table, Dwfl_Module *module, uint64_t bias);
+// From its .symtab. The names are valid as long as `elf`.
+void symbol_table_read_file(struct symbol_table *table, Elf *elf);
+// The table may outlive the module.
+void symbol_table_read_module(struct symbol_table *table, Dwfl_Module *module);
 void symbol_table_deinit(struct symbol_table *table);
 
 // The innermost function or object that holds the address, by the most public of its names; or
