@@ -67,7 +67,7 @@ void examine_debug_information(struct examination *examination)
 	if (error && shortfall.has_libc)
 		error = error_suggest_package(error, "libc6-dbg", "glibc-debuginfo");
 	if (!examination_fail(examination, "debug_info", error,
-			      (struct effect){ .limits = VERB_STACKS }))
+			      (struct effect){ .limits = VERB_STACKS | VERB_PRINT | VERB_PROFILE }))
 		examination_pass(examination, "debug_info", "found for each of its %zu files",
 				 shortfall.total);
 }

@@ -9,7 +9,8 @@
 #include "proto/macros.h"
 
 // In the order of their bits.
-static const char *const verbs[] = { "inspect", "stacks", "watch", "attach", "load" };
+static const char *const verbs[] = { "inspect", "stacks", "watch",   "attach",
+				     "load",	"print",  "profile", "run" };
 
 struct diagnosis {
 	struct latt_diagnosis visible; // First, so that we can find the rest.
@@ -60,7 +61,7 @@ static struct latt_error *examine(struct examination *examination, pid_t pid)
 		return NULL;
 	if (!examination_fail(examination, "access",
 			      examination->typical ? rights_check_yama() : NULL,
-			      (struct effect){ .limits = ALL_VERBS }))
+			      (struct effect){ .limits = ALL_VERBS & ~VERB_RUN }))
 		examination_pass(examination, "access", "we may read %s",
 				 examination->typical ? "a process of yours" : "its memory");
 	examine_entering(examination);
@@ -109,11 +110,12 @@ struct latt_error *latt_doctor(pid_t pid, const struct latt_opts *opts, struct l
 		latt_diagnosis_destroy(&diagnosis->visible);
 		return error ? error : error_no_memory();
 	}
+	size_t verb_count = ARRAY_SIZE(verbs) - !examination.typical;
 	diagnosis->visible = (struct latt_diagnosis){ examination.count, diagnosis->checks,
-						      ARRAY_SIZE(verbs), diagnosis->verdict_list };
+						      verb_count, diagnosis->verdict_list };
 	for (size_t i = 0; i < examination.count; i++)
 		diagnosis->checks[i] = &diagnosis->findings[i].check;
-	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+	for (size_t i = 0; i < verb_count; i++)
 		judge(diagnosis, i);
 	*ret = &diagnosis->visible;
 	return NULL;

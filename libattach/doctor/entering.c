@@ -70,7 +70,7 @@ static void check_tools(struct examination *examination)
 		error = attach_plan(visit, &tool, 1, &agent);
 	tool_spec_deinit(&tool);
 	plan_deinit(&agent);
-	if (examination_fail(examination, "tools", error, (struct effect){ VERB_ATTACH }))
+	if (examination_fail(examination, "tools", error, (struct effect){ VERBS_WITH_TOOLS }))
 		return;
 	char running[512] = "";
 	FOR_EACH (each, visit->presence.tools, MAX_TOOLS)
@@ -109,7 +109,7 @@ static void check_seccomp(struct examination *examination)
 		latt_error_destroy(for_tools);
 		examination_fail(examination, "seccomp", for_load, no_entry);
 	} else if (!examination_fail(examination, "seccomp", for_tools,
-				     (struct effect){ VERB_ATTACH })) {
+				     (struct effect){ VERBS_WITH_TOOLS })) {
 		examination_pass(examination, "seccomp", "%s",
 				 task_status_number(process, process->live_tid, "Seccomp", 0)
 					 ? "the filter allows what we need"

@@ -13,8 +13,12 @@ enum {
 	VERB_WATCH = 1 << 2,
 	VERB_ATTACH = 1 << 3,
 	VERB_LOAD = 1 << 4,
-	VERBS_THAT_ENTER = VERB_ATTACH | VERB_LOAD,
-	ALL_VERBS = 2 * VERB_LOAD - 1,
+	VERB_PRINT = 1 << 5,
+	VERB_PROFILE = 1 << 6,
+	VERB_RUN = 1 << 7, // Last, since only a typical process says anything about it.
+	VERBS_WITH_TOOLS = VERB_ATTACH | VERB_RUN,
+	VERBS_THAT_ENTER = VERBS_WITH_TOOLS | VERB_LOAD,
+	ALL_VERBS = 2 * VERB_RUN - 1,
 };
 
 // The verbs that a fault stops, and those that it only weakens.

@@ -23,9 +23,8 @@ static struct latt_error *explain_perf(int number)
 	bool is_setting = number == EACCES && paranoia > OWN_PROCESSES_PARANOIA;
 	struct latt_error *error =
 		error_create(LATT_ERROR_PERMISSION,
-			     "we get no perf events (%s), so stacks must stop a running thread, "
-			     "and a safe point "
-			     "can take longer to find; %s",
+			     "we get no perf events (%s), so stacks and profile must stop a "
+			     "running thread, and a safe point can take longer to find; %s",
 			     strerror(number),
 			     is_setting ? "lower kernel.perf_event_paranoid"
 					: "allow perf_event_open in our sandbox or container");
@@ -42,8 +41,9 @@ static void check_perf(struct examination *examination)
 	if (!works && errno == ESRCH && process_follow_live_thread(process))
 		works = sampler_init(&sampler, process, process->live_tid);
 	if (!works) {
-		examination_fail(examination, "perf", explain_perf(errno),
-				 (struct effect){ .limits = VERB_STACKS | VERBS_THAT_ENTER });
+		examination_fail(
+			examination, "perf", explain_perf(errno),
+			(struct effect){ .limits = VERB_STACKS | VERB_PROFILE | VERBS_THAT_ENTER });
 		return;
 	}
 	sampler_deinit(&sampler);

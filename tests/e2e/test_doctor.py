@@ -26,7 +26,7 @@ from support.workspace import Workspace
 
 CALLS = {"mmap": 9, "ptrace": 101, "reboot": 169, "bpf": 321, "perf_event_open": 298}
 KILL = 0x80000000
-VERBS = ["inspect", "stacks", "watch", "attach", "load"]
+VERBS = ["inspect", "stacks", "watch", "attach", "load", "print", "profile"]
 
 
 @pytest.fixture(autouse=True)
@@ -54,10 +54,13 @@ class Diagnosis:
 def agree(workspace: Workspace, cli: Cli, target: Process) -> Diagnosis:
     """Each verb fails if doctor said so and no other does, and in the very words."""
     diagnosis = Diagnosis(cli, target.pid)
+    assert list(diagnosis.verbs) == VERBS
     more: dict[str, list[Argument]] = {
         "watch": ["-d", "1ms"],
         "attach": ["-d", "1ms", "--tool=events"],
         "load": [workspace.library("bindings/provider")],
+        "print": ["(char)1"],
+        "profile": ["-d", "1ms"],
     }
     for verb in VERBS:
         result = cli.run(verb, target.pid, *more.get(verb, []))
@@ -103,6 +106,14 @@ def test_without_a_process(cli: Cli, user: int | None) -> None:
     if user and not THROUGH_DAEMON:
         assert diagnosis.verbs["watch"]["causes"][-1] == "bpf"
         assert diagnosis.checks["bpf"]["command"] == "sudo lateattach doctor"
+
+
+@pytest.mark.parametrize("denied", ["reboot", "ptrace"])
+def test_run(workspace: Workspace, denied: str) -> None:
+    sandbox = workspace.program("inspect/without_call"), CALLS[denied], errno.EPERM
+    cli = Cli(workspace.lateattach).under("env", "LSAN_OPTIONS=detect_leaks=0", *sandbox)
+    fails = cli.run("run", "--tool=events", "--", "true").returncode != 0
+    assert (Diagnosis(cli).verbs["run"]["status"] == "failed") == fails == (denied == "ptrace")
 
 
 def test_no_such_process(cli: Cli) -> None:
@@ -214,6 +225,7 @@ def test_a_sandbox_of_our_own(
     # LeakSanitizer would have to trace us.
     diagnosis = agree(workspace, cli.within("env", "LSAN_OPTIONS=detect_leaks=0", *sandbox), target)
     assert diagnosis.failing == failing and diagnosis.checks[check]["status"] != "ok"
+    assert (check in diagnosis.verbs["profile"]["causes"]) == (check == "perf")
 
 
 @pytest.mark.parametrize(
