@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/progress.h"
 #include "proto/macros.h"
 
 // As a shell has them.
@@ -98,6 +99,7 @@ static bool has_reached_command(int number, const siginfo_t *info)
 static void suspend(void)
 {
 	struct sigaction ours;
+	progress_clear();
 	sigaction(SIGTSTP, &(struct sigaction){ .sa_handler = SIG_DFL }, &ours);
 	raise(SIGTSTP);
 	sigaction(SIGTSTP, &ours, NULL);
@@ -155,6 +157,7 @@ enum exit_status launch_release(const struct output *output)
 	interrupts = eventfd(0, EFD_CLOEXEC);
 	let_go_of_descriptors(fileno(output->stream));
 	pass_signals_on();
+	progress_share_terminal();
 	struct latt_error *error = latt_process_release(process);
 	released = !error;
 	return error ? report(error) : EXIT_DONE;

@@ -115,13 +115,16 @@ static void read_streams(struct recorder *recorder)
 static void show_progress(struct recorder *recorder, int64_t now_ms)
 {
 	const struct profile *profile = recorder->profile;
-	if (now_ms - recorder->shown_ms < PROGRESS_EVERY_MS || recorder->command->launch)
+	if (now_ms - recorder->shown_ms < PROGRESS_EVERY_MS)
 		return;
 	recorder->shown_ms = now_ms;
-	progress_show("recording for %ld s: %ld %s in %u stacks, %ld lost; %s",
+	progress_show("recording for %ld s: %ld %s in %u stacks, %ld lost%s",
 		      (now_ms - recorder->start_ms) / 1000, profile->magnitudes[0],
 		      profile_text(profile, profile->types[0].name), profile->stacks.count,
-		      profile->lost, recorder->is_stopping ? "finishing" : "Ctrl-C ends it");
+		      profile->lost,
+		      recorder->is_stopping	  ? "; finishing"
+		      : recorder->command->launch ? ""
+						  : "; Ctrl-C ends it");
 }
 
 static void wait_and_act(struct recorder *recorder)

@@ -64,6 +64,16 @@ def test_a_program_that_has_gone_is_still_unwound(workspace: Workspace, cli: Cli
     assert any(s.startswith("_start;") and s.endswith("work;first") for s in folded(result.stderr))
 
 
+def test_a_commands_progress_line_keeps_to_the_bottom_row(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    recording = Recording(cli.under("env", "TERM=xterm"), start, "profile", "--", chores(workspace))
+    recording.client.end_input()
+    assert recording.wait() == "ready\n"
+    shown = recording.shown
+    assert shown.rindex(b"\x1b[1;23r") < shown.rindex(b"\x1b[r") < shown.index(b"samples: ")
+
+
 def test_time_that_gets_no_sample_is_told(workspace: Workspace, cli: Cli, root: None) -> None:
     flat = json.loads(cli.run("profile", "--json", "--", chores(workspace), "brief").stderr)
     assert flat["total"] > 150 * MS or "brief threads" in flat["notes"][0]

@@ -5,6 +5,7 @@ import os
 import pty
 import select
 import signal
+import termios
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +36,12 @@ class Recording:
 
     def __init__(self, cli: Cli, start: Start, *arguments: Argument) -> None:
         ours, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (24, 100))
         self.terminal = open(ours, "rb", buffering=0)
         self.client = start(*cli.command(*arguments), stderr=theirs)
         os.close(theirs)
         self.shown = b""
-        while b"Ctrl-C ends it" not in self.shown:
+        while b" lost" not in self.shown:
             assert self._read(), self.shown
 
     def _read(self) -> bool:
