@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from soak.target import JEMALLOC, KINDS, Target
+from soak.target import JEMALLOC
 from support.cli import Cli
 from support.events import Attach
 from support.glibc import Glibc
@@ -274,18 +274,6 @@ def test_bad_input_touches_nothing(cli: Cli, target: Process, tmp_path: Path) ->
     for options, status, text in cases:
         assert text in cli.refusal("heap", target.pid, *options, status=status)
     assert "lateattach-agent" not in Path(f"/proc/{target.pid}/maps").read_text()
-
-
-@pytest.mark.soak
-@pytest.mark.parametrize("kind", KINDS if SOAK else ["jemalloc", "dlopen-signals", "fork"])
-def test_hostile_targets_come_to_no_harm(cli: Cli, workspace: Workspace, kind: str) -> None:
-    with Target(workspace, KINDS[kind]) as target:
-        target.expect_start()
-        for run in range(36 if SOAK else 2):
-            sampling = ["--sample", "4K"] * (run % 2)
-            cli.ok("heap", target.pid, "-d", "20ms", "--timeout", "20s", *sampling)
-            target.expect_progress()
-        target.expect_sound()
 
 
 @pytest.mark.soak

@@ -44,7 +44,8 @@ KINDS = {
 # The 64-bit words of struct board.
 REST = 0
 EXCEPTIONS = {"EINTR": 1, "stretched": 2, "short": 3}
-STEPS = 4
+LONGEST_FORK_NS = 4
+STEPS = 5
 
 
 class Harm(Exception):
@@ -138,6 +139,11 @@ class Target:
 
     def exceptions(self) -> "Counter[str]":
         return +Counter({name: self._board[word] for name, word in EXCEPTIONS.items()})
+
+    def take_longest_fork_s(self) -> float:
+        """Since the last such call."""
+        longest_ns, self._board[LONGEST_FORK_NS] = self._board[LONGEST_FORK_NS], 0
+        return longest_ns / 1e9
 
     def _expect(self, expected: str) -> None:
         try:

@@ -16,6 +16,7 @@ struct board {
 	_Atomic uint64_t rest; // Set by the harness: leave the loop.
 	// What a stop may do to a blocked call.
 	_Atomic uint64_t leaked_eintr, stretched_timeouts, short_transfers;
+	_Atomic uint64_t longest_fork_ns; // The harness clears it.
 	_Atomic uint64_t steps[MAX_WORKERS];
 };
 

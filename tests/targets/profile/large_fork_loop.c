@@ -22,6 +22,8 @@ void hostile_begin(void)
 void hostile_step(void)
 {
 	pid_t child = fork_bound();
+	void *volatile block = malloc(100);
+	free(block);
 	if (!child)
 		_exit(0);
 	expect_clean_exit(child);
