@@ -302,7 +302,7 @@ enum exit_status follow(struct stream *stream, const struct command *command, st
 	json_object_put(follower.summary);
 	json_object_put(follower.header);
 	if (follower.writer)
-		follower.writer->destroy(follower.writer);
+		follower.write_error = follower.writer->destroy(follower.writer);
 	if (follower.signals >= 0)
 		close(follower.signals);
 

@@ -7,6 +7,7 @@
 #include "cli/trace/ctf.h"
 #include "cli/trace/fields.h"
 #include "cli/trace/pack.h"
+#include "cli/trace/spool.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 
@@ -26,6 +27,7 @@ struct ctf_stream {
 struct writer {
 	struct trace_writer writer;
 	int directory;
+	struct spool *spool;
 	uint64_t latest_ns;
 	struct buffer event;
 	int stream_count;
@@ -81,17 +83,18 @@ static struct ctf_packet *last_packet(const struct ctf_stream *stream)
 }
 
 // What reached a full disk is kept, but for a part of a page.
+static off_t whole_pages(int fd, off_t offset, const char *data, size_t size, size_t written)
+{
+	struct stat file;
+	return fstat(fd, &file) == 0 ? ALIGN_DOWN(file.st_size, TRACE_PAGE_SIZE) : -1;
+}
+
 static void write_at(struct writer *writer, const struct ctf_stream *stream, size_t from,
 		     size_t size)
 {
-	if (writer->writer.error || pack_write(stream->pages.data + from, size, stream->fd,
-					       stream->offset + (off_t)from) == size)
-		return;
-	writer->writer.error = errno;
-	struct stat file;
-	if (fstat(stream->fd, &file) == 0 &&
-	    ftruncate(stream->fd, ALIGN_DOWN(file.st_size, TRACE_PAGE_SIZE)) < 0)
-		writer->writer.error = errno;
+	if (!writer->writer.error)
+		spool_write(writer->spool, stream->fd, stream->offset + (off_t)from,
+			    stream->pages.data + from, size);
 }
 
 static void write_and_forget(struct writer *writer, struct ctf_stream *stream, size_t size)
@@ -190,17 +193,22 @@ static void flush(struct trace_writer *base)
 		stream->pages.size = TRACE_PAGE_SIZE;
 		stream->dirty = false;
 	}
+	if (!base->error)
+		base->error = spool_error(writer->spool);
 }
 
-static void destroy(struct trace_writer *base)
+static int destroy(struct trace_writer *base)
 {
 	struct writer *writer = (struct writer *)base;
+	int error = spool_destroy(writer->spool);
+	error = error ? error : base->error;
 	FOR_EACH (stream, writer->streams, writer->stream_count) {
 		close_if_open(&stream->fd);
 		free(stream->pages.data);
 	}
 	free(writer->event.data);
 	free(writer);
+	return error;
 }
 
 // Returns an errno value. An earlier trace stays as it was until the new metadata is whole.
@@ -232,6 +240,7 @@ struct trace_writer *ctf_create(struct output *output, const struct trace_clock 
 {
 	struct writer *writer = allocate(sizeof(*writer));
 	writer->directory = fileno(output->stream);
+	writer->spool = spool_create(whole_pages);
 	writer->latest_ns = (uint64_t)clock->start_ns;
 	writer->writer =
 		(struct trace_writer){ add, flush, destroy, begin_trace(writer->directory, clock) };

@@ -20,7 +20,8 @@ struct trace_clock {
 struct trace_writer {
 	void (*add)(struct trace_writer *writer, const struct latt_event *event);
 	void (*flush)(struct trace_writer *writer);
-	void (*destroy)(struct trace_writer *writer);
+	// Waits for what was flushed to be written. Returns `error`, or a later one.
+	int (*destroy)(struct trace_writer *writer);
 	int error; // An errno value. From then on nothing is written, and the file stays readable.
 };
 

@@ -32,10 +32,12 @@ static void flush(struct trace_writer *base)
 		base->error = errno;
 }
 
-static void destroy_writer(struct trace_writer *base)
+static int destroy_writer(struct trace_writer *base)
 {
+	int error = base->error;
 	json_object_put(((struct writer *)base)->header);
 	free(base);
+	return error;
 }
 
 static struct trace_writer *create(struct output *output, const struct trace_clock *clock)

@@ -16,16 +16,3 @@ void pack_put_text(struct buffer *pack, const char *text)
 		message_out_of_memory();
 	pack_put(pack, rest, strlen(rest));
 }
-
-size_t pack_write(const char *data, size_t size, int fd, off_t offset)
-{
-	size_t done = 0;
-	while (done < size) {
-		ssize_t length = pwrite(fd, data + done, size - done, offset + (off_t)done);
-		if (length < 0 && errno != EINTR)
-			break;
-		if (length > 0)
-			done += (size_t)length;
-	}
-	return done;
-}

@@ -1,8 +1,6 @@
 // Filling a buffer as the command line does: it exits if memory runs out, so nothing is checked.
 #pragma once
 
-#include <sys/types.h>
-
 #include "cli/message.h"
 #include "profile/buffer.h"
 
@@ -22,6 +20,3 @@ static inline void pack_put(struct buffer *pack, const void *data, size_t size)
 
 // With no NUL after it. A byte that is not UTF-8 becomes \xNN.
 void pack_put_text(struct buffer *pack, const char *text);
-
-// Writes at that place in a file. Returns how much it wrote; if that is not all, errno says why.
-size_t pack_write(const char *data, size_t size, int fd, off_t offset);

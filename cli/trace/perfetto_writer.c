@@ -4,6 +4,7 @@
 #include "cli/trace/fields.h"
 #include "cli/trace/pack.h"
 #include "cli/trace/perfetto.h"
+#include "cli/trace/spool.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "proto/hash.h"
@@ -34,6 +35,7 @@ struct open_slice {
 struct writer {
 	struct trace_writer writer;
 	int fd;
+	struct spool *spool;
 	off_t offset; // That of `out` in the file.
 	struct buffer out, packet;
 	int64_t latest_ns;
@@ -70,32 +72,27 @@ static void put_text(struct buffer *pack, unsigned field, const char *text)
 }
 
 // After a short write, the file ends with the last whole packet.
-static size_t whole_packets(const struct buffer *out, size_t written)
+static off_t whole_packets(int fd, off_t offset, const char *data, size_t size, size_t written)
 {
 	size_t whole = 0;
-	for (size_t at = 0; at <= written && at < out->size;) {
+	for (size_t at = 0; at <= written && at < size;) {
 		whole = at++;
 		size_t length = 0, shift = 0;
 		for (bool more = true; more; shift += 7) {
-			more = out->data[at] & 0x80;
-			length |= (size_t)(out->data[at++] & 0x7f) << shift;
+			more = data[at] & 0x80;
+			length |= (size_t)(data[at++] & 0x7f) << shift;
 		}
 		at += length;
 	}
-	return whole;
+	return offset + (off_t)whole;
 }
 
 static void flush(struct trace_writer *base)
 {
 	struct writer *writer = (struct writer *)base;
 	struct buffer *out = &writer->out;
-	size_t written = base->error ? out->size
-				     : pack_write(out->data, out->size, writer->fd, writer->offset);
-	if (written < out->size) {
-		base->error = errno;
-		if (ftruncate(writer->fd, writer->offset + (off_t)whole_packets(out, written)) < 0)
-			base->error = errno;
-	}
+	spool_write(writer->spool, writer->fd, writer->offset, out->data, out->size);
+	base->error = spool_error(writer->spool);
 	writer->offset += (off_t)out->size;
 	out->size = 0;
 }
@@ -416,15 +413,17 @@ static void put_header(struct writer *writer, const struct trace_clock *clock)
 	end_packet(writer, whole);
 }
 
-static void destroy(struct trace_writer *base)
+static int destroy(struct trace_writer *base)
 {
 	struct writer *writer = (struct writer *)base;
+	int error = spool_destroy(writer->spool);
 	tdestroy(writer->tracks, free);
 	tdestroy(writer->open_slices, free);
 	tdestroy(writer->agents, free);
 	free(writer->out.data);
 	free(writer->packet.data);
 	free(writer);
+	return error;
 }
 
 struct trace_writer *perfetto_create(struct output *output, const struct trace_clock *clock)
@@ -432,6 +431,7 @@ struct trace_writer *perfetto_create(struct output *output, const struct trace_c
 	struct writer *writer = allocate(sizeof(*writer));
 	*writer = (struct writer){ { add, flush, destroy },
 				   fileno(output->stream),
+				   spool_create(whole_packets),
 				   .latest_ns = clock->start_ns,
 				   .live = clock->live };
 	put_header(writer, clock);

@@ -156,8 +156,7 @@ static enum exit_status convert(const struct command *command, struct json_objec
 	for (const struct latt_event *event; !writer->error && (event = merger_next(&merger));)
 		writer->add(writer, event);
 	writer->flush(writer);
-	int error = writer->error;
-	writer->destroy(writer);
+	int error = writer->destroy(writer);
 	merger_deinit(&merger);
 	FOR_EACH_JSON (gap, json_member(summary, "incomplete"))
 		message("%s: %s", json_member_text(gap, "part"), json_member_text(gap, "reason"));

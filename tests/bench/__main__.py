@@ -12,7 +12,9 @@ from bench import allocating, gpu_calls, profiling, serving, tracing, unwinding,
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
-SPEEDUP_GOAL = 20
+INSPECT_SPEEDUP_GOAL = 50
+LOAD_SPEEDUP_GOAL = 40
+ATTACH_GOAL_MS = 15
 PEAK_GOAL_MB = 100
 HOLD_GOAL_MS = 2
 IDLE_GOAL_KB = 1024
@@ -20,7 +22,7 @@ IDLE_S = 3
 CALL_GOAL_MS = 2
 DAEMON_GOAL_MB = 10
 BPFTRACE_COST_GOAL = 1.5
-STACKS_SPEEDUP_GOAL = 5
+STACKS_SPEEDUP_GOAL = 10
 GPU_CALL_GOAL_NS = 150
 GROWTH_GOAL = 12
 EVENT_RATE_GOAL = 2_000_000
@@ -44,17 +46,18 @@ def verdict(goal: str, met: bool) -> str:
     return f"{goal}: {'met' if met else 'MISSED'}"
 
 
-def compare(what: str, ours: list[Timing], theirs: list[Timing]) -> None:
+def compare(what: str, ours: list[Timing], theirs: list[Timing], speedup: int) -> None:
     our_ms, their_ms = (median(timing.ms for timing in side) for side in (ours, theirs))
     ratio = their_ms / our_ms
-    goal = verdict(f"{SPEEDUP_GOAL}x", ratio >= SPEEDUP_GOAL)
+    goal = verdict(f"{speedup}x", ratio >= speedup)
     row(what, f"{our_ms:.1f} ms", f"{their_ms:.1f} ms", f"{ratio:.1f}x", goal)
 
 
 def report_inspect(bench: Bench) -> None:
     for threads, libraries in (256, 200), (2000, 1000):
         ours, theirs = bench.inspect(threads, libraries)
-        compare(f"inspect, {threads} threads, {libraries} libraries", ours, theirs)
+        what = f"inspect, {threads} threads, {libraries} libraries"
+        compare(what, ours, theirs, INSPECT_SPEEDUP_GOAL)
         our_mb, their_mb = (max(timing.peak_mb for timing in side) for side in (ours, theirs))
         goal = verdict(f"under {PEAK_GOAL_MB} MB", our_mb < PEAK_GOAL_MB)
         row("  peak resident memory", f"{our_mb:.1f} MB", f"{their_mb:.1f} MB", goal=goal)
@@ -62,7 +65,7 @@ def report_inspect(bench: Bench) -> None:
 
 def report_load(bench: Bench) -> None:
     ours, theirs = bench.load()
-    compare("load", ours, theirs)
+    compare("load", ours, theirs, LOAD_SPEEDUP_GOAL)
     holds_ms = [json.loads(timing.output)["hold_ns"] / 1e6 for timing in ours]
     for what, values_ms in (
         ("  thread held, by our clock", holds_ms),
@@ -70,6 +73,15 @@ def report_load(bench: Bench) -> None:
     ):
         goal = verdict(f"under {HOLD_GOAL_MS} ms", median(values_ms) < HOLD_GOAL_MS)
         row(what, f"{median(values_ms):.2f} ms", goal=f"{goal} (worst {max(values_ms):.2f} ms)")
+
+
+def report_attach(bench: Bench) -> None:
+    for threads, libraries in (1, 0), (200, 100), (2000, 1000):
+        ours_ms, gdb_ms = (median(side) for side in bench.attach_ms(threads, libraries))
+        goal = verdict(f"under {ATTACH_GOAL_MS} ms", ours_ms < ATTACH_GOAL_MS)
+        figures = f"{ours_ms:.1f} ms", f"{gdb_ms:.1f} ms", f"{gdb_ms / ours_ms:.1f}x"
+        what = f"attach, {threads} threads, {libraries} libraries"
+        row(what, *figures, goal if threads == 1 else "")
 
 
 def report_idle(bench: Bench) -> None:
@@ -184,10 +196,11 @@ def report_traces(bench: Bench) -> None:
         goal = verdict("2 M/s, none lost", rate >= EVENT_RATE_GOAL and not lost)
         row(f"calls into CTF for {run.seconds:.1f} s", f"{rate / 1e6:.2f} M/s", goal=goal)
         row("  lost", str(lost))
-    growth = long.peak_kb / short.peak_kb
-    peaks = f"{long.peak_kb / 1024:.1f} MB", f"{short.peak_kb / 1024:.1f} MB"
+    growth = long.final_kb / short.final_kb
+    sizes = f"{long.final_kb / 1024:.1f} MB", f"{short.final_kb / 1024:.1f} MB"
     goal = verdict("flat", growth <= FLAT_MEMORY_GOAL)
-    row("  peak memory, beside the short run", *peaks, f"{growth:.2f}x", goal)
+    row("  memory at the end, beside the short run", *sizes, f"{growth:.2f}x", goal)
+    row("  at its peak", f"{long.peak_kb / 1024:.1f} MB", f"{short.peak_kb / 1024:.1f} MB")
     text_ns = tracing.record(bench, "jsonl", tracing.RATE // 2, "--exact").reader_ns
     perfetto_ns = tracing.record(bench, "pftrace", tracing.RATE, "--exact").reader_ns
     versus("  our CPU an event, beside JSON Lines", long.reader_ns, text_ns, "ns")
@@ -230,6 +243,7 @@ REPORTS = {
     "inspect": report_inspect,
     "stacks": report_stacks,
     "load": report_load,
+    "attach": report_attach,
     "idle": report_idle,
     "wrapping": report_wrapping,
     "profile": report_profile,

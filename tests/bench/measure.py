@@ -7,11 +7,13 @@ import signal
 import subprocess
 import time
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
+from subprocess import PIPE
 
 from support.cli import TIMEOUT_S, Cli
 from support.loading import marker, ready, thread_status, waiter
-from support.process import Process
+from support.process import Argument, Process
 from support.workspace import Workspace
 
 ONE_TLS_MODULE_IN = 10
@@ -96,6 +98,26 @@ class Bench:
             with ready(Process([waiter(self.workspace)])) as target:
                 theirs.append(self.timed(gdb(target.pid, call)))
                 assert target.read_line() == "loaded 0"
+        return ours[1:], theirs[1:]
+
+    def attach_ms(self, threads: int, libraries: int) -> tuple[list[float], list[float]]:
+        """To `replay_end`, each time in a fresh target; and gdb's listing the same."""
+        program = self.workspace.program("bench/crowd", "-pthread", "-ldl")
+        command: list[Argument] = [program, threads, *self.fillers(libraries)]
+        ours, theirs = [], []
+        for _ in range(1 + self.runs):
+            with ready(Process(command)) as target:
+                theirs.append(self.timed(gdb(target.pid, "info threads", "info sharedlibrary")).ms)
+                attach = self.cli.command("attach", target.pid, "--tool=events", "--json")
+                began_ns = time.monotonic_ns()
+                with subprocess.Popen(attach, stdout=PIPE, stderr=subprocess.DEVNULL) as client:
+                    assert client.stdout
+                    lines = list(takewhile(lambda line: b"replay_end" not in line, client.stdout))
+                    ours.append((time.monotonic_ns() - began_ns) / 1e6)
+                    client.terminate()
+                    client.communicate(timeout=TIMEOUT_S)
+            assert client.returncode == 0
+            assert sum(b'"thread_start"' in line for line in lines) == threads
         return ours[1:], theirs[1:]
 
     def longest_gaps_ms(self) -> list[float]:

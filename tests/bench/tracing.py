@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from support.loading import ready, thread_status
 from support.process import Process
 
 RATE = 2_050_000  # A little over the goal, so that a run which keeps its pace reaches it.
+SETTLE_S = 0.3  # For what still waits to be written.
 
 
 @dataclass
@@ -19,7 +21,9 @@ class Run:
     written: int
     seconds: float
     reader_ns: float  # Our CPU time, for each event written.
-    peak_kb: int  # Ours and the target's together.
+    # Ours and the target's together.
+    final_kb: int
+    peak_kb: int
 
 
 def record(bench: Bench, extension: str, count: int, *options: str) -> Run:
@@ -33,11 +37,14 @@ def record(bench: Bench, extension: str, count: int, *options: str) -> Run:
             before_ns = activity(client)[0]
             seconds = int(target.ask(f"{count} {RATE}", TIMEOUT_S)) / 1e9
             spent_ns = activity(client)[0] - before_ns
-            peaks = [thread_status(each.pid, each.pid)["VmHWM"] for each in (client, target)]
+            time.sleep(SETTLE_S)
+            statuses = [thread_status(each.pid, each.pid) for each in (client, target)]
             client.popen.terminate()
             assert client.wait() == 0
         summary = bench.cli.json("report", path)
     written = summary["kinds"]["call"]
     assert written + summary["lost"] == count
-    peak_kb = sum(int(peak.split()[0]) for peak in peaks)
-    return Run(count, written, seconds, spent_ns / written, peak_kb)
+    final_kb, peak_kb = (
+        sum(int(status[key].split()[0]) for status in statuses) for key in ("VmRSS", "VmHWM")
+    )
+    return Run(count, written, seconds, spent_ns / written, final_kb, peak_kb)

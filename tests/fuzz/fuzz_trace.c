@@ -89,8 +89,7 @@ static void convert(const struct trace_format *from, const struct trace_format *
 	for (const struct latt_event *event; (event = reader->next(reader));)
 		writer->add(writer, event);
 	writer->flush(writer);
-	REQUIRE(!writer->error);
-	writer->destroy(writer);
+	REQUIRE(!writer->destroy(writer));
 	reader->destroy(reader);
 	REQUIRE(!output_close(&output, EXIT_DONE));
 }
