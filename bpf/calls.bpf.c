@@ -28,11 +28,11 @@ struct {
 	__type(value, struct call_counts);
 } sites SEC(".maps");
 
-// The return addresses that have their probe.
+// The return addresses that have their probe. `function` is 0.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, CALLS_MAX_SITES);
-	__type(key, uint64_t);
+	__type(key, struct call_site);
 	__type(value, uint64_t);
 } armed SEC(".maps");
 
@@ -54,7 +54,8 @@ struct {
 SEC("uprobe")
 int latt_enter(void *context)
 {
-	struct open_call open = { .site.function = bpf_get_attach_cookie(context) };
+	uint64_t cookie = bpf_get_attach_cookie(context);
+	struct open_call open = { { cookie >> 32, (uint32_t)cookie } };
 	uint64_t sp = CONTEXT_SP(context);
 	bpf_probe_read_user(&open.site.return_address, sizeof(uint64_t), (const void *)sp);
 	struct call_counts *counts = bpf_map_lookup_elem(&sites, &open.site);
@@ -65,7 +66,8 @@ int latt_enter(void *context)
 	uint64_t *count = counts ? &counts->calls : bpf_map_lookup_elem(&dropped, &(uint32_t){ 0 });
 	if (count)
 		__sync_fetch_and_add(count, 1);
-	if (!bpf_map_lookup_elem(&armed, &open.site.return_address))
+	struct call_site place = { open.site.process, 0, open.site.return_address };
+	if (!bpf_map_lookup_elem(&armed, &place))
 		return 0;
 	struct frame frame = { bpf_get_current_pid_tgid(), sp + sizeof(uint64_t) };
 	open.start_ns = bpf_ktime_get_ns();

@@ -7,7 +7,7 @@
 
 // One function, as called from one place.
 struct call_site {
-	uint64_t function; // Its probe's cookie.
+	uint32_t process, function; // The upper and lower half of its probe's cookie.
 	uint64_t return_address;
 };
 

@@ -51,26 +51,45 @@ static bool holds(const struct mapping *mapping, uint64_t address)
 	return address >= mapping->start && address < mapping->end;
 }
 
-// All of `addresses` are in the mapping. Returns false with errno set.
-static bool set_probes(struct call_probes *probes, int program, const struct mapping *mapping,
-		       const uint64_t *addresses, size_t count, uint64_t first_cookie)
+static struct maps *read_maps(struct latt_process *process)
 {
-	struct latt_process *process = probes->images->process;
-	AUTO_CLOSE int file = files_open_mapped(process, mapping->start);
-	AUTO_FREE uint64_t *offsets = calloc(2 * count, sizeof(*offsets));
+	struct maps *maps = maps_read(process->live_directory);
+	if ((maps && maps->count) || !process_follow_live_thread(process))
+		return maps;
+	maps_destroy(maps);
+	return maps_read(process->live_directory);
+}
+
+static bool is_still_mapped(struct latt_process *process, const struct mapping *mapping)
+{
+	struct mapping now;
+	maps_forget(process);
+	return maps_query(process, mapping->start, &now) && now.inode == mapping->inode;
+}
+
+// All of `addresses` are in the mapping. `cookies` may be NULL. Returns false with errno set.
+static bool set_probes(struct probe_set *set, int program, const struct mapping *mapping,
+		       const uint64_t *addresses, const uint64_t *cookies, size_t count)
+{
+	maps_forget(set->process);
+	AUTO_CLOSE int file = files_open_mapped(set->process, mapping->start);
+	AUTO_FREE uint64_t *offsets = calloc(count, sizeof(*offsets));
 	if (file < 0 || !offsets)
 		return false;
-	for (size_t i = 0; i < count; i++) {
-		offsets[i] = addresses[i] - mapping->start + mapping->offset;
-		offsets[count + i] = first_cookie + i;
+	// Another file may have been mapped there since we looked.
+	if (!is_still_mapped(set->process, mapping)) {
+		errno = ESTALE;
+		return false;
 	}
+	for (size_t i = 0; i < count; i++)
+		offsets[i] = addresses[i] - mapping->start + mapping->offset;
 	char path[48];
 	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", file);
 	AUTO_CLOSE int link =
-		multi_link_create(program, process->pid, path, count, offsets, offsets + count);
+		multi_link_create(program, set->process->pid, path, count, offsets, cookies);
 	// The number could have gone to another process.
-	return link >= 0 && !process_has_exited(process) &&
-	       descriptors_add(&probes->links, take_fd(&link));
+	return link >= 0 && !process_has_exited(set->process) &&
+	       descriptors_add(&set->links, take_fd(&link));
 }
 
 // A part that the compiler has split off is jumped to, and has no return address on top.
@@ -82,39 +101,76 @@ static bool is_wanted(const struct symbol *symbol, const char *pattern)
 		(*symbol->name == '_' && chosen_matches(pattern, READABLE(symbol->name))));
 }
 
-static struct latt_error *probe_mapping(struct call_probes *probes, const struct mapping *mapping,
-					const char *pattern)
+static struct latt_error *probe_symbols(struct call_probes *probes, struct probe_set *set,
+					const struct mapping *mapping, struct image *image,
+					uint64_t bias)
 {
-	uint64_t bias = 0;
-	struct image *image = images_find(probes->images, probes->images->process, mapping, &bias);
-	const struct symbol_table *table = image ? images_symbols(image) : NULL;
-	size_t first = probes->function_count;
+	const struct symbol_table *table = images_symbols(image);
+	size_t room = MAX_FUNCTIONS - set->functions.count, count = 0;
+	AUTO_FREE uint64_t *addresses = calloc((size_t)2 * MAX_FUNCTIONS, sizeof(*addresses));
+	if (!addresses)
+		return error_no_memory();
+	uint64_t *cookies = addresses + MAX_FUNCTIONS;
 	FOR_EACH (symbol, table ? table->symbols : NULL, table ? table->count : 0) {
 		uint64_t address = bias + symbol->address;
-		size_t count = probes->function_count;
-		if (!holds(mapping, address) ||
-		    (count && probes->functions[count - 1] == address) ||
-		    !is_wanted(symbol, pattern))
+		if (!holds(mapping, address) || (count && addresses[count - 1] == address) ||
+		    !is_wanted(symbol, probes->pattern))
 			continue;
-		if (count == MAX_FUNCTIONS)
+		struct probed_function function = { image, symbol->address };
+		uint32_t id = intern_add(&probes->functions, &function, sizeof(function));
+		uint64_t cookie = (uint64_t)set->number << 32 | id;
+		if (id == INTERN_NONE)
+			return error_no_memory();
+		if (intern_find(&set->functions, &cookie, sizeof(cookie)) != INTERN_NONE)
+			continue;
+		if (count == room)
 			return error_create(LATT_ERROR_INVALID,
 					    "more than %d functions match; narrow the pattern",
 					    MAX_FUNCTIONS);
-		uint64_t *slot = ARRAY_APPEND(probes->functions, probes->function_count);
-		if (!slot)
-			return error_no_memory();
-		*slot = address;
+		addresses[count] = address;
+		cookies[count++] = cookie;
 	}
-	if (first == probes->function_count ||
-	    set_probes(probes, probes->on_entry, mapping, probes->functions + first,
-		       probes->function_count - first, first))
+	if (count && !set_probes(set, probes->on_entry, mapping, addresses, cookies, count))
+		return error_from_errno(errno, "cannot set uprobes in %s", mapping->name);
+	FOR_EACH (cookie, cookies, count)
+		intern_add(&set->functions, cookie, sizeof(*cookie));
+	return NULL;
+}
+
+static struct latt_error *probe_mapping(struct call_probes *probes, struct probe_set *set,
+					const struct mapping *mapping)
+{
+	uint64_t bias = 0;
+	struct image *image = images_find(probes->images, set->process, mapping, &bias);
+	const uint64_t part[] = { (uintptr_t)image, mapping->offset,
+				  mapping->end - mapping->start };
+	if (!image || intern_find(&set->examined, part, sizeof(part)) != INTERN_NONE)
 		return NULL;
-	return error_from_errno(errno, "cannot set uprobes in %s", mapping->name);
+	struct latt_error *error = probe_symbols(probes, set, mapping, image, bias);
+	// If it has merely been unloaded, it may come again.
+	if (error && !is_still_mapped(set->process, mapping)) {
+		latt_error_destroy(error);
+		return NULL;
+	}
+	intern_add(&set->examined, part, sizeof(part));
+	return error;
+}
+
+struct latt_error *call_probes_extend(struct call_probes *probes, struct probe_set *set)
+{
+	struct maps *maps = read_maps(set->process);
+	struct latt_error *error = NULL;
+	FOR_EACH (mapping, maps ? maps->mappings : NULL, maps ? maps->count : 0)
+		if (!error && mapping->executable && mapping->inode)
+			error = probe_mapping(probes, set, mapping);
+	maps_destroy(maps);
+	return error;
 }
 
 struct latt_error *call_probes_init(struct call_probes *probes, const char *pattern)
 {
-	struct latt_process *process = probes->images->process;
+	if (!(probes->pattern = strdup(pattern)))
+		return error_no_memory();
 	if (!programs_are_permitted())
 		return error_create(LATT_ERROR_PERMISSION,
 				    "uprobes need CAP_BPF and CAP_PERFMON; use sudo");
@@ -128,20 +184,7 @@ struct latt_error *call_probes_init(struct call_probes *probes, const char *patt
 			"uprobes on calls do not work here (%s); use Linux 6.10 or later, "
 			"outside any sandbox",
 			strerror(error));
-	struct maps *maps = maps_read(process->live_directory);
-	if (!maps)
-		return process_gone_error(process);
-	struct latt_error *failure = NULL;
-	FOR_EACH (mapping, maps->mappings, maps->count)
-		if (!failure && mapping->executable && mapping->inode)
-			failure = probe_mapping(probes, mapping, pattern);
-	maps_destroy(maps);
-	return failure || probes->function_count
-		       ? failure
-		       : error_create(LATT_ERROR_NOT_FOUND,
-				      "no function of process %d matches '%s'; look for its name "
-				      "with nm",
-				      process->pid, pattern);
+	return NULL;
 }
 
 static int compare_addresses(const void *a, const void *b)
@@ -150,10 +193,11 @@ static int compare_addresses(const void *a, const void *b)
 	       (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-void call_probes_await_returns(struct call_probes *probes, uint64_t *addresses, size_t count)
+void call_probes_await_returns(struct call_probes *probes, struct probe_set *set,
+			       uint64_t *addresses, size_t count)
 {
-	struct latt_process *process = probes->images->process;
-	struct maps *maps = count ? maps_read(process->live_directory) : NULL;
+	struct latt_process *process = set->process;
+	struct maps *maps = count ? read_maps(process) : NULL;
 	AUTO_FREE uint64_t *fresh = maps ? calloc(count, sizeof(*fresh)) : NULL;
 	if (fresh)
 		qsort(addresses, count, sizeof(*addresses), compare_addresses);
@@ -162,9 +206,10 @@ void call_probes_await_returns(struct call_probes *probes, uint64_t *addresses, 
 		uint64_t bias = 0, unused;
 		struct image *image = NULL;
 		FOR_EACH (address, addresses, mapping->executable && mapping->inode ? count : 0) {
+			struct call_site place = { set->number, 0, *address };
 			if (!holds(mapping, *address) ||
 			    (fresh_count && fresh[fresh_count - 1] == *address) ||
-			    libbpf.bpf_map_lookup_elem(probes->armed, address, &unused) == 0)
+			    libbpf.bpf_map_lookup_elem(probes->armed, &place, &unused) == 0)
 				continue;
 			// In the file, as the call may have a probe on it by now.
 			image = image ?: images_find(probes->images, process, mapping, &bias);
@@ -172,23 +217,35 @@ void call_probes_await_returns(struct call_probes *probes, uint64_t *addresses, 
 				fresh[fresh_count++] = *address;
 		}
 		if (!fresh_count ||
-		    !set_probes(probes, probes->on_return, mapping, fresh, fresh_count, 0))
+		    !set_probes(set, probes->on_return, mapping, fresh, NULL, fresh_count))
 			continue;
 		FOR_EACH (address, fresh, fresh_count)
-			libbpf.bpf_map_update_elem(probes->armed, address, address, BPF_ANY);
+			libbpf.bpf_map_update_elem(probes->armed,
+						   &(struct call_site){ set->number, 0, *address },
+						   address, BPF_ANY);
 	}
 	maps_destroy(maps);
 }
 
-void call_probes_remove(struct call_probes *probes)
+void call_probes_remove(struct call_probes *probes, struct probe_set *set)
 {
-	descriptors_close(&probes->links);
+	closer_take(&probes->closer, &set->links);
+	intern_deinit(&set->examined);
+	intern_deinit(&set->functions);
+}
+
+void call_probes_forget(struct call_probes *probes, struct call_site site)
+{
+	libbpf.bpf_map_delete_elem(probes->sites, &site);
+	site.function = 0;
+	libbpf.bpf_map_delete_elem(probes->armed, &site);
 }
 
 void call_probes_deinit(struct call_probes *probes)
 {
-	call_probes_remove(probes);
+	closer_deinit(&probes->closer);
 	if (probes->object)
 		libbpf.bpf_object__close(probes->object);
-	free(probes->functions);
+	intern_deinit(&probes->functions);
+	free(probes->pattern);
 }

@@ -4,4 +4,4 @@
 #include "libattach/base/error.h"
 
 struct latt_error *probed_calls_start(struct latt_process *process, const char *pattern,
-				      struct latt_attachment **ret);
+				      bool follows, struct latt_attachment **ret);

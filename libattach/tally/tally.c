@@ -281,7 +281,7 @@ struct latt_error *latt_tally(struct latt_process *process, const struct latt_ta
 	struct latt_tally_opts opts;
 	TRY(opts_copy(given, &opts, sizeof(opts)));
 	if (opts.functions && opts.route && strcmp(opts.route, "uprobes") == 0)
-		return probed_calls_start(process, opts.functions, ret);
+		return probed_calls_start(process, opts.functions, opts.flags & LATT_FOLLOW, ret);
 	struct tally *tally = calloc(1, sizeof(*tally));
 	if (!tally)
 		return error_no_memory();

@@ -98,7 +98,8 @@ def test_uprobes_see_inner_calls_and_survive_exceptions(
     target, neighbour = ready(start(program)), ready(start(program))
     footprints = Footprint(target.pid), Footprint(neighbour.pid)
     file, options = tmp_path / "calls.pb.gz", ("--via", "uprobes", target.pid)
-    assert "no function" in cli.refusal("profile", "--calls", "absent", *options)
+    absent = cli.run("profile", "--calls", "absent", "-d", "1ms", *options)
+    assert absent.returncode == 1 and "no function" in absent.stderr
     recording = Recording(cli, start, "profile", "--calls", "naps*", *options, "-o", file)
     assert target.ask("") == neighbour.ask("") == "done"
     wait_until(lambda: target.ask("probed") == "yes", "the return has its probe")
@@ -108,3 +109,20 @@ def test_uprobes_see_inner_calls_and_survive_exceptions(
     footprints[0].assert_restored()
     assert leaves(cli, file, "calls") == {("main", "naps(bool)"): 40}
     assert leaves(cli, file, "time")["main", "naps(bool)"] >= 40 * 2 * MS
+
+
+@pytest.mark.parametrize("tree", [[], ["--tree"]])
+def test_uprobes_reach_later_libraries_and_children(
+    cli: Cli, start: Start, workspace: Workspace, tree: list[str]
+) -> None:
+    require_route(workspace, "uprobe_multi")
+    target = ready(start(workspace.program("heap/comes_later", "-fno-ipa-icf", "-ldl")))
+    words = "profile", "--calls=enter", "--via=uprobes", "--value=calls", "--json", *tree
+    recording = Recording(cli, start, *words, target.pid)
+    for _ in range(2):  # The second time, it has its probe from the start.
+        assert target.ask(str(workspace.library("heap/plugin", "-DNAME=first"))) == "done"
+    assert target.ask("child" if tree else "unprobed child") == "done"
+    view = recording.flat()
+    callers = {"in_parent": 20, "in_child": 10} if tree else {"in_parent": 20}
+    assert totals(view) == {"enter": sum(callers.values()), **callers}
+    assert any("first calls may be missing" in note for note in view["notes"])
