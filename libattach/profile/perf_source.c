@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
 #include "libattach/profile/source.h"
@@ -16,6 +17,8 @@
 // Less than either of these is not worth a note.
 #define MISSED_PERCENT 10
 #define MISSED_PERIODS 10
+#define BRIEF_CHILDREN 3      // So many make their parent's sampling quick,
+#define QUICK_FOR_NS NS_PER_S // until there has been none for so long.
 
 struct member {
 	pid_t pid; // First, as in struct thread.
@@ -33,7 +36,15 @@ struct thread {
 	pid_t tid;
 	char name[NAME_SIZE];
 	struct member *member;
-	uint64_t events[]; // For each CPU: the one whose samples count.
+	pid_t parent; // The thread that started it, if we saw that; else 0.
+	bool has_had_a_period;
+	int brief_children;
+	int64_t last_brief_child_ns;
+	// For each CPU: the events whose samples count.
+	struct {
+		uint64_t usual;
+		uint64_t quick; // 0 if there has been no such sample since the last usual one.
+	} events[];
 };
 
 struct perf_source {
@@ -42,7 +53,9 @@ struct perf_source {
 	struct tap tap;
 	void *members, *threads; // For tsearch().
 	uint64_t losses;
-	int64_t ticks; // Samples, with those that were lost.
+	int64_t sampled_ns; // What the samples stand for, with those that were lost.
+	int64_t last_brief_thread_ns;
+	unsigned short random[3];
 };
 
 // The bodies of records.
@@ -156,6 +169,7 @@ static struct thread *thread_of(struct perf_source *perf, uint32_t pid, uint32_t
 		return NULL;
 	thread->member = member;
 	member->thread_count++;
+	thread->parent = parent ? parent->tid : 0;
 	if (parent)
 		set_name(thread->name, parent->name);
 	else
@@ -184,6 +198,36 @@ static void on_fork(struct perf_source *perf, const struct task_record *record)
 	if (stale && stale->member->pid != (pid_t)record->pid)
 		remove_thread(perf, record->tid);
 	thread_of(perf, record->pid, record->tid, find(&perf->threads, record->parent_tid));
+}
+
+// The kernel starts each new thread a whole period away from its first sample, so one that is
+// briefer never gets any. Where such threads keep coming, we sample faster and keep fewer.
+static void note_brief_child(struct perf_source *perf, struct thread *parent, int64_t time_ns)
+{
+	if (time_ns - parent->last_brief_child_ns > QUICK_FOR_NS)
+		parent->brief_children = 0;
+	parent->last_brief_child_ns = time_ns;
+	if (parent->brief_children >= BRIEF_CHILDREN - 1)
+		perf->last_brief_thread_ns = time_ns;
+	if (parent->brief_children == BRIEF_CHILDREN || ++parent->brief_children < BRIEF_CHILDREN)
+		return;
+	for (size_t cpu = 0; cpu < perf->tap.cpu_count; cpu++)
+		if (parent->events[cpu].quick && perf->tap.is_quick)
+			return; // It has inherited such an event.
+	seek_process(parent->member);
+	if (parent->member->space.process)
+		tap_quicken(&perf->tap, parent->member->space.process, parent->tid);
+}
+
+static void on_exit_of(struct perf_source *perf, uint32_t tid, int64_t time_ns)
+{
+	const struct thread *thread = find(&perf->threads, tid);
+	struct thread *parent = thread && !thread->has_had_a_period
+					? find(&perf->threads, (uint32_t)thread->parent)
+					: NULL;
+	if (parent)
+		note_brief_child(perf, parent, time_ns);
+	remove_thread(perf, tid);
 }
 
 static void on_name(struct perf_source *perf, const struct name_record *record, bool is_exec)
@@ -257,18 +301,34 @@ static size_t unwind_sample(struct perf_source *perf, struct member *member,
 				    unwinder->count, unwinder->end);
 }
 
+// Quick samples take the place of the usual ones, and are thinned out so that each which is kept
+// stands for a whole period too.
+static bool keeps_sample(struct perf_source *perf, struct thread *thread,
+			 const struct tap_record *record)
+{
+	int64_t period_ns = (int64_t)((const struct tap_sample *)record->body)->period_ns;
+	bool is_quick = period_ns < perf->tap.period_ns;
+	uint64_t *quick = &thread->events[record->cpu].quick;
+	uint64_t *event = is_quick ? quick : &thread->events[record->cpu].usual;
+	*event = *event ?: record->event;
+	if (*event != record->event)
+		return false;
+	thread->has_had_a_period |= !is_quick;
+	if (!is_quick && *quick) {
+		*quick = 0;
+		return false;
+	}
+	perf->sampled_ns += period_ns;
+	return !is_quick || nrand48(perf->random) % TAP_QUICKENING == 0;
+}
+
 static void on_sample(struct perf_source *perf, const struct tap_record *record)
 {
 	struct recording *recording = perf->recording;
 	const struct tap_sample *sample = (const void *)record->body;
 	struct thread *thread = thread_of(perf, sample->pid, sample->tid, NULL);
-	if (!thread)
+	if (!thread || !keeps_sample(perf, thread, record))
 		return;
-	uint64_t *event = &thread->events[record->cpu];
-	*event = *event ?: record->event;
-	if (*event != record->event)
-		return;
-	perf->ticks++;
 	size_t depth = unwind_sample(perf, thread->member, sample);
 	if ((record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
 		memmove(recording->frames + 1, recording->frames, depth++ * sizeof(uint32_t));
@@ -289,7 +349,7 @@ static void on_record(struct perf_source *perf, const struct tap_record *record)
 		on_fork(perf, body);
 		break;
 	case PERF_RECORD_EXIT:
-		remove_thread(perf, ((const struct task_record *)body)->tid);
+		on_exit_of(perf, ((const struct task_record *)body)->tid, record->time_ns);
 		break;
 	case PERF_RECORD_COMM:
 		on_name(perf, body, record->header.misc & PERF_RECORD_MISC_COMM_EXEC);
@@ -310,15 +370,21 @@ static int64_t collect(struct source *source)
 {
 	struct perf_source *perf = (struct perf_source *)source;
 	size_t count;
-	int64_t lost;
+	int64_t lost, now_ns = clock_now_ns();
+	bool was_quick = perf->tap.is_quick;
 	AUTO_FREE struct tap_record **records = tap_take(&perf->tap, &count, &lost);
 	FOR_EACH (record, records, count) {
 		on_record(perf, *record);
 		free(*record);
 	}
-	profile_add_lost(perf->recording->profile, lost);
 	perf->losses += lost > 0;
-	perf->ticks += lost;
+	if (was_quick) // Few of them would have been kept.
+		lost = (lost + TAP_QUICKENING - 1) / TAP_QUICKENING;
+	profile_add_lost(perf->recording->profile, lost);
+	perf->sampled_ns += lost * perf->tap.period_ns;
+	// By this time the count of each thread's brief children begins again.
+	if (perf->tap.is_quick && now_ns - perf->last_brief_thread_ns > 2 * QUICK_FOR_NS)
+		tap_slow_down(&perf->tap);
 	return COLLECT_EVERY_NS;
 }
 
@@ -330,10 +396,10 @@ static void destroy(struct perf_source *perf)
 	free(perf);
 }
 
-// Each new thread begins a whole period away from its first sample.
 static void note_brief_threads(const struct perf_source *perf)
 {
-	int64_t due = perf->tap.cpu_time_ns / perf->tap.period_ns, missed = due - perf->ticks;
+	int64_t due = perf->tap.cpu_time_ns / perf->tap.period_ns;
+	int64_t missed = due - perf->sampled_ns / perf->tap.period_ns;
 	if (perf->tap.excludes_kernel || missed < MISSED_PERIODS ||
 	    100 * missed < MISSED_PERCENT * due)
 		return;
@@ -366,6 +432,7 @@ struct latt_error *perf_source_create(struct recording *recording, struct source
 		return error;
 	}
 	uint32_t pid = (uint32_t)recording->process->pid;
+	perf->random[1] = (unsigned short)clock_now_ns();
 	FOR_EACH (tid, perf->tap.threads, perf->tap.thread_count)
 		thread_of(perf, pid, (uint32_t)*tid, NULL);
 	// Its vDSO, and any file that has been deleted, are to be had only while it lives.

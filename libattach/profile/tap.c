@@ -20,6 +20,8 @@
 #define QUEUE_LIMIT ((size_t)64 << 20)
 #define LONGEST_PAUSE_NS (20 * NS_PER_MS)
 #define LISTING_PASSES 8
+#define SHORTEST_QUICK_PERIOD_NS NS_PER_MS
+#define MAX_QUICK_THREADS 64
 #define FORMAT_LOST (1 << 4) // PERF_FORMAT_LOST, from Linux 6.0.
 
 struct tap_ring {
@@ -102,17 +104,25 @@ static size_t stack_size(const struct tap *tap)
 	return LESSER(tap->ring_size / SAMPLES_PER_RING, LARGEST_STACK);
 }
 
-static int open_sampling_event(struct tap *tap, pid_t tid, size_t cpu)
+static struct perf_event_attr sampling_attributes(const struct tap *tap, int64_t period_ns)
 {
 	struct perf_event_attr attributes = attributes_for(PERF_COUNT_SW_TASK_CLOCK);
-	attributes.sample_period = (uint64_t)tap->period_ns;
+	attributes.sample_period = (uint64_t)period_ns;
 	attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-				 PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+				 PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER |
+				 PERF_SAMPLE_STACK_USER;
 	attributes.sample_regs_user = ARCH_SAMPLE_MASK;
 	attributes.sample_stack_user = (uint32_t)stack_size(tap);
-	attributes.inherit = attributes.sample_id_all = attributes.task = 1;
-	attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
+	attributes.inherit = attributes.sample_id_all = 1;
 	attributes.exclude_kernel = tap->excludes_kernel;
+	return attributes;
+}
+
+static int open_sampling_event(struct tap *tap, pid_t tid, size_t cpu)
+{
+	struct perf_event_attr attributes = sampling_attributes(tap, tap->period_ns);
+	attributes.task = attributes.mmap = attributes.mmap2 = 1;
+	attributes.comm = attributes.comm_exec = 1;
 	attributes.read_format = FORMAT_LOST;
 	int fd = open_event(&attributes, tid, cpu);
 	if (fd < 0 && errno == EINVAL) {
@@ -163,6 +173,32 @@ static struct latt_error *add_thread(struct tap *tap, const struct latt_process 
 	if (slot)
 		*slot = tid;
 	return slot ? NULL : error_no_memory();
+}
+
+void tap_quicken(struct tap *tap, const struct latt_process *process, pid_t tid)
+{
+	struct descriptors *events = &tap->quick_events;
+	int64_t period_ns = tap->period_ns / TAP_QUICKENING;
+	if (period_ns < SHORTEST_QUICK_PERIOD_NS || !tap->event_count ||
+	    events->count >= MAX_QUICK_THREADS * tap->cpu_count)
+		return;
+	struct perf_event_attr attributes = sampling_attributes(tap, period_ns);
+	for (size_t cpu = 0; cpu < tap->cpu_count; cpu++) {
+		AUTO_CLOSE int fd = tap->rings[cpu].page ? open_event(&attributes, tid, cpu) : -1;
+		// The id may have passed to a thread of another process.
+		if (fd < 0 || !task_has_memory(process, tid) ||
+		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, tap->rings[cpu].fd) < 0)
+			continue;
+		tap->is_quick = true;
+		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+		descriptors_add(events, take_fd(&fd));
+	}
+}
+
+void tap_slow_down(struct tap *tap)
+{
+	descriptors_close(&tap->quick_events);
+	tap->is_quick = false;
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -277,7 +313,8 @@ static void *keep_draining(void *context)
 {
 	struct tap *tap = context;
 	while (!tap->quitting) {
-		clock_sleep_ns(LESSER(tap->period_ns * SAMPLES_PER_RING / 4, LONGEST_PAUSE_NS));
+		int64_t period_ns = tap->period_ns / (tap->is_quick ? TAP_QUICKENING : 1);
+		clock_sleep_ns(LESSER(period_ns * SAMPLES_PER_RING / 4, LONGEST_PAUSE_NS));
 		drain(tap, clock_now_ns());
 	}
 	return NULL;
@@ -316,6 +353,7 @@ static int64_t read_counters(struct tap *tap)
 void tap_stop(struct tap *tap)
 {
 	int64_t overflowed = read_counters(tap);
+	tap_slow_down(tap);
 	close_events(tap, 0);
 	if (!tap->has_thread)
 		return;

@@ -7,6 +7,9 @@
 
 #include "libattach/arch/arch.h"
 #include "libattach/process/process.h"
+#include "libattach/watch/closer.h"
+
+#define TAP_QUICKENING 10
 
 // The kernel's record, as far as it is of use.
 struct tap_record {
@@ -20,7 +23,7 @@ struct tap_record {
 // The body of a PERF_RECORD_SAMPLE.
 struct tap_sample {
 	uint32_t pid, tid;
-	uint64_t time_ns, event;
+	uint64_t time_ns, event, period_ns;
 	uint64_t abi; // The rest is there only if this is PERF_SAMPLE_REGS_ABI_64.
 	uint64_t registers[ARCH_SAMPLE_REGISTERS];
 	uint64_t stack_size;
@@ -37,10 +40,11 @@ struct tap {
 	pid_t *threads;		  // Those that had to be given events of their own.
 	bool excludes_kernel;
 	int64_t period_ns;
+	struct descriptors quick_events;
 
 	pthread_t thread;
 	bool has_thread;
-	_Atomic bool quitting;
+	_Atomic bool quitting, is_quick; // The latter while there are quick events.
 
 	pthread_mutex_t lock; // For the rest.
 	size_t count, bytes;
@@ -53,6 +57,12 @@ struct tap {
 // It must be deinitialised even if this fails.
 struct latt_error *tap_init(struct tap *tap, struct latt_process *process, int64_t period_ns);
 void tap_deinit(struct tap *tap);
+
+// Gives a thread, and all that it starts from now on, a second event that is TAP_QUICKENING times
+// as fast. It does nothing if the usual ones are fast already, or if it cannot.
+void tap_quicken(struct tap *tap, const struct latt_process *process, pid_t tid);
+// Ends all of those.
+void tap_slow_down(struct tap *tap);
 
 // Closes the events. What they have sent is still to be had.
 void tap_stop(struct tap *tap);

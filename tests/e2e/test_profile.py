@@ -75,8 +75,19 @@ def test_a_commands_progress_line_keeps_to_the_bottom_row(
 
 
 def test_time_that_gets_no_sample_is_told(workspace: Workspace, cli: Cli, root: None) -> None:
-    flat = json.loads(cli.run("profile", "--json", "--", chores(workspace), "brief").stderr)
-    assert flat["total"] > 150 * MS or "brief threads" in flat["notes"][0]
+    result = cli.run("profile", "-F", "150", "--json", "--", chores(workspace), "brief")
+    flat = json.loads(result.stderr)
+    assert flat["total"] > 400 * MS or "brief threads" in flat["notes"][0]
+
+
+def test_what_is_briefer_than_a_period_is_sampled(cli: Cli, start: Start, target: Process) -> None:
+    recording = Recording(cli, start, "profile", target.pid, "--json")
+    for chore in "brief", "brief-children", "shares":
+        assert target.ask(chore) == "done"
+    spent = totals(recording.flat())
+    # It is a tenth of some 900 quick samples, by chance. What runs for long still counts once.
+    assert 400 * MS < spent["briefly"] < 1500 * MS
+    assert spent["seventy"] + spent["twenty"] + spent["ten"] < 900 * MS
 
 
 def test_a_deleted_program(workspace: Workspace, cli: Cli, start: Start, tmp_path: Path) -> None:

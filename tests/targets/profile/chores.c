@@ -25,7 +25,7 @@ BURNER(ten, 50)
 BURNER(in_thread, 150)
 BURNER(in_child, 150)
 BURNER(in_leaf, 50)
-BURNER(briefly, 2)
+BURNER(briefly, 5)
 
 void with_wrong_rules(void *(*function)(void *));
 __asm__(".text\n"
@@ -46,11 +46,11 @@ static void run_thread(void *(*function)(void *))
 	pthread_join(thread, NULL);
 }
 
-static void run_child(void)
+static void run_child(void *(*function)(void *))
 {
 	pid_t child = fork();
 	if (!child)
-		_exit(in_child(NULL) != NULL);
+		_exit(function(NULL) != NULL);
 	CHECK(waitpid(child, NULL, 0) == child);
 }
 
@@ -105,8 +105,11 @@ static void run(const char *chore)
 	else if (strcmp(chore, "brief") == 0)
 		for (int i = 0; i < 100; i++)
 			run_thread(briefly);
+	else if (strcmp(chore, "brief-children") == 0)
+		for (int i = 0; i < 100; i++)
+			run_child(briefly);
 	else if (strcmp(chore, "child") == 0)
-		run_child();
+		run_child(in_child);
 	else if (strcmp(chore, "jit") == 0)
 		run_generated_code();
 	else if (strcmp(chore, "wrong") == 0)
