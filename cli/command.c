@@ -38,7 +38,6 @@ static const struct option_spec {
 	  "consistent" },
 	{ OPTION_NO_STOP, 0, "no-stop", NULL, "stop no thread, even if frames are then missing",
 	  "no_stop" },
-	{ OPTION_TREE, 0, "tree", NULL, "also its children, and theirs", "tree" },
 	{ OPTION_VIA, 0, "via", "ROUTE", "uprobe_multi, uprobe, breakpoint or snapshots" },
 	{ OPTION_DURATION, 'd', "duration", "TIME", "stop after 500ms, 10s, 2m or plain seconds" },
 	{ OPTION_KEEP, 0, "keep", NULL, "return once the tools run, and leave them in", "keep" },
@@ -64,7 +63,6 @@ static const struct option_spec {
 	  "snapshot" },
 	{ OPTION_EVERY, 0, "every", "TIME", "take a snapshot that often" },
 	{ OPTION_LIMIT, 0, "limit", "BYTES", "on our memory in the process (default 256M)" },
-	{ OPTION_NAME, 0, "name", "TEXT", "each process with that in its name, not a PID" },
 	{ OPTION_DIFF, 0, "diff", "FILE", "show the change from that profile", "diff" },
 	{ OPTION_FAIL_ABOVE, 0, "fail-above", "PERCENT",
 	  "fail if the total or a function has grown more", "fail_above" },
@@ -75,7 +73,15 @@ static const struct option_spec {
 	{ OPTION_CALLERS, 0, "callers", "REGEX", "list who calls such functions", "callers" },
 	{ OPTION_CALLEES, 0, "callees", "REGEX", "list what such functions call", "callees" },
 	{ OPTION_VALUE, 0, "value", "TYPE", "the type of value to show, such as samples" },
-	{ OPTION_PID, 'p', "pid", "PID", "the process, instead of a bare PID" },
+	{ OPTION_PID, 'p', "pid", "PID", "a process, instead of a bare PID; or several" },
+	{ OPTION_SELECT, 0, "name", "TEXT", "each process with that in its name" },
+	{ OPTION_SELECT, 0, "cgroup", "CGROUP", "each in that cgroup, systemd unit or pod" },
+	{ OPTION_SELECT, 0, "container", "ID", "each in the container whose id begins so" },
+	{ OPTION_SELECT, 0, "job", "ID", "each rank of that job, or of JOB.STEP" },
+	{ OPTION_TREE, 0, "tree", NULL, "also their children, and theirs" },
+	{ OPTION_SELECT, 0, "rank", "RANKS", "of those, just these ranks, as 0-5,7" },
+	{ OPTION_SELECT, 0, "host", "HOSTS", "of those, just on these, as node[01-04]" },
+	{ OPTION_YES, 'y', "yes", NULL, "load into those of --name without asking" },
 	{ OPTION_JSON, 0, "json", NULL, "write JSON" },
 	{ OPTION_OUTPUT, 'o', "output", "FILE", "write to FILE; .json and .jsonl imply --json" },
 	{ OPTION_FORMAT, 0, "format", "FORMAT", "text, json or jsonl, whatever FILE is called" },
@@ -136,16 +142,36 @@ static void append(struct json_object *request, const char *key, const char *tex
 			      json_object_new_string_len(text, (int)length));
 }
 
-static enum exit_status set_pid(struct command *command, const char *text)
+// One id, or several with commas between them.
+static enum exit_status add_pids(struct command *command, const char *text)
 {
-	int32_t pid;
-	if (json_member(command->request, "pid"))
-		return FAIL(EXIT_USAGE, "%s takes one process; leave out '%s'", command->verb->name,
-			    text);
-	if (!quantity_parse_id(text, &pid))
-		return FAIL(EXIT_USAGE, "'%s' is not a process id; give a number, as ps shows it",
-			    text);
-	json_add(command->request, "pid", json_int(pid));
+	struct json_object *pids =
+		json_member(command->selection, "pids")
+			?: json_add(command->selection, "pids", json_object_new_array());
+	const char *at = text;
+	do {
+		char word[32];
+		int length = (int)strcspn(at, ",");
+		int32_t pid;
+		if (snprintf(word, sizeof(word), "%.*s", length, at) >= (int)sizeof(word) ||
+		    !quantity_parse_id(word, &pid))
+			return FAIL(EXIT_USAGE,
+				    "'%s' is not a process id; give a number, as ps shows it, or "
+				    "use --name",
+				    text);
+		json_object_array_add(pids, json_int(pid));
+		at += length;
+	} while (*at++);
+	return EXIT_DONE;
+}
+
+static enum exit_status set_selector(struct command *command, const char *name, const char *text)
+{
+	if (json_member(command->selection, name))
+		return FAIL(EXIT_USAGE, "--%s is given twice; give it once", name);
+	if (!*text)
+		return FAIL(EXIT_USAGE, "the %s is empty; give one, or leave out --%s", name, name);
+	json_add(command->selection, name, json_object_new_string(text));
 	return EXIT_DONE;
 }
 
@@ -230,10 +256,6 @@ static enum exit_status apply_for_profile(struct command *command, uint64_t bit,
 	case OPTION_FREQUENCY:
 		return set_number(command, "frequency", value, 1,
 				  "a frequency; give a number of samples a second");
-	case OPTION_NAME:
-		command->name = value;
-		return *value ? EXIT_DONE
-			      : FAIL(EXIT_USAGE, "the name is empty; give a part of one");
 	case OPTION_VALUE:
 		command->value = value;
 		break;
@@ -257,7 +279,9 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 						   : json_object_new_boolean(true));
 	switch (spec->bit) {
 	case OPTION_PID:
-		return set_pid(command, value);
+		return add_pids(command, value);
+	case OPTION_SELECT:
+		return set_selector(command, spec->name, value);
 	case OPTION_SINCE:
 		return set_number(command, "since", value, 0,
 				  "an event's seq; give a number, as --json shows it");
@@ -362,6 +386,52 @@ static enum exit_status parse_options(struct command *command, int argc, char **
 	return EXIT_DONE;
 }
 
+// The option that stands for a process id, if one was given.
+static const char *selector_of(const struct command *command)
+{
+	static const char *const names[] = { "name", "cgroup", "container", "job" };
+	FOR_EACH (name, names, ARRAY_SIZE(names))
+		if (json_member(command->selection, *name))
+			return *name;
+	return NULL;
+}
+
+// An expression may be a number too, so the last word is left for an operand that is required.
+static bool is_more_pids(const struct command *command, char *const *words)
+{
+	return *words && **words && !(*words)[strspn(*words, "0123456789,")] &&
+	       (words[1] || !command->verb->required_operand);
+}
+
+static enum exit_status parse_pids(struct command *command, char ***words)
+{
+	const char *selector = selector_of(command);
+	if (selector && (command->given & OPTION_PID || is_more_pids(command, *words)))
+		return FAIL(EXIT_USAGE, "--%s stands for the process id; give only one of them",
+			    selector);
+	if (!selector && !(command->given & OPTION_PID) && **words &&
+	    add_pids(command, *(*words)++))
+		return EXIT_USAGE;
+	while (is_more_pids(command, *words))
+		if (add_pids(command, *(*words)++))
+			return EXIT_USAGE;
+
+	struct json_object *pids = json_member(command->selection, "pids");
+	bool tree = command->given & OPTION_TREE;
+	// A watch follows a tree by itself.
+	bool follows_tree = command->verb->options & OPTION_EVENTS;
+	if (json_count(pids) == 1)
+		json_add(command->request, "pid",
+			 json_object_get(json_object_array_get_idx(pids, 0)));
+	if (tree)
+		json_add(command->selection, "tree", json_object_new_boolean(true));
+	if (tree && follows_tree)
+		json_add(command->request, "tree", json_object_new_boolean(true));
+	command->many =
+		json_count(pids) > 1 || command->given & OPTION_SELECT || (tree && !follows_tree);
+	return EXIT_DONE;
+}
+
 static enum exit_status parse_operands(struct command *command, char **words)
 {
 	const struct verb *verb = command->verb;
@@ -369,10 +439,8 @@ static enum exit_status parse_operands(struct command *command, char **words)
 		command->files = words;
 		return EXIT_DONE;
 	}
-	if (command->name && (*words || command->given & OPTION_PID))
-		return FAIL(EXIT_USAGE, "--name stands for the process id; give only one of them");
-	bool takes_pid = verb->options & OPTION_PID && !command->name;
-	if (takes_pid && !(command->given & OPTION_PID) && *words && set_pid(command, *words++))
+	bool takes_pid = verb->options & OPTION_PID;
+	if (takes_pid && parse_pids(command, &words))
 		return EXIT_USAGE;
 	if (verb->takes_id && *words &&
 	    set_number(command, "id", *words++, 1, "a stream's id; see lateattach list"))
@@ -382,8 +450,10 @@ static enum exit_status parse_operands(struct command *command, char **words)
 		json_add(command->request, verb->operand, json_object_new_string(*words++));
 		missing = NULL;
 	}
-	if (takes_pid && !verb->pid_is_optional && !json_member(command->request, "pid"))
-		missing = "a process id";
+	bool needs_pid = !verb->pid_is_optional || (command->many && !verb->act);
+	if (takes_pid && needs_pid && !selector_of(command) &&
+	    !json_member(command->selection, "pids"))
+		missing = "a process id, or a selection such as --name";
 	if (verb->takes_id && !json_member(command->request, "id"))
 		missing = "a stream's id";
 	if (missing)
@@ -415,7 +485,7 @@ static enum exit_status check_launch(const struct command *command, char **opera
 {
 	const struct verb *verb = command->verb;
 	if (!command->launch || !*command->launch || *operands ||
-	    command->given & (OPTION_PID | OPTION_NAME))
+	    command->given & (OPTION_PID | OPTION_SELECT))
 		return FAIL(EXIT_USAGE,
 			    "%s needs a command, and all of it after --; as in lateattach %s "
 			    "OPTION... -- ls -l",
@@ -471,7 +541,8 @@ static enum exit_status choose_trace_format(struct command *command)
 
 enum exit_status command_parse(const struct verb *verb, int argc, char **argv, struct command *ret)
 {
-	*ret = (struct command){ verb, json_object_new_object(), .own = json_object_new_object() };
+	*ret = (struct command){ verb, json_object_new_object(), .own = json_object_new_object(),
+				 .selection = json_object_new_object() };
 	enum exit_status status = parse_options(ret, split_off_launch(ret, argc, argv), argv);
 	if (status || (ret->given & OPTION_HELP))
 		return status;

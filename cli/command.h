@@ -40,7 +40,8 @@ enum {
 	OPTION_ISOLATE = 1ULL << 32,
 	OPTION_PROFILES = 1ULL << 33, // No option, but the formats of a profile.
 	OPTION_VALUE = 1ULL << 34,
-	OPTION_NAME = 1ULL << 35,
+	OPTION_SELECT = 1ULL << 35, // --name, --cgroup, --container, --job, --rank and --host
+	OPTION_YES = 1ULL << 46,
 	OPTION_WALL = 1ULL << 36,
 	OPTION_FREQUENCY = 1ULL << 37,
 	OPTION_SAMPLER = 1ULL << 38,
@@ -63,20 +64,22 @@ enum {
 	OPTIONS_FOR_PROFILES = OPTION_VALUE | OPTION_DIFF | OPTION_FAIL_ABOVE | OPTION_FILTERS |
 			       OPTION_CALLERS | OPTION_CALLEES,
 	// A verb that takes these is about a process. Any other is about the daemon.
-	OPTIONS_PROCESS = OPTION_PID | OPTION_TIMEOUT,
+	OPTIONS_PROCESS = OPTION_PID | OPTION_SELECT | OPTION_TREE | OPTION_TIMEOUT,
 };
 
 struct command {
 	const struct verb *verb;
-	struct json_object *request; // For the verb's method. To be released.
-	struct json_object *calls;   // Within that, the tool that --calls stands for.
-	struct json_object *own;     // Likewise released: lists that are not for the method.
-	uint64_t given;		     // OPTION_* bits.
+	struct json_object *request;   // For the verb's method. To be released.
+	struct json_object *calls;     // Within that, the tool that --calls stands for.
+	struct json_object *own;       // Likewise released: lists that are not for the method.
+	struct json_object *selection; // Likewise: the request for Ps.
+	bool many;	// It is about a selection, however few that takes, and not just one PID.
+	uint64_t given; // OPTION_* bits.
 	const char *output_path;
-	const char *format, *value, *name; // As given, or NULL.
-	const char *socket_path; // NULL for the default one, if the command goes to a daemon.
-	char **launch;		 // The command to start, in place of a process id; or NULL.
-	char **files;		 // Those to read; NULL ends them.
+	const char *format, *value; // As given, or NULL.
+	const char *socket_path;    // NULL for the default one, if the command goes to a daemon.
+	char **launch;		    // The command to start, in place of a process id; or NULL.
+	char **files;		    // Those to read; NULL ends them.
 	const struct trace_format *trace_format; // NULL unless events are to be written so.
 	bool json;
 	int64_t duration_ms; // 0 for no limit.
@@ -97,6 +100,8 @@ struct verb {
 	// For a verb that takes more than one call of its method. Returns the reply.
 	struct json_object *(*ask)(const struct command *command);
 	void (*print_text)(FILE *stream, struct json_object *reply, const struct command *command);
+	// For the reply about many, if that is not shown as each one's in turn.
+	void (*print_many)(FILE *stream, struct json_object *reply, const struct command *command);
 };
 
 // `argv` begins with the verb. It reports wrong usage.

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli/launch.h"
+#include "cli/many/gather.h"
 #include "cli/trace/format.h"
 #include "cli/views.h"
 #include "daemon/service/service.h"
@@ -20,6 +21,7 @@
 // waiting.
 #define BATCH_SIZE 65536
 #define BATCH_EVENTS 4096 // Likewise, for a binary format.
+#define LOSS_SIZE 96
 #define NEVER INT64_MAX
 
 // We never block in write(): a reader that has stalled must not keep the tools in past -d or
@@ -97,7 +99,7 @@ static void add_text(struct follower *follower, struct json_object *event)
 {
 	const struct command *command = follower->command;
 	bool is_shown = mention(follower, event) && !command->output_path;
-	bool with_pid = command->given & (OPTION_TREE | OPTION_FOLLOW);
+	bool with_pid = command->many || command->given & (OPTION_TREE | OPTION_FOLLOW);
 	if (follower->header)
 		json_object_object_add(event, "trace", follower->header);
 	follower->header = NULL;
@@ -222,10 +224,11 @@ static bool pump(struct follower *follower)
 		wait_and_act(follower);
 		if (stream_now_ms() < follower->deadline_ms)
 			continue;
-		if (follower->stopping && !has_text(follower))
+		// A joined stream gives up on each of its slow targets by itself.
+		if (follower->stopping && !has_text(follower) && !follower->command->many)
 			return is_finished(follower);
 		// A pager may take as long as it likes, unless the user has asked us to go.
-		if (follower->interrupted)
+		if (follower->interrupted && has_text(follower))
 			follower->write_error = ETIMEDOUT;
 		begin_stopping(follower);
 	}
@@ -268,6 +271,12 @@ static enum exit_status start(struct follower *follower, struct output *output)
 	return status;
 }
 
+static const char *describe_loss(int64_t lost, char text[static LOSS_SIZE])
+{
+	snprintf(text, LOSS_SIZE, ", and %ld lost, so the results are inexact", lost);
+	return lost ? text : "";
+}
+
 static void say_goodbye(struct json_object *end)
 {
 	static const struct {
@@ -280,14 +289,28 @@ static void say_goodbye(struct json_object *end)
 		{ "exit", "process", " exited" },
 		{ "exec", "process", " ran another program, which ends the attachment" },
 	};
-	char loss[96] = "";
+	char loss[LOSS_SIZE];
 	int64_t events = json_member_int(end, "events"), lost = json_member_int(end, "lost");
-	if (lost)
-		snprintf(loss, sizeof(loss), ", and %ld lost, so the results are inexact", lost);
 	FOR_EACH (ending, endings, ARRAY_SIZE(endings))
 		if (strcmp(ending->ended_by, json_member_text(end, "ended_by")) == 0)
 			message("%s %ld%s: %ld %s%s", ending->before, json_member_int(end, "pid"),
-				ending->after, COUNTED(events, "event", "events"), loss);
+				ending->after, COUNTED(events, "event", "events"),
+				describe_loss(lost, loss));
+}
+
+static enum exit_status say_goodbye_to_all(struct json_object *all)
+{
+	struct json_object *targets = json_member(all, "targets");
+	int64_t events = 0, lost = 0;
+	FOR_EACH_JSON (target, targets) {
+		struct json_object *end = json_member(target, "result");
+		events += json_member_int(end, "events");
+		lost += LESSER(json_member_int(end, "lost"), INT64_MAX - lost);
+	}
+	char loss[LOSS_SIZE];
+	message("%ld %s of %ld %s%s", COUNTED(events, "event", "events"),
+		COUNTED(json_count(targets), "process", "processes"), describe_loss(lost, loss));
+	return gather_status(all);
 }
 
 enum exit_status follow(struct stream *stream, const struct command *command, struct output *output)
@@ -312,6 +335,8 @@ enum exit_status follow(struct stream *stream, const struct command *command, st
 		return output_failure(output, follower.write_error);
 	if (service_failed(end))
 		return message_failure(end);
+	if (command->many)
+		return say_goodbye_to_all(end);
 	if (!whole)
 		return FAIL(EXIT_FAILED, "the tools were too slow to finish, so their last events "
 					 "are missing and the results inexact; raise --timeout");

@@ -5,11 +5,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "cli/ask.h"
 #include "cli/follow.h"
 #include "cli/launch.h"
+#include "cli/many/many.h"
 #include "cli/output.h"
 #include "cli/trace/format.h"
-#include "cli/trace/tracepoints.h"
 #include "cli/verbs.h"
 #include "daemon/service/service.h"
 
@@ -58,24 +59,13 @@ static enum exit_status stream_events(const struct command *command, struct json
 	return follow(stream, command, output);
 }
 
-static struct json_object *ask(const struct command *command, struct stream **stream_ret)
-{
-	*stream_ret = NULL;
-	// With tracepoints alone, nothing is loaded into the process.
-	if (command->given & OPTION_TRACEPOINT && !json_member(command->request, "tools"))
-		return json_object_new_object();
-	if (command->verb->ask)
-		return command->verb->ask(command);
-	return call_anywhere(command, stream_ret);
-}
-
 // With both --keep and -d, we read on for that long from the tools that we have just left in.
 static enum exit_status read_on(const struct command *command, struct output *output)
 {
 	json_object_object_del(command->request, "keep");
 	json_object_object_del(command->request, "tools");
 	struct stream *stream;
-	AUTO_JSON struct json_object *reply = ask(command, &stream);
+	AUTO_JSON struct json_object *reply = call_anywhere(command, &stream);
 	if (service_failed(reply))
 		return FAIL(EXIT_FAILED, "the tools are in, but cannot be read: %s",
 			    json_member_text(reply, "message"));
@@ -86,23 +76,18 @@ static enum exit_status call(const struct command *command, struct output *outpu
 {
 	if (command->verb->act)
 		return command->verb->act(command, output);
+	if (command->verb->converse && output_begin(output))
+		return EXIT_FAILED;
 	if (command->verb->converse)
-		return output_begin(output) ? EXIT_FAILED
-					    : command->verb->converse(command, output->stream);
-	struct tracepoints *tracepoints = NULL;
-	enum exit_status status = command->given & OPTION_TRACEPOINT
-					  ? tracepoints_create(command, &tracepoints)
-					  : EXIT_DONE;
-	if (status)
-		return status;
+		return (command->many ? many_converse : command->verb->converse)(command,
+										 output->stream);
+	if (command->many)
+		return many_run(command, output);
 	struct stream *stream;
-	AUTO_JSON struct json_object *reply = ask(command, &stream);
-	if (service_failed(reply)) {
-		tracepoints_destroy(tracepoints);
-		return message_failure(reply);
-	}
-	if (tracepoints)
-		stream = tracepoints_start(tracepoints, stream);
+	AUTO_JSON struct json_object *reply = NULL;
+	enum exit_status status = ask(command, &reply, &stream);
+	if (status || service_failed(reply))
+		return status ?: message_failure(reply);
 	mention_thread_id(command->request, reply);
 	if (stream && command->launch && launch_release(output)) {
 		json_object_put(stream->close(stream));
@@ -207,5 +192,6 @@ int main(int argc, char **argv)
 		status = run(&command);
 	json_object_put(command.request);
 	json_object_put(command.own);
+	json_object_put(command.selection);
 	return status;
 }

@@ -5,10 +5,12 @@
 
 #include "cli/follow.h"
 #include "cli/launch.h"
+#include "cli/many/gather.h"
+#include "cli/many/joined.h"
+#include "cli/many/targets.h"
 #include "cli/present.h"
 #include "cli/progress.h"
 #include "cli/snapshots.h"
-#include "cli/targets.h"
 #include "daemon/service/service.h"
 #include "libattach/base/scope.h"
 #include "profile/formats.h"
@@ -19,40 +21,28 @@
 struct recorder {
 	const struct command *command;
 	struct profile *profile;
-	size_t count; // Of the streams that are open.
-	struct stream **streams;
-	struct pollfd *fds; // The signals, and then those.
-	size_t begun, failed;
+	struct stream *stream;
+	int signals;
+	enum exit_status outcome; // If the profile can be written.
 	int64_t start_ms, shown_ms;
 	bool is_stopping;
 };
 
-static void report(struct recorder *recorder, struct json_object *failure)
+static enum exit_status begin(struct recorder *recorder, struct json_object *targets)
 {
-	progress_clear();
-	message_failure(failure);
-	recorder->failed++;
+	const struct command *command = recorder->command;
+	if ((command->given & OPTION_TREE || command->launch) &&
+	    !(command->given & OPTION_SNAPSHOT))
+		json_add(command->request, "follow", json_object_new_boolean(true));
+	if (command->many)
+		return joined_begin(command, targets, &recorder->stream);
+	AUTO_JSON struct json_object *reply = call_anywhere(command, &recorder->stream);
+	return recorder->stream ? EXIT_DONE : message_failure(reply);
 }
 
-// Returns the status that the command has if no other target works either.
-static enum exit_status begin(struct recorder *recorder, pid_t pid, bool was_found)
+static void note_failure(struct recorder *recorder)
 {
-	struct command one = targets_command_for(recorder->command, pid);
-	if ((one.given & OPTION_TREE || one.launch) && !(one.given & OPTION_SNAPSHOT))
-		json_add(one.request, "follow", json_object_new_boolean(true));
-	struct stream *stream = NULL;
-	AUTO_JSON struct json_object *reply = call_anywhere(&one, &stream);
-	json_object_put(one.request);
-	if (stream) {
-		recorder->streams[recorder->count++] = stream;
-		recorder->begun++;
-		return EXIT_DONE;
-	}
-	// One that we found by ourselves may have ended since, which is no news.
-	if (was_found && strcmp(json_member_text(reply, "error") ?: "", "NoProcess") == 0)
-		return EXIT_FAILED;
-	recorder->failed++;
-	return message_failure(reply);
+	recorder->outcome = recorder->command->many ? EXIT_SOME_FAILED : EXIT_FAILED;
 }
 
 static void take(struct recorder *recorder, struct json_object *event)
@@ -67,9 +57,9 @@ static void take(struct recorder *recorder, struct json_object *event)
 		bool is_named = json_member_int(event, "pid") ==
 				json_member_int(recorder->command->request, "pid");
 		progress_clear();
-		recorder->failed += snapshots_present(piece, snapshot,
-						      is_named ? 0 : json_member_int(event, "pid"),
-						      recorder->command) != EXIT_DONE;
+		if (snapshots_present(piece, snapshot, is_named ? 0 : json_member_int(event, "pid"),
+				      recorder->command))
+			note_failure(recorder);
 		return;
 	}
 	if (piece && profile_merge(recorder->profile, piece))
@@ -77,39 +67,35 @@ static void take(struct recorder *recorder, struct json_object *event)
 	progress_clear();
 	message("a piece of the profile of process %ld is left out: %s",
 		json_member_int(event, "pid"), complaint.text);
-	recorder->failed++;
+	note_failure(recorder);
 }
 
-static void end(struct recorder *recorder, size_t index)
+static void end(struct recorder *recorder)
 {
-	struct stream *stream = recorder->streams[index];
-	recorder->streams[index] = recorder->streams[--recorder->count];
-	AUTO_JSON struct json_object *reply = stream->close(stream);
-	if (service_failed(reply)) {
-		report(recorder, reply);
-	} else if (recorder->begun == 1 && !recorder->command->launch &&
-		   strcmp(json_member_text(reply, "ended_by"), "exit") == 0) {
-		progress_clear();
+	const struct command *command = recorder->command;
+	AUTO_JSON struct json_object *reply = recorder->stream->close(recorder->stream);
+	const char *ending = command->launch ? "" : json_member_text(reply, "ended_by") ?: "";
+	progress_clear();
+	if (command->many) {
+		recorder->outcome = gather_status(reply) ?: recorder->outcome;
+	} else if (service_failed(reply)) {
+		message_failure(reply);
+		note_failure(recorder);
+	} else if (strcmp(ending, "exit") == 0) {
 		message("process %ld exited", json_member_int(reply, "pid"));
-	} else if (!(recorder->command->given & OPTION_TREE) && !recorder->command->launch &&
-		   strcmp(json_member_text(reply, "ended_by"), "exec") == 0) {
-		progress_clear();
+	} else if (strcmp(ending, "exec") == 0) {
 		message("process %ld ran another program; --tree goes on through that",
 			json_member_int(reply, "pid"));
 	}
 }
 
-static void read_streams(struct recorder *recorder)
+// Returns whether more may come.
+static bool read_stream(struct recorder *recorder)
 {
-	for (size_t i = recorder->count; i--;) {
-		struct stream *stream = recorder->streams[i];
-		for (struct json_object *event; (event = stream->next(stream));) {
-			take(recorder, event);
-			json_object_put(event);
-		}
-		if (stream->has_ended(stream))
-			end(recorder, i);
-	}
+	struct stream *stream = recorder->stream;
+	for (struct json_object *event; (event = stream->next(stream)); json_object_put(event))
+		take(recorder, event);
+	return !stream->has_ended(stream);
 }
 
 static void show_progress(struct recorder *recorder, int64_t now_ms)
@@ -132,63 +118,51 @@ static void wait_and_act(struct recorder *recorder)
 	int64_t duration_ms = recorder->command->duration_ms;
 	int64_t left_ms = recorder->start_ms + duration_ms - stream_now_ms();
 	bool is_timed = duration_ms && !recorder->is_stopping;
-	for (size_t i = 0; i < recorder->count; i++)
-		recorder->fds[i + 1] = (struct pollfd){ recorder->streams[i]->fd, POLLIN };
-	poll(recorder->fds, recorder->count + 1,
+	struct pollfd fds[] = { { recorder->is_stopping ? -1 : recorder->signals, POLLIN },
+				{ recorder->stream->fd, POLLIN } };
+	poll(fds, ARRAY_SIZE(fds),
 	     is_timed ? (int)LESSER(GREATER(left_ms, 0), PROGRESS_EVERY_MS) : PROGRESS_EVERY_MS);
 	int64_t now_ms = stream_now_ms();
-	if (!recorder->is_stopping && (recorder->fds[0].revents ||
-				       (is_timed && now_ms >= recorder->start_ms + duration_ms))) {
+	if (!recorder->is_stopping &&
+	    (fds[0].revents || (is_timed && now_ms >= recorder->start_ms + duration_ms))) {
 		recorder->is_stopping = true;
-		recorder->fds[0].events = 0;
-		FOR_EACH (stream, recorder->streams, recorder->count)
-			(*stream)->stop(*stream);
+		recorder->stream->stop(recorder->stream);
 	}
 	show_progress(recorder, now_ms);
 }
 
-static enum exit_status record(struct recorder *recorder, const struct targets *targets,
-			       const struct output *output)
+static enum exit_status record(struct recorder *recorder, const struct output *output)
 {
 	const struct command *command = recorder->command;
+	AUTO_JSON struct json_object *targets = NULL;
+	enum exit_status status = command->many ? targets_select(command, &targets) : EXIT_DONE;
+	if (status)
+		return status;
 	// Before any thread is started, and so that a Ctrl-C meanwhile is not lost.
 	AUTO_CLOSE int signals = command->launch ? -1 : follow_open_interrupts();
-	enum exit_status status = EXIT_DONE;
-	FOR_EACH (pid, targets->pids, status == EXIT_USAGE ? 0 : targets->count)
-		status = begin(recorder, *pid, *pid != json_member_int(command->request, "pid"));
-	if (!recorder->begun)
-		return recorder->failed ? status : FAIL(EXIT_FAILED, "those processes have ended");
+	if ((status = begin(recorder, targets)))
+		return status;
 	status = command->launch ? launch_release(output) : EXIT_DONE;
 	if (command->launch)
 		signals = launch_open_interrupts();
-	recorder->fds[0] = (struct pollfd){ signals, POLLIN };
+	recorder->signals = signals;
 	recorder->start_ms = recorder->shown_ms = stream_now_ms();
-	for (read_streams(recorder); recorder->count && !status; read_streams(recorder))
+	while (read_stream(recorder) && !status)
 		wait_and_act(recorder);
-	while (recorder->count)
-		end(recorder, 0);
-	progress_clear();
+	end(recorder);
 	return status;
 }
 
 enum exit_status record_run(const struct command *command, struct output *output)
 {
-	struct targets targets;
-	enum exit_status status = targets_select(command, &targets);
 	AUTO_PROFILE struct profile *profile = profile_create();
-	AUTO_FREE struct stream **streams = calloc(targets.count + 1, sizeof(struct stream *));
-	AUTO_FREE struct pollfd *fds = calloc(targets.count + 1, sizeof(*fds));
-	if (!profile || !streams || !fds)
+	if (!profile)
 		message_out_of_memory();
-	struct recorder recorder = { command, profile, 0, streams, fds };
-	status = status ?: record(&recorder, &targets, output);
-	free(targets.pids);
+	struct recorder recorder = { command, profile };
+	enum exit_status status = record(&recorder, output);
 	if (status || !profile->type_count)
 		return status ?: EXIT_FAILED;
 	// A mistake in --value must not cost the recording.
 	enum exit_status chosen = present_choose_value(profile, command);
-	status = present_profile(profile, NULL, command, output) ?: chosen;
-	if (status || !recorder.failed)
-		return status;
-	return targets.count > 1 ? EXIT_SOME_FAILED : EXIT_FAILED;
+	return present_profile(profile, NULL, command, output) ?: chosen ?: recorder.outcome;
 }

@@ -2,29 +2,26 @@
 
 #include <string.h>
 
+#include "cli/many/many.h"
 #include "cli/present.h"
 #include "cli/record.h"
 #include "cli/stream.h"
-#include "cli/targets.h"
 #include "daemon/service/service.h"
 #include "libattach/base/scope.h"
 
-static enum exit_status keep_in(const struct command *command, pid_t pid, FILE *output)
+static enum exit_status keep_in(const struct command *command, struct output *output)
 {
-	struct command one = targets_command_for(command, pid);
 	struct stream *stream = NULL;
-	AUTO_JSON struct json_object *reply = call_anywhere(&one, &stream);
-	json_object_put(one.request);
+	AUTO_JSON struct json_object *reply = call_anywhere(command, &stream);
 	AUTO_JSON struct json_object *end = stream ? stream->close(stream) : NULL;
 	if (service_failed(reply) || service_failed(end))
 		return message_failure(service_failed(reply) ? reply : end);
+	if (output_begin(output))
+		return EXIT_FAILED;
 	if (command->json)
-		json_print(reply, output);
+		json_print(reply, output->stream);
 	else
-		fprintf(output,
-			"recording in process %d; see it with `lateattach heap %d --snapshot`, and "
-			"end it with `lateattach detach %d heap`\n",
-			pid, pid, pid);
+		command->verb->print_text(output->stream, reply, command);
 	return EXIT_DONE;
 }
 
@@ -35,18 +32,7 @@ enum exit_status snapshots_run(const struct command *command, struct output *out
 	if (command->given & OPTION_DURATION || present_format(command))
 		return FAIL(EXIT_USAGE, "--keep returns at once, with no profile; give -d and -o "
 					"to a later --every or --snapshot");
-	struct targets targets;
-	enum exit_status status = targets_select(command, &targets);
-	AUTO_FREE pid_t *pids = targets.pids;
-	if (status || (status = output_begin(output)))
-		return status;
-	size_t kept = 0;
-	for (size_t i = 0; i < targets.count && status != EXIT_USAGE; i++) {
-		enum exit_status own = keep_in(command, pids[i], output->stream);
-		kept += !own;
-		status = own ?: status;
-	}
-	return status && kept ? EXIT_SOME_FAILED : status;
+	return command->many ? many_run(command, output) : keep_in(command, output);
 }
 
 static char *numbered_path(const char *path, int64_t number, int64_t pid)

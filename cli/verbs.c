@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/doctor.h"
+#include "cli/many/many.h"
 #include "cli/record.h"
 #include "cli/report.h"
 #include "cli/shell/shell.h"
@@ -11,10 +12,24 @@
 #include "proto/macros.h"
 
 #define OPTIONS_TALLY                                                                     \
-	(OPTIONS_PROCESS | OPTION_COMMAND | OPTION_NAME | OPTION_TREE | OPTION_DURATION | \
-	 OPTION_LIMIT | OPTION_PROFILES | OPTION_VALUE | OPTION_ALL | OPTION_ASSUME_SECCOMP_OK)
+	(OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES | OPTION_DURATION | OPTION_LIMIT | \
+	 OPTION_PROFILES | OPTION_VALUE | OPTION_ALL | OPTION_ASSUME_SECCOMP_OK)
 
 static const struct verb verbs[] = {
+	{
+		.name = "ps",
+		.method = "Ps",
+		.usage = "[PID]",
+		.summary = "List what can be attached to, with jobs, ranks, runtimes and tools",
+		.examples =
+			"  lateattach ps --name shop-4242\n"
+			"  lateattach ps 4242 --tree\n"
+			"  lateattach ps --cgroup shop-4242.service --json | jq '.targets[].pid'\n",
+		.options = OPTIONS_PROCESS,
+		.pid_is_optional = true,
+		.act = many_list,
+		.print_many = view_ps,
+	},
 	{
 		.name = "inspect",
 		.method = "Inspect",
@@ -25,6 +40,7 @@ static const struct verb verbs[] = {
 			    "  lateattach inspect 4242 --json | jq '.threads[].name'\n",
 		.options = OPTIONS_PROCESS | OPTION_ONLY | OPTION_ALL,
 		.print_text = view_inspect,
+		.print_many = view_merged,
 	},
 	{
 		.name = "stacks",
@@ -37,6 +53,7 @@ static const struct verb verbs[] = {
 		.options = OPTIONS_PROCESS | OPTION_THREAD | OPTION_CONSISTENT | OPTION_NO_STOP |
 			   OPTION_ALL,
 		.print_text = view_stacks,
+		.print_many = view_merged,
 	},
 	{
 		.name = "print",
@@ -93,8 +110,8 @@ static const struct verb verbs[] = {
 		.examples = "  lateattach watch 4242\n"
 			    "  lateattach watch 4242 --events library -d 1m -o loads.jsonl\n"
 			    "  lateattach watch 4242 --tree --events process\n",
-		.options = OPTIONS_PROCESS | OPTION_EVENTS | OPTION_TREE | OPTION_VIA |
-			   OPTION_DURATION | OPTION_PERSIST | OPTION_TRACES,
+		.options = OPTIONS_PROCESS | OPTION_EVENTS | OPTION_VIA | OPTION_DURATION |
+			   OPTION_PERSIST | OPTION_TRACES,
 		.print_text = view_persisted,
 	},
 	{
@@ -108,9 +125,10 @@ static const struct verb verbs[] = {
 			"  lateattach attach 4242 --tool ./mine.so --keep\n"
 			"  lateattach attach 4242 --tool ./needs-newer-libs.so --isolate\n"
 			"  lateattach attach 4242        # read on from tools that were kept\n",
-		.options = OPTIONS_PROCESS | OPTION_WAIT | OPTION_TOOL | OPTION_DURATION |
-			   OPTION_KEEP | OPTION_PERSIST | OPTION_EXACT | OPTION_ISOLATE |
-			   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK | OPTION_TRACES,
+		.options = OPTIONS_PROCESS | OPTION_YES | OPTION_WAIT | OPTION_TOOL |
+			   OPTION_DURATION | OPTION_KEEP | OPTION_PERSIST | OPTION_EXACT |
+			   OPTION_ISOLATE | OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK |
+			   OPTION_TRACES,
 		.print_text = view_kept,
 	},
 	{
@@ -133,8 +151,8 @@ static const struct verb verbs[] = {
 		.examples = "  lateattach trace 4242 --calls 'MPI_*' -d 10s\n"
 			    "  lateattach trace 4242 --gpu -o run.pftrace\n"
 			    "  lateattach trace --calls 'malloc,free' -- ls -l\n",
-		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_CALLS | OPTION_GPU |
-			   OPTION_WAIT | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
+		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES | OPTION_CALLS |
+			   OPTION_GPU | OPTION_WAIT | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
 			   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK | OPTION_TRACES |
 			   OPTION_TRACEPOINT,
 	},
@@ -148,10 +166,9 @@ static const struct verb verbs[] = {
 			    "  lateattach profile 4242 --wall -d 1m -o waits.html\n"
 			    "  lateattach profile 4242 --calls 'MPI_*'\n"
 			    "  lateattach profile -o ls.folded -- ls -l\n",
-		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_NAME | OPTION_TREE |
-			   OPTION_DURATION | OPTION_WALL | OPTION_FREQUENCY | OPTION_SAMPLER |
-			   OPTION_FUNCTIONS | OPTION_PROFILES | OPTION_VALUE | OPTION_ALL |
-			   OPTION_ASSUME_SECCOMP_OK,
+		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES | OPTION_DURATION |
+			   OPTION_WALL | OPTION_FREQUENCY | OPTION_SAMPLER | OPTION_FUNCTIONS |
+			   OPTION_PROFILES | OPTION_VALUE | OPTION_ALL | OPTION_ASSUME_SECCOMP_OK,
 		.act = record_run,
 	},
 	{
@@ -167,6 +184,7 @@ static const struct verb verbs[] = {
 		.options = OPTIONS_TALLY | OPTION_SAMPLE | OPTION_KEEP | OPTION_SNAPSHOT |
 			   OPTION_EVERY,
 		.act = snapshots_run,
+		.print_text = view_heap_kept,
 	},
 	{
 		.name = "io",
@@ -218,7 +236,7 @@ static const struct verb verbs[] = {
 		.usage = "PID LIB.so",
 		.summary = "Load a plain library, and wait for its constructors",
 		.examples = "  lateattach load 4242 ./libfix.so\n",
-		.options = OPTIONS_PROCESS | OPTION_ASSUME_SECCOMP_OK,
+		.options = OPTIONS_PROCESS | OPTION_YES | OPTION_ASSUME_SECCOMP_OK,
 		.operand = "path",
 		.required_operand = "a library",
 		.print_text = view_load,
@@ -278,6 +296,7 @@ void verbs_print_help(FILE *stream)
 	FOR_EACH (verb, verbs, ARRAY_SIZE(verbs))
 		fprintf(stream, "%.*s\n", (int)strcspn(verb->examples, "\n"), verb->examples);
 	fputs("\n`lateattach COMMAND --help` lists its options; `--version` gives the version.\n"
+	      "For PID, give one or several; or --name, --cgroup, --container or --job.\n"
 	      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 some processes failed;\n"
 	      "after --, the command's own.\n",
 	      stream);

@@ -33,7 +33,8 @@ static void add_what(struct table *table, struct json_object *entry)
 	fputs(json_member_text(entry, "method"), stream);
 	struct json_object *parameters = json_member(entry, "parameters");
 	json_object_object_foreach (parameters, key, value)
-		if (strcmp(key, "pid") != 0 && strcmp(key, "persist") != 0)
+		if (strcmp(key, "pid") != 0 && strcmp(key, "birth") != 0 &&
+		    strcmp(key, "persist") != 0)
 			print_option(stream, key, value);
 	if (fclose(stream) != 0)
 		message_out_of_memory();

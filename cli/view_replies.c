@@ -47,6 +47,16 @@ void view_kept(FILE *stream, struct json_object *reply, const struct command *co
 		pid, pid);
 }
 
+void view_heap_kept(FILE *stream, struct json_object *reply, const struct command *command)
+{
+	int64_t pid = json_member_int(reply, "pid");
+	fprintf(stream,
+		"recording in process %ld; see it with `lateattach heap %ld --snapshot`, and end "
+		"it "
+		"with `lateattach detach %ld heap`\n",
+		pid, pid, pid);
+}
+
 void view_detach(FILE *stream, struct json_object *reply, const struct command *command)
 {
 	int64_t count = json_member_int(reply, "detached");

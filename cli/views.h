@@ -3,6 +3,8 @@
 
 #include "cli/command.h"
 
+void view_ps(FILE *stream, struct json_object *reply, const struct command *command);
+void view_processes(FILE *stream, struct json_object *targets);
 void view_inspect(FILE *stream, struct json_object *reply, const struct command *command);
 void view_stacks(FILE *stream, struct json_object *reply, const struct command *command);
 // Of what merger_finish() returns, all but `failed`.
@@ -13,6 +15,7 @@ void view_probes(FILE *stream, struct json_object *reply, const struct command *
 void view_doctor(FILE *stream, struct json_object *reply, const struct command *command);
 void view_load(FILE *stream, struct json_object *reply, const struct command *command);
 void view_kept(FILE *stream, struct json_object *reply, const struct command *command);
+void view_heap_kept(FILE *stream, struct json_object *reply, const struct command *command);
 void view_persisted(FILE *stream, struct json_object *reply, const struct command *command);
 void view_list(FILE *stream, struct json_object *reply, const struct command *command);
 void view_ended(FILE *stream, struct json_object *reply, const struct command *command);

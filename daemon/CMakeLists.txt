@@ -3,8 +3,9 @@ add_library(service STATIC ${service_sources})
 target_link_libraries(service PUBLIC liblateattach profile proto_json demangle)
 
 # The part of the rules that needs neither the hub nor the engine, for tests and fuzzers to link.
-set(rule_text_sources rules/lines.c rules/match.c rules/parse.c rules/rule.c rules/subject.c)
-add_library(rule_text STATIC ${rule_text_sources} ../libattach/base/array.c ../libattach/base/file.c)
+set(rule_text_sources rules/lines.c rules/match.c rules/parse.c rules/rule.c)
+add_library(rule_text STATIC ${rule_text_sources} ../libattach/base/array.c ../libattach/base/file.c
+	../libattach/select/proc_entry.c)
 target_link_libraries(rule_text PUBLIC proto)
 
 file(GLOB daemon_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c */*.c)

@@ -166,12 +166,10 @@ static bool has_exited(const struct tracepoints *all)
 
 static enum exit_status open_process(struct tracepoints *all, const struct command *command)
 {
-	struct latt_error *error =
-		latt_process_open((pid_t)json_member_int(command->request, "pid"), &all->process);
-	if (error) {
-		AUTO_JSON struct json_object *reply = reply_from_error(error);
-		return message_failure(reply);
-	}
+	AUTO_JSON struct json_object *failure =
+		method_open_process(command->request, &all->process);
+	if (failure)
+		return message_failure(failure);
 	all->pid = latt_process_pid(all->process);
 	all->pidfd = (int)syscall(SYS_pidfd_open, all->pid, 0);
 	all->stream.fd = epoll_create1(EPOLL_CLOEXEC);

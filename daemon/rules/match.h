@@ -1,7 +1,8 @@
 // Whether a rule chooses a process.
 #pragma once
 
-#include "daemon/rules/subject.h"
+#include "daemon/rules/rule.h"
+#include "libattach/select/proc_entry.h"
 
 // Each key that the rule has must match, by any one of its values.
-bool rule_matches(const struct rule *rule, struct subject *subject);
+bool rule_matches(const struct rule *rule, struct proc_entry *subject);

@@ -36,7 +36,7 @@ struct rules {
 struct look {
 	struct rules *rules;
 	pid_t pid;
-	struct subject subject;
+	struct proc_entry subject;
 	struct wish wish;
 	uint64_t occasion; // This program in this process, under this reading of the rules.
 };
@@ -62,7 +62,7 @@ static void suggest(void *context, pid_t pid)
 // count for nothing in ours.
 static bool take_identity(struct look *look, struct identity *ret)
 {
-	if (!identity_from_status(subject_status(&look->subject), ret))
+	if (!identity_from_status(proc_entry_status(&look->subject), ret))
 		return false;
 	if (!file_is_same(look->subject.directory, "ns/user", AT_FDCWD, "/proc/self/ns/user"))
 		ret->capabilities = 0;
@@ -105,7 +105,7 @@ static struct json_object *find_obstacle(const struct look *look, const struct i
 static void start(struct look *look)
 {
 	struct rules *rules = look->rules;
-	uid_t user = subject_user(&look->subject);
+	uid_t user = proc_entry_user(&look->subject);
 	uint64_t what = hash_bytes(hash_word(look->occasion, user), look->wish.name,
 				   strlen(look->wish.name));
 	if (!attempts_allow(&rules->attempts, look->pid, what))
@@ -160,22 +160,31 @@ static void review(struct look *look, struct hub_stream *stream)
 	streams_end(stream);
 }
 
+// The hub, its workers and the broker all run one file. The name covers those of another install,
+// and those of a version that has been replaced since.
+static bool may_be_chosen(struct proc_entry *subject)
+{
+	return subject->executable && strcmp(proc_entry_program(subject), "lateattachd") != 0 &&
+	       !file_is_same(subject->directory, "exe", AT_FDCWD, "/proc/self/exe");
+}
+
 static void look_at(void *context, pid_t pid)
 {
 	struct rules *rules = context;
 	struct look look = { rules, pid };
-	if (!subject_init(&look.subject, pid))
+	if (!proc_entry_init(&look.subject, pid))
 		return;
 	struct hub_stream *stream = find_stream(rules->hub, pid);
-	if (wish_init(&look.wish, &rules->set, &look.subject, pid) && (stream || look.wish.count)) {
-		look.occasion = hash_word(subject_incarnation(&look.subject), rules->readings);
+	if (may_be_chosen(&look.subject) &&
+	    wish_init(&look.wish, &rules->set, &look.subject, pid) && (stream || look.wish.count)) {
+		look.occasion = hash_word(proc_entry_incarnation(&look.subject), rules->readings);
 		if (stream)
 			review(&look, stream);
 		else
 			start(&look);
 	}
 	wish_deinit(&look.wish);
-	subject_deinit(&look.subject);
+	proc_entry_deinit(&look.subject);
 }
 
 static void on_birth(void *context, pid_t pid)

@@ -64,7 +64,7 @@ static bool combine(struct wish *wish, pid_t pid)
 	return true;
 }
 
-bool wish_init(struct wish *wish, const struct rule_set *set, struct subject *subject, pid_t pid)
+bool wish_init(struct wish *wish, const struct rule_set *set, struct proc_entry *subject, pid_t pid)
 {
 	*wish = (struct wish){ 0 };
 	FOR_EACH (rule, set->rules, set->count) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/rules/set.h"
-#include "daemon/rules/subject.h"
+#include "libattach/select/proc_entry.h"
 #include "proto/json.h"
 
 // A process's kept tools have one reader, so all the rules that match it share an attachment.
@@ -14,7 +14,8 @@ struct wish {
 };
 
 // Returns false if out of memory. It must be deinitialised even so.
-bool wish_init(struct wish *wish, const struct rule_set *set, struct subject *subject, pid_t pid);
+bool wish_init(struct wish *wish, const struct rule_set *set, struct proc_entry *subject,
+	       pid_t pid);
 void wish_deinit(struct wish *wish);
 
 enum wish_fit {

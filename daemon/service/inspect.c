@@ -123,7 +123,7 @@ static struct json_object *json_from_keys(const struct latt_snapshot *snapshot, 
 	return list;
 }
 
-static struct json_object *json_from_runtimes(const struct latt_snapshot *snapshot, uint64_t parts)
+struct json_object *json_from_runtimes(const struct latt_snapshot *snapshot, uint64_t parts)
 {
 	struct json_object *list = snapshot->runtimes ? json_object_new_array() : NULL;
 	FOR_EACH (each, snapshot->runtimes, snapshot->runtime_count) {
@@ -138,7 +138,7 @@ static struct json_object *json_from_runtimes(const struct latt_snapshot *snapsh
 	return list;
 }
 
-static struct json_object *json_from_tools(const struct latt_snapshot *snapshot, uint64_t parts)
+struct json_object *json_from_tools(const struct latt_snapshot *snapshot, uint64_t parts)
 {
 	struct json_object *list = snapshot->tools ? json_object_new_array() : NULL;
 	FOR_EACH (tool, snapshot->tools, snapshot->tool_count) {

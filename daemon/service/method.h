@@ -12,6 +12,7 @@ struct call {
 	struct service_stream *stream; // Set by a method whose reply is followed by events.
 };
 
+struct json_object *method_ps(struct call *call);
 struct json_object *method_inspect(struct call *call);
 struct json_object *method_stacks(struct call *call);
 struct json_object *method_print(struct call *call);
@@ -30,6 +31,9 @@ struct json_object *method_locks(struct call *call);
 struct json_object *method_flat(struct call *call);
 struct json_object *method_callers(struct call *call);
 struct json_object *method_callees(struct call *call);
+
+// Opens a request's `pid`, if that still has its `birth`. Returns a failure, or NULL.
+struct json_object *method_open_process(struct json_object *request, struct latt_process **ret);
 
 // A bit for each kind of event that a request's `events` lets through. Returns a failure, or NULL.
 struct json_object *watch_read_kinds(struct json_object *request, uint64_t *ret);
@@ -56,3 +60,5 @@ void reply_add_check(struct json_object *reply, const struct latt_check *check);
 struct json_object *reply_from_error(struct latt_error *error);
 
 struct json_object *json_from_gpu(const struct latt_snapshot *snapshot, uint64_t parts);
+struct json_object *json_from_runtimes(const struct latt_snapshot *snapshot, uint64_t parts);
+struct json_object *json_from_tools(const struct latt_snapshot *snapshot, uint64_t parts);

@@ -1,6 +1,25 @@
 #include "daemon/service/method.h"
 #include "daemon/service/table.h"
 
+struct json_object *method_open_process(struct json_object *request, struct latt_process **ret)
+{
+	pid_t pid = (pid_t)json_member_int(request, "pid");
+	struct latt_process *process;
+	struct latt_error *error = latt_process_open(pid, &process);
+	if (error)
+		return reply_from_error(error);
+	if (!json_member(request, "birth") ||
+	    json_member_int(request, "birth") == latt_process_birth(process)) {
+		*ret = process;
+		return NULL;
+	}
+	latt_process_close(process);
+	return reply_failure(LATT_ERROR_NO_PROCESS,
+			     "process %d has exited since it was chosen, and another has its id; "
+			     "choose again",
+			     pid);
+}
+
 static struct json_object *run(const struct method *method, struct call *call)
 {
 	struct json_object *failure = method_check(method, call->request);
@@ -13,11 +32,15 @@ static struct json_object *run(const struct method *method, struct call *call)
 		if (each->flag && json_member_int(call->request, each->name))
 			call->opts.flags |= each->flag;
 	call->opts.timeout_ms = (uint32_t)json_member_int(call->request, "timeout_ms");
-	if (method->traits & METHOD_OPENS)
+	if (method->traits & METHOD_OPENS && !json_member(call->request, "birth"))
 		return method->run(call);
-	struct latt_error *error =
-		latt_process_open((pid_t)json_member_int(call->request, "pid"), &call->process);
-	return error ? reply_from_error(error) : method->run(call);
+	failure = method_open_process(call->request, &call->process);
+	if (failure && method->traits & METHOD_OPENS &&
+	    !reply_failed_with(failure, LATT_ERROR_NO_PROCESS)) {
+		json_object_put(failure);
+		failure = NULL;
+	}
+	return failure ?: method->run(call);
 }
 
 struct json_object *service_call(const char *name, struct json_object *request,

@@ -8,7 +8,7 @@
 #include "proto/varlink.h"
 
 // clang-format off
-#define PID { "pid", json_type_int, true }
+#define PID { "pid", json_type_int, true }, { "birth", json_type_int, .counts = true }
 #define ID { "id", json_type_int, true }
 #define TIMEOUT { "timeout_ms", json_type_int }
 #define SECCOMP { "assume_seccomp_ok", json_type_boolean, false, LATT_ASSUME_SECCOMP_OK }
@@ -24,6 +24,12 @@
 	"entries: []object, entry_count: int, stacks: ?[]object, stack_count: ?int"
 
 const struct method methods[] = {
+	{ "Ps", "Lists the processes that meet all that is given, and where each belongs.", method_ps,
+	  METHOD_OPENS, "targets: []object, failed: []object",
+	  { TIMEOUT, { "pids", json_type_array, .holds = HOLDS_IDS }, { "name", json_type_string },
+	    { "cgroup", json_type_string }, { "container", json_type_string },
+	    { "job", json_type_string }, { "rank", json_type_string }, { "host", json_type_string },
+	    { "tree", json_type_boolean, false, LATT_TREE }, { "brief", json_type_boolean } } },
 	{ "Inspect", "Reads a process's libraries, threads, TLS, keys and tools.", method_inspect, 0,
 	  "process: object, namespaces: ?[]object, threads: ?[]object, tls: ?object, keys: ?[]object, "
 	  "memory: ?object, "
@@ -108,21 +114,29 @@ const struct method *method_find(const char *name)
 	return NULL;
 }
 
+static bool is_id(struct json_object *value)
+{
+	int64_t number = json_object_get_int64(value);
+	return json_object_is_type(value, json_type_int) && number > 0 && number <= INT32_MAX;
+}
+
 static bool is_valid(struct json_object *value, const struct parameter *parameter)
 {
 	if (!json_object_is_type(value, parameter->type))
 		return false;
 	FOR_EACH_JSON (item, value)
-		if (!json_is_text(item))
+		if (!(parameter->holds == HOLDS_IDS ? is_id : json_is_text)(item))
 			return false;
 	if (parameter->type != json_type_int)
 		return parameter->type != json_type_string || json_is_text(value);
-	int64_t number = json_object_get_int64(value);
-	return parameter->counts ? number >= 0 : number > 0 && number <= INT32_MAX;
+	return parameter->counts ? json_object_get_int64(value) >= 0 : is_id(value);
 }
 
-static const char *type_name(enum json_type type)
+static const char *type_name(const struct parameter *parameter)
 {
+	enum json_type type = parameter->type;
+	if (parameter->holds == HOLDS_IDS)
+		return "[]int";
 	return type == json_type_array	   ? "[]string"
 	       : type == json_type_boolean ? "bool"
 					   : json_type_to_name(type);
@@ -143,7 +157,7 @@ struct json_object *method_check(const struct method *method, struct json_object
 			return invalid(each->name,
 				       reply_failure(LATT_ERROR_INVALID,
 						     "%s needs a valid %s for '%s'", method->name,
-						     type_name(each->type), each->name));
+						     type_name(each), each->name));
 	}
 	json_object_object_foreach (request, key, unused) {
 		(void)unused;
@@ -192,7 +206,7 @@ static void describe(FILE *stream, const struct method *method)
 	fprintf(stream, "\n# %s\nmethod %s(", method->summary, method->name);
 	for (const struct parameter *each = method->parameters; each->name; each++)
 		fprintf(stream, "%s%s: %s%s", each == method->parameters ? "" : ", ", each->name,
-			each->required ? "" : "?", type_name(each->type));
+			each->required ? "" : "?", type_name(each));
 	fprintf(stream, ") -> (%s)\n", method->returns);
 }
 

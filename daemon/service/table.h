@@ -7,7 +7,7 @@
 
 struct call;
 
-// An int is positive and fits 31 bits, unless it `counts`. An array holds strings.
+// An int is positive and fits 31 bits, unless it `counts`. An array holds strings, or ids.
 struct parameter {
 	const char *name; // NULL ends the list.
 	enum json_type type;
@@ -16,6 +16,7 @@ struct parameter {
 	bool counts;   // From 0, and without that limit.
 	enum {
 		HOLDS_TEXT,
+		HOLDS_IDS,
 		HOLDS_PATHS,
 		HOLDS_TOOLS
 	} holds;

@@ -42,6 +42,7 @@ static struct json_object *share_or_open(struct opening *opening, struct feed **
 	AUTO_JSON struct json_object *request = essence_of(opening->parameters);
 	struct json_object *key = essence_of(opening->parameters);
 	json_object_object_del(key, "timeout_ms");
+	json_object_object_del(key, "birth");
 	struct json_object *reply = worker_check_rights();
 	*ret = reply ? NULL : feed_share(opening->method->name, key);
 	struct service_stream *source = NULL;

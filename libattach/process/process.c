@@ -292,3 +292,9 @@ pid_t latt_process_pid(const struct latt_process *process)
 {
 	return process->pid;
 }
+
+int64_t latt_process_birth(const struct latt_process *process)
+{
+	struct task_stat stat;
+	return task_read_stat(process, process->pid, &stat) ? stat.birth : LATT_UNKNOWN;
+}

@@ -30,6 +30,7 @@ enum {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
+	STAT_START_TIME = 22,
 	STAT_VSIZE = 23,
 	STAT_STACK = 28,
 	STAT_EXIT = 52
@@ -104,6 +105,8 @@ bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_s
 			ret->parent = (pid_t)strtol(at, NULL, 10);
 		else if (field == STAT_FLAGS)
 			ret->flags = (unsigned int)strtoul(at, NULL, 10);
+		else if (field == STAT_START_TIME)
+			ret->birth = strtoll(at, NULL, 10);
 		else if (field == STAT_VSIZE)
 			ret->has_memory = at[1] != '0';
 		else if (field == STAT_STACK)

@@ -18,6 +18,7 @@ struct task_stat {
 	char state;
 	pid_t parent;
 	unsigned int flags;
+	int64_t birth; // In clock ticks since boot.
 	bool has_memory;
 	bool exiting;	      // It is past its last instruction.
 	uint64_t stack_start; // Of the main thread.

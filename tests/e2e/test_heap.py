@@ -251,7 +251,7 @@ def test_a_command_a_tree_and_a_name(
     named = tmp_path / f"heap-{tmp_path.stat().st_ino}-only"
     named.symlink_to(program(workspace))
     targets = [ready(start(named)) for _ in range(2)]
-    recording = Recording(cli, start, "heap", "--name", named.name, "--tree", "--json")
+    recording = Recording(cli, start, "heap", "--name", named.name, "-y", "--tree", "--json")
     for target in targets:
         do(target, 500, "fork")
     assert totals(recording.flat(), "self")["leaks"] == 2 * (500 + 7777)

@@ -48,7 +48,7 @@ static void match_against(const struct rule *rule, const uint8_t *data, size_t s
 {
 	AUTO_FREE char *text = strndup((const char *)data, size);
 	REQUIRE(text);
-	rule_matches(rule, &(struct subject){ -1, text, text, text, text });
+	rule_matches(rule, &(struct proc_entry){ -1, text, text, text, text });
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -11,7 +11,7 @@ from support.process import Argument, as_user
 
 TIMEOUT_S = 60
 VERBS = [
-    *("inspect", "stacks", "print", "shell", "bindings", "probes"),
+    *("ps", "inspect", "stacks", "print", "shell", "bindings", "probes"),
     *("watch", "attach", "run", "trace", "profile", "heap", "io", "locks"),
     *("report", "detach", "load"),
     *("doctor", "list", "subscribe", "end"),

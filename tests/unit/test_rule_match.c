@@ -17,8 +17,8 @@ static bool matches(const char *conditions, const char *cgroups)
 	assert_int_equal(rule_parse(text, strlen(text), &rule, &fault), RULE_GOOD);
 	FOR_EACH (user, rule.lists[RULE_USER].values, rule.lists[RULE_USER].count)
 		user->uid = (uid_t)(*user->text - '0');
-	struct subject subject = { -1, "/opt/shop[2]/bin/shop-with-a-long-name", "till",
-				   "Name:\ttill\nUid:\t1\t2\t3\t4\n", (char *)cgroups };
+	struct proc_entry subject = { -1, "/opt/shop[2]/bin/shop-with-a-long-name", "till",
+				      "Name:\ttill\nUid:\t1\t2\t3\t4\n", (char *)cgroups };
 	bool result = rule_matches(&rule, &subject);
 	rule_deinit(&rule);
 	return result;

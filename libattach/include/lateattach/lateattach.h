@@ -21,6 +21,7 @@
 #include <lateattach/print.h>
 #include <lateattach/process.h>
 #include <lateattach/profile.h>
+#include <lateattach/select.h>
 #include <lateattach/stacks.h>
 #include <lateattach/watch.h>
 

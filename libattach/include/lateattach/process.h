@@ -48,6 +48,8 @@ struct latt_error *latt_process_open(pid_t pid, struct latt_process **ret);
 void latt_process_close(struct latt_process *process);
 /** The process's id, even if it was opened by a thread's. */
 pid_t latt_process_pid(const struct latt_process *process);
+/** When it began, in clock ticks since boot. That tells it from a later one with the same id. */
+int64_t latt_process_birth(const struct latt_process *process);
 
 struct latt_start_opts {
 	size_t size;
@@ -85,7 +87,7 @@ enum {
 	LATT_KEEP = 1 << 1,
 	/** latt_attach(): the target's threads wait up to a second for room, rather than drop. */
 	LATT_EXACT = 1 << 2,
-	/** latt_watch(): also the process's descendants, those there now and those born later. */
+	/** Also descendants: for latt_select() those there now, for latt_watch() later ones too. */
 	LATT_TREE = 1 << 3,
 	/** latt_attach(): each tool gets a loader namespace, and its own copy of all but glibc. */
 	LATT_ISOLATE = 1 << 8,

@@ -1,0 +1,9 @@
+// A command's one call about one process.
+#pragma once
+
+#include "cli/stream.h"
+
+// As call_anywhere(), with all that the verb and its options add. Unless it has reported a failure,
+// `*reply_ret` is set, and may itself be one.
+enum exit_status ask(const struct command *command, struct json_object **reply_ret,
+		     struct stream **stream_ret);
