@@ -59,7 +59,7 @@ void view_event(FILE *stream, struct json_object *event, bool with_pid)
 	if (strcmp(name, "log") == 0 || strcmp(name, "record") == 0)
 		print_field(stream, "tool", json_member(event, "tool"));
 	if (json_member(event, "id"))
-		fprintf(stream, "%*s #%-3s", (int)(EVENT_NAME_WIDTH - strlen(name)), "",
+		fprintf(stream, "%*s #%-3s", GREATER(EVENT_NAME_WIDTH - (int)strlen(name), 0), "",
 			json_member_text(event, "id"));
 	json_object_object_foreach (event, key, value)
 		if (is_field(key))

@@ -143,12 +143,17 @@ static void print_runtimes(FILE *stream, struct json_object *runtimes, bool all)
 		return;
 	}
 	fprintf(stream, "\nruntimes: %zu\n", json_count(runtimes));
-	struct table table = TABLE("NAME", "IMPLEMENTATION", "VERSION", "STATE", "LIBRARY");
+	struct table table = TABLE("NAME", "IMPLEMENTATION", "VERSION", "STATE", "RANK", "LIBRARY");
 	FOR_EACH_JSON (runtime, runtimes) {
 		table_add_member(&table, runtime, "name");
 		table_add_member(&table, runtime, "implementation");
 		table_add_member(&table, runtime, "version");
 		table_add_member(&table, runtime, "state");
+		if (json_member(runtime, "rank"))
+			table_add_format(&table, "%ld of %ld", json_member_int(runtime, "rank"),
+					 json_member_int(runtime, "size"));
+		else
+			table_add(&table, NULL);
 		table_add_member(&table, runtime, "library");
 	}
 	table_finish(&table, stream, row_limit(all));

@@ -17,6 +17,9 @@ static const char *title_of(const char *kind)
 		{ "gpu_call", "GPU API calls" },
 		{ "gpu_kernel", "kernels" },
 		{ "gpu_copy", "copies" },
+		{ "openmp_region", "OpenMP parallel regions" },
+		{ "mpi_call", "MPI calls" },
+		{ "perfstubs_timer", "PerfStubs timers" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
 		if (strcmp(kind, titles[i][0]) == 0)

@@ -94,6 +94,8 @@ static struct json_object *json_from_field(const struct latt_field *field)
 {
 	if (field->type == LATT_FIELD_INT)
 		return json_int(field->integer);
+	if (field->type == LATT_FIELD_REAL)
+		return __builtin_isfinite(field->real) ? json_object_new_double(field->real) : NULL;
 	return field->type == LATT_FIELD_ADDRESS ? json_address(field->address)
 						 : json_text(field->string);
 }

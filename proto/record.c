@@ -139,7 +139,7 @@ HOT bool take_string(struct cursor *cursor, const char **ret)
 
 HOT bool take_value(struct cursor *cursor, uint64_t type, struct latt_field *ret)
 {
-	if (type < LATT_FIELD_INT || type > LATT_FIELD_STRING)
+	if (type < LATT_FIELD_INT || type > LATT_FIELD_REAL)
 		return false;
 	ret->type = type;
 	if (type == LATT_FIELD_STRING)

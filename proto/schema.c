@@ -32,7 +32,28 @@
 	FIELD("name", STRING, runtime.name), \
 	FIELD("version", STRING, runtime.version), \
 	FIELD("implementation", STRING, runtime.implementation), \
-	FIELD("library", INT, runtime.library) }
+	FIELD("library", INT, runtime.library), \
+	FIELD("rank", INT, runtime.rank), \
+	FIELD("size", INT, runtime.size), \
+	POINTER("api", runtime.api) }
+#define SPAN(subject) \
+	FIELD(subject, STRING, span.name), \
+	FIELD("tid", INT, span.tid), \
+	FIELD("code", ADDRESS, span.code)
+#define SPAN_FIELDS(subject) { SPAN(subject), FIELD("duration_ns", INT, span.duration_ns) }
+#define COUNTER_FIELDS { \
+	FIELD("name", STRING, counter.name), \
+	FIELD("tid", INT, counter.tid), \
+	FIELD("value", REAL, counter.value) }
+#define ROLE_FIELDS { \
+	FIELD("runtime", INT, role.runtime), \
+	FIELD("tid", INT, role.tid), \
+	FIELD("role", STRING, role.name) }
+#define OBJECT_FIELDS { \
+	FIELD("runtime", INT, object.runtime), \
+	FIELD("handle", ADDRESS, object.handle), \
+	FIELD("type", STRING, object.type), \
+	FIELD("name", STRING, object.name) }
 #define CALL_FIELDS { \
 	FIELD("function", STRING, call.function), \
 	FIELD("tid", INT, call.tid), \
@@ -175,6 +196,16 @@ const struct schema_event schema_events[SCHEMA_KIND_LIMIT] = {
 	[LATT_EVENT_GPU_MARK] = { "gpu_mark", GPU_RANGE_FIELDS, 0, true },
 	[LATT_EVENT_PROFILE] = { "profile", { FIELD("pprof", STRING, profile.pprof),
 		FIELD("snapshot", INT, profile.snapshot) }, 0, false },
+	[LATT_EVENT_OPENMP_REGION_ENTER] = { "openmp_region_enter", { SPAN("name") }, 0, true },
+	[LATT_EVENT_OPENMP_REGION] = { "openmp_region", SPAN_FIELDS("name"), 0, true },
+	[LATT_EVENT_MPI_CALL] = { "mpi_call", SPAN_FIELDS("function"), 0, true },
+	[LATT_EVENT_PERFSTUBS_TIMER] = { "perfstubs_timer", SPAN_FIELDS("name"), 0, true },
+	[LATT_EVENT_PERFSTUBS_COUNTER] = { "perfstubs_counter", COUNTER_FIELDS, 0, true },
+	[LATT_EVENT_ROLE_TAKE] = { "role_take", ROLE_FIELDS, LATT_EVENT_ROLE_DROP, true },
+	[LATT_EVENT_ROLE_DROP] = { "role_drop", ROLE_FIELDS, 0, true },
+	[LATT_EVENT_OBJECT_CREATE] =
+		{ "object_create", OBJECT_FIELDS, LATT_EVENT_OBJECT_DESTROY, true },
+	[LATT_EVENT_OBJECT_DESTROY] = { "object_destroy", OBJECT_FIELDS, 0, true },
 };
 // clang-format on
 

@@ -3,7 +3,7 @@
 
 #include <lateattach/event.h>
 
-#define SCHEMA_KIND_LIMIT (LATT_EVENT_PROFILE + 1)
+#define SCHEMA_KIND_LIMIT (LATT_EVENT_OBJECT_DESTROY + 1)
 #define SCHEMA_MAX_FIELDS 14
 
 struct schema_field {

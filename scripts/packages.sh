@@ -48,6 +48,8 @@ libjemalloc2         test,soak         has_library libjemalloc.so.2
 libomp-dev           test              has_library libomp.so.5
 openmpi-bin          test              has_program mpirun.openmpi
 libmpich12           test              has_library libmpich.so.12
+mpich                test              has_program mpirun.mpich
+libmpich-dev         test              has_program mpicc.mpich
 libopenmpi-dev       test,lint         has_program mpicc.openmpi
 munge                test              test -x /usr/sbin/munged
 slurmctld            test              test -x /usr/sbin/slurmctld

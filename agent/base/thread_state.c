@@ -26,6 +26,7 @@ static bool take(uint64_t index, int32_t owner, int32_t tid)
 	state->busy_at = NULL;
 	state->tool = NULL;
 	state->depth = 0;
+	state->spans.count = 0;
 	state->stack = (struct own_stack){ 0 };
 	memset(&state->gpu, 0, offsetof(struct gpu_thread, calls));
 	memset(state->instances, 0, sizeof(state->instances));

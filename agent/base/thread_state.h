@@ -8,6 +8,7 @@
 #include "agent/agent.h"
 #include "agent/arch/arch.h"
 #include "agent/gpu/calls.h"
+#include "agent/runtimes/spans.h"
 #include "agent/tools/tools.h"
 #include "agent/unwind/stack_window.h"
 
@@ -38,6 +39,7 @@ struct thread_state {
 	_Alignas(64) char data[MAX_TOOLS][LATT_THREAD_DATA_SIZE];
 	struct gpu_thread gpu;
 	struct open_call calls[MAX_OPEN_CALLS];
+	struct spans spans;
 };
 
 // These four are only for the two below, which every traced call runs.

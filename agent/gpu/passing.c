@@ -15,7 +15,8 @@ static bool stands_alone(enum latt_event_kind kind)
 {
 	return kind == LATT_EVENT_GPU_CALL || kind == LATT_EVENT_GPU_CALL_ENTER ||
 	       kind == LATT_EVENT_GPU_RANGE_BEGIN || kind == LATT_EVENT_GPU_RANGE_END ||
-	       kind == LATT_EVENT_GPU_MARK;
+	       kind == LATT_EVENT_GPU_MARK ||
+	       (kind >= LATT_EVENT_OPENMP_REGION_ENTER && kind <= LATT_EVENT_PERFSTUBS_COUNTER);
 }
 
 static bool put_off(struct tool *tool, const struct latt_event *event)

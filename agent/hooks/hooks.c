@@ -13,6 +13,7 @@
 #include "agent/loader/redirect.h"
 #include "agent/loader/scope.h"
 #include "agent/probes/site.h"
+#include "agent/runtimes/following.h"
 #include "agent/tools/dispatch.h"
 #include "agent/unwind/rules.h"
 #include "agent/unwind/stack_window.h"
@@ -157,6 +158,7 @@ bool hooks_undo(struct tool *tool)
 	if (loader_lock(UNDO_TIMEOUT_MS))
 		return agent->exiting;
 	wraps_undo(tool);
+	following_update();
 	tool_tables_undo(tool);
 	probes_undo(tool);
 	bindings_undo(tool);

@@ -57,12 +57,31 @@ struct runtime_adapter {
 	void (*began)(struct runtime *runtime, int64_t time_ns);
 	void (*ending)(struct runtime *runtime, int64_t time_ns);
 
+	// Its own events. While a tool subscribes to any of them, the wraps are in, whether or not
+	// the runtime is loaded yet.
+	enum latt_event_kind kinds[2];
+	struct wrap *wraps; // Up to one with no functions.
+	// With the loader's lock but not ours: just before those go in.
+	void (*prepare)(void);
+	// With both locks: just after they are in, and just before they go out.
+	void (*follow)(bool wanted);
+
 	const struct gpu_adapter *gpu; // See agent/gpu/gpu.h.
 };
 
 #define RUNTIME_ADAPTER(adapter)                                   \
 	static const struct runtime_adapter *const adapter##_entry \
 		__attribute__((used, section("runtime_adapters"))) = &(adapter)
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
+__attribute__((visibility(
+	"hidden"))) extern const struct runtime_adapter *const __start_runtime_adapters[],
+	*const __stop_runtime_adapters[];
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+#define FOR_EACH_ADAPTER(each)                                                       \
+	for (const struct runtime_adapter *const *(each) = __start_runtime_adapters; \
+	     (each) < __stop_runtime_adapters; (each)++)
 
 // Call these without the agent's lock, where the library cannot be unloaded, as in a wrapper of one
 // of its functions. Tools hear of a change on this thread, before they return.

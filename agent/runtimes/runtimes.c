@@ -7,24 +7,20 @@
 #include "agent/gpu/objects.h"
 #include "agent/loader/libraries.h"
 #include "agent/loader/lock.h"
+#include "agent/runtimes/following.h"
 #include "agent/runtimes/init_calls.h"
+#include "agent/runtimes/names.h"
 #include "agent/tools/dispatch.h"
+#include "agent/unwind/readable.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
 #define REFRESH_TIMEOUT_MS 1
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
-__attribute__((visibility(
-	"hidden"))) extern const struct runtime_adapter *const __start_runtime_adapters[],
-	*const __stop_runtime_adapters[];
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
 static const struct runtime_adapter *adapter_of(const struct runtime_row *row)
 {
 	static const struct runtime_adapter none;
-	for (const struct runtime_adapter *const *each = __start_runtime_adapters;
-	     each < __stop_runtime_adapters; each++)
+	FOR_EACH_ADAPTER (each)
 		if (strcmp((*each)->name, row->name) == 0)
 			return *each;
 	return &none;
@@ -47,11 +43,14 @@ static void set_state(struct runtime *runtime, enum latt_runtime_state state, in
 		state == LATT_RUNTIME_FINALISED && old == LATT_RUNTIME_LOADED && runtime->described;
 	if (state == LATT_RUNTIME_INITIALISED || passed) {
 		const char *version = runtime->facts.version;
+		struct runtime_run run =
+			runtime_read_run(runtime->row, &runtime->image, &runtime->facts, state);
 		struct latt_event birth = {
 			.kind = LATT_EVENT_RUNTIME_INIT,
 			.time_ns = passed ? LATT_UNKNOWN : time_ns,
 			.runtime = { runtime->row->name, *version ? version : NULL,
-				     runtime->row->implementation, (int64_t)runtime->library_id },
+				     runtime->row->implementation, (int64_t)runtime->library_id,
+				     run.rank, run.size, run.api },
 		};
 		registry_add(&agent->registry, &birth, (uint64_t)runtime);
 	}
@@ -115,7 +114,8 @@ static void add_runtimes_of(const struct object *library)
 {
 	struct runtime_image image = {
 		&own_memory, &agent->setup.layout, library->birth.library.path,
-		.program = agent->registry.oldest[LATT_EVENT_LIBRARY_LOAD]->identity
+		.program = agent->registry.oldest[LATT_EVENT_LIBRARY_LOAD]->identity,
+		.is_readable = page_is_readable
 	};
 	if (!link_entry_read(&own_memory, image.layout, library->identity, &image.entry) ||
 	    !runtime_image_read(&image))
@@ -146,6 +146,7 @@ static void on_library_load(const struct latt_event *event)
 
 static void on_library_unload(const struct latt_event *event)
 {
+	names_forget_code();
 	FOR_EACH_RUNTIME (runtime) {
 		if (runtime->library_id != event->id)
 			continue;
@@ -272,6 +273,8 @@ void runtimes_sweep(void)
 void runtimes_forget(void)
 {
 	gpu_stop_all();
+	following_update();
+	names_forget_code();
 	FOR_EACH_RUNTIME (runtime)
 		if (runtime->attached && runtime->adapter->detach)
 			runtime->adapter->detach(runtime, true);

@@ -11,6 +11,7 @@ struct runtimes {
 	struct runtime each[MAX_RUNTIMES];
 	_Atomic bool stale;	  // The control thread is to look at them again.
 	_Atomic size_t due_count; // Of all tools' waits.
+	uint32_t followed;	  // For following.c: a bit for each adapter.
 };
 
 #define FOR_EACH_RUNTIME(runtime)                                       \

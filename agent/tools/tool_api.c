@@ -10,8 +10,10 @@
 #include "agent/hooks/phase_hook.h"
 #include "agent/loader/bindings.h"
 #include "agent/loader/find.h"
+#include "agent/loader/lock.h"
 #include "agent/loader/redirect.h"
 #include "agent/loader/stand_ins.h"
+#include "agent/runtimes/following.h"
 #include "agent/tools/dispatch.h"
 #include "agent/unwind/backtrace.h"
 #include "agent/wrap/operations.h"
@@ -37,12 +39,30 @@ static int add_subscription(struct tool *tool, enum latt_event_kind kind,
 	return 0;
 }
 
+static int subscribe_to_adapter(struct latt_tool *handle, enum latt_event_kind kind,
+				struct subscription subscription)
+{
+	struct tool *tool;
+	int result = loader_lock_for(handle, &tool);
+	if (result)
+		return result;
+	agent_lock();
+	result = add_subscription(tool, kind, subscription);
+	agent_unlock();
+	following_update();
+	loader_unlock();
+	return result;
+}
+
 static int subscribe(struct latt_tool *handle, enum latt_event_kind kind, latt_callback *callback,
 		     void *context)
 {
 	const struct schema_event *schema = schema_find(kind);
 	if (!schema || !schema->for_tools || !callback)
 		return -EINVAL;
+	if (following_serves(kind))
+		return subscribe_to_adapter(handle, kind,
+					    (struct subscription){ callback, context });
 	int result = kind == LATT_EVENT_LIBRARY_FINI_BEGIN || kind == LATT_EVENT_LIBRARY_FINI_END
 			     ? stand_ins_follow_destructors()
 			     : 0;
@@ -97,7 +117,7 @@ static int emit(struct latt_tool *handle, const char *name, const struct latt_fi
 	if (!name || field_count > LATT_MAX_FIELDS || (field_count && !fields))
 		return -EINVAL;
 	FOR_EACH (field, fields, field_count)
-		if (!field->name || field->type < LATT_FIELD_INT || field->type > LATT_FIELD_STRING)
+		if (!field->name || field->type < LATT_FIELD_INT || field->type > LATT_FIELD_REAL)
 			return -EINVAL;
 	return send_event(handle, &(struct latt_event){ .kind = LATT_EVENT_RECORD,
 							.time_ns = sys_now_ns(),

@@ -26,6 +26,12 @@ static bool can_serve(const struct wrap *wrap, enum special special, bool in_def
 	       (in_default_namespace || !wrap->default_namespace_only);
 }
 
+static bool takes_calls_of(const struct wrap *wrap, const char *caller)
+{
+	return pattern_match_library(wrap->libraries, caller) &&
+	       !(wrap->other_than && pattern_match_library(wrap->other_than, caller));
+}
+
 enum pattern_match chains_demand(const struct library *caller, const char *name,
 				 const char *version, struct chain_key *ret)
 {
@@ -35,8 +41,7 @@ enum pattern_match chains_demand(const struct library *caller, const char *name,
 					   !caller->object->birth.library.namespace_id };
 	for (const struct wrap *wrap = agent->wraps.newest; wrap; wrap = wrap->older) {
 		enum pattern_match match = pattern_match_symbol(wrap->functions, name, version);
-		if (!match || wrap->at_entries ||
-		    !pattern_match_library(wrap->libraries, library_path(caller)) ||
+		if (!match || wrap->at_entries || !takes_calls_of(wrap, library_path(caller)) ||
 		    !can_serve(wrap, wrap->tool ? special_of(name) : SPECIAL_NOT,
 			       ret->in_default_namespace))
 			continue;
@@ -55,7 +60,7 @@ static bool applies(const struct wrap *wrap, const struct chain *chain)
 	return wrap->at_entries == key->at_entry &&
 	       (!wrap->end || (uint64_t)key->original - wrap->start < wrap->end - wrap->start) &&
 	       pattern_match_symbol(wrap->functions, key->name, key->version) &&
-	       pattern_match_library(wrap->libraries, key->caller) &&
+	       takes_calls_of(wrap, key->caller) &&
 	       can_serve(wrap, chain->special, key->in_default_namespace);
 }
 

@@ -28,6 +28,7 @@ struct wrap {
 	uint64_t start, end; // Unless both are 0, it is only for the functions between them.
 	struct tool *tool;   // NULL for the agent's own, which come after every tool's.
 	void *context;
+	const char *other_than; // A pattern for callers to leave out of `libraries`, or NULL.
 
 	struct wrap *older;
 	struct link *direct_link; // For chains.c.

@@ -18,6 +18,7 @@ static const char *const type_names[] = {
 	[LATT_FIELD_INT] = "int64_t",
 	[LATT_FIELD_ADDRESS] = "address_t",
 	[LATT_FIELD_STRING] = "string",
+	[LATT_FIELD_REAL] = "real_t",
 };
 
 static const char types[] =
@@ -28,7 +29,8 @@ static const char types[] =
 	"typealias integer { size = 32; align = 8; signed = true; } := int32_t;\n"
 	"typealias integer { size = 64; align = 8; signed = true; } := int64_t;\n"
 	"typealias integer { size = 32; align = 8; signed = false; base = 16; } := mask_t;\n"
-	"typealias integer { size = 64; align = 8; signed = false; base = 16; } := address_t;\n\n"
+	"typealias integer { size = 64; align = 8; signed = false; base = 16; } := address_t;\n"
+	"typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := real_t;\n\n"
 	"trace {\n"
 	"\tmajor = 1;\n"
 	"\tminor = 8;\n"
@@ -43,9 +45,9 @@ static const char layout[] =
 	"} := clock_t;\n\n"
 	"struct own_field {\n"
 	"\tstring _name;\n"
-	"\tenum : uint8_t { null = 0, number = 1, address = 2, text = 3 } type;\n"
+	"\tenum : uint8_t { null = 0, number = 1, address = 2, text = 3, real = 4 } type;\n"
 	"\tvariant <type> {\n"
-	"\t\tstruct { } null; int64_t number; address_t address; string text;\n"
+	"\t\tstruct { } null; int64_t number; address_t address; string text; real_t real;\n"
 	"\t} _value;\n"
 	"};\n\n"
 	"stream {\n"

@@ -85,7 +85,7 @@ static bool take_own_fields(struct cursor *cursor, struct read_event *read)
 	while (count--) {
 		struct latt_field value = { .integer = LATT_UNKNOWN };
 		if (!take_string(cursor, &value.name) || !cursor_take(cursor, &type, 1) ||
-		    type > LATT_FIELD_STRING)
+		    type > LATT_FIELD_REAL)
 			return false;
 		value.type = type == CTF_NULL ? LATT_FIELD_INT : type;
 		if ((type != CTF_NULL && !take_value(cursor, &value)) ||

@@ -1,5 +1,6 @@
 #include "cli/trace/fields.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,11 +25,11 @@ const struct schema_field *fields_find(enum latt_event_kind kind, const char *na
 int64_t fields_number(const struct latt_event *event, const char *name)
 {
 	const struct schema_field *field = fields_find(event->kind, name);
-	if (field && field->type != LATT_FIELD_STRING)
+	if (field && field->type < LATT_FIELD_STRING)
 		return fields_get(field, event).integer;
 	if (event->kind == LATT_EVENT_RECORD)
 		FOR_EACH (own, event->record.fields, event->record.field_count)
-			if (own->type != LATT_FIELD_STRING && strcmp(own->name, name) == 0)
+			if (own->type < LATT_FIELD_STRING && strcmp(own->name, name) == 0)
 				return own->integer;
 	return LATT_UNKNOWN;
 }
@@ -69,6 +70,8 @@ void fields_begin(struct read_event *read, enum latt_event_kind kind)
 	for (const struct schema_field *field = schema_events[kind].fields; field->name; field++)
 		if (field->type == LATT_FIELD_INT && !field->zero_is_null)
 			schema_set(field, event, &(struct latt_field){ .integer = LATT_UNKNOWN });
+		else if (field->type == LATT_FIELD_REAL)
+			schema_set(field, event, &(struct latt_field){ .real = NAN });
 }
 
 // JSON has an address as text.
@@ -113,10 +116,15 @@ bool fields_set(struct read_event *read, const struct latt_field *value)
 		return true;
 	const struct schema_field *field = fields_find(read->event.kind, value->name);
 	if (!field)
-		return set_shared(&read->event, value);
+		return value->type == LATT_FIELD_REAL || set_shared(&read->event, value);
 	struct latt_field copy = *value;
 	if (field->type == LATT_FIELD_ADDRESS && copy.type == LATT_FIELD_STRING)
 		parse_address(&copy);
+	if (field->type == LATT_FIELD_REAL && copy.type == LATT_FIELD_INT)
+		copy = (struct latt_field){ copy.name, LATT_FIELD_REAL,
+					    .real = (double)copy.integer };
+	if (field->type != LATT_FIELD_REAL && copy.type == LATT_FIELD_REAL)
+		return true;
 	if (copy.type == field->type)
 		schema_set(field, &read->event, &copy);
 	return copy.type == field->type;
@@ -131,7 +139,7 @@ bool fields_add_own(struct read_event *read, const struct latt_field *value)
 	return true;
 }
 
-// What is neither text nor a whole number counts as null.
+// What is neither text nor a number counts as null.
 static struct latt_field from_json(const char *name, struct json_object *value)
 {
 	if (json_object_is_type(value, json_type_array) && strcmp(name, "incomplete") == 0)
@@ -141,6 +149,9 @@ static struct latt_field from_json(const char *name, struct json_object *value)
 	if (json_object_is_type(value, json_type_string))
 		return (struct latt_field){ name, LATT_FIELD_STRING,
 					    .string = json_object_get_string(value) };
+	if (json_object_is_type(value, json_type_double))
+		return (struct latt_field){ name, LATT_FIELD_REAL,
+					    .real = json_object_get_double(value) };
 	bool known = json_object_is_type(value, json_type_int) ||
 		     json_object_is_type(value, json_type_boolean);
 	return (struct latt_field){ name, LATT_FIELD_INT,

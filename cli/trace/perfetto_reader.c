@@ -49,6 +49,10 @@ static struct latt_field read_value(struct reader *reader, struct cursor annotat
 			value.type = field.number == ANNOTATION_INT ? LATT_FIELD_INT
 								    : LATT_FIELD_ADDRESS;
 			value.address = field.value;
+		} else if (field.number == ANNOTATION_DOUBLE) {
+			value.type = LATT_FIELD_REAL;
+			reader->damaged |=
+				!cursor_take(&field.bytes, &value.real, sizeof(value.real));
 		}
 	}
 	return value;

@@ -254,12 +254,16 @@ static void put_annotation(struct buffer *packet, unsigned field, const struct l
 {
 	size_t start = begin_bytes(packet, field);
 	put_text(packet, ANNOTATION_NAME, value->name);
-	if (value->type == LATT_FIELD_STRING && value->string)
+	if (value->type == LATT_FIELD_STRING && value->string) {
 		put_text(packet, ANNOTATION_STRING, value->string);
-	else if (!fields_is_null(value))
+	} else if (value->type == LATT_FIELD_REAL) {
+		protobuf_put_key(packet, ANNOTATION_DOUBLE, WIRE_64_BITS);
+		pack_put(packet, &value->real, sizeof(value->real));
+	} else if (!fields_is_null(value)) {
 		protobuf_put_number(
 			packet, value->type == LATT_FIELD_INT ? ANNOTATION_INT : ANNOTATION_POINTER,
 			value->address);
+	}
 	end_bytes(packet, start);
 }
 

@@ -134,6 +134,8 @@ struct json_object *json_from_runtimes(const struct latt_snapshot *snapshot, uin
 		json_add(object, "state", json_text(runtime->state));
 		json_add(object, "implementation", json_text(runtime->implementation));
 		json_add(object, "library", json_path(runtime->library));
+		json_add(object, "rank", json_int(runtime->rank));
+		json_add(object, "size", json_int(runtime->size));
 	}
 	return list;
 }

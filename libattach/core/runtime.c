@@ -39,6 +39,17 @@ enum latt_runtime_state runtime_read_state(const struct runtime_row *row,
 	return row->state ? row->state(image, facts) : LATT_RUNTIME_UNKNOWN;
 }
 
+struct runtime_run runtime_read_run(const struct runtime_row *row,
+				    const struct runtime_image *image,
+				    const struct runtime_facts *facts,
+				    enum latt_runtime_state state)
+{
+	struct runtime_run run = { LATT_UNKNOWN, LATT_UNKNOWN };
+	if (row->run && state == LATT_RUNTIME_INITIALISED)
+		row->run(image, facts, &run);
+	return run;
+}
+
 void runtime_version_from_file_name(const char *name, struct runtime_facts *ret)
 {
 	name = path_base_name(name);

@@ -16,12 +16,19 @@ struct runtime_image {
 	struct link_entry entry;
 	struct elf_dynamic dynamic;
 	uint64_t program; // The link map that may hold copies of its variables, or 0.
+	bool (*is_readable)(uint64_t address); // Of its page. NULL if a bad read is no crash.
 };
 
 // What is learnt once.
 struct runtime_facts {
 	char version[RUNTIME_VERSION_SIZE]; // "" if it is unknown.
 	uint64_t state_at;		    // The row's own: where it reads the state.
+};
+
+// What holds while it is initialised.
+struct runtime_run {
+	int64_t rank, size; // Or LATT_UNKNOWN.
+	uint64_t api;	    // Or 0.
 };
 
 struct runtime_row {
@@ -39,6 +46,9 @@ struct runtime_row {
 	// `state` walks the link map, so the agent calls it only with the loader's lock.
 	bool reads_other_libraries;
 	bool version_in_file_name; // Only there, as in libamdhip64.so.6.3.42134.
+	// May be NULL. It sets what it can learn.
+	void (*run)(const struct runtime_image *image, const struct runtime_facts *facts,
+		    struct runtime_run *ret);
 };
 
 // Rows with one name stand together, and the first that fits a library is taken.
@@ -53,6 +63,10 @@ const struct runtime_row *runtime_recognise(const struct runtime_image *image,
 enum latt_runtime_state runtime_read_state(const struct runtime_row *row,
 					   const struct runtime_image *image,
 					   const struct runtime_facts *facts);
+struct runtime_run runtime_read_run(const struct runtime_row *row,
+				    const struct runtime_image *image,
+				    const struct runtime_facts *facts,
+				    enum latt_runtime_state state);
 // From the name of its mapping, which unlike its path is never that of a link.
 void runtime_version_from_file_name(const char *name, struct runtime_facts *ret);
 // NULL for the states that have no name.

@@ -1,4 +1,5 @@
 // The runtimes that we know.
+#include "libattach/core/mpi_world.h"
 #include "libattach/core/rocm.h"
 #include "libattach/core/runtime.h"
 #include "proto/macros.h"
@@ -108,12 +109,12 @@ static void describe_perfstubs(const struct runtime_image *image, struct runtime
 	ret->state_at = runtime_variable(image, "perfstubs_initialized");
 }
 
-// It has looked for a tool, and found one or none.
+// It has looked for a tool, and found one or none; or it has ended.
 static enum latt_runtime_state state_of_perfstubs(const struct runtime_image *image,
 						  const struct runtime_facts *facts)
 {
 	return PICK(image, facts, LATT_RUNTIME_LOADED, LATT_RUNTIME_INITIALISED,
-		    LATT_RUNTIME_INITIALISED);
+		    LATT_RUNTIME_INITIALISED, LATT_RUNTIME_FINALISED);
 }
 
 // clang-format off
@@ -130,8 +131,10 @@ const struct runtime_row runtime_table[] = {
 	// libomp has libgomp's functions too, and is often installed under its name.
 	{ "openmp", "libomp", "__kmpc_fork_call", NULL, describe_libomp, state_of_libomp },
 	{ "openmp", "libgomp", "GOMP_PLUGIN_malloc", NULL, describe_libgomp, state_by_constructor },
-	{ "mpi", "openmpi", "ompi_mpi_init", NULL, describe_open_mpi, state_of_open_mpi },
-	{ "mpi", "mpich", "MPIR_Err_create_code", NULL, describe_mpich, state_of_mpich },
+	{ "mpi", "openmpi", "ompi_mpi_init", NULL, describe_open_mpi, state_of_open_mpi,
+	  .run = mpi_world_of_open_mpi },
+	{ "mpi", "mpich", "MPIR_Err_create_code", NULL, describe_mpich, state_of_mpich,
+	  .run = mpi_world_of_mpich },
 	{ "perfstubs", "perfstubs", "ps_initialize_", NULL, describe_perfstubs, state_of_perfstubs },
 };
 // clang-format on

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "libattach/core/merge.h"
 #include "libattach/core/runtime.h"
 #include "libattach/inspect/inspection.h"
@@ -23,18 +25,26 @@ static void add_runtime(struct inspection *inspection, const struct library *lib
 			: NULL;
 	if (mapping)
 		runtime_version_from_file_name(mapping->name, &facts);
+	struct runtime_run run = runtime_read_run(row, image, &facts, state);
 	*ret = (struct latt_runtime){
 		.name = row->name,
 		.implementation = row->implementation,
 		.version = *facts.version ? pool_copy_text(inspection->pool, facts.version) : NULL,
 		.state = runtime_state_name(state),
 		.library = inspection_library(inspection, library),
+		.rank = run.rank,
+		.size = run.size,
 	};
 	if (!ret->state)
 		inspection_note_gap(
 			inspection, "runtimes",
 			"whether %s (%s) is initialised cannot be read in this build of it",
 			row->name, row->implementation);
+	else if (state == LATT_RUNTIME_INITIALISED && strcmp(row->name, "mpi") == 0 &&
+		 run.rank == LATT_UNKNOWN)
+		inspection_note_gap(inspection, "runtimes",
+				    "the rank cannot be read in this build of %s",
+				    row->implementation);
 }
 
 // Returns how many rows fit.

@@ -45,7 +45,7 @@ def schema(cli: Cli, directory: Path) -> dict[str, list[tuple[str, str]]]:
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_every_kind_comes_back(cli: Cli, tmp_path: Path, extension: str) -> None:
-    values = {"int64_t": -5, "address_t": "0xffffffff81000000", "string": ODD_TEXT}
+    values = {"int64_t": -5, "real_t": 0.25, "address_t": "0xffffffff81000000", "string": ODD_TEXT}
     own = {"number": -1, "address": "0x10", "text": "0x", "empty": "", "unknown": None}
     events = []
     for kind, fields in schema(cli, tmp_path).items():

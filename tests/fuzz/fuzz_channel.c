@@ -80,7 +80,7 @@ static void write_event(struct input *input)
 		event.record.field_count = input_number(input, 1) % (OWN_FIELDS + 1);
 		FOR_EACH (field, fields, event.record.field_count) {
 			field->name = take_text(input, *text++);
-			field->type = LATT_FIELD_INT + input_number(input, 1) % 3;
+			field->type = LATT_FIELD_INT + input_number(input, 1) % 4;
 			take_value(input, field, *text++);
 		}
 	}

@@ -14,7 +14,7 @@ const struct latt_tool_info latt_tool_info = {
 static const struct group {
 	const char *name;
 	bool by_default;
-	enum latt_event_kind kinds[4]; // Up to a 0.
+	enum latt_event_kind kinds[7]; // Up to a 0.
 } groups[] = {
 	{ "namespace", true, { LATT_EVENT_NAMESPACE_CREATE, LATT_EVENT_NAMESPACE_DESTROY } },
 	{ "library", true, { LATT_EVENT_LIBRARY_LOAD, LATT_EVENT_LIBRARY_UNLOAD } },
@@ -26,7 +26,13 @@ static const struct group {
 	{ "thread",
 	  true,
 	  { LATT_EVENT_THREAD_CREATE, LATT_EVENT_THREAD_START, LATT_EVENT_THREAD_EXIT } },
-	{ "runtime", true, { LATT_EVENT_RUNTIME_INIT, LATT_EVENT_RUNTIME_FINI } },
+	{ "runtime",
+	  true,
+	  { LATT_EVENT_RUNTIME_INIT, LATT_EVENT_RUNTIME_FINI, LATT_EVENT_ROLE_TAKE,
+	    LATT_EVENT_ROLE_DROP, LATT_EVENT_OBJECT_CREATE, LATT_EVENT_OBJECT_DESTROY } },
+	{ "openmp", false, { LATT_EVENT_OPENMP_REGION_ENTER, LATT_EVENT_OPENMP_REGION } },
+	{ "mpi", false, { LATT_EVENT_MPI_CALL } },
+	{ "perfstubs", false, { LATT_EVENT_PERFSTUBS_TIMER, LATT_EVENT_PERFSTUBS_COUNTER } },
 	{ "process", true, { LATT_EVENT_PROCESS_PHASE, LATT_EVENT_PROCESS_FORK } },
 };
 
@@ -50,7 +56,8 @@ static unsigned int parse_groups(struct latt_tool *tool, const char *list)
 		if (i == GROUP_COUNT) {
 			latt_log(tool,
 				 "'%.*s' is not a group; use namespace, library, init, fini, "
-				 "loader, tls, key, thread, runtime or process",
+				 "loader, tls, key, thread, runtime, openmp, mpi, perfstubs or "
+				 "process",
 				 (int)length, list);
 			return 0;
 		}

@@ -71,6 +71,7 @@ struct latt_runtime {
 	const char *version;
 	const char *state; /**< "loaded", "initialised" or "finalised" */
 	const struct latt_library *library;
+	int64_t rank, size; /**< In MPI_COMM_WORLD while MPI is initialised, else LATT_UNKNOWN. */
 };
 
 struct latt_running_tool {

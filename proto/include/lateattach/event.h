@@ -65,6 +65,16 @@ enum latt_event_kind {
 	LATT_EVENT_GPU_RANGE_END,     /**< gpu_range */
 	LATT_EVENT_GPU_MARK,	      /**< gpu_range */
 	LATT_EVENT_PROFILE,	      /**< profile: for clients only, from latt_profile() */
+	/* What runtimes do: see <lateattach/tool_runtime.h>. */
+	LATT_EVENT_OPENMP_REGION_ENTER, /**< span */
+	LATT_EVENT_OPENMP_REGION,	/**< span: after its end, with the time of its start */
+	LATT_EVENT_MPI_CALL,		/**< span: likewise */
+	LATT_EVENT_PERFSTUBS_TIMER,	/**< span: likewise */
+	LATT_EVENT_PERFSTUBS_COUNTER,	/**< counter */
+	LATT_EVENT_ROLE_TAKE,		/**< role */
+	LATT_EVENT_ROLE_DROP,		/**< role */
+	LATT_EVENT_OBJECT_CREATE,	/**< object */
+	LATT_EVENT_OBJECT_DESTROY,	/**< object */
 };
 
 /** How far a process has come. It only moves on. */
@@ -88,6 +98,7 @@ enum latt_field_type {
 	LATT_FIELD_INT = 1, /**< int64_t; LATT_UNKNOWN is shown as null */
 	LATT_FIELD_ADDRESS, /**< uint64_t, shown in hexadecimal */
 	LATT_FIELD_STRING,  /**< any bytes up to a NUL; NULL is shown as null */
+	LATT_FIELD_REAL,    /**< double; what is not finite is shown as null */
 };
 
 /** One named value of a tool's own record. */
@@ -98,6 +109,7 @@ struct latt_field {
 		int64_t integer;
 		uint64_t address;
 		const char *string;
+		double real;
 	};
 };
 
@@ -188,7 +200,32 @@ struct latt_event {
 			const char *version;	    /**< NULL if it is unknown. */
 			const char *implementation; /**< Such as "mpich". */
 			int64_t library;	    /**< The id of the library that holds it. */
+			int64_t rank, size;	    /**< In MPI_COMM_WORLD. */
+			uint64_t api;		    /**< The table that it has announced, or 0. */
 		} runtime;
+		struct {
+			/** Where the runtime gives none, the place of `code`: "libm.so.6+0x1a2b".
+			 */
+			const char *name;
+			int64_t tid;
+			uint64_t code;	     /**< A region's body, or else where it was begun. */
+			int64_t duration_ns; /**< LATT_UNKNOWN unless it was seen to end. */
+		} span;
+		struct {
+			const char *name; /**< As a span's. */
+			int64_t tid;
+			double value;
+		} counter;
+		struct {
+			int64_t runtime; /**< The id of the runtime that has announced it. */
+			int64_t tid;
+			const char *name;
+		} role;
+		struct {
+			int64_t runtime; /**< Likewise. */
+			uint64_t handle;
+			const char *type, *name; /**< Either may be NULL. */
+		} object;
 		struct {
 			/** The samples since the last piece, as a .pb.gz file in base64. */
 			const char *pprof;
