@@ -2,6 +2,7 @@
 
 import subprocess
 from collections import defaultdict
+from statistics import median
 
 from bench.measure import Bench, memory_kb as usage_kb
 from support.cli import TIMEOUT_S
@@ -10,6 +11,7 @@ from support.process import Process
 from support.profiles import totals
 
 PAIRS_PER_THREAD = 100_000
+TURNS = 6  # One takes a few milliseconds, and the first only warms up.
 LONGER = 20
 
 
@@ -17,12 +19,16 @@ def turn_ns(target: Process) -> float:
     return float(target.ask("", TIMEOUT_S))
 
 
+def settled_ns(target: Process) -> float:
+    return median([turn_ns(target) for _ in range(TURNS)][1:])
+
+
 def ours_ns(bench: Bench, target: Process, threads: int, *options: str) -> float:
     bench.cli.ok("heap", target.pid, "--keep", *options)
-    cost_ns = [turn_ns(target), turn_ns(target)][1]
+    cost_ns = settled_ns(target)
     view = bench.cli.json("heap", target.pid, "--snapshot", "--value", "alloc_objects")
     bench.cli.ok("detach", target.pid)
-    seen, made = totals(view)["descend"], 2 * PAIRS_PER_THREAD * max(threads, 1)
+    seen, made = totals(view)["descend"], TURNS * PAIRS_PER_THREAD * max(threads, 1)
     assert not view["truncated"] and (0 < seen < 3 * made if options else seen == made)
     return cost_ns
 
@@ -32,13 +38,13 @@ def heaptrack_ns(bench: Bench, command: list[str]) -> float:
     output = bench.workspace.scratch() / "heaptrack"
     result = subprocess.run(
         ["heaptrack", "-o", output, *command],
-        input="\n\n",
+        input="\n" * TURNS,
         capture_output=True,
         text=True,
         timeout=TIMEOUT_S,
     )
-    assert int(result.stderr.split("allocations:")[1].split()[0]) >= 2 * PAIRS_PER_THREAD
-    return float(result.stdout.split("ready\n")[1].split()[1])
+    assert int(result.stderr.split("allocations:")[1].split()[0]) >= TURNS * PAIRS_PER_THREAD
+    return median(map(float, result.stdout.split("ready\n")[1].split()[1:TURNS]))
 
 
 def pair_ns(bench: Bench, threads: int) -> dict[str, list[float]]:
@@ -46,7 +52,7 @@ def pair_ns(bench: Bench, threads: int) -> dict[str, list[float]]:
     costs = defaultdict(list)
     for _ in range(bench.runs):
         with ready(Process(command)) as target:
-            costs["bare"].append([turn_ns(target), turn_ns(target)][1])
+            costs["bare"].append(settled_ns(target))
             costs["exact"].append(ours_ns(bench, target, threads))
             costs["sampled"].append(ours_ns(bench, target, threads, "--sample", "512K"))
         costs["peer"].append(heaptrack_ns(bench, command))
