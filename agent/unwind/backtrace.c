@@ -76,27 +76,48 @@ static inline bool step(struct walk *walk, struct rule rule)
 	}
 }
 
-// Most frames are found from the stack pointer and lie within the window, which needs fewer checks.
-static inline size_t take_plain_frames(struct walk *walk, uint64_t *frames, size_t room)
+static inline bool allows_plain_frames(const struct stack_window *window, uint64_t sp)
 {
-	struct registers at = walk->at;
-	size_t count = 0;
-	if (at.sp % WORD || at.sp < walk->window.low || at.sp >= walk->window.high)
-		return 0;
-	for (; count < room; count++) {
-		uint64_t entry = atomic_load_explicit(rule_set_of(at.pc), memory_order_relaxed);
-		struct rule rule = (union rule_bits){ .bits = (uint32_t)entry }.rule;
-		const uint64_t *top = (const uint64_t *)at.sp + rule.offset;
-		if (!rule_entry_is_for(entry, at.pc) || rule.kind != RULE_FROM_SP || rule.ours ||
-		    rule.offset <= (int)rule.fp_below_top || (uint64_t)top > walk->window.high)
-			break;
-		frames[count] = at.pc;
-		at.fp = rule.fp_below_top ? *(top - rule.fp_below_top) : at.fp;
-		at.pc = *(top - RETURN_ADDRESS_BELOW_TOP / WORD) - 1;
-		at.sp = (uint64_t)top;
+	return window->frame_sizes && sp % WORD == 0 && sp >= window->low && sp < window->high;
+}
+
+// From a return address to its rule, and from that to the next return address, are two loads in a
+// row. But most frames are as large as the one that last lay at the same place. Going by that, and
+// only checking it against the rule, lets the CPU work on several frames at once.
+static inline int64_t foresee_size(uint16_t *sizes, const uint64_t *sp, struct rule rule)
+{
+	uint16_t *last = &sizes[(uint64_t)sp / (2 * WORD) % STACK_FRAME_SIZES];
+	int64_t size = __atomic_load_n(last, __ATOMIC_RELAXED), checked = size;
+	__asm__("" : "+r"(size)); // Or the compiler would use the rule's, knowing them to be equal.
+	if (__builtin_expect(checked != rule.offset, 0)) {
+		*last = (uint16_t)rule.offset;
+		size = rule.offset;
 	}
-	walk->at = at;
-	return count;
+	return size;
+}
+
+// Most frames are found from the stack pointer and lie within the window, which needs fewer checks.
+__attribute__((noinline)) static size_t take_plain_frames(struct registers *at,
+							  const struct stack_window *window,
+							  uint64_t *frames, size_t room)
+{
+	uint16_t *sizes = window->frame_sizes;
+	uint64_t high = window->high, pc = at->pc, *frame = frames;
+	const uint64_t *sp = (const uint64_t *)at->sp, *saved_fp = &at->fp;
+	for (; frame < frames + room; frame++) {
+		uint64_t entry = atomic_load_explicit(rule_set_of(pc), memory_order_relaxed);
+		struct rule rule = (union rule_bits){ .bits = (uint32_t)entry }.rule;
+		const uint64_t *top = sp + foresee_size(sizes, sp, rule);
+		const uint64_t *fp_slot = top - rule.fp_below_top;
+		if (!rule_entry_is_plain_for(entry, pc) || fp_slot <= sp || (uint64_t)top > high)
+			break;
+		*frame = pc;
+		saved_fp = fp_slot != top ? fp_slot : saved_fp;
+		pc = *(top - RETURN_ADDRESS_BELOW_TOP / WORD) - 1;
+		sp = top;
+	}
+	*at = (struct registers){ pc, (uint64_t)sp, *saved_fp };
+	return (size_t)(frame - frames);
 }
 
 int backtrace_take(struct latt_tool *handle, const void *context, uint64_t *frames, size_t capacity,
@@ -114,8 +135,13 @@ int backtrace_take(struct latt_tool *handle, const void *context, uint64_t *fram
 	size_t count = 0, hidden = 0;
 	struct rule rule;
 	do {
-		count += take_plain_frames(&walk, frames + count, capacity - count);
 		rule = rules_find(walk.at.pc);
+		if (rule.kind == RULE_FROM_SP && !rule.ours &&
+		    allows_plain_frames(&walk.window, walk.at.sp)) {
+			count += take_plain_frames(&walk.at, &walk.window, frames + count,
+						   capacity - count);
+			rule = rules_find(walk.at.pc);
+		}
 		if (rule.ours ? ++hidden > MAX_HIDDEN_FRAMES : count == capacity) {
 			rule.kind = RULE_NONE;
 			break;

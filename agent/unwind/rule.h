@@ -24,6 +24,7 @@ struct rule {
 	uint32_t unused : 1;
 };
 
+#define RULE_KIND_SHIFT 27
 #define RULE_BITS 31
 #define RULE_MAX_OFFSET ((1 << 18) - 1)
 #define RULE_MAX_FP_BELOW_TOP 255

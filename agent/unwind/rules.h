@@ -30,6 +30,13 @@ static inline bool rule_entry_is_for(uint64_t entry, uint64_t pc)
 	return entry >> RULE_BITS == pc >> RULE_SET_BITS;
 }
 
+// And whether its rule is a RULE_FROM_SP that is not ours, in one comparison.
+static inline bool rule_entry_is_plain_for(uint64_t entry, uint64_t pc)
+{
+	return entry >> RULE_KIND_SHIFT ==
+	       (pc >> RULE_SET_BITS << (RULE_BITS - RULE_KIND_SHIFT)) + RULE_FROM_SP;
+}
+
 struct rule rules_find_slowly(uint64_t pc);
 
 static inline struct rule rules_find(uint64_t pc)

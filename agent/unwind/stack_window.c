@@ -55,7 +55,8 @@ struct stack_window stack_window_open(uint64_t sp)
 	if (sp < stack->window.low || !stack->window.high)
 		explore(stack, state->tid, page);
 	bool is_own = sp >= stack->window.low && sp < stack->window.high;
-	return (struct stack_window){ page, is_own ? stack->window.high : page };
+	return (struct stack_window){ page, is_own ? stack->window.high : page,
+				      stack->frame_sizes };
 }
 
 bool stack_window_grow(struct stack_window *window, uint64_t address)
