@@ -272,6 +272,7 @@ static bool prepare_unwinder(struct perf_source *perf, struct member *member)
 		struct latt_error *error = unwinder_init(member->unwinder, &space->modules,
 							 space->loader.libraries[0].start);
 		member->unwinder->guesses = space->modules.use_debug_files = true;
+		member->unwinder->is_of_the_past = true;
 		member->can_unwind = !error;
 		member->generation = space->generation;
 		latt_error_destroy(error);

@@ -9,6 +9,13 @@ size_t recording_name_stack(struct recording *recording, struct space *space,
 	// A handler returns to the very start of the kernel's frame's code, which no call precedes.
 	for (size_t i = 0; i < count; i++)
 		addresses[i] = frames[i].signal ? frames[i].pc : frames[i].inside;
+	// The loader's entry code has no rules to say that nothing has called it.
+	for (size_t i = 0; i < count && end != UNWIND_WHOLE; i++) {
+		if (space_is_entry_code(space, addresses[i])) {
+			count = i + 1;
+			end = UNWIND_WHOLE;
+		}
+	}
 	return space_name_stack(space, addresses, count, end != UNWIND_WHOLE, recording->frames);
 }
 

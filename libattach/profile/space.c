@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "libattach/base/array.h"
+#include "libattach/core/role.h"
 #include "proto/macros.h"
 
 #define SPARE_FRAMES 2 // For the mark of truncation, and for one that the caller adds.
+#define ENTRY_CODE_SIZE 64
 
 struct region {
 	struct mapping mapping; // It owns the name.
@@ -175,6 +177,14 @@ static uint32_t name_stray_code(struct space *space, uint64_t address)
 		profile,
 		(struct profile_frame){ profile_add_text(profile, function ?: "[unknown]"),
 					profile_add_text(profile, function ? "[jit]" : library) });
+}
+
+bool space_is_entry_code(struct space *space, uint64_t address)
+{
+	const struct library *library = loader_library_at(&space->loader, address);
+	const Elf64_Ehdr *header = library && library->elf ? elf64_getehdr(library->elf) : NULL;
+	return header && header->e_entry && has_prefix(path_base_name(library->path), "ld-") &&
+	       address - library->entry.bias - header->e_entry < ENTRY_CODE_SIZE;
 }
 
 size_t space_name_stack(struct space *space, const uint64_t *addresses, size_t count,

@@ -38,6 +38,9 @@ void space_inherit(struct space *space, const struct space *parent);
 // Brings `modules` up to date. Returns false if out of memory.
 bool space_prepare(struct space *space);
 
+// Whether it is in the few instructions with which the kernel starts the loader.
+bool space_is_entry_code(struct space *space, uint64_t address);
+
 // Each address is inside an instruction, so subtract 1 from a return address; the innermost is
 // first. `frames` has room for PROFILE_MAX_DEPTH. Returns how many it then holds.
 size_t space_name_stack(struct space *space, const uint64_t *addresses, size_t count,

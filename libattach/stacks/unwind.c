@@ -128,9 +128,10 @@ struct latt_error *unwinder_init(struct unwinder *unwinder, struct modules *modu
 
 static bool is_code(const struct unwinder *unwinder, uint64_t address)
 {
+	struct loader *loader = unwinder->modules->loader;
 	struct mapping mapping;
-	return maps_query(unwinder->modules->loader->process, address, &mapping) &&
-	       mapping.executable;
+	return (unwinder->is_of_the_past && loader_library_at(loader, address)) ||
+	       (maps_query(loader->process, address, &mapping) && mapping.executable);
 }
 
 static int end_with(struct unwinder *unwinder, enum unwind_end end)

@@ -49,6 +49,8 @@ struct unwinder {
 	// Gets past code that has no rules, by the top of the stack or by frame pointers. That can
 	// pass over frames.
 	bool guesses;
+	// Takes any address in a library for code, since the process may no longer have it mapped.
+	bool is_of_the_past;
 
 	size_t count;
 	struct frame frames[UNWIND_MAX_FRAMES]; // Innermost first.

@@ -64,6 +64,13 @@ def test_a_program_that_has_gone_is_still_unwound(workspace: Workspace, cli: Cli
     assert any(s.startswith("_start;") and s.endswith("work;first") for s in folded(result.stderr))
 
 
+def test_what_the_loader_calls_has_a_whole_stack(workspace: Workspace, cli: Cli) -> None:
+    script = f"LD_PRELOAD={workspace.library('profile/plugin', '-DAT_LOAD')} /bin/true; true"
+    result = cli.run("profile", FAST, "--format=folded", "--", "sh", "-c", script)
+    found = [stack for stack in folded(result.stderr) if stack.endswith("in_plugin")]
+    assert found and not any(stack.startswith("[truncated]") for stack in found), found
+
+
 def test_a_commands_progress_line_keeps_to_the_bottom_row(
     workspace: Workspace, cli: Cli, start: Start
 ) -> None:

@@ -10,6 +10,9 @@ APART static void NAME(void)
 	BURN(30);
 }
 
+#ifdef AT_LOAD
+__attribute__((constructor))
+#endif
 int work(void)
 {
 	NAME();
