@@ -1,7 +1,7 @@
 # A library, so that tests and fuzzers can link it.
 file(GLOB merge_sources CONFIGURE_DEPENDS merge/*.c)
 set(merge_sources ${merge_sources} ${CMAKE_CURRENT_SOURCE_DIR}/message.c
-	${CMAKE_CURRENT_SOURCE_DIR}/view_merged.c)
+	${CMAKE_CURRENT_SOURCE_DIR}/view_compared.c ${CMAKE_CURRENT_SOURCE_DIR}/view_merged.c)
 add_library(merging STATIC ${merge_sources} ../libattach/base/array.c ../libattach/core/role.c)
 target_link_libraries(merging PUBLIC profile proto_json)
 

@@ -10,6 +10,7 @@
 
 // The first that recognises a file has it. NULL ends the list.
 static const struct report_kind *const kinds[] = {
+	&report_merged,
 	&report_traces,
 	&report_profiles,
 	NULL,
@@ -68,8 +69,9 @@ enum exit_status report_run(const struct command *command, struct output *output
 	const char *base = json_member_text(command->request, "diff");
 	if (!status && base)
 		status = identify(base, output, &kind);
+	uint64_t unfit = OPTIONS_FOR_PROFILES & ~(first == &report_merged ? OPTION_DIFF : 0);
 	if (!status && first != &report_profiles &&
-	    (command->given & OPTIONS_FOR_PROFILES || present_format(command)))
+	    (command->given & unfit || present_format(command)))
 		return FAIL(EXIT_USAGE,
 			    "%s is %s, but those options are for a profile; leave them out",
 			    command->files[0], first->name);

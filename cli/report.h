@@ -14,6 +14,6 @@ struct report_kind {
 	enum exit_status (*run)(const struct command *command, struct output *output);
 };
 
-extern const struct report_kind report_traces, report_profiles;
+extern const struct report_kind report_merged, report_traces, report_profiles;
 
 enum exit_status report_run(const struct command *command, struct output *output);

@@ -26,6 +26,7 @@ static void print_process(FILE *stream, struct json_object *process)
 	print_member(stream, ": ", process, "exe");
 	print_member(stream, "\nlibc: ", process, "libc");
 	print_member(stream, "    phase: ", process, "phase");
+	print_known(stream, "    pinned to CPU ", process, "core", "");
 	fputc('\n', stream);
 }
 
@@ -189,6 +190,9 @@ void view_inspect(FILE *stream, struct json_object *reply, const struct command 
 		view_gpu(stream, json_member(reply, "gpu"), all, !json_member(reply, "threads"));
 	if (json_member(reply, "tools"))
 		print_tools(stream, json_member(reply, "tools"));
+	FOR_EACH_JSON (conflict, json_member(reply, "conflicts"))
+		print_known(stream, conflict_index ? "  " : "\nconflicts:\n  ", conflict, "detail",
+			    "\n");
 	view_gaps(stream, reply);
 }
 

@@ -27,11 +27,10 @@ static uint32_t size_of(const struct view *view, struct json_object *object)
 	return ranges_size(&set);
 }
 
-void view_set(FILE *stream, struct json_object *object, bool all)
+void view_set(FILE *stream, const char *key, const char *text, bool all)
 {
-	const char *key = set_key_of(object), *text = json_member_text(object, key);
 	AUTO_RANGES struct ranges set = { 0 };
-	set_read(object, key, &set);
+	ranges_parse(&set, text);
 	uint32_t size = ranges_size(&set);
 	if (size <= 1) {
 		fprintf(stream, size ? "%.*s %s" : "no %.*s", (int)strlen(key) - 1, key, text);
@@ -41,6 +40,11 @@ void view_set(FILE *stream, struct json_object *object, bool all)
 		all || strlen(text) <= MAX_SET_TEXT ? NULL : memrchr(text, ',', MAX_SET_TEXT);
 	fprintf(stream, "%u %s (%.*s%s)", size, key,
 		(int)(cut ? (size_t)(cut - text) : strlen(text)), text, cut ? ",..." : "");
+}
+
+static void print_set(const struct view *view, struct json_object *object)
+{
+	view_set(view->stream, view->key, json_member_text(object, view->key), view->all);
 }
 
 void view_group_name(FILE *stream, struct json_object *group)
@@ -78,7 +82,7 @@ static void print_whereabouts(const struct view *view, struct json_object *findi
 static void print_finding(const struct view *view, struct json_object *finding)
 {
 	fputs("  ", view->stream);
-	view_set(view->stream, finding, view->all);
+	print_set(view, finding);
 	print_whereabouts(view, finding);
 	print_known(view->stream, ": ", finding, "detail", "\n");
 }
@@ -131,7 +135,7 @@ static bool print_branch(const struct view *view, struct json_object *branch, bo
 	else
 		fprintf(stream, "\n%s threads of ",
 			json_member_int(branch, "main") ? "main" : "other");
-	view_set(stream, branch, view->all);
+	print_set(view, branch);
 	if (threads != size_of(view, branch))
 		fprintf(stream, ", %ld threads", threads);
 	fputs(json_count(frames) || forks ? "\n" : ": no more frames\n", stream);
@@ -211,7 +215,7 @@ static void print_fact(const struct view *view, struct json_object *fact, const 
 			continue;
 		}
 		fputs("    ", view->stream);
-		view_set(view->stream, value, view->all);
+		print_set(view, value);
 		fputs(": ", view->stream);
 		print_escaped(view->stream, text);
 		fputc('\n', view->stream);
@@ -261,7 +265,7 @@ static void print_group(const struct view *view)
 	struct json_object *group = view->group;
 	view_group_name(view->stream, group);
 	fputs(": ", view->stream);
-	view_set(view->stream, group, view->all);
+	print_set(view, group);
 	if (json_member_int(group, "size") != size_of(view, group))
 		print_known(view->stream, " of ", group, "size", "");
 	size_t hosts = json_count(json_member(group, "hosts"));

@@ -205,6 +205,12 @@ void view_stacks(FILE *stream, struct json_object *reply, const struct command *
 		print_known(stream, "  ", gap, "part", ": ");
 		print_known(stream, "", gap, "reason", "\n");
 	}
+	FOR_EACH_JSON (queue, json_member(reply, "stuck_queues")) {
+		print_known(stream, "\nthe GPU queue ", queue, "handle", " is stuck");
+		print_known(stream, " at the kernel ", json_member(queue, "oldest_kernel"), "name",
+			    "");
+		fputc('\n', stream);
+	}
 	FOR_EACH_JSON (deadlock, json_member(reply, "deadlocks"))
 		print_deadlock(stream, json_member(deadlock, "tids"),
 			       json_member(reply, "threads"));

@@ -9,6 +9,7 @@ void view_inspect(FILE *stream, struct json_object *reply, const struct command 
 void view_stacks(FILE *stream, struct json_object *reply, const struct command *command);
 // Of what merger_finish() returns, all but `failed`.
 void view_merged(FILE *stream, struct json_object *reply, const struct command *command);
+void view_compared(FILE *stream, struct json_object *reply, const struct command *command);
 void view_print(FILE *stream, struct json_object *reply, const struct command *command);
 void view_bindings(FILE *stream, struct json_object *reply, const struct command *command);
 void view_probes(FILE *stream, struct json_object *reply, const struct command *command);
@@ -31,8 +32,8 @@ void view_profile(FILE *stream, struct json_object *reply, const char *heading, 
 // What a reply says is incomplete, as messages.
 void view_gaps_briefly(struct json_object *reply);
 
-// Parts of view_merged(): the `ranks` or `pids` of an object, and what a group is called.
-void view_set(FILE *stream, struct json_object *object, bool all);
+// Parts of view_merged(): a set of "ranks" or "pids", and what a group is called.
+void view_set(FILE *stream, const char *key, const char *text, bool all);
 void view_group_name(FILE *stream, struct json_object *group);
 
 // Parts of view_inspect().

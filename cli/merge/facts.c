@@ -19,8 +19,8 @@ void facts_deinit(struct facts *facts)
 	records_deinit(&facts->records);
 }
 
-static struct ranges *members_of(struct facts *facts, const char *part, const char *name,
-				 const char *value)
+struct ranges *facts_members(struct facts *facts, const char *part, const char *name,
+			     const char *value)
 {
 	const char *const key[] = { part, name, value };
 	uint32_t index =
@@ -42,11 +42,11 @@ void facts_note(struct facts *facts, uint32_t member, const char *part, const ch
 	if (length < 0)
 		message_out_of_memory();
 	if (name)
-		ranges_add(members_of(facts, part, name, value), member, member);
+		ranges_add(facts_members(facts, part, name, value), member, member);
 	free(value);
 }
 
-static int compare_subjects(const struct fact *a, const struct fact *b)
+int facts_compare_subjects(const struct fact *a, const struct fact *b)
 {
 	return text_compare(a->part, b->part) ?: text_compare(a->name, b->name);
 }
@@ -54,7 +54,7 @@ static int compare_subjects(const struct fact *a, const struct fact *b)
 static int compare_facts(const void *a, const void *b)
 {
 	struct fact *left = *(struct fact *const *)a, *right = *(struct fact *const *)b;
-	return compare_subjects(left, right) ?:
+	return facts_compare_subjects(left, right) ?:
 	       set_compare(&left->members, &right->members) ?:
 							      text_compare(left->value, right->value);
 }
@@ -79,7 +79,7 @@ static struct fact **write_subject(struct json_object *object, struct fact **fir
 	struct json_object *values = json_object_new_array();
 	AUTO_RANGES struct ranges having = { 0 };
 	struct fact **fact = first;
-	for (; *fact && compare_subjects(*fact, *first) == 0; fact++) {
+	for (; *fact && facts_compare_subjects(*fact, *first) == 0; fact++) {
 		write_value(values, (*fact)->value, key, &(*fact)->members);
 		ranges_add_all(&having, &(*fact)->members);
 	}
@@ -122,7 +122,7 @@ void facts_read(struct facts *facts, struct json_object *list, const char *key)
 		FOR_EACH_JSON (value, json_member(fact, "values"))
 			if (json_member(value, "value"))
 				set_read(value, key,
-					 members_of(facts, json_member_text(fact, "part"),
-						    json_member_text(fact, "name"),
-						    json_member_text(value, "value")));
+					 facts_members(facts, json_member_text(fact, "part"),
+						       json_member_text(fact, "name"),
+						       json_member_text(value, "value")));
 }

@@ -15,11 +15,16 @@ struct facts {
 
 void facts_deinit(struct facts *facts);
 
+// The set is empty at first, and may move at the next call.
+struct ranges *facts_members(struct facts *facts, const char *part, const char *name,
+			     const char *value);
 // A NULL `name` notes nothing.
 __attribute__((format(printf, 5, 6))) void facts_note(struct facts *facts, uint32_t member,
 						      const char *part, const char *name,
 						      const char *value_format, ...);
-// By part and name, and then the rarest first. NULL ends them. To be freed.
+// By part and name.
+int facts_compare_subjects(const struct fact *a, const struct fact *b);
+// In that order, and then the rarest first. NULL ends them. To be freed.
 struct fact **facts_in_order(struct facts *facts);
 
 // [{"part", "name", "differs", "values": [{"value", KEY}]}], where those of `all` that have no such

@@ -42,12 +42,25 @@ static int compare_processes(const void *a, const void *b)
 						  text_compare(left->core, right->core);
 }
 
+// Views of one job from different times have the same processes.
+static void put_in_order(struct host *host)
+{
+	qsort(host->processes, host->count, sizeof(struct host_process), compare_processes);
+	size_t kept = 0;
+	FOR_EACH (process, host->processes, host->count) {
+		if (kept && compare_processes(process, &host->processes[kept - 1]) == 0)
+			free(process->core);
+		else
+			host->processes[kept++] = *process;
+	}
+	host->count = kept;
+}
+
 struct host **hosts_in_order(struct hosts *hosts)
 {
 	struct host **sorted = records_sorted(&hosts->records, sizeof(struct host), compare_hosts);
 	for (struct host **host = sorted; *host; host++)
-		qsort((*host)->processes, (*host)->count, sizeof(struct host_process),
-		      compare_processes);
+		put_in_order(*host);
 	return sorted;
 }
 

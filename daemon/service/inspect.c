@@ -140,6 +140,17 @@ struct json_object *json_from_runtimes(const struct latt_snapshot *snapshot, uin
 	return list;
 }
 
+static struct json_object *json_from_conflicts(const struct latt_snapshot *snapshot)
+{
+	struct json_object *list = json_object_new_array();
+	FOR_EACH (conflict, snapshot->conflicts, snapshot->conflict_count) {
+		struct json_object *object = json_append_object(list);
+		json_add(object, "kind", json_text((*conflict)->kind));
+		json_add(object, "detail", json_text((*conflict)->detail));
+	}
+	return list;
+}
+
 struct json_object *json_from_tools(const struct latt_snapshot *snapshot, uint64_t parts)
 {
 	struct json_object *list = snapshot->tools ? json_object_new_array() : NULL;
@@ -219,6 +230,8 @@ static struct json_object *json_from_snapshot(const struct latt_snapshot *snapsh
 	json_add(process, "exe", json_text(snapshot->exe));
 	json_add(process, "libc", json_text(snapshot->libc));
 	json_add(process, "phase", json_text(snapshot->phase));
+	if (snapshot->core)
+		json_add(process, "core", json_text(snapshot->core));
 
 	struct json_object *gaps = json_object_new_array();
 	FOR_EACH (gap, snapshot->incomplete, snapshot->incomplete_count)
@@ -226,6 +239,8 @@ static struct json_object *json_from_snapshot(const struct latt_snapshot *snapsh
 	FOR_EACH (part, known_parts, ARRAY_SIZE(known_parts))
 		if (is_named(part, only) || !json_count(only))
 			json_add(reply, part->name, part->to_json(snapshot, parts));
+	if (snapshot->conflict_count)
+		json_add(reply, "conflicts", json_from_conflicts(snapshot));
 	json_add(reply, "incomplete", gaps);
 	return reply;
 }

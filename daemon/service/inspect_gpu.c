@@ -17,7 +17,7 @@ static void add_kernel(struct json_object *object, const struct latt_gpu_kernel 
 	json_add(object, "address", json_address(kernel->address));
 }
 
-static void add_queue(struct json_object *object, const struct latt_gpu_queue *queue)
+void reply_describe_queue(struct json_object *object, const struct latt_gpu_queue *queue)
 {
 	json_add(object, "handle", json_address(queue->handle));
 	json_add(object, "node", json_int(queue->node));
@@ -65,7 +65,7 @@ struct json_object *json_from_gpu(const struct latt_snapshot *snapshot, uint64_t
 		add_agent(json_append_object(list), *agent);
 	list = json_add(object, "queues", json_object_new_array());
 	FOR_EACH (queue, gpu->queues, gpu->queue_count)
-		add_queue(json_append_object(list), *queue);
+		reply_describe_queue(json_append_object(list), *queue);
 	list = json_add(object, "code_objects", json_object_new_array());
 	FOR_EACH (code, gpu->code_objects, gpu->code_object_count)
 		add_code_object(json_append_object(list), *code);

@@ -97,6 +97,7 @@ struct json_object *method_stacks(struct call *call)
 	struct json_object *gaps = json_add(reply, "incomplete", json_object_new_array());
 	FOR_EACH (gap, stacks->incomplete, stacks->incomplete_count)
 		reply_add_gap(gaps, (*gap)->part, (*gap)->reason);
+	reply_add_stuck_queues(reply, call->process, stacks);
 	latt_stacks_destroy(stacks);
 	return reply;
 }

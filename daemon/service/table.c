@@ -33,10 +33,12 @@ const struct method methods[] = {
 	{ "Inspect", "Reads a process's libraries, threads, TLS, keys and tools.", method_inspect, 0,
 	  "process: object, namespaces: ?[]object, threads: ?[]object, tls: ?object, keys: ?[]object, "
 	  "memory: ?object, "
-	  "runtimes: ?[]object, gpu: ?object, tools: ?[]object, incomplete: []object",
+	  "runtimes: ?[]object, gpu: ?object, tools: ?[]object, conflicts: ?[]object, "
+	  "incomplete: []object",
 	  { PID, TIMEOUT, { "only", json_type_array } } },
 	{ "Stacks", "Unwinds a process's threads, and finds what they wait for.", method_stacks, 0,
-	  "pid: int, threads: []object, deadlocks: []object, hold_ns: int, incomplete: []object",
+	  "pid: int, threads: []object, deadlocks: []object, hold_ns: int, incomplete: []object, "
+	  "stuck_queues: ?[]object",
 	  { PID, TIMEOUT, { "thread", json_type_int },
 	    { "consistent", json_type_boolean, false, LATT_STACKS_CONSISTENT },
 	    { "no_stop", json_type_boolean, false, LATT_STACKS_NO_STOP } } },

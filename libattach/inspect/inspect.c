@@ -95,6 +95,7 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 				       &inspection->threads);
 	if (parts & LATT_INSPECT_THREADS)
 		TRY(inspect_threads(inspection));
+	inspect_conflicts(inspection);
 	if (parts & LATT_INSPECT_TLS)
 		inspect_tls(inspection);
 	if (parts & LATT_INSPECT_KEYS)

@@ -51,3 +51,5 @@ struct latt_error *inspect_threads(struct inspection *inspection);
 // These come after the threads, to which they add.
 void inspect_tls(struct inspection *inspection);
 void inspect_keys(struct inspection *inspection);
+// This comes after the runtimes and the threads.
+void inspect_conflicts(struct inspection *inspection);

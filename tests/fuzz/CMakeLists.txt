@@ -17,7 +17,7 @@ foreach(source ${fuzzers})
 	else()
 		add_library(${name} OBJECT ${source})
 	endif()
-	target_link_libraries(${name} PRIVATE rule_text expression_parser trace_formats profile
+	target_link_libraries(${name} PRIVATE merging rule_text expression_parser trace_formats profile
 		proto_json demangle)
 	add_dependencies(fuzzers ${name})
 endforeach()

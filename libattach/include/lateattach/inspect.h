@@ -74,6 +74,11 @@ struct latt_runtime {
 	int64_t rank, size; /**< In MPI_COMM_WORLD while MPI is initialised, else LATT_UNKNOWN. */
 };
 
+struct latt_conflict {
+	const char *kind; /**< "two_runtimes" or "shared_core" */
+	const char *detail;
+};
+
 struct latt_running_tool {
 	const char *name;
 	bool kept; /**< It outlives its client. */
@@ -176,6 +181,9 @@ struct latt_snapshot {
 	const struct latt_runtime *const *runtimes;
 	const struct latt_memory *memory;
 	const struct latt_gpu *gpu;
+	const char *core; /**< The CPUs, as "3,67", if the main thread is pinned to one core. */
+	size_t conflict_count;
+	const struct latt_conflict *const *conflicts; /**< They come with the runtimes. */
 };
 
 enum {
