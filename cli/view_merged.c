@@ -85,6 +85,7 @@ static void print_finding(const struct view *view, struct json_object *finding)
 	print_set(view, finding);
 	print_whereabouts(view, finding);
 	print_known(view->stream, ": ", finding, "detail", "\n");
+	print_known(view->stream, "    from ", finding, "callers", "\n");
 }
 
 static void print_findings(const struct view *view, const char *heading, struct json_object *list)

@@ -16,10 +16,12 @@ struct comparison {
 static void read_group(struct json_object *group, const char *key, struct facts *facts)
 {
 	facts_read(facts, json_member(group, "facts"), key);
-	FOR_EACH_JSON (place, json_member(group, "places"))
-		set_read(place, key,
-			 facts_members(facts, "place", "main thread",
-				       json_member_text(place, "detail")));
+	FOR_EACH_JSON (place, json_member(group, "places")) {
+		const char *callers = json_member_text(place, "callers");
+		AUTO_FREE char *value = text_format("%s%s%s", json_member_text(place, "detail"),
+						    callers ? ", from " : "", callers ?: "");
+		set_read(place, key, facts_members(facts, "place", "main thread", value));
+	}
 }
 
 // What holds in `a` and not in `b`, of those members.

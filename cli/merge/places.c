@@ -4,9 +4,12 @@
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 
+#define MAX_CALLERS 64
+
 // What the frames down to a node come to.
 struct path {
 	const struct tree_node *own, *callee; // The last of the application's, and the next.
+	const struct path *caller;	      // The one that ends in the frame before `own`.
 	bool is_main, in_runtime;
 };
 
@@ -14,20 +17,40 @@ struct place {
 	// What its threads do not all agree on is left out of these two.
 	struct merged_frame frame;
 	const char *callee;
+	char *callers; // Or NULL.
 	bool is_main, in_runtime;
 	struct ranges members;
 };
 
-static struct path extend(struct path path, const struct tree_node *node)
+static struct path extend(const struct path *before, const struct tree_node *node)
 {
+	struct path path = *before;
 	if (path.in_runtime)
 		return path;
 	enum frame_owner owner = frame_owner(&node->frame);
 	if (owner == OWNER_APPLICATION)
-		return (struct path){ node, NULL, path.is_main };
+		return (struct path){ node, NULL, before, path.is_main };
 	path.callee = path.callee ?: node;
 	path.in_runtime = owner == OWNER_RUNTIME;
 	return path;
+}
+
+// As "solve:31 < main:58". To be freed.
+static char *describe_callers(const struct path *path)
+{
+	char *text = NULL;
+	for (int i = 0; i < MAX_CALLERS && (path = path->caller)->own; i++) {
+		const struct merged_frame *frame = &path->own->frame;
+		if (text_compare(frame->function, "_start") == 0)
+			break;
+		AUTO_FREE char *inner = text;
+		AUTO_FREE char *caller =
+			frame->function && frame->line
+				? text_format("%s:%d", frame->function, frame->line)
+				: frame_describe(frame);
+		text = inner ? text_format("%s < %s", inner, caller) : text_copy(caller);
+	}
+	return text;
 }
 
 // The tree keeps one copy of each text, so equal ones have one address.
@@ -41,7 +64,7 @@ static void add_to_place(struct records *places, const struct path *path, struct
 	struct place *place = (struct place *)places->each + index;
 	const char *callee = path->callee ? path->callee->frame.function : NULL;
 	if (index == known)
-		*place = (struct place){ *frame, callee, path->is_main };
+		*place = (struct place){ *frame, callee, describe_callers(path), path->is_main };
 	if (place->callee != callee)
 		place->callee = NULL;
 	if (frame_compare(&place->frame, frame) != 0)
@@ -56,7 +79,7 @@ static void find_places(const struct tree *tree, struct records *ret)
 	AUTO_FREE struct path *paths = allocate((tree->nodes.count + 1) * sizeof(*paths));
 	paths[TREE_MAIN_THREADS].is_main = true;
 	for (size_t i = TREE_ROOTS; i < tree->nodes.count; i++) {
-		paths[i] = extend(paths[nodes[i].parent], &nodes[i]);
+		paths[i] = extend(&paths[nodes[i].parent], &nodes[i]);
 		if (nodes[i].threads && paths[i].own)
 			add_to_place(ret, &paths[i], &nodes[i].members);
 	}
@@ -69,7 +92,8 @@ static int compare_places(const void *a, const void *b)
 	const int orders[] = { COMPARE(left->in_runtime, right->in_runtime),
 			       set_compare(&left->members, &right->members),
 			       frame_compare(&left->frame, &right->frame),
-			       text_compare(left->callee, right->callee) };
+			       text_compare(left->callee, right->callee),
+			       text_compare(left->callers, right->callers) };
 	FOR_EACH (order, orders, ARRAY_SIZE(orders))
 		if (*order)
 			return *order;
@@ -84,8 +108,10 @@ static void write_place(struct group *group, struct json_object *list, struct pl
 			    place->callee ? ", calling " : "", place->callee ?: "");
 	struct json_object *finding = group_add_finding(
 		group, list, place->is_main ? "place" : "thread", &place->members, detail);
-	if (finding)
-		json_add(finding, "frame", frame_write(&place->frame));
+	if (!finding)
+		return;
+	json_add(finding, "frame", frame_write(&place->frame));
+	json_add(finding, "callers", json_text(place->callers));
 }
 
 // Returns how many are odd among the places of the main threads, or of the others.
@@ -119,10 +145,18 @@ void places_write(struct group *group, struct json_object *places, struct json_o
 	// Other threads often differ by design: one rank has a logger, say.
 	if (!write_odd(group, odd, sorted, true))
 		write_odd(group, odd, sorted, false);
+	AUTO_RANGES struct ranges placed = { 0 };
 	for (struct place **place = sorted; *place; place++) {
-		if ((*place)->is_main)
+		if ((*place)->is_main) {
 			write_place(group, places, *place);
+			ranges_add_all(&placed, &(*place)->members);
+		}
 		ranges_deinit(&(*place)->members);
+		free((*place)->callers);
 	}
 	records_deinit(&found);
+	AUTO_RANGES struct ranges lost = ranges_without(&group->members, &placed);
+	if (placed.count)
+		group_add_finding(group, odd, "unplaced", &lost,
+				  "the main thread has no frame of the application's");
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from bench import allocating, gpu_calls, profiling, serving, tracing, unwinding, watching, wrapping
+from bench import merging
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -23,6 +24,9 @@ CALL_GOAL_MS = 2
 DAEMON_GOAL_MB = 10
 BPFTRACE_COST_GOAL = 1.5
 STACKS_SPEEDUP_GOAL = 10
+MERGED_SPEEDUP_GOAL = 10
+MERGE_GOAL_S = 5
+MERGE_GOAL_MB = 500
 GPU_CALL_GOAL_NS = 150
 GROWTH_GOAL = 12
 EVENT_RATE_GOAL = 2_000_000
@@ -115,6 +119,29 @@ def report_stacks(bench: Bench) -> None:
         row(f"  {what} for ten times the threads", "", ratio=f"{many / few:.1f}x", goal=goal)
     for what, ours_us, theirs_us in unwinding.stalls_us(bench):
         versus(f"  longest pause, {what}", median(ours_us), median(theirs_us), "us", 1)
+
+
+def report_merged(bench: Bench) -> None:
+    for count in 64, 640:
+        ours, theirs_ms = merging.beside_eu_stack(bench, count, bench.runs if count == 64 else 1)
+        most = 1 / MERGED_SPEEDUP_GOAL if count == 64 else None
+        our_ms = median(timing.ms for timing in ours)
+        versus(f"merged stacks, {count} processes", our_ms, median(theirs_ms), "ms", most)
+        row("  peak resident memory", f"{max(timing.peak_mb for timing in ours):.1f} MB")
+    if os.geteuid() != 0:
+        row("simulated ranks: skipped, since mpirun's network namespace needs root", "")
+        return
+    views = merging.real_views(bench)
+    for per_node, scattered in (64, False), (64, True), (8, True):
+        timings = merging.simulated(bench, views, per_node, scattered)
+        seconds = median(timing.ms for timing in timings) / 1e3
+        peak_mb = max(timing.peak_mb for timing in timings)
+        layout = "scattered" if scattered else "in blocks"
+        what = f"{merging.RANKS} ranks, {per_node} a node, {layout}"
+        goal = verdict(f"under {MERGE_GOAL_S} s", seconds < MERGE_GOAL_S)
+        row(what, f"{seconds:.2f} s", goal=goal)
+        goal = verdict(f"under {MERGE_GOAL_MB} MB", peak_mb < MERGE_GOAL_MB)
+        row("  peak resident memory", f"{peak_mb:.1f} MB", goal=goal)
 
 
 def report_watch(bench: Bench) -> None:
@@ -242,6 +269,7 @@ def report_heap(bench: Bench) -> None:
 REPORTS = {
     "inspect": report_inspect,
     "stacks": report_stacks,
+    "merged": report_merged,
     "load": report_load,
     "attach": report_attach,
     "idle": report_idle,

@@ -13,7 +13,7 @@ from support.cli import Cli
 from support.events import Attach, Event, kinds, living, logs, select
 from support.glibc import Glibc
 from support.loading import ready
-from support.process import Process, Start
+from support.process import OFFLINE, Process, Start
 from support.puppet import Footprint
 from support.workspace import ROOT, Workspace
 
@@ -26,7 +26,6 @@ MPI_ALONE = {
     "OMPI_MCA_pml": "ob1",
     "UCX_TLS": "self",
 }
-OFFLINE = "unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "-"
 
 
 def driver(start: Start, glibc: Glibc, *commands: str) -> Process:

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 DEADLINE_S = 20.0
 NOBODY = 65534
 NO_SUCH_PID = 2**22 + 1  # Past the highest that Linux gives out.
+# A command prefix: run in a network of its own.
+OFFLINE = "unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "-"
 
 Argument = str | int | Path
 T = TypeVar("T")
