@@ -82,6 +82,7 @@ static const struct option_spec {
 	{ OPTION_TREE, 0, "tree", NULL, "also their children, and theirs" },
 	{ OPTION_SELECT, 0, "rank", "RANKS", "of those, just these ranks, as 0-5,7" },
 	{ OPTION_SELECT, 0, "host", "HOSTS", "of those, just on these, as node[01-04]" },
+	{ OPTION_SELECT, 0, "launcher", "CMD", "reach the nodes with this; none for this host" },
 	{ OPTION_YES, 'y', "yes", NULL, "load into those of --name without asking" },
 	{ OPTION_JSON, 0, "json", NULL, "write JSON" },
 	{ OPTION_OUTPUT, 'o', "output", "FILE", "write to FILE; .json and .jsonl imply --json" },
@@ -168,11 +169,15 @@ static enum exit_status add_pids(struct command *command, const char *text)
 
 static enum exit_status set_selector(struct command *command, const char *name, const char *text)
 {
-	if (json_member(command->selection, name))
+	bool is_launcher = strcmp(name, "launcher") == 0;
+	if (is_launcher ? command->launcher != NULL : json_member(command->selection, name) != NULL)
 		return FAIL(EXIT_USAGE, "--%s is given twice; give it once", name);
 	if (!*text)
 		return FAIL(EXIT_USAGE, "the %s is empty; give one, or leave out --%s", name, name);
-	json_add(command->selection, name, json_object_new_string(text));
+	if (is_launcher)
+		command->launcher = text;
+	else
+		json_add(command->selection, name, json_object_new_string(text));
 	return EXIT_DONE;
 }
 
@@ -544,6 +549,8 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 {
 	*ret = (struct command){ verb, json_object_new_object(), .own = json_object_new_object(),
 				 .selection = json_object_new_object() };
+	ret->argc = argc;
+	ret->argv = argv;
 	enum exit_status status = parse_options(ret, split_off_launch(ret, argc, argv), argv);
 	if (status || (ret->given & OPTION_HELP))
 		return status;
@@ -570,6 +577,19 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	if (ret->launch || (verb->options & (OPTION_COMMAND | OPTION_PID)) == OPTION_COMMAND)
 		return check_launch(ret, argv + optind);
 	return parse_operands(ret, argv + optind);
+}
+
+void command_deinit(struct command *command)
+{
+	json_object_put(command->request);
+	json_object_put(command->own);
+	json_object_put(command->selection);
+}
+
+void command_tell_front(struct json_object *result)
+{
+	json_print(result, stdout);
+	fflush(stdout);
 }
 
 bool command_is_for_daemon(const struct command *command)

@@ -40,7 +40,8 @@ enum {
 	OPTION_ISOLATE = 1ULL << 32,
 	OPTION_PROFILES = 1ULL << 33, // No option, but the formats of a profile.
 	OPTION_VALUE = 1ULL << 34,
-	OPTION_SELECT = 1ULL << 35, // --name, --cgroup, --container, --job, --rank and --host
+	OPTION_SELECT =
+		1ULL << 35, // --name, --cgroup, --container, --job, --rank, --host, --launcher
 	OPTION_YES = 1ULL << 46,
 	OPTION_WALL = 1ULL << 36,
 	OPTION_FREQUENCY = 1ULL << 37,
@@ -83,6 +84,12 @@ struct command {
 	const struct trace_format *trace_format; // NULL unless events are to be written so.
 	bool json;
 	int64_t duration_ms; // 0 for no limit.
+
+	int argc; // The command line from the verb on, for other nodes.
+	char **argv;
+	const char *launcher;	       // As given, or NULL.
+	bool is_on_node;	       // A launcher has started us, and its front reads our JSON.
+	const struct far_process *far; // The process, if it is on another node.
 };
 
 struct verb {
@@ -106,6 +113,10 @@ struct verb {
 
 // `argv` begins with the verb. It reports wrong usage.
 enum exit_status command_parse(const struct verb *verb, int argc, char **argv, struct command *ret);
+void command_deinit(struct command *command);
+
+// On a node, sends a result to the front at once.
+void command_tell_front(struct json_object *result);
 
 bool command_is_for_daemon(const struct command *command);
 // For each wait.

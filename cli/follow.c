@@ -87,6 +87,8 @@ static bool keep_summary(struct follower *follower, struct json_object *event, b
 // events it would be missed.
 static bool mention(struct follower *follower, struct json_object *event)
 {
+	if (follower->command->is_on_node)
+		return false;
 	mention_route(follower, event);
 	if (!(follower->writer || follower->command->verb->options & OPTION_CALLS) ||
 	    !is_kind(event, "log"))
@@ -336,7 +338,7 @@ enum exit_status follow(struct stream *stream, const struct command *command, st
 	if (service_failed(end))
 		return message_failure(end);
 	if (command->many)
-		return say_goodbye_to_all(end);
+		return command->is_on_node ? gather_status(end) : say_goodbye_to_all(end);
 	if (!whole)
 		return FAIL(EXIT_FAILED, "the tools were too slow to finish, so their last events "
 					 "are missing and the results inexact; raise --timeout");

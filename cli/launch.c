@@ -15,10 +15,6 @@
 #include "cli/progress.h"
 #include "proto/macros.h"
 
-// As a shell has them.
-#define STATUS_NOT_FOUND 127
-#define STATUS_SIGNALLED 128
-
 // With every real-time signal. The rest report our own faults, or cannot be caught.
 static const int passed_on[] = { SIGHUP,    SIGINT,  SIGQUIT, SIGABRT,	SIGUSR1, SIGUSR2,
 				 SIGALRM,   SIGTERM, SIGCONT, SIGTSTP,	SIGURG,	 SIGXCPU,
@@ -44,7 +40,7 @@ void launch_note_inheritance(void)
 		sigaction(each->number, NULL, &each->action);
 }
 
-static void restore_inheritance(void *unused)
+void launch_restore_inheritance(void *unused)
 {
 	setrlimit(RLIMIT_NOFILE, &inherited.descriptors);
 	FOR_EACH (each, inherited.signals, ARRAY_SIZE(inherited.signals))
@@ -69,7 +65,7 @@ enum exit_status launch_start(const struct command *command)
 		.size = sizeof(opts),
 		.flags = command->given & OPTION_ASSUME_SECCOMP_OK ? LATT_ASSUME_SECCOMP_OK : 0,
 		.timeout_ms = (uint32_t)command_timeout_ms(command),
-		.prepare = restore_inheritance,
+		.prepare = launch_restore_inheritance,
 	};
 	struct latt_error *error =
 		latt_process_start((const char *const *)command->launch, &opts, &process);

@@ -7,6 +7,8 @@
 
 // Comes before we change any limit or signal of our own, which the command must not inherit.
 void launch_note_inheritance(void);
+// For a child that is about to run another program.
+void launch_restore_inheritance(void *unused);
 
 // Starts the command, held, and puts its id in the request. These two report their failure.
 enum exit_status launch_start(const struct command *command);

@@ -9,6 +9,8 @@
 #include "cli/follow.h"
 #include "cli/launch.h"
 #include "cli/many/many.h"
+#include "cli/nodes/job.h"
+#include "cli/nodes/node.h"
 #include "cli/output.h"
 #include "cli/trace/format.h"
 #include "cli/verbs.h"
@@ -72,7 +74,7 @@ static enum exit_status read_on(const struct command *command, struct output *ou
 	return stream_events(command, reply, stream, output);
 }
 
-static enum exit_status call(const struct command *command, struct output *output)
+static enum exit_status call_here(const struct command *command, struct output *output)
 {
 	if (command->verb->act)
 		return command->verb->act(command, output);
@@ -100,6 +102,17 @@ static enum exit_status call(const struct command *command, struct output *outpu
 		return message_failure(end);
 	return command->duration_ms ? read_on(command, output)
 				    : print_reply(command, reply, output);
+}
+
+static enum exit_status call(const struct command *command, struct output *output)
+{
+	struct launcher launcher;
+	enum exit_status status = launcher_find(command, &launcher);
+	if (!status)
+		status = launcher.name ? job_run(command, &launcher, output)
+				       : call_here(command, output);
+	launcher_deinit(&launcher);
+	return status;
 }
 
 static enum exit_status run(const struct command *command)
@@ -170,6 +183,8 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		return FAIL(EXIT_USAGE, "no command was given; see lateattach --help");
+	if (argc == 3 && strcmp(argv[1], "node") == 0)
+		return node_run(argv[2], run);
 	move_verb_first(argc, argv);
 	if (strcmp(argv[1], "--version") == 0) {
 		printf("lateattach %s\n", latt_version());
@@ -190,8 +205,6 @@ int main(int argc, char **argv)
 	enum exit_status status = command_parse(verb, argc - 1, argv + 1, &command);
 	if (!status)
 		status = run(&command);
-	json_object_put(command.request);
-	json_object_put(command.own);
-	json_object_put(command.selection);
+	command_deinit(&command);
 	return status;
 }

@@ -21,6 +21,18 @@ void *allocate(size_t size)
 	return memory;
 }
 
+char *text_format(const char *format, ...)
+{
+	char *text;
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		message_out_of_memory();
+	return text;
+}
+
 char *escaped_copy(const char *text)
 {
 	char *escaped = text_escape(text, true);

@@ -10,6 +10,10 @@ enum exit_status {
 	EXIT_SOME_FAILED, // Of several targets.
 };
 
+// Those of other programs, as a shell has them.
+#define STATUS_NOT_FOUND 127
+#define STATUS_SIGNALLED 128
+
 // One line, whatever the arguments hold.
 __attribute__((format(printf, 1, 2))) void message(const char *format, ...);
 #define FAIL(status, ...) (message(__VA_ARGS__), (status))
@@ -21,6 +25,8 @@ enum exit_status message_failure(struct json_object *reply);
 _Noreturn void message_out_of_memory(void);
 // Zeroed memory, or that exit.
 void *allocate(size_t size);
+// Text to be freed, or that exit.
+__attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
 
 // Prints text that is not ours so that a terminal will not act on it.
 void print_escaped(FILE *stream, const char *text);

@@ -17,6 +17,7 @@
 #include "profile/merge.h"
 
 #define PROGRESS_EVERY_MS 250
+#define PASS_ON_EVERY_MS 2000
 
 struct recorder {
 	const struct command *command;
@@ -50,14 +51,20 @@ static void take(struct recorder *recorder, struct json_object *event)
 	const char *packed = json_member_text(event, "pprof");
 	if (!packed)
 		return;
+	if (recorder->command->is_on_node && json_member_int(event, "snapshot")) {
+		command_tell_front(event);
+		return;
+	}
 	struct profile_complaint complaint = { "its values are of another type" };
 	AUTO_PROFILE struct profile *piece = profile_unpack(packed, &complaint);
 	int64_t snapshot = json_member_int(event, "snapshot");
 	if (piece && snapshot) {
 		bool is_named = json_member_int(event, "pid") ==
 				json_member_int(recorder->command->request, "pid");
+		const char *host = json_member_text(event, "host");
 		progress_clear();
-		if (snapshots_present(piece, snapshot, is_named ? 0 : json_member_int(event, "pid"),
+		if (snapshots_present(piece, snapshot, host,
+				      is_named && !host ? 0 : json_member_int(event, "pid"),
 				      recorder->command))
 			note_failure(recorder);
 		return;
@@ -113,6 +120,22 @@ static void show_progress(struct recorder *recorder, int64_t now_ms)
 						  : "; Ctrl-C ends it");
 }
 
+// A node sends what it has merged so far, so little is lost if it dies.
+static void pass_on(struct recorder *recorder)
+{
+	if (!recorder->profile->type_count)
+		return;
+	AUTO_FREE char *packed = profile_pack(recorder->profile);
+	profile_destroy(recorder->profile);
+	recorder->profile = profile_create();
+	if (!packed || !recorder->profile)
+		message_out_of_memory();
+	AUTO_JSON struct json_object *event = json_from_event(&(struct latt_event){
+		LATT_EVENT_PROFILE, .time_ns = LATT_UNKNOWN, .profile.pprof = packed });
+	command_tell_front(event);
+	recorder->shown_ms = stream_now_ms();
+}
+
 static void wait_and_act(struct recorder *recorder)
 {
 	int64_t duration_ms = recorder->command->duration_ms;
@@ -128,19 +151,24 @@ static void wait_and_act(struct recorder *recorder)
 		recorder->is_stopping = true;
 		recorder->stream->stop(recorder->stream);
 	}
-	show_progress(recorder, now_ms);
+	if (!recorder->command->is_on_node)
+		show_progress(recorder, now_ms);
+	else if (now_ms - recorder->shown_ms >= PASS_ON_EVERY_MS)
+		pass_on(recorder);
 }
 
 static enum exit_status record(struct recorder *recorder, const struct output *output)
 {
 	const struct command *command = recorder->command;
 	AUTO_JSON struct json_object *targets = NULL;
-	enum exit_status status = command->many ? targets_select(command, &targets) : EXIT_DONE;
+	enum exit_status status =
+		command->many && !recorder->stream ? targets_select(command, &targets) : EXIT_DONE;
 	if (status)
 		return status;
 	// Before any thread is started, and so that a Ctrl-C meanwhile is not lost.
 	AUTO_CLOSE int signals = command->launch ? -1 : follow_open_interrupts();
-	if ((status = begin(recorder, targets)))
+	status = recorder->stream ? EXIT_DONE : begin(recorder, targets);
+	if (!recorder->stream)
 		return status;
 	status = command->launch ? launch_release(output) : EXIT_DONE;
 	if (command->launch)
@@ -153,16 +181,26 @@ static enum exit_status record(struct recorder *recorder, const struct output *o
 	return status;
 }
 
-enum exit_status record_run(const struct command *command, struct output *output)
+enum exit_status record_stream(const struct command *command, struct stream *stream,
+			       struct output *output)
 {
-	AUTO_PROFILE struct profile *profile = profile_create();
-	if (!profile)
+	struct recorder recorder = { command, profile_create(), stream };
+	if (!recorder.profile)
 		message_out_of_memory();
-	struct recorder recorder = { command, profile };
 	enum exit_status status = record(&recorder, output);
+	if (command->is_on_node)
+		pass_on(&recorder);
+	AUTO_PROFILE struct profile *profile = recorder.profile;
+	if (command->is_on_node)
+		return status ?: recorder.outcome;
 	if (status || !profile->type_count)
 		return status ?: EXIT_FAILED;
 	// A mistake in --value must not cost the recording.
 	enum exit_status chosen = present_choose_value(profile, command);
 	return present_profile(profile, NULL, command, output) ?: chosen ?: recorder.outcome;
+}
+
+enum exit_status record_run(const struct command *command, struct output *output)
+{
+	return record_stream(command, NULL, output);
 }

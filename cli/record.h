@@ -2,6 +2,9 @@
 // until -d, Ctrl-C or the last target's end, and presents the result.
 #pragma once
 
-#include "cli/command.h"
+#include "cli/stream.h"
 
 enum exit_status record_run(const struct command *command, struct output *output);
+// Likewise, from a stream that has begun. It takes that.
+enum exit_status record_stream(const struct command *command, struct stream *stream,
+			       struct output *output);

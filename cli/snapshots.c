@@ -35,29 +35,31 @@ enum exit_status snapshots_run(const struct command *command, struct output *out
 	return command->many ? many_run(command, output) : keep_in(command, output);
 }
 
-static char *numbered_path(const char *path, int64_t number, int64_t pid)
+static char *numbered_path(const char *path, int64_t number, const char *host, int64_t pid)
 {
 	const char *name = basename(path), *extension = strchr(name + (*name == '.'), '.') ?: "";
-	char process[32] = "", *numbered;
-	if (pid)
-		snprintf(process, sizeof(process), ".%ld", pid);
-	if (asprintf(&numbered, "%.*s%s.%ld%s", (int)(strlen(path) - strlen(extension)), path,
-		     process, number, extension) < 0)
-		message_out_of_memory();
-	return numbered;
+	AUTO_FREE char *process = host	? text_format(".%s.%ld", host, pid)
+				  : pid ? text_format(".%ld", pid)
+					: NULL;
+	// A node's name is its own text.
+	for (char *slash = process; slash && (slash = strchr(slash, '/'));)
+		*slash = '_';
+	return text_format("%.*s%s.%ld%s", (int)(strlen(path) - strlen(extension)), path,
+			   process ?: "", number, extension);
 }
 
-enum exit_status snapshots_present(struct profile *snapshot, int64_t number, int64_t pid,
-				   const struct command *command)
+enum exit_status snapshots_present(struct profile *snapshot, int64_t number, const char *host,
+				   int64_t pid, const struct command *command)
 {
-	AUTO_FREE char *path =
-		command->output_path ? numbered_path(command->output_path, number, pid) : NULL;
+	AUTO_FREE char *path = command->output_path
+				       ? numbered_path(command->output_path, number, host, pid)
+				       : NULL;
 	struct output output = { command->launch ? stderr : stdout };
 	if (path && output_open(&output, path))
 		return EXIT_FAILED;
 	if (pid)
-		message("snapshot %ld of process %ld%s%s", number, pid, path ? ": " : "",
-			path ?: "");
+		message("snapshot %ld of process %ld%s%s%s%s", number, pid, host ? " on " : "",
+			host ?: "", path ? ": " : "", path ?: "");
 	else
 		message("snapshot %ld%s%s", number, path ? ": " : "", path ?: "");
 	present_choose_value(snapshot, command); // The result will fail for it.

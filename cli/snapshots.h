@@ -9,5 +9,5 @@ enum exit_status snapshots_run(const struct command *command, struct output *out
 
 // Shows one, and with `-o heap.html` writes it to heap.NUMBER.html. `pid` goes into that name too,
 // unless it is 0.
-enum exit_status snapshots_present(struct profile *snapshot, int64_t number, int64_t pid,
-				   const struct command *command);
+enum exit_status snapshots_present(struct profile *snapshot, int64_t number, const char *host,
+				   int64_t pid, const struct command *command);

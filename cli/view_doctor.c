@@ -61,15 +61,20 @@ static void print_verdict(FILE *stream, struct json_object *verdict)
 	fputc('\n', stream);
 }
 
+void view_diagnosis(FILE *stream, struct json_object *reply)
+{
+	FOR_EACH_JSON (check, json_member(reply, "checks"))
+		print_check(stream, check);
+	fputs("\ncommands:\n", stream);
+	FOR_EACH_JSON (verdict, json_member(reply, "verbs"))
+		print_verdict(stream, verdict);
+}
+
 void view_doctor(FILE *stream, struct json_object *reply, const struct command *command)
 {
 	if (json_member(reply, "pid"))
 		fprintf(stream, "checks, for process %ld:\n", json_member_int(reply, "pid"));
 	else
 		fputs("checks, for a process of your own:\n", stream);
-	FOR_EACH_JSON (check, json_member(reply, "checks"))
-		print_check(stream, check);
-	fputs("\ncommands:\n", stream);
-	FOR_EACH_JSON (verdict, json_member(reply, "verbs"))
-		print_verdict(stream, verdict);
+	view_diagnosis(stream, reply);
 }

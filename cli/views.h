@@ -45,3 +45,5 @@ void view_gaps(FILE *stream, struct json_object *reply);
 
 // Unless --all is given, a table with more rows than this is summed up.
 #define VIEW_MAX_ROWS 40
+// Its checks and verdicts, with no heading.
+void view_diagnosis(FILE *stream, struct json_object *reply);

@@ -8,7 +8,7 @@
 void varlink_inbox_deinit(struct varlink_inbox *inbox)
 {
 	free(inbox->data);
-	*inbox = (struct varlink_inbox){ inbox->limit };
+	*inbox = (struct varlink_inbox){ inbox->limit, .max_depth = inbox->max_depth };
 }
 
 bool varlink_inbox_add(struct varlink_inbox *inbox, const void *bytes, size_t size)
@@ -39,10 +39,9 @@ bool varlink_inbox_is_empty(const struct varlink_inbox *inbox)
 	return inbox->start == inbox->end;
 }
 
-static struct json_object *parse_object(const char *text, size_t length)
+static struct json_object *parse_object(const char *text, size_t length, int max_depth)
 {
-	struct json_tokener *tokener =
-		length < INT32_MAX ? json_tokener_new_ex(VARLINK_MAX_DEPTH) : NULL;
+	struct json_tokener *tokener = length < INT32_MAX ? json_tokener_new_ex(max_depth) : NULL;
 	if (!tokener)
 		return NULL;
 	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
@@ -65,7 +64,8 @@ enum varlink_taken varlink_inbox_take(struct varlink_inbox *inbox, struct json_o
 		return VARLINK_TOO_LONG;
 	if (!end)
 		return VARLINK_INCOMPLETE;
-	*ret = parse_object(inbox->data + inbox->start, length);
+	*ret = parse_object(inbox->data + inbox->start, length,
+			    inbox->max_depth ?: VARLINK_MAX_DEPTH);
 	inbox->start = ++inbox->scanned;
 	return *ret ? VARLINK_MESSAGE : VARLINK_MALFORMED;
 }

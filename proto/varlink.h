@@ -16,6 +16,7 @@ struct varlink_inbox {
 	size_t limit; // For one message.
 	char *data;
 	size_t start, scanned, end, capacity;
+	int max_depth; // 0 for VARLINK_MAX_DEPTH.
 };
 
 void varlink_inbox_deinit(struct varlink_inbox *inbox);

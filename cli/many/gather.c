@@ -99,13 +99,19 @@ enum exit_status gather_status(struct json_object *all)
 void gather_tell_failure(struct json_object *failure, bool with_host)
 {
 	AUTO_FREE char *who = targets_describe(failure, with_host);
+	bool is_known =
+		json_member(failure, "pid") || json_member(json_member(failure, "origin"), "host");
 	progress_clear();
-	message("%s: %s", who, json_member_text(failure, "reason") ?: "it failed");
+	message("%s%s%s", is_known ? who : "", is_known ? ": " : "",
+		json_member_text(failure, "reason") ?: "it failed");
 }
 
 static bool has_several_hosts(struct json_object *all)
 {
 	const char *lists[] = { "targets", "failed" }, *first = NULL;
+	FOR_EACH_JSON (group, json_member(all, "groups"))
+		if (json_count(json_member(group, "hosts")) > 1)
+			return true;
 	FOR_EACH (list, lists, ARRAY_SIZE(lists)) {
 		FOR_EACH_JSON (entry, json_member(all, *list)) {
 			const char *host =
@@ -148,7 +154,7 @@ enum exit_status gather_present(const struct command *command, struct json_objec
 		if (fflush(output->stream) != 0 || ferror(output->stream))
 			return output_failure(output, errno);
 	}
-	FOR_EACH_JSON (failure, json_member(all, "failed"))
+	FOR_EACH_JSON (failure, command->is_on_node ? NULL : json_member(all, "failed"))
 		gather_tell_failure(failure, with_host);
 	return gather_status(all);
 }

@@ -205,6 +205,8 @@ static struct json_object *joined_close(struct stream *stream)
 		json_object_put(member->target);
 		json_object_put(member->end);
 	}
+	if (joined->command->is_on_node)
+		command_tell_front(all);
 	crew_destroy(joined->crew);
 	close(joined->timer);
 	close(joined->stream.fd);
@@ -268,9 +270,15 @@ enum exit_status joined_begin(const struct command *command, struct json_object 
 	wait_for_most(joined);
 	joined->is_quiet = false;
 	enum exit_status status = tell_beginning(joined);
-	if (status)
+	if (status) {
 		json_object_put(joined_close(&joined->stream));
-	else
-		*ret = &joined->stream;
-	return status;
+		return status;
+	}
+	if (command->is_on_node) {
+		AUTO_JSON struct json_object *news = json_object_new_object();
+		json_add(news, "begun", json_object_new_boolean(true));
+		command_tell_front(news);
+	}
+	*ret = &joined->stream;
+	return EXIT_DONE;
 }

@@ -54,14 +54,18 @@ enum exit_status many_converse(const struct command *command, FILE *stream)
 {
 	AUTO_JSON struct json_object *targets = NULL;
 	enum exit_status status = targets_select(command, &targets);
-	if (status)
-		return status;
+	return status ?: many_converse_with(command, targets, stream);
+}
+
+enum exit_status many_converse_with(const struct command *command, struct json_object *targets,
+				    FILE *stream)
+{
 	if (json_count(targets) > 1)
 		return FAIL(EXIT_FAILED,
 			    "%s is for one process, and that takes %zu; narrow it, as with --rank",
 			    command->verb->name, json_count(targets));
 	struct command one = targets_command_for(command, json_object_array_get_idx(targets, 0));
-	status = command->verb->converse(&one, stream);
+	enum exit_status status = command->verb->converse(&one, stream);
 	json_object_put(one.request);
 	json_object_put(one.own);
 	return status;

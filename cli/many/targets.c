@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/many/gather.h"
 #include "cli/views.h"
 #include "daemon/service/table.h"
 #include "libattach/base/scope.h"
@@ -45,6 +46,11 @@ enum exit_status targets_find(const struct command *command, struct json_object 
 
 enum exit_status targets_none(const struct command *command)
 {
+	if (command->is_on_node) {
+		AUTO_JSON struct json_object *nothing = gather_create();
+		command_tell_front(nothing);
+		return EXIT_FAILED;
+	}
 	AUTO_FREE char *words = NULL;
 	size_t size;
 	FILE *stream = open_memstream(&words, &size);
@@ -58,7 +64,7 @@ enum exit_status targets_none(const struct command *command)
 	if (fclose(stream) != 0)
 		message_out_of_memory();
 	return FAIL(EXIT_FAILED,
-		    "there is no process here for%s; lateattach ps lists those that you can choose",
+		    "there is no process for%s; lateattach ps lists those that you can choose",
 		    words);
 }
 
@@ -75,10 +81,15 @@ static bool loads_code(const struct command *command)
 	return strcmp(name, "Attach") != 0 || json_member(request, "tools");
 }
 
+bool targets_need_consent(const struct command *command)
+{
+	return json_member(command->selection, "name") && !(command->given & OPTION_YES) &&
+	       loads_code(command);
+}
+
 enum exit_status targets_confirm(const struct command *command, struct json_object *targets)
 {
-	if (!json_member(command->selection, "name") || command->given & OPTION_YES ||
-	    !loads_code(command))
+	if (!targets_need_consent(command))
 		return EXIT_DONE;
 	message("this loads code into %ld %s:",
 		COUNTED(json_count(targets), "process", "processes"));

@@ -8,7 +8,9 @@
 enum exit_status targets_find(const struct command *command, struct json_object **ret);
 // Reports that the selection has taken none.
 enum exit_status targets_none(const struct command *command);
-// If code is to be loaded into processes that were chosen by name, it lists them and asks.
+// Whether code is to be loaded into processes that were chosen by name. If so, the second lists
+// them and asks.
+bool targets_need_consent(const struct command *command);
 enum exit_status targets_confirm(const struct command *command, struct json_object *targets);
 // All three.
 enum exit_status targets_select(const struct command *command, struct json_object **ret);

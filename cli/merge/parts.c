@@ -1,6 +1,5 @@
 #include "cli/merge/parts.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "cli/message.h"
@@ -49,18 +48,6 @@ int text_compare(const char *a, const char *b)
 char *text_copy(const char *text)
 {
 	return text ? text_format("%s", text) : NULL;
-}
-
-char *text_format(const char *format, ...)
-{
-	char *text;
-	va_list arguments;
-	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
-	va_end(arguments);
-	if (length < 0)
-		message_out_of_memory();
-	return text;
 }
 
 uint32_t records_find(struct records *records, size_t record_size, const void *key, size_t size)

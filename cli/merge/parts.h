@@ -1,6 +1,7 @@
 // Small things that the parts of a merger share. Each exits if memory runs out.
 #pragma once
 
+#include "cli/message.h"
 #include "profile/intern.h"
 #include "proto/json.h"
 #include "proto/ranges.h"
@@ -25,7 +26,6 @@ int set_compare(struct ranges *a, struct ranges *b);
 // NULL comes first.
 int text_compare(const char *a, const char *b);
 char *text_copy(const char *text);
-__attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
 
 // Records of one size, each found by a key of bytes. Zeros are an empty table.
 struct records {

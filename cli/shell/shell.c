@@ -130,7 +130,7 @@ enum exit_status shell_run(const struct command *given, FILE *out)
 	// Given a thread's id, we begin in that thread.
 	shell.tid = shell.pid;
 	shell.pid = json_member_int(json_member(reply, "process"), "pid");
-	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, shell.pid, 0);
+	AUTO_CLOSE int pidfd = given->far ? -1 : (int)syscall(SYS_pidfd_open, shell.pid, 0);
 	shell.pidfd = pidfd;
 	return isatty(STDIN_FILENO) ? run_at_terminal(&shell, json_member(reply, "process"))
 				    : run_script(&shell);

@@ -63,6 +63,7 @@ struct json_object *reply_from_error(struct latt_error *error);
 void reply_add_stuck_queues(struct json_object *reply, struct latt_process *process,
 			    const struct latt_stacks *stacks);
 void reply_describe_queue(struct json_object *object, const struct latt_gpu_queue *queue);
+struct json_object *json_from_origin(const struct latt_origin *origin);
 struct json_object *json_from_gpu(const struct latt_snapshot *snapshot, uint64_t parts);
 struct json_object *json_from_runtimes(const struct latt_snapshot *snapshot, uint64_t parts);
 struct json_object *json_from_tools(const struct latt_snapshot *snapshot, uint64_t parts);

@@ -3,7 +3,7 @@
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 
-static struct json_object *json_from_origin(const struct latt_origin *origin)
+struct json_object *json_from_origin(const struct latt_origin *origin)
 {
 	struct json_object *object = json_object_new_object();
 	json_add(object, "host", json_text(origin->host));

@@ -34,7 +34,7 @@ static const char *skip_name(const char *name)
 	return at == name ? NULL : at;
 }
 
-bool hosts_are_valid(const char *list)
+bool hosts_list_is_valid(const char *list)
 {
 	while ((list = skip_name(list)) && *list)
 		list++;

@@ -3,6 +3,6 @@
 
 #include <stdbool.h>
 
-bool hosts_are_valid(const char *list);
+bool hosts_list_is_valid(const char *list);
 // A name in the list may lack the host's domain. `list` is valid.
 bool hosts_contain(const char *list, const char *host);

@@ -77,7 +77,7 @@ static struct latt_error *check(const struct latt_select_opts *opts)
 			return error_create(LATT_ERROR_INVALID,
 					    "the %s is empty; give one, or leave it out",
 					    texts[i][0]);
-	if (opts->hosts && !hosts_are_valid(opts->hosts))
+	if (opts->hosts && !hosts_list_is_valid(opts->hosts))
 		return error_create(LATT_ERROR_INVALID,
 				    "'%s' is not a list of hosts; write it as login,node[01-04]",
 				    opts->hosts);

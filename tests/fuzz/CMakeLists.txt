@@ -9,6 +9,9 @@ add_library(trace_formats STATIC ${trace_sources} ../../cli/trace/fields.c ../..
 	../../cli/trace/jsonl.c ../../cli/trace/pack.c ../../cli/trace/summary.c ../../cli/message.c
 	../../cli/trace/spool.c ../../cli/output.c ../../libattach/base/array.c ../../libattach/base/file.c)
 target_link_libraries(trace_formats PUBLIC profile proto_json)
+add_library(node_replies STATIC ../../cli/nodes/envelope.c ../../cli/nodes/hostlist.c
+	../../cli/nodes/roster.c)
+target_link_libraries(node_replies PUBLIC merging)
 foreach(source ${fuzzers})
 	get_filename_component(name ${source} NAME_WE)
 	if(LATEATTACH_FUZZ)

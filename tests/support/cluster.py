@@ -8,9 +8,10 @@ host ends with its first process, and that ends with the pipe that we hold.
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -59,17 +60,26 @@ def require(*programs: str) -> None:
             pytest.skip(f"needs {program}")
 
 
+def task(workspace: Workspace) -> Path:
+    return workspace.program("cluster/task", "-fno-optimize-sibling-calls")
+
+
+def places(reply: Any) -> list[tuple[str, int]]:
+    """The host and rank of each target."""
+    return [(each["origin"]["host"], each["origin"]["rank"]) for each in reply["targets"]]
+
+
 class Host:
     def __init__(self, name: str, directory: Path, stack: ExitStack) -> None:
         self.name = name
-        self.stack = stack
+        self.children: list[Process] = []
         kinds = "--net", "--uts", "--pid", "--mount-proc", "--kill-child"
         holder = Process(["unshare", *kinds, "sh", "-c", FIRST_PROCESS, "-", name, directory])
         stack.callback(holder.close)
         assert holder.read_line() == "ready"
         self.first = first_child(holder.pid)
-        # It returns once every process of the host has gone.
-        stack.callback(holder.wait)
+        stack.callback(self.close_children)
+        stack.callback(holder.wait)  # It returns once every process of the host has gone.
         stack.callback(holder.end_input)
         (temporary := directory / f"{name}.tmp").mkdir()
         self.prefix = [
@@ -79,6 +89,10 @@ class Host:
             *("OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"),
         ]
 
+    def close_children(self) -> None:
+        for child in self.children:
+            child.close()
+
     def run(self, *command: Argument) -> str:
         words = [*self.prefix, *map(str, command)]
         result = subprocess.run(
@@ -86,6 +100,11 @@ class Host:
         )
         assert result.returncode == 0, result.stderr
         return result.stdout
+
+    def start(self, *command: Argument) -> Process:
+        process = Process([*self.prefix, *command])
+        self.children.append(process)
+        return process
 
     def serve(self, *command: Argument) -> None:
         """Leaves it running for as long as the host is there."""
@@ -105,16 +124,6 @@ class Host:
 
     def signal(self, signal: str, *pids: int) -> None:
         self.run("sh", "-c", 'kill "$@"', "-", f"-{signal}", *pids)
-
-
-class Job:
-    """Its tasks have each printed a line that begins with `ready`."""
-
-    def __init__(self, process: Process, tasks: int) -> None:
-        self.process = process
-        self.lines = [process.read_line(TIMEOUT_S).split() for _ in range(tasks)]
-        assert all(words[0] == "ready" for words in self.lines), self.lines
-        self.id = self.lines[0][1]
 
 
 class Cluster:
@@ -163,17 +172,12 @@ class Cluster:
             "the nodes have registered",
         )
 
-    @contextmanager
-    def job(self, tasks: int, *command: Argument, options: Sequence[str] = ()) -> Iterator[Job]:
-        """Half of the tasks run on each node. Each is to print `ready JOB`."""
-        layout = "--nodes=2", f"--ntasks={tasks}", "--distribution=block"
-        with Process([*self.login.prefix, "srun", "--quiet", *layout, *options, *command]) as srun:
-            job = Job(srun, tasks)
-            try:
-                yield job
-            finally:
-                self.login.run("scancel", "--quiet", "--signal=KILL", job.id)
-                srun.wait()
+    def job(self, tasks: int, *command: Argument, by: str = "srun") -> str:
+        """Returns its id, once each task has printed `ready ID`. Half of them run on each node."""
+        layout = "--nodes=2", f"--ntasks={tasks}", f"--ntasks-per-node={tasks // 2}"
+        starter = self.login.start(by, "--quiet", *layout, *command)
+        (line,) = {starter.read_line(TIMEOUT_S) for _ in range(tasks)}
+        return line.removeprefix("ready ")
 
 
 @contextmanager
