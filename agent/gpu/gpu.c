@@ -168,12 +168,10 @@ static void start(struct runtime *runtime)
 	runtime->followed = !runtime->refusal;
 }
 
-static const char *refusal_for(const struct runtime *runtime, unsigned flags)
+static const char *refusal_for(const struct runtime *runtime)
 {
 	if (runtime->refusal)
 		return runtime->refusal;
-	if (flags & LATT_GPU_SERIALISE && runtime->adapter->gpu->cannot_serialise)
-		return "its kernels cannot be run one at a time";
 	return runtime->api && *runtime->api->refused ? runtime->api->refused : NULL;
 }
 
@@ -183,8 +181,7 @@ static void tell_refusal(struct runtime *runtime)
 	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
 		size_t place = (size_t)(tool - agent->tools);
 		unsigned flags = agent->gpu.flags_of[place];
-		const char *reason =
-			tool_is_live(tool) && flags ? refusal_for(runtime, flags) : NULL;
+		const char *reason = tool_is_live(tool) && flags ? refusal_for(runtime) : NULL;
 		if (!reason || runtime->told >> place & 1)
 			continue;
 		runtime->told |= 1ULL << place;
@@ -308,6 +305,29 @@ void gpu_sweep(void)
 	// Until the first survey, a replay would lack the objects.
 	reconcile(tools_in_state(TOOL_ADDED) ? LONG_TIMEOUT_MS : BRIEF_TIMEOUT_MS);
 	poll_all();
+}
+
+void gpu_drain(uint64_t places)
+{
+	uint64_t following = 0;
+	FOR_EACH (tool, agent->tools, MAX_TOOLS)
+		if (tool->state == TOOL_RUNNING && has_subscribed(tool))
+			following |= 1ULL << (tool - agent->tools);
+	if (!(following & places))
+		return;
+	FOR_EACH_GPU_RUNTIME(runtime)
+	{
+		const struct gpu_adapter *adapter = runtime->adapter->gpu;
+		size_t untold = runtime->followed && runtime->state == LATT_RUNTIME_INITIALISED &&
+						adapter->drain
+					? adapter->drain(runtime, !(following & ~places))
+					: 0;
+		FOR_EACH (tool, agent->tools, untold ? MAX_TOOLS : 0)
+			if (places >> (tool - agent->tools) & 1 &&
+			    tool->subscribers[LATT_EVENT_GPU_KERNEL])
+				latt_log(tool->handle, "%s has yet to tell the end of %zu kernels",
+					 runtime->row->name, untold);
+	}
 }
 
 void gpu_await_refresh(void)

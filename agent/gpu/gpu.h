@@ -19,7 +19,6 @@ enum gpu_replay {
 struct gpu_adapter {
 	enum gpu_replay agents, queues, code_objects, allocations;
 	bool restarts; // It is stopped and started again whenever the runtime starts or ends.
-	bool cannot_serialise;
 
 	// Puts in its wrappers, with the loader's lock. Returns NULL, or for the user why it
 	// cannot. After a refusal it is tried again if the runtime's state changes.
@@ -35,14 +34,17 @@ struct gpu_adapter {
 	const char *(*join)(struct runtime *runtime);
 	void (*leave)(struct runtime *runtime);
 
-	// These two, and `stop`, may be NULL. They run with no lock, and only while the runtime is
-	// initialised.
+	// These three, and `stop`, may be NULL. They run with no lock, and only while the runtime
+	// is initialised.
 
 	// Adds the objects that its wrappers have not seen. It runs before each replay, and again
 	// soon after, for calls that were under way when the wrappers went in.
 	void (*survey)(struct runtime *runtime);
 	// Reports the work that has ended. Returns true to be called again, within 100 ms.
 	bool (*poll)(struct runtime *runtime);
+	// For a runtime that holds reports back: some tools are about to stop, and if `last` no
+	// other wants any. Returns how many kernels may have ended unreported.
+	size_t (*drain)(struct runtime *runtime, bool last);
 };
 
 #define GPU_REPLAY_TEXT_SIZE 512
@@ -85,6 +87,8 @@ void gpu_release(void *memory, size_t size);
 // soon.
 bool gpu_refresh(void);
 void gpu_sweep(void);
+// Before the tools in these places stop.
+void gpu_drain(uint64_t places);
 // With the loader's lock.
 void gpu_stop_all(void);
 // With that and the agent's.

@@ -113,6 +113,7 @@ void tools_stop(uint64_t places)
 	if (!places)
 		return;
 	hooks_search();
+	gpu_drain(places);
 	agent_lock();
 	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
 		if (places >> place_of(tool) & 1 &&

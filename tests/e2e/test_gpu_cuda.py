@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Client, Event, living, logs, select
+from support.events import Attach, Client, Event, kinds, living, logs, select
 from support.gpu import NAMES, GpuProgram
 from support.loading import ready
 from support.process import Argument, Process, Start
@@ -99,9 +99,12 @@ def test_a_late_attach_with_two_tools(
     assert len({each["queue"] for each in kernels} & queues) == 4
     for kernel in kernels:
         call = calls[kernel["correlation"]]
-        assert (call["function"], call["tid"]) == ("cuLaunchKernel", kernel["tid"])
+        assert call["function"].startswith("cuLaunchKernel") and call["tid"] == kernel["tid"]
         assert call["time_ns"] - CLOCK_SLACK_NS <= kernel["time_ns"] and kernel["duration_ns"] > 0
         assert kernel["time_ns"] + kernel["duration_ns"] <= truth["now_ns"] + CLOCK_SLACK_NS
+    for dispatch in select(events, "gpu_dispatch", grid_x=1, group_x=1):
+        assert dispatch["seq"] < calls.pop(dispatch["correlation"])["seq"]
+    assert not [each for each in calls.values() if each["function"].startswith("cuLaunch")]
     assert select(events, "gpu_stack", correlation=kernels[0]["correlation"])[0]["frames"]
     copies = select(events, "gpu_copy", bytes=8, to=None)
     assert [(each["from"], calls[each["correlation"]]["function"]) for each in copies] == [
@@ -152,12 +155,60 @@ def test_another_profiler_holds_cupti(cli: Cli, cuda: NewProgram) -> None:
     program.finish()
 
 
-def test_kernels_cannot_be_serialised(cuda: NewProgram, attach: Attach) -> None:
+def test_kernels_one_at_a_time(cuda: NewProgram, attach: Attach, workspace: Workspace) -> None:
     program = cuda()
     program.do("init")
-    assert logs(attach(program.pid, "gpu:serialise").detach()) == [
-        "cannot follow all of cuda: its kernels cannot be run one at a time"
-    ]
+    client = attach(program.pid, f"{workspace.library('gpu/follows')}:serialise")
+    program.do("run", 16)
+    events = client.detach()
+    work = [kind for kind in kinds(events) if kind in ("gpu_dispatch", "gpu_kernel")]
+    assert work == ["gpu_dispatch", "gpu_kernel"] * 64 and not logs(events)
+    assert select(events, "record", name="overlaps")[0]["fields"] == {"count": 0}
+    program.finish()
+
+
+@pytest.mark.parametrize("ending", ["detach", "exit"])
+def test_a_running_kernel_hides_no_other(cuda: NewProgram, attach: Attach, ending: str) -> None:
+    program = cuda()
+    program.do("init")
+    program.do("run", 8)
+    client, brief = attach(program.pid, "gpu:calls=none"), attach(program.pid, "gpu:calls=none")
+    program.do("hold")
+    client.until("gpu_dispatch", name="waits")
+    program.do("run", 8)
+    told = brief.detach()
+    untold = len(select(told, "gpu_dispatch")) - len(select(told, "gpu_kernel"))
+    assert logs(told) == [f"cuda has yet to tell the end of {untold} kernels"]
+    if ending == "detach":
+        client.detach()
+        program.do("open")
+    program.finish()
+    if ending == "exit":
+        client.rest()
+    kernels = select(client.events, "gpu_kernel")
+    assert Counter(each["name"] for each in kernels) == dict.fromkeys(NAMES, 8)
+    assert all(each["duration_ns"] for each in kernels)
+
+
+def test_launches_that_run_nothing(cuda: NewProgram, attach: Attach) -> None:
+    """A graph's capture began before we came."""
+    program = cuda()
+    program.do("init")
+    program.do("capture")
+    client = attach(program.pid, "gpu")
+    program.do("graph", 3)
+    read_until(client, "gpu_kernel", 3)
+    program.do("refused")
+    events = client.detach()
+    calls = {each["correlation"]: each["function"] for each in select(events, "gpu_call")}
+    assert [calls[each["correlation"]] for each in select(events, "gpu_kernel")] == [
+        "cuGraphLaunch"
+    ] * 3
+    [refused] = select(events, "gpu_call", function="cuLaunchKernel", result=1)
+    ran = {each["id"] for each in select(events, "gpu_kernel")}
+    others = [each for each in select(events, "gpu_dispatch") if each["id"] not in ran]
+    assert {each["correlation"] for each in others} <= {refused["correlation"]}
+    program.finish()
 
 
 def with_library(start: Start, workspace: Workspace, library: Path, *prefix: Argument) -> Process:

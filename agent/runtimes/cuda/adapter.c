@@ -13,7 +13,7 @@
 #define DEVICE_NAME_SIZE 256
 
 struct runtime *_Atomic cuda_runtime;
-_Atomic bool cuda_surveyed;
+_Atomic bool cuda_surveyed, cuda_records_work;
 
 static struct {
 	int pid;
@@ -50,6 +50,7 @@ static const char *failure_of(const char *function, CUptiResult result)
 // CUPTI stays in. cuptiFinalize() is safe only while no thread uses CUDA, which we cannot arrange.
 static void leave(struct runtime *runtime)
 {
+	cuda_records_work = false;
 	if (!atomic_exchange(&cuda_runtime, NULL) || agent->exiting)
 		return;
 	FOR_EACH (kind, work_kinds, ARRAY_SIZE(work_kinds))
@@ -77,6 +78,10 @@ static const char *enable_work(void)
 	FOR_EACH (kind, work_kinds, ARRAY_SIZE(work_kinds))
 		if ((result = cupti.cuptiActivityEnable(*kind)))
 			return failure_of("cuptiActivityEnable", result);
+	cuda_turn_forget();
+	cuda_records_work = true;
+	// CUPTI has its exit handlers by now, and after those it has no records to give.
+	tools_finish_before_destructors_of((uint64_t)cupti.cuptiSubscribe);
 	return NULL;
 }
 
@@ -102,6 +107,7 @@ static void survey(struct runtime *runtime)
 	if (cuda_surveyed || agent->exiting || count_devices(runtime, &count))
 		return;
 	cuda_surveyed = true;
+	tools_finish_before_destructors_of((uint64_t)cupti.cuStreamIsCapturing);
 	for (int ordinal = 0; ordinal < count; ordinal++)
 		add_device(runtime, ordinal);
 	FOR_EACH (kind, dumped_kinds, ARRAY_SIZE(dumped_kinds)) {
@@ -167,8 +173,14 @@ static const char *start(struct runtime *runtime)
 static bool poll(struct runtime *runtime)
 {
 	survey(runtime);
-	cupti.cuptiActivityFlushAll(0);
+	cuda_flush(false);
 	return true;
+}
+
+static size_t drain(struct runtime *runtime, bool last)
+{
+	cuda_flush(last);
+	return last ? 0 : cuda_launches_awaited();
 }
 
 static const struct gpu_adapter gpu = {
@@ -176,11 +188,11 @@ static const struct gpu_adapter gpu = {
 	.queues = GPU_REPLAY_COMPLETE,
 	.code_objects = GPU_REPLAY_UNAVAILABLE,
 	.allocations = GPU_REPLAY_UNAVAILABLE,
-	.cannot_serialise = true,
 	.start = start,
 	.join = join,
 	.leave = leave,
 	.poll = poll,
+	.drain = drain,
 };
 
 #else

@@ -1,4 +1,4 @@
-// CUPTI's callbacks, which run in the program's calls. They must not call CUDA themselves.
+// CUPTI's callbacks, which run in the program's calls.
 #include "agent/runtimes/cuda/session.h"
 
 #ifdef LATEATTACH_CUPTI
@@ -176,11 +176,15 @@ static void on_call(const struct runtime *runtime, bool of_driver, CUpti_Callbac
 	if (data->callbackSite == CUPTI_API_ENTER) {
 		begin_call(runtime, thread, data->functionName);
 		note_if_launch(data);
-		if (of_driver)
+		if (of_driver) {
 			before_driver_call(id, data);
+			cuda_dispatch_begin(id, data);
+		}
 		return;
 	}
 	int status = data->functionReturnValue ? *(const int *)data->functionReturnValue : 0;
+	if (of_driver)
+		cuda_dispatch_end(data, !status);
 	if (status && thread->depth <= 1)
 		cuda_launch_cancel(data->correlationId);
 	else if (!status && of_driver)

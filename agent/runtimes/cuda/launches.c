@@ -18,7 +18,8 @@ struct entry {
 
 static struct {
 	_Atomic uint32_t lock;
-	size_t count; // Of all that there have been.
+	size_t count;		// Of all that there have been.
+	_Atomic size_t awaited; // Those with an id.
 	struct table {
 		struct entry ring[MAX_LAUNCHES], *buckets[MAX_LAUNCHES];
 	} * table;
@@ -36,7 +37,18 @@ static struct cuda_launch unlist(struct entry *entry)
 {
 	*place_of(entry->correlation) = entry->next_in_bucket;
 	entry->listed = false;
+	all.awaited -= !!entry->launch.id;
 	return entry->launch;
+}
+
+// One that has been dispatched will get a record, however long its kernel runs.
+static struct entry *next_entry(void)
+{
+	struct entry *entry;
+	do
+		entry = &all.table->ring[all.count++ % MAX_LAUNCHES];
+	while (entry->listed && entry->launch.id && all.awaited < MAX_LAUNCHES);
+	return entry;
 }
 
 void cuda_launch_note(uint32_t correlation, bool several)
@@ -47,13 +59,39 @@ void cuda_launch_note(uint32_t correlation, bool several)
 		all.table = gpu_allocate(sizeof(*all.table));
 	// A runtime call and the driver call within it have one id.
 	if (all.table && !*place_of(correlation)) {
-		struct entry *entry = &all.table->ring[all.count++ % MAX_LAUNCHES];
+		struct entry *entry = next_entry();
 		unneeded = entry->listed ? unlist(entry) : (struct cuda_launch){ 0 };
 		*entry = (struct entry){ launch, correlation, several, true };
 		*place_of(correlation) = entry;
 	}
 	sys_unlock(&all.lock);
 	gpu_cause_release(&unneeded.cause);
+}
+
+bool cuda_launch_is_plain(uint32_t correlation)
+{
+	sys_lock(&all.lock);
+	const struct entry *entry = all.table ? *place_of(correlation) : NULL;
+	bool plain = entry && !entry->several && !entry->launch.id;
+	sys_unlock(&all.lock);
+	return plain;
+}
+
+void cuda_launch_mark(uint32_t correlation, uint64_t id, int64_t queue)
+{
+	sys_lock(&all.lock);
+	struct entry *entry = all.table ? *place_of(correlation) : NULL;
+	if (entry) {
+		all.awaited += !entry->launch.id;
+		entry->launch.id = id;
+		entry->launch.queue = queue;
+	}
+	sys_unlock(&all.lock);
+}
+
+size_t cuda_launches_awaited(void)
+{
+	return all.awaited;
 }
 
 static struct cuda_launch take(uint32_t correlation, bool for_good)
@@ -88,6 +126,7 @@ void cuda_launches_forget(bool inherited)
 	sys_lock(&all.lock);
 	struct table *table = all.table;
 	all.table = NULL;
+	all.awaited = 0;
 	sys_unlock(&all.lock);
 	if (!table)
 		return;

@@ -13,7 +13,6 @@
 
 // One unfinished kernel holds back its whole buffer, so they are small.
 #define BUFFER_SIZE ((size_t)64 << 10)
-#define NAME_SIZE 4096
 #define MAX_CONTEXTS 1024
 #define CLOCK_SAMPLES 5
 
@@ -43,6 +42,8 @@ _Static_assert(SAME(CUpti_ActivityContext4, CUpti_ActivityContext, deviceId), "C
 static _Atomic uint64_t
 	contexts[MAX_CONTEXTS]; // The id in the upper half, the device in the lower.
 
+static _Atomic bool forcing;
+
 // CUPTI's clock is the time of day, unless an earlier profiler gave it another.
 static int64_t clock_offset_ns(void)
 {
@@ -71,10 +72,12 @@ static int64_t agent_of(uint32_t device)
 	return gpu_object_id(LATT_EVENT_GPU_AGENT, cuda_device_handle(device));
 }
 
-// Only its record shows that a call ran a kernel: a graph may have captured it, or may run several.
+// For a graph, only the records show which kernels have run.
 static void on_kernel(const kernel_record *record, int64_t offset_ns)
 {
-	char name[NAME_SIZE];
+	if (forcing && !record->end)
+		return;
+	char name[CUDA_NAME_SIZE];
 	struct cuda_launch launch = cuda_launch_take(record->correlationId);
 	struct gpu_kernel kernel = {
 		.runtime = "cuda",
@@ -85,17 +88,24 @@ static void on_kernel(const kernel_record *record, int64_t offset_ns)
 		.packet = LATT_UNKNOWN,
 		.cause = launch.cause,
 		.launched_ns = launch.time_ns,
+		.id = launch.id,
 	};
+	if (launch.id && launch.queue != LATT_UNKNOWN)
+		kernel.queue = launch.queue;
 	const int64_t group[] = { record->blockX, record->blockY, record->blockZ };
 	const int64_t grid[] = { record->gridX * group[0], record->gridY * group[1],
 				 record->gridZ * group[2] };
-	gpu_kernel_dispatched(&kernel, grid, group);
+	if (!launch.id)
+		gpu_kernel_dispatched(&kernel, grid, group);
 	gpu_kernel_ended(&kernel, time_of(record->start, offset_ns),
 			 time_of(record->end, offset_ns));
+	cuda_turn_end(record->correlationId);
 }
 
 static void on_copy(const copy_record *record, int64_t offset_ns)
 {
+	if (forcing && !record->end)
+		return;
 	uint8_t kind = record->copyKind;
 	bool no_device = kind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOH ||
 			 kind == CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN;
@@ -112,6 +122,8 @@ static void on_copy(const copy_record *record, int64_t offset_ns)
 
 static void on_peer_copy(const CUpti_ActivityMemcpyPtoP4 *record, int64_t offset_ns)
 {
+	if (forcing && !record->end)
+		return;
 	struct gpu_copy copy = { "cuda", (int64_t)record->bytes, agent_of(record->srcDeviceId),
 				 agent_of(record->dstDeviceId),
 				 cuda_launch_take(record->correlationId).cause };
@@ -164,9 +176,18 @@ static void read_records(uint8_t *buffer, size_t used)
 	CUptiResult result;
 	while (!(result = cupti.cuptiActivityGetNextRecord(buffer, used, &record)))
 		on_record(record, offset_ns);
+	if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+		gpu_note_loss();
+}
+
+void cuda_flush(bool forced)
+{
+	forcing = forced;
+	cupti.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+	forcing = false;
 	size_t dropped = 0;
 	cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
-	for (dropped += result != CUPTI_ERROR_MAX_LIMIT_REACHED; dropped; dropped--)
+	while (dropped--)
 		gpu_note_loss();
 }
 

@@ -9,6 +9,8 @@
 #include "agent/gpu/gpu.h"
 #include "agent/gpu/work.h"
 
+#define CUDA_NAME_SIZE 4096 // Of a kernel.
+
 // clang-format off
 #define CUPTI_FUNCTIONS(X) \
 	X(cuptiGetVersion) X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiGetContextId) \
@@ -21,12 +23,15 @@
 
 extern struct cupti {
 	CUPTI_FUNCTIONS(CUPTI_MEMBER)
+	CUPTI_MEMBER(cuStreamIsCapturing) // The driver's.
 } cupti;
 
 // NULL unless it is followed.
 extern struct runtime *_Atomic cuda_runtime;
 // Whether its devices and streams have been listed.
 extern _Atomic bool cuda_surveyed;
+// Whether a kernel that is launched now gets a record.
+extern _Atomic bool cuda_records_work;
 
 // Fills in `cupti`, from a library that then stays loaded. Returns NULL, or why it failed.
 const char *cupti_load(const struct runtime *driver);
@@ -38,10 +43,21 @@ const char *cuda_explain(const char *const *parts);
 void CUPTIAPI cuda_on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
 			       const void *data);
 
+// As a call of the driver's begins and returns.
+void cuda_dispatch_begin(CUpti_CallbackId id, const CUpti_CallbackData *data);
+void cuda_dispatch_end(const CUpti_CallbackData *data, bool accepted);
+// If that launch was running alone, the next may.
+void cuda_turn_end(uint32_t correlation);
+void cuda_turn_forget(void);
+
 // Kernels, copies, and the streams that were there before us.
 void CUPTIAPI cuda_on_buffer_request(uint8_t **buffer_ret, size_t *size_ret, size_t *limit_ret);
 void CUPTIAPI cuda_on_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
 			     size_t used);
+
+// Reports the work that has ended. CUPTI holds back a whole buffer for one record that is not
+// complete, unless it is `forced`; and then that record is lost.
+void cuda_flush(bool forced);
 
 // CUDA's numbers, as the handles of our objects.
 

@@ -23,6 +23,18 @@ static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static uint8_t *buffer;
 static size_t buffer_size, buffer_used;
+static atomic_bool torn_down;
+
+// The kernel "waits" runs until its word is 0. Its record is not complete until then.
+static const volatile uint64_t *gate;
+static CUpti_ActivityKernel9 *waiting;
+
+// One graph, of one kernel.
+static struct {
+	_Atomic(CUstream) capturing;
+	const char *name;
+	uint64_t *sum, amount;
+} graph;
 
 union record {
 	CUpti_Activity any;
@@ -45,6 +57,7 @@ static void hand_back(void)
 		complete(NULL, 0, buffer, buffer_size, buffer_used);
 	buffer = NULL;
 	buffer_used = 0;
+	waiting = NULL;
 }
 
 static void add_record(union record record)
@@ -56,6 +69,8 @@ static void add_record(union record record)
 		request(&buffer, &buffer_size, &(size_t){ 0 });
 	if (kinds[record.any.kind] && buffer) {
 		*(union record *)(buffer + buffer_used) = record;
+		if (record.any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && !record.kernel.end)
+			waiting = (void *)(buffer + buffer_used);
 		buffer_used += sizeof(record);
 	}
 	pthread_mutex_unlock(&lock);
@@ -74,14 +89,20 @@ static void notify_resource(CUpti_CallbackId id, CUstream stream, void *descript
 }
 
 // The body of a driver's function, with its two callbacks.
-#define CALL(name, work, ...)                                                                \
-	CUresult result = CUDA_SUCCESS;                                                      \
-	CUpti_CallbackData call = { CUPTI_API_ENTER, #name, &(name##_params){ __VA_ARGS__ }, \
-				    &result, .correlationId = ++last_correlation };          \
-	notify(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, &call);           \
-	work;                                                                                \
-	call.callbackSite = CUPTI_API_EXIT;                                                  \
-	notify(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, &call);           \
+#define CALL(name, work, ...) CALL_OF(NULL, name, work, __VA_ARGS__)
+#define CALL_OF(kernel, name, work, ...)                                           \
+	CUresult result = CUDA_SUCCESS;                                            \
+	CUpti_CallbackData call = { CUPTI_API_ENTER,                               \
+				    #name,                                         \
+				    &(name##_params){ __VA_ARGS__ },               \
+				    &result,                                       \
+				    (const char *)(kernel),                        \
+				    (CUcontext)CONTEXT_ID,                         \
+				    .correlationId = ++last_correlation };         \
+	notify(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, &call); \
+	work;                                                                      \
+	call.callbackSite = CUPTI_API_EXIT;                                        \
+	notify(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, &call); \
 	return result
 
 static void start(void)
@@ -90,16 +111,31 @@ static void start(void)
 	notify_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, NULL, NULL);
 }
 
-static void run_kernel(const char *name, CUstream stream, void **arguments, uint32_t correlation)
+static CUresult run_kernel(const char *name, CUstream stream, unsigned group, void **arguments,
+			   uint32_t correlation)
 {
-	uint64_t start_ns = now();
-	**(uint64_t **)arguments[0] += *(uint64_t *)arguments[1];
+	uint64_t start_ns = now(), *sum = *(uint64_t **)arguments[0];
+	uint64_t amount = *(uint64_t *)arguments[1];
+	bool waits = strcmp(name, "waits") == 0;
+	if (!group)
+		return CUDA_ERROR_INVALID_VALUE;
+	if (stream == graph.capturing) {
+		graph.name = name;
+		graph.sum = sum;
+		graph.amount = amount;
+		return CUDA_SUCCESS;
+	}
+	if (waits)
+		gate = sum;
+	else
+		*sum += amount;
 	add_record((union record){
 		.kernel = { CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .start = start_ns,
-			    .end = now() + 1, .contextId = CONTEXT_ID,
+			    .end = waits ? 0 : now() + 1, .contextId = CONTEXT_ID,
 			    .streamId = (uint32_t)(uintptr_t)stream, .gridX = 1, .gridY = 1,
 			    .gridZ = 1, .blockX = 1, .blockY = 1, .blockZ = 1,
 			    .correlationId = correlation, .name = name } });
+	return CUDA_SUCCESS;
 }
 
 static void run_copy(uint8_t kind, void *to, const void *from, size_t size, uint32_t correlation)
@@ -207,9 +243,51 @@ CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z,
 			unsigned block_y, unsigned block_z, unsigned shared, CUstream stream,
 			void **arguments, void **extra)
 {
-	CALL(cuLaunchKernel,
-	     run_kernel((const char *)function, stream, arguments, call.correlationId), function, x,
-	     y, z, block_x, block_y, block_z, shared, stream, arguments, extra);
+	CALL_OF(function, cuLaunchKernel,
+		result = run_kernel((const char *)function, stream, block_x, arguments,
+				    call.correlationId),
+		function, x, y, z, block_x, block_y, block_z, shared, stream, arguments, extra);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
+			  void **extra)
+{
+	CALL_OF(function, cuLaunchKernelEx,
+		result = run_kernel((const char *)function, config->hStream, config->blockDimX,
+				    arguments, call.correlationId),
+		config, function, arguments, extra);
+}
+
+CUresult cuMemAllocHost_v2(void **address, size_t size)
+{
+	CALL(cuMemAllocHost_v2, *address = malloc(size), address, size);
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
+{
+	CALL(cuStreamBeginCapture_v2, graph.capturing = stream, stream, mode);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
+{
+	CALL(cuStreamIsCapturing, *status = stream == graph.capturing, stream, status);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *ret)
+{
+	CALL(cuStreamEndCapture, graph.capturing = NULL, stream, ret);
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *ret, CUgraph of, unsigned long long flags)
+{
+	CALL(cuGraphInstantiateWithFlags, , ret, of, flags);
+}
+
+CUresult cuGraphLaunch(CUgraphExec which, CUstream stream)
+{
+	void *arguments[] = { &graph.sum, &graph.amount };
+	CALL(cuGraphLaunch, run_kernel(graph.name, stream, 1, arguments, call.correlationId), which,
+	     stream);
 }
 
 #ifndef DRIVER_ALONE
@@ -250,8 +328,16 @@ CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t per_t
 	return CUPTI_SUCCESS;
 }
 
+static void tear_down(void)
+{
+	torn_down = true;
+}
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
 {
+	static atomic_bool started;
+	if (!atomic_exchange(&started, true))
+		atexit(tear_down);
 	CUpti_CallbackFunc none = NULL;
 	return atomic_compare_exchange_strong(&subscriber, &none, callback)
 		       ? CUPTI_SUCCESS
@@ -307,7 +393,12 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
 	pthread_mutex_lock(&lock);
-	hand_back();
+	if (waiting && !*gate) {
+		waiting->end = now();
+		waiting = NULL;
+	}
+	if (!torn_down && (!waiting || flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED))
+		hand_back();
 	pthread_mutex_unlock(&lock);
 	return CUPTI_SUCCESS;
 }
