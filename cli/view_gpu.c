@@ -2,7 +2,7 @@
 #include "cli/table.h"
 #include "cli/views.h"
 
-#define KERNELS_SHOWN 8
+#define ROWS_SHOWN 8 // Of kernels, and of allocations.
 
 static void print_agents(FILE *stream, struct json_object *agents, size_t limit)
 {
@@ -55,7 +55,19 @@ static void print_code_object(FILE *stream, struct json_object *code, bool all)
 		table_add_member(&table, kernel, "address");
 		table_add_member(&table, kernel, "name");
 	}
-	table_finish(&table, stream, all ? SIZE_MAX : KERNELS_SHOWN);
+	table_finish(&table, stream, all ? SIZE_MAX : ROWS_SHOWN);
+}
+
+static void print_allocations(FILE *stream, struct json_object *allocations, bool all)
+{
+	fprintf(stream, "\nGPU runtime's allocations: %zu\n", json_count(allocations));
+	struct table table = TABLE("ADDRESS", "NODE", "BYTES");
+	FOR_EACH_JSON (allocation, allocations) {
+		table_add_member(&table, allocation, "address");
+		table_add_member(&table, allocation, "node");
+		table_add_member(&table, allocation, "size");
+	}
+	table_finish(&table, stream, all ? SIZE_MAX : ROWS_SHOWN);
 }
 
 static void print_usage(FILE *stream, struct json_object *usage, size_t limit)
@@ -88,6 +100,8 @@ void view_gpu(FILE *stream, struct json_object *gpu, bool all, bool alone)
 	if (shown > limit)
 		fprintf(stream, "\n... and %zu more code objects; --all lists them\n",
 			shown - limit);
+	if (json_count(json_member(gpu, "allocations")))
+		print_allocations(stream, json_member(gpu, "allocations"), all);
 	if (json_count(usage))
 		print_usage(stream, usage, limit);
 }

@@ -25,7 +25,8 @@ file(GLOB engine_sources CONFIGURE_DEPENDS */*.c arch/${LATEATTACH_ARCH}/*.c)
 list(FILTER engine_sources EXCLUDE REGEX "/libattach/core/[^/]*$")
 add_library(engine OBJECT ${engine_sources} inject/stub_image.S core/bridge.c core/elf_image.c
 	core/link_map.c core/merge.c core/reader.c core/registry.c core/relocations.c core/role.c
-	core/mpi_world.c core/rocm.c core/runtime.c core/runtime_table.c core/sdt.c core/thread_list.c core/tls.c)
+	core/mpi_world.c core/rocm.c core/rocr_objects.c
+	core/runtime.c core/runtime_table.c core/sdt.c core/thread_list.c core/tls.c)
 target_sources(engine PRIVATE launch/gate_image.S)
 target_link_libraries(engine PUBLIC proto kernel_programs PkgConfig::ELFUTILS thread_db pthread
 	${CMAKE_DL_LIBS})

@@ -213,10 +213,9 @@ static void join(struct runtime *runtime)
 		return;
 	runtime->refusal = runtime->adapter->gpu->join(runtime);
 	runtime->followed = !runtime->refusal;
-	if (runtime->refusal) {
+	if (runtime->refusal)
 		runtime->told = 0;
-		tell_refusal(runtime);
-	}
+	tell_refusal(runtime);
 }
 
 static void leave_all(void)

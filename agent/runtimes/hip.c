@@ -3,6 +3,7 @@
 
 #include "agent/gpu/api.h"
 #include "agent/gpu/gpu.h"
+#include "agent/loader/lock.h"
 #include "libattach/core/rocm.h"
 
 #define MAX_TABLE_SIZE 65536
@@ -25,13 +26,27 @@ static void add_table(const struct runtime *runtime, const char *first, const ch
 
 static const char *start(struct runtime *runtime)
 {
+	return runtime_pin(runtime) ? "its library cannot be kept loaded" : NULL;
+}
+
+// A thread that is making a table offers it to profilers, for which it needs the loader's lock. So
+// we must not wait for the table with that.
+static const char *join(struct runtime *runtime)
+{
+	if (runtime->api)
+		return NULL;
 	struct gpu_api wanted = { "hip*,__hip*,_Z2?hip*", LATT_API_HIP };
 	add_table(runtime, "hipApiName", "hipInit", &wanted);
 	if (wanted.table_count)
 		add_table(runtime, "__hipPopCallConfiguration", "__hipRegisterFatBinary", &wanted);
+	if (loader_lock(LOADER_PATIENCE_MS)) {
+		gpu_request_survey();
+		return NULL;
+	}
 	const char *failure = gpu_api_open(runtime, &wanted);
 	if (!failure)
 		gpu_api_connect(runtime->api);
+	loader_unlock();
 	return failure;
 }
 
@@ -41,7 +56,7 @@ static int initialise(struct runtime *runtime)
 	return init(0) ? -ENODEV : 0;
 }
 
-static const struct gpu_adapter gpu = { .start = start };
+static const struct gpu_adapter gpu = { .start = start, .join = join };
 
 static const struct runtime_adapter hip = {
 	.name = "hip",

@@ -45,6 +45,13 @@ static void add_code_object(struct json_object *object, const struct latt_gpu_co
 		add_kernel(json_append_object(list), *kernel);
 }
 
+static void add_allocation(struct json_object *object, const struct latt_gpu_allocation *allocation)
+{
+	json_add(object, "address", json_address(allocation->address));
+	json_add(object, "size", json_int(allocation->size));
+	json_add(object, "node", json_int(allocation->node));
+}
+
 static void add_usage(struct json_object *object, const struct latt_gpu_usage *usage)
 {
 	json_add(object, "driver", json_text(usage->driver));
@@ -69,7 +76,10 @@ struct json_object *json_from_gpu(const struct latt_snapshot *snapshot, uint64_t
 	list = json_add(object, "code_objects", json_object_new_array());
 	FOR_EACH (code, gpu->code_objects, gpu->code_object_count)
 		add_code_object(json_append_object(list), *code);
-	json_add(object, "allocations", gpu->has_rocr ? NULL : json_object_new_array());
+	list = json_add(object, "allocations",
+			gpu->lacks_allocations ? NULL : json_object_new_array());
+	FOR_EACH (allocation, gpu->allocations, gpu->allocation_count)
+		add_allocation(json_append_object(list), *allocation);
 	list = json_add(object, "usage", json_object_new_array());
 	FOR_EACH (usage, gpu->usage, gpu->usage_count)
 		add_usage(json_append_object(list), *usage);

@@ -65,17 +65,28 @@ static inline bool aql_is_doorbell(int64_t kind)
 	return kind == AQL_SIGNAL_DOORBELL || kind == AQL_SIGNAL_LEGACY_DOORBELL;
 }
 
-// Whether there is a queue at `address`: it must describe itself, and its doorbell point back at
-// it. ROCr gives each a page of its own.
-static inline bool aql_queue_read(const struct reader *reader, uint64_t address,
-				  struct aql_queue *ret)
+enum aql_queue_kind {
+	AQL_NO_QUEUE,
+	AQL_HARDWARE,
+	// What a profiler gives the program. Ringing its doorbell has ROCr pass its packets through
+	// the profiler to a queue of the hardware's.
+	AQL_PROXY,
+};
+
+// A queue must describe itself, and the doorbell of the hardware's point back at it. ROCr gives
+// each a page of its own. What looks like a proxy may also be the remains of one.
+static inline enum aql_queue_kind aql_queue_kind(const struct reader *reader, uint64_t address,
+						 struct aql_queue *ret)
 {
 	struct aql_signal doorbell;
-	return READ_VALUE(reader, address, ret) &&
-	       ret->read_index_offset == offsetof(struct aql_queue, read_index) && ret->size &&
-	       ret->size <= AQL_MAX_QUEUE_SIZE && !(ret->size & (ret->size - 1)) &&
-	       READ_VALUE(reader, ret->doorbell, &doorbell) && aql_is_doorbell(doorbell.kind) &&
-	       doorbell.queue == address;
+	if (!READ_VALUE(reader, address, ret) ||
+	    ret->read_index_offset != offsetof(struct aql_queue, read_index) || !ret->size ||
+	    ret->size > AQL_MAX_QUEUE_SIZE || ret->size & (ret->size - 1) ||
+	    !READ_VALUE(reader, ret->doorbell, &doorbell))
+		return AQL_NO_QUEUE;
+	if (aql_is_doorbell(doorbell.kind))
+		return doorbell.queue == address ? AQL_HARDWARE : AQL_NO_QUEUE;
+	return doorbell.kind == AQL_SIGNAL_USER ? AQL_PROXY : AQL_NO_QUEUE;
 }
 
 static inline uint64_t aql_slot(const struct aql_queue *queue, uint64_t index)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libattach/base/pool.h"
+#include "libattach/core/runtime.h"
 #include "libattach/process/process.h"
 
 // A list of pointers that grows in the pool, as the snapshot has them. Returns the new, zeroed
@@ -17,7 +18,9 @@ const char *gpu_read_agents(const struct latt_process *process, struct pool *poo
 // From ROCr's list for debuggers, which is at `r_debug`.
 const char *gpu_read_code_objects(struct latt_process *process, uint64_t r_debug, struct pool *pool,
 				  struct latt_gpu *gpu);
-// It comes after those two.
+const char *gpu_read_allocations(struct latt_process *process, const struct runtime_image *image,
+				 struct pool *pool, struct latt_gpu *gpu);
+// It comes after the agents and the code objects.
 const char *gpu_read_queues(struct latt_process *process, struct pool *pool, struct latt_gpu *gpu);
 
 // From the fdinfo of its DRM devices, for any vendor.

@@ -3,6 +3,7 @@
 
 #include "libattach/base/scope.h"
 #include "libattach/core/aql.h"
+#include "libattach/core/rocr_objects.h"
 #include "libattach/core/role.h"
 #include "libattach/gpu/gpu.h"
 #include "libattach/process/maps.h"
@@ -80,7 +81,7 @@ static void describe(const struct reader *reader, struct aql_queue *queue,
 		// It lies before the read index, and so was read earlier.
 		ret->write_index = (int64_t)GREATER(queue->write_index, queue->read_index);
 		read_packets(reader, queue, ret);
-		if (!aql_queue_read(reader, ret->handle, queue))
+		if (aql_queue_kind(reader, ret->handle, queue) != AQL_HARDWARE)
 			break;
 		if ((int64_t)queue->read_index == ret->read_index)
 			return;
@@ -89,19 +90,30 @@ static void describe(const struct reader *reader, struct aql_queue *queue,
 	ret->oldest_packet = LATT_UNKNOWN;
 }
 
+static int64_t node_of(const struct reader *reader, uint64_t handle, const struct latt_gpu *gpu)
+{
+	int64_t node =
+		rocr_node_of(reader, rocr_agent_of(reader, rocr_queue_object(reader, handle)));
+	FOR_EACH (agent, gpu->agents, gpu->agent_count)
+		if ((*agent)->node == node || gpu->agent_count == 1)
+			return (*agent)->node;
+	return LATT_UNKNOWN;
+}
+
 const char *gpu_read_queues(struct latt_process *process, struct pool *pool, struct latt_gpu *gpu)
 {
 	const struct device_reader device = { { read_device }, process };
 	const struct maps *maps = maps_get(process);
 	if (!maps)
 		return "its mappings cannot be read, so its queues are unknown";
+	bool all_placed = true;
 	FOR_EACH (mapping, maps->mappings, maps->count) {
 		uint64_t size = mapping->end - mapping->start;
 		if (size > MAX_MERGED_SIZE || (mapping->inode && size > CPU_PAGE_SIZE))
 			continue;
 		for (uint64_t page = mapping->start; page < mapping->end; page += CPU_PAGE_SIZE) {
 			struct aql_queue found;
-			if (!aql_queue_read(&device.reader, page, &found))
+			if (aql_queue_kind(&device.reader, page, &found) != AQL_HARDWARE)
 				continue;
 			if (gpu->queue_count == MAX_QUEUES)
 				return "it has more than the limit of 4,096 queues";
@@ -110,14 +122,13 @@ const char *gpu_read_queues(struct latt_process *process, struct pool *pool, str
 			if (!queue)
 				return NULL;
 			queue->handle = page;
-			queue->node = gpu->agent_count == 1 ? gpu->agents[0]->node : LATT_UNKNOWN;
+			queue->node = node_of(&device.reader, page, gpu);
+			all_placed &= queue->node != LATT_UNKNOWN;
 			describe(&device.reader, &found, queue);
 			if (queue->oldest_packet != LATT_UNKNOWN)
 				queue->oldest_kernel.name =
 					name_of_kernel(gpu, queue->oldest_kernel.address);
 		}
 	}
-	return gpu->queue_count && gpu->agent_count > 1
-		       ? "which of several GPUs a queue is on is known only to the runtime"
-		       : NULL;
+	return all_placed ? NULL : "the GPU of a queue cannot be found in the runtime's objects";
 }

@@ -12,7 +12,7 @@ static void note(struct inspection *inspection, const char *gap)
 }
 
 // Returns whether the process has ROCr.
-static bool read_code_objects(struct inspection *inspection, struct latt_gpu *gpu)
+static bool read_runtime(struct inspection *inspection, struct latt_gpu *gpu)
 {
 	const struct loader *loader = &inspection->loader;
 	bool found = false;
@@ -23,6 +23,9 @@ static bool read_code_objects(struct inspection *inspection, struct latt_gpu *gp
 		    !has_prefix(path_base_name(library->path), "libhsa-runtime64") ||
 		    !runtime_image_read(&image))
 			continue;
+		if (!gpu->allocation_count && !gpu->lacks_allocations)
+			note(inspection,
+			     gpu_read_allocations(loader->process, &image, inspection->pool, gpu));
 		found = true;
 		note(inspection, gpu_read_code_objects(loader->process,
 						       runtime_symbol(&image, "_amdgpu_r_debug"),
@@ -40,10 +43,8 @@ void inspect_gpu(struct inspection *inspection)
 		return;
 	inspection->snapshot->gpu = gpu;
 	note(inspection, gpu_read_usage(process, pool, gpu));
-	gpu->has_rocr = read_code_objects(inspection, gpu);
-	if (!gpu->has_rocr)
+	if (!read_runtime(inspection, gpu))
 		return;
 	note(inspection, gpu_read_agents(process, pool, gpu));
 	note(inspection, gpu_read_queues(process, pool, gpu));
-	note(inspection, "only the runtime can list its allocations; attach --tool gpu");
 }

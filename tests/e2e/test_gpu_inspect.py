@@ -1,6 +1,7 @@
 """A GPU's state by reading alone, against what the program says of itself."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.gpu import GPU_MEMORY, HSA_VERSIONS, NAMES, Rocm
+from support.gpu import GPU_MEMORY, HSA_VERSIONS, NAMES, Rocm, write_topology
 from support.process import Start, after_mount, wait_until
 from support.workspace import Workspace
 
@@ -50,14 +51,32 @@ def test_a_hang_is_explained(cli: Cli, rocm: Rocm) -> None:
     threads = picture["threads"]
     assert len(gpu["queues"]) == sum(thread["name"] == "firmware" for thread in threads)
     assert {t["role"] for t in threads[1:] if t["name"] != "firmware"} == {"gpu"}
-    assert gpu["allocations"] is None
-    assert [gap["part"] for gap in picture["incomplete"]] == ["gpu"]
+    allocations = {each["address"]: (each["size"], each["node"]) for each in gpu["allocations"]}
+    for at, (address, size) in enumerate(truth["allocations"]):
+        assert allocations[address] == (size, 1 if at else 0)
+    assert not picture["incomplete"]
 
     text = cli.ok("inspect", program.pid, "--only=gpu")
     row = next(line for line in text.splitlines() if hung["handle"] in line)
     assert row.split()[1:] == ["1", "64", "72", "75", "kernel", "east"]
     program.do("release")
+    program.do("free")
+    left = cli.json("inspect", program.pid, "--only=gpu")["gpu"]["allocations"]
+    assert allocations.keys() - {each["address"] for each in left} == {truth["allocations"][-1][0]}
     program.finish()
+
+
+def test_which_gpu_a_queue_is_on(root: None, cli: Cli, rocm: Rocm, tmp_path: Path) -> None:
+    """The second GPU comes after the runtime has started, since the stand-in drives only one."""
+    program = rocm.hsa()
+    write_topology(tmp_path)
+    nodes = tmp_path / "kfd/kfd/topology/nodes"
+    shutil.copytree(nodes / "1", nodes / "2")
+    mount = ["mount", "--bind", str(tmp_path), "/sys/devices/virtual"]
+    subprocess.run(["nsenter", "--mount", f"--target={program.pid}", *mount], check=True)
+    gpu = cli.json("inspect", program.pid, "--only=gpu")["gpu"]
+    assert [agent["node"] for agent in gpu["agents"]] == [1, 2]
+    assert {queue["node"] for queue in gpu["queues"]} == {1}
 
 
 def test_the_state_of_rocr(cli: Cli, rocm: Rocm) -> None:
@@ -69,7 +88,7 @@ def test_the_state_of_rocr(cli: Cli, rocm: Rocm) -> None:
     program.do("shut_down")
     assert states(cli, program.pid) == {"hsa": "loaded"}
     gpu = cli.json("inspect", program.pid, "--only=gpu")["gpu"]
-    assert gpu["queues"] == gpu["code_objects"] == []
+    assert gpu["queues"] == gpu["code_objects"] == gpu["allocations"] == []
 
 
 def test_the_state_of_hip(cli: Cli, rocm: Rocm) -> None:

@@ -70,6 +70,16 @@ def test_having_it_initialised(rocm: Rocm, attach: Attach, workspace: Workspace)
     client.until("log", message=LOAD)
 
 
+def test_a_start_amid_our_own(rocm: Rocm, attach: Attach, workspace: Workspace) -> None:
+    program = rocm.hip(initialised=False)
+    client = attach(program.pid, workspace.library("gpu/starts_hsa"))
+    while len(select(client.events, "log", message="0")) < 2:
+        client.read()
+    program.do("init")
+    program.do("run", 8)
+    program.finish()
+
+
 def test_hip_and_roctx(rocm: Rocm, attach: Attach, workspace: Workspace) -> None:
     """Only HIP 6 has tables of its own."""
     program = rocm.hip(initialised=False)

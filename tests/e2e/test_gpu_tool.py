@@ -1,6 +1,7 @@
 """The gpu tool on the real ROCr and HIP: replay, dispatches, times and ranges."""
 
 import json
+import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -281,6 +282,52 @@ def test_hip_with_ranges(cli: Cli, rocm: Rocm, record: Record) -> None:
     assert select(events, "gpu_mark", name="allocated")
     assert select(events, "gpu_range_begin", name="allocating")[0]["id"] in ends
     program.finish()
+
+
+def test_hip_graphs_and_compiled_kernels(rocm: Rocm, attach: Attach) -> None:
+    program = rocm.hip()
+    program.do("capture", 2)
+    client = attach(program.pid, "gpu:calls=hip,old_queues")
+    assert program.do("graph") == 3
+    program.do("capture", 3)
+    assert program.do("graph") == 7
+    program.do("by_pointer")
+    events = client.detach()
+    calls = {each["correlation"]: each["function"] for each in select(events, "gpu_call")}
+    kernels = select(events, "gpu_kernel", name="north")
+    assert [calls[each["correlation"]] for each in kernels] == [
+        "hipLaunchKernel", *["hipGraphLaunch"] * 2, "hipLaunchKernel", *["hipGraphLaunch"] * 3
+    ]
+    assert all(each["duration_ns"] is not None for each in kernels)
+    assert Counter(calls.values())["__hipPopCallConfiguration"] == 5
+    # Only a table catches a call through an old pointer.
+    assert ("hipDeviceSynchronize" in calls.values()) == (rocm.version != "5.2")
+    program.finish()
+
+
+@pytest.mark.parametrize("option", ["old_queues", "serialise"])
+def test_queues_that_a_profiler_intercepts(
+    rocm: Rocm, attach: Attach, workspace: Workspace, option: str
+) -> None:
+    profiler = workspace.library("gpu/intercepts", *["-DINTERCEPT_CREATE=35"] * (rocm.version < "6"))
+    program = rocm.hsa(f"HSA_TOOLS_LIB={profiler}", stderr=subprocess.PIPE)
+    program.do("run", 8)
+    client = attach(program.pid, f"gpu:calls=none,{option}")
+    for _ in "old", "new":
+        start = len(client.events)
+        workers, truth = program.do("run", 16), program.do("list")
+        for _ in range(64):
+            client.until("gpu_kernel")
+        assert_has_objects(alive(client.events), truth)
+        kernels = select(client.events[start:], "gpu_kernel", duration_ns=None)
+        assert Counter((each["tid"], each["name"]) for each in kernels) == {
+            (worker["tid"], name): 16 for worker, name in zip(workers, NAMES)
+        }
+        program.do("renew_queues")
+    client.detach()
+    program.do("run", 8)
+    program.finish()
+    assert int(program.process.read_errors()) == 4 * 48
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,8 @@ class Rocm:
             pytest.skip(f"no {roctx}; ./dev test fetches it")
         hip = f"-l:libamdhip64.so.{self.version[0]}"
         program = self.workspace.program("gpu/uses_hip", *self.flags, hip, str(roctx))
-        return self.run(program, **options)
+        # The host cannot reach the stand-in's own memory.
+        return self.run(program, "ROC_ENABLE_LARGE_BAR=0", **options)
 
     def run(
         self,

@@ -17,7 +17,6 @@
 #define MAX_TABLE_SIZE 65536
 #define CHANGES_PATIENCE_NS NS_PER_S
 #define SHUT_DOWN_PATIENCE_NS NS_PER_S
-#define GRACE_NS (20 * NS_PER_MS)
 #define CLOCK_SAMPLES 5
 
 struct hsa hsa;
@@ -134,6 +133,18 @@ static void begin_following(void)
 	hsa.following = true;
 }
 
+static void survey_at_rest(void)
+{
+	struct careful_reader careful = careful_reader_open();
+	hsa_code_survey();
+	hsa_memory_survey(&careful);
+	// The runtime's own queues do the copying, so this changes how those run.
+	bool is_new = atomic_exchange(&own.saw_init, false);
+	if (!hsa.times_copies && (is_new || gpu_flags() & LATT_GPU_OLD_QUEUES))
+		hsa.times_copies = hsa_queues_time_copies(&careful.reader, !is_new);
+	careful_reader_close(&careful);
+}
+
 static void survey_objects(void)
 {
 	// The wrappers go straight on until this, and a survey then finds what they made.
@@ -147,32 +158,24 @@ static void survey_objects(void)
 	int64_t deadline_ns = sys_now_ns() + CHANGES_PATIENCE_NS;
 	while (own.changing && sys_now_ns() < deadline_ns)
 		sys_sleep_ns(50 * NS_PER_US);
-	if (own.changing) {
+	if (own.changing)
 		gpu_request_survey();
-	} else {
-		hsa_code_survey();
-		hsa_memory_survey();
-	}
+	else
+		survey_at_rest();
 	own.surveying = false;
 	sys_futex_wake(&own.surveying, INT32_MAX);
-
-	// The runtime's own queues do the copying, so this changes how those run.
-	bool may = atomic_exchange(&own.saw_init, false) || gpu_flags() & LATT_GPU_OLD_QUEUES;
-	if (may && !hsa.times_copies)
-		hsa.times_copies = !hsa.call.amd_profiling_async_copy_enable(true);
 }
 
 static void survey(struct runtime *runtime)
 {
-	// Old queues are about to be changed. One might be in a hsa_queue_destroy() that began
-	// before our wrapper went in.
-	if (!own.surveyed && gpu_flags() & LATT_GPU_OLD_QUEUES)
-		sys_sleep_ns(GRACE_NS);
+	// It has started since we did, so we have no calls yet. We are about to be started again.
+	if (!runtime->api->hsa_root)
+		return;
 	sys_lock(&own.life);
 	// An hsa_shut_down() that began before our wrapper went in could end it under us.
 	bool referenced = !own.surveyed && is_initialised(runtime) && !hsa.call.init();
 	own.surveyed = true;
-	if (is_initialised(runtime) && runtime->api->hsa_root)
+	if (is_initialised(runtime))
 		survey_objects();
 	if (referenced)
 		hsa.call.shut_down();
@@ -304,14 +307,12 @@ static const char *find_calls(const struct gpu_api *api)
 		CALL(amd_profiling_convert_tick_to_system_domain),
 		CALL(amd_queue_cu_get_mask),
 		CALL(amd_queue_cu_set_mask),
-		CALL(amd_queue_get_info),
 	};
 	FOR_EACH (call, calls, ARRAY_SIZE(calls)) {
 		const struct gpu_function *function = gpu_api_find(api, call->name);
-		bool found = function && function->slot;
-		if (!found && call->pointer != (void **)&hsa.call.amd_queue_get_info)
+		if (!function || !function->slot)
 			return lacking(call->name);
-		*call->pointer = found ? function->chain.original : NULL;
+		*call->pointer = function->chain.original;
 	}
 	return NULL;
 }

@@ -11,7 +11,7 @@
 // Flights in the order in which they began: a queue's, or the copies.
 struct track {
 	const struct aql_queue *queue; // NULL for the copies.
-	uint64_t agent;
+	uint64_t agent;		       // 0 if times are not to be had.
 	struct flight *first, *last;
 	struct track *next; // Among those that have flights.
 };

@@ -44,8 +44,6 @@ struct hsa_calls {
 							   uint64_t *ret);
 	int (*amd_queue_cu_get_mask)(uint64_t queue, uint32_t bits, uint32_t *ret);
 	int (*amd_queue_cu_set_mask)(uint64_t queue, uint32_t bits, const uint32_t *mask);
-	int (*amd_queue_get_info)(uint64_t queue, int attribute,
-				  void *ret); // NULL before ROCm 6.2.
 };
 
 // Each part lists its wrappers, and ends the list with an empty row.
@@ -86,8 +84,15 @@ int64_t hsa_time_ns(uint64_t system_ticks);
 // memory.c
 
 extern const struct hsa_wrapper hsa_memory_wrappers[];
+// For memory that the runtime may unmap at any time. If `memory` is negative, it reads nothing.
+struct careful_reader {
+	struct reader reader;
+	long memory;
+};
+struct careful_reader careful_reader_open(void);
+void careful_reader_close(const struct careful_reader *careful);
 // It finds the queues too.
-void hsa_memory_survey(void);
+void hsa_memory_survey(const struct careful_reader *careful);
 
 // code.c
 
@@ -105,6 +110,8 @@ extern const struct hsa_wrapper hsa_queue_wrappers[];
 void hsa_queue_found(uint64_t handle, const struct reader *reader);
 // Drops those that are there no longer.
 void hsa_queues_check(const struct reader *reader);
+// Has the runtime time its copies, and returns whether it does.
+bool hsa_queues_time_copies(const struct reader *reader, bool has_copied);
 bool hsa_queues_poll(void);
 // If `alive`, the runtime and its queues are still there.
 void hsa_queues_forget(bool alive, bool inherited);

@@ -85,16 +85,24 @@ const struct hsa_wrapper hsa_memory_wrappers[] = {
 	{ 0 },
 };
 
-// The runtime may unmap memory of its own at any time.
-struct careful_reader {
-	struct reader reader;
-	long memory;
-};
-
 static bool read_carefully(const struct reader *reader, uint64_t address, void *buffer, size_t size)
 {
 	long memory = ((const struct careful_reader *)reader)->memory;
 	return SYS(pread64, memory, buffer, size, address) == (long)size;
+}
+
+struct careful_reader careful_reader_open(void)
+{
+	return (struct careful_reader){
+		{ read_carefully },
+		SYS(openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC),
+	};
+}
+
+void careful_reader_close(const struct careful_reader *careful)
+{
+	if (careful->memory >= 0)
+		SYS(close, careful->memory);
 }
 
 static bool is_carved(const struct hsa_pointer_info *info)
@@ -129,21 +137,15 @@ static bool search(void *reader, const struct own_mapping *mapping)
 	return true;
 }
 
-void hsa_memory_survey(void)
+void hsa_memory_survey(const struct careful_reader *careful)
 {
-	struct careful_reader careful = {
-		{ read_carefully },
-		SYS(openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC),
-	};
-	if (careful.memory >= 0)
-		hsa_queues_check(&careful.reader);
+	if (careful->memory >= 0)
+		hsa_queues_check(&careful->reader);
 	gpu_objects_mark(hsa.runtime, LATT_EVENT_GPU_ALLOC);
-	bool walked = own_maps_walk(search, &careful);
+	bool walked = own_maps_walk(search, (void *)careful);
 	if (walked)
 		gpu_objects_sweep(hsa.runtime, LATT_EVENT_GPU_ALLOC);
-	if (!walked || careful.memory < 0)
+	if (!walked || careful->memory < 0)
 		gpu_note_gap("the process cannot read its own /proc, so old GPU queues and "
 			     "allocations are missing");
-	if (careful.memory >= 0)
-		SYS(close, careful.memory);
 }

@@ -39,12 +39,20 @@ static void drop(struct reservation **place)
 	gpu_release(reservation, sizeof(*reservation));
 }
 
+// A profiler behind us may call the API meanwhile, and we hold the queue's lock.
+static void ring_through(void (*store)(uint64_t, int64_t), uint64_t doorbell, int64_t value)
+{
+	struct gpu_thread *thread = gpu_quiet_begin();
+	store(doorbell, value);
+	gpu_quiet_end(thread);
+}
+
 static void ring(struct queue_watch *queue, uint64_t end)
 {
 	if (end <= queue->forwarded)
 		return;
 	queue->forwarded = end;
-	hsa.call.signal_store_screlease(queue->shared->doorbell, (int64_t)(end - 1));
+	ring_through(hsa.call.signal_store_screlease, queue->shared->doorbell, (int64_t)(end - 1));
 }
 
 static bool is_serialising(void)
@@ -164,9 +172,7 @@ static bool waits_for_another(struct queue_watch *queue)
 
 static void store_signal(void (*next)(uint64_t, int64_t), uint64_t handle, int64_t value)
 {
-	const struct aql_signal *signal = (const void *)handle;
-	bool is_doorbell = handle && aql_is_doorbell(signal->kind);
-	struct queue_watch *queue = is_doorbell && value >= 0 ? queue_lock(signal->queue) : NULL;
+	struct queue_watch *queue = value >= 0 ? queue_lock_by_doorbell(handle) : NULL;
 	if (!queue) {
 		flights_release_signal(handle, true);
 		next(handle, value);
@@ -180,7 +186,7 @@ static void store_signal(void (*next)(uint64_t, int64_t), uint64_t handle, int64
 	// new.
 	if (end > queue->forwarded || (uint64_t)value < end) {
 		queue->forwarded = GREATER(queue->forwarded, end);
-		next(handle, queue->profiles ? (int64_t)(end - 1) : value);
+		ring_through(next, handle, queue->profiles ? (int64_t)(end - 1) : value);
 	}
 	if (queue->cursor < queue->announced)
 		gpu_request_poll();

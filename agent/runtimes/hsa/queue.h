@@ -16,7 +16,8 @@ struct queue_watch {
 	struct aql_queue *shared;
 	uint64_t number; // The runtime's own, which it never gives to another.
 	int64_t id, agent_id;
-	_Atomic bool used; // A call of the program's has named it.
+	_Atomic uint64_t proxy_doorbell; // Unlike the hardware's, it does not name its queue.
+	_Atomic bool used;		 // A call of the program's has named it.
 	struct track track;
 	bool is_new;   // We saw it made, with kernel times wanted.
 	bool profiles; // We have made the firmware keep times.
@@ -31,6 +32,8 @@ struct queue_watch {
 // Returns it locked; or NULL if it is not watched, or the call is not the program's. A queue that
 // is met for the first time is watched from here on.
 struct queue_watch *queue_lock(uint64_t handle);
+// Likewise, if that signal is a doorbell.
+struct queue_watch *queue_lock_by_doorbell(uint64_t signal);
 void queue_unlock(struct queue_watch *queue);
 // Whether we may put signals in its packets, and hold back its doorbell for that.
 bool queue_is_timed(struct queue_watch *queue);

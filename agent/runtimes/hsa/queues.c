@@ -5,18 +5,17 @@
 #include "agent/agent.h"
 #include "agent/gpu/objects.h"
 #include "agent/runtimes/hsa/queue.h"
+#include "libattach/core/rocr_objects.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
 #define MAX_QUEUES 1024
-#define QUEUE_AGENT 0
-#define AMD_QUEUE_SIZE 256
-#define OBJECT_WORDS 64
 #define MASK_BITS 1024
 
 static struct {
 	_Atomic uint32_t lock; // For taking a place. It comes before a queue's own.
 	_Atomic size_t count;  // No place from here on has been used.
+	_Atomic bool any_proxy;
 	struct queue_watch each[MAX_QUEUES];
 } queues;
 
@@ -32,35 +31,17 @@ static struct queue_watch *find(uint64_t handle)
 	return NULL;
 }
 
-// The runtime's own object for the queue, whose address follows amd_queue_t, points at the agent's,
-// and that address is the agent's handle. Reading is safer than asking, which ROCr 5 does not
-// allow.
-static uint64_t agent_of(uint64_t handle, const struct reader *reader)
-{
-	uint64_t object = read_word_or_0(reader, handle + AMD_QUEUE_SIZE);
-	for (size_t i = 0; object && i < OBJECT_WORDS; i++) {
-		uint64_t word = read_word_or_0(reader, object + i * sizeof(word));
-		FOR_EACH (each, hsa.agents, hsa.agent_count)
-			if (each->is_gpu && each->handle == word)
-				return word;
-	}
-	uint64_t found = 0;
-	if (hsa.call.amd_queue_get_info)
-		hsa.call.amd_queue_get_info(handle, QUEUE_AGENT, &found);
-	return found;
-}
-
-// Its packets from here on are reported. `owner` is its agent, if we saw it made.
-static void watch(uint64_t handle, const struct reader *reader, uint64_t owner)
+// Its packets from here on are reported. `gpu` is its agent, or 0.
+static void watch(uint64_t handle, const struct reader *reader, uint64_t gpu, bool saw_made)
 {
 	struct aql_queue shared;
+	enum aql_queue_kind kind =
+		find(handle) ? AQL_NO_QUEUE : aql_queue_kind(reader, handle, &shared);
 	// It has no number until it is all but made.
-	if (!handle || find(handle) || !aql_queue_read(reader, handle, &shared) ||
-	    shared.id == UINT64_MAX)
+	if (!kind || shared.id == UINT64_MAX)
 		return;
-	uint64_t gpu = owner ? owner : agent_of(handle, reader);
 	struct latt_event birth = {
-		LATT_EVENT_GPU_QUEUE_CREATE, .time_ns = owner ? sys_now_ns() : LATT_UNKNOWN,
+		LATT_EVENT_GPU_QUEUE_CREATE, .time_ns = saw_made ? sys_now_ns() : LATT_UNKNOWN,
 		.gpu_object = { .handle = handle, .size = shared.size, .agent = hsa_agent_id(gpu) }
 	};
 	uint64_t id = gpu_object_add(hsa.runtime, &birth);
@@ -77,8 +58,12 @@ static void watch(uint64_t handle, const struct reader *reader, uint64_t owner)
 		queue->number = shared.id;
 		queue->id = (int64_t)id;
 		queue->agent_id = birth.gpu_object.agent;
-		queue->track = (struct track){ queue->shared, gpu };
-		queue->is_new = owner && gpu_wants(LATT_EVENT_GPU_KERNEL);
+		// The profiler moves each signal to a barrier, whose times are not the kernel's.
+		queue->track = (struct track){ queue->shared, kind == AQL_PROXY ? 0 : gpu };
+		queue->proxy_doorbell = kind == AQL_PROXY ? shared.doorbell : 0;
+		queues.any_proxy |= kind == AQL_PROXY;
+		queue->is_new =
+			saw_made && kind == AQL_HARDWARE && gpu_wants(LATT_EVENT_GPU_KERNEL);
 		queue->profiles = queue->guarded = false;
 		queue->used = false;
 		queue->cursor = queue->announced = queue->forwarded = shared.write_index;
@@ -104,6 +89,8 @@ static void remap(uint64_t handle)
 
 bool queue_is_timed(struct queue_watch *queue)
 {
+	if (queue->proxy_doorbell)
+		return gpu_flags() & LATT_GPU_SERIALISE;
 	if (!queue->is_new && !(gpu_flags() & LATT_GPU_OLD_QUEUES))
 		return false;
 	if (!queue->profiles && !(queue->shared->properties & AQL_QUEUE_PROFILING)) {
@@ -127,15 +114,57 @@ static struct queue_watch *lock_known(uint64_t handle)
 	return NULL;
 }
 
+// Reading is safer than asking, which ROCr 5 does not allow.
+static uint64_t agent_of(uint64_t handle, const struct reader *reader)
+{
+	return rocr_agent_of(reader, rocr_queue_object(reader, handle));
+}
+
+static void adopt(uint64_t handle)
+{
+	struct aql_queue shared;
+	enum aql_queue_kind kind = aql_queue_kind(&own_memory, handle, &shared);
+	if (!kind)
+		return;
+	struct careful_reader careful = careful_reader_open();
+	uint64_t object = rocr_queue_object(&careful.reader, handle);
+	uint64_t gpu = rocr_agent_of(&careful.reader,
+				     kind == AQL_PROXY ? rocr_queue_behind(&careful.reader, object)
+						       : object);
+	careful_reader_close(&careful);
+	watch(handle, &own_memory, gpu, false);
+}
+
+// Only a queue that the program names may be changed. Any other may be in a hsa_queue_destroy()
+// that began before our wrapper went in.
 struct queue_watch *queue_lock(uint64_t handle)
 {
-	if (!hsa.following || !gpu_thread())
+	if (!handle || !hsa.following || !gpu_thread())
 		return NULL;
-	watch(handle, &own_memory, 0);
+	if (!find(handle))
+		adopt(handle);
 	struct queue_watch *queue = lock_known(handle);
-	if (queue)
+	if (queue) {
 		atomic_store_explicit(&queue->used, true, memory_order_relaxed);
+		queue_is_timed(queue);
+	}
 	return queue;
+}
+
+struct queue_watch *queue_lock_by_doorbell(uint64_t signal)
+{
+	const struct aql_signal *doorbell = (const void *)signal;
+	if (!doorbell)
+		return NULL;
+	if (aql_is_doorbell(doorbell->kind))
+		return queue_lock(doorbell->queue);
+	FOR_EACH (queue, queues.each, queues.any_proxy ? queues.count : 0) {
+		uint64_t handle = queue->handle;
+		// That of a queue whose end we missed may be another signal by now.
+		if (handle && queue->proxy_doorbell == signal && queue->used)
+			return queue_lock(handle);
+	}
+	return NULL;
 }
 
 void queue_unlock(struct queue_watch *queue)
@@ -152,7 +181,7 @@ static void drop_if_gone(uint64_t handle, const struct reader *reader)
 	if (!queue)
 		return;
 	bool gone = !queue->used &&
-		    (!aql_queue_read(reader, handle, &shared) || shared.id != queue->number);
+		    (!aql_queue_kind(reader, handle, &shared) || shared.id != queue->number);
 	if (gone)
 		queue->handle = 0;
 	queue_unlock(queue);
@@ -167,15 +196,37 @@ void hsa_queues_check(const struct reader *reader)
 			drop_if_gone(queue->handle, reader);
 }
 
-// The runtime's own queues, which copy, are prepared for timing here: we see no call on them.
 void hsa_queue_found(uint64_t handle, const struct reader *reader)
 {
-	watch(handle, reader, 0);
-	struct queue_watch *queue = gpu_flags() & LATT_GPU_OLD_QUEUES ? lock_known(handle) : NULL;
-	if (queue) {
-		queue_is_timed(queue);
-		queue_unlock(queue);
-	}
+	struct aql_queue shared;
+	if (find(handle) || aql_queue_kind(reader, handle, &shared) != AQL_HARDWARE)
+		return;
+	uint64_t proxy = rocr_proxy_of(reader, handle);
+	watch(proxy ? proxy : handle, reader, agent_of(handle, reader), false);
+}
+
+static bool has_profiling(const struct queue_watch *queue, const struct reader *reader, bool on)
+{
+	struct aql_queue shared;
+	return queue->handle && aql_queue_kind(reader, queue->handle, &shared) == AQL_HARDWARE &&
+	       shared.id == queue->number && !!(shared.properties & AQL_QUEUE_PROFILING) == on;
+}
+
+// The runtime turns profiling on for the queues with which it copies, and so shows which those are.
+// They last as long as it does. A queue of the program's that changes meanwhile is safe too, since
+// its end would come through our wrapper, which waits for the survey.
+bool hsa_queues_time_copies(const struct reader *reader, bool has_copied)
+{
+	bool was_off[MAX_QUEUES];
+	size_t count = has_copied ? queues.count : 0;
+	for (size_t i = 0; i < count; i++)
+		was_off[i] = has_profiling(&queues.each[i], reader, false);
+	if (hsa.call.amd_profiling_async_copy_enable(true))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (was_off[i] && has_profiling(&queues.each[i], reader, true))
+			remap(queues.each[i].handle);
+	return true;
 }
 
 bool hsa_queues_poll(void)
@@ -218,7 +269,7 @@ static int wrap_queue_create(uint64_t owner, uint32_t size, uint32_t type, void 
 				       group_bytes, ret);
 	if (!status && hsa.following) {
 		drop_if_gone(*ret, &own_memory);
-		watch(*ret, &own_memory, owner);
+		watch(*ret, &own_memory, owner, true);
 	}
 	hsa_change_end(begun);
 	return status;

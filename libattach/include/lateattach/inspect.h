@@ -145,15 +145,23 @@ struct latt_gpu_usage {
 	const char *unit; /**< "ns", "cycles", "bytes" or "engines" */
 };
 
-/** An empty list may be NULL. */
+struct latt_gpu_allocation {
+	uint64_t address;
+	int64_t size;
+	int64_t node; /**< Whose memory it is, which may be a CPU. */
+};
+
+/** An empty list may be NULL. All but `usage` are empty without ROCr. */
 struct latt_gpu {
-	bool has_rocr; /**< Only then are there agents, queues and code objects. */
 	size_t agent_count;
 	const struct latt_gpu_agent *const *agents;
 	size_t queue_count;
 	const struct latt_gpu_queue *const *queues;
 	size_t code_object_count;
 	const struct latt_gpu_code_object *const *code_objects;
+	bool lacks_allocations; /**< They could not be read. */
+	size_t allocation_count;
+	const struct latt_gpu_allocation *const *allocations;
 	size_t usage_count;
 	const struct latt_gpu_usage *const *usage;
 };
