@@ -143,6 +143,13 @@ static size_t symbol_count(const struct elf_dynamic *dynamic)
 	return last + 1;
 }
 
+static void trace_handed_out(const struct runtime *runtime, bool on)
+{
+	for (struct gpu_function *each = newest_function; each; each = each->older)
+		if (each->handed_out && each->runtime == runtime->row->name)
+			(on ? slot_chain_add : slot_chain_remove)(&each->chain, &each->tracer);
+}
+
 const char *gpu_api_open(struct runtime *runtime, const struct gpu_api *wanted)
 {
 	const struct elf_dynamic *dynamic = &runtime->image.dynamic;
@@ -160,6 +167,7 @@ const char *gpu_api_open(struct runtime *runtime, const struct gpu_api *wanted)
 		    pattern_match_symbol(api->pattern, symbol, NULL))
 			add_function(runtime, symbol);
 	}
+	trace_handed_out(runtime, true);
 	return NULL;
 }
 
@@ -175,6 +183,17 @@ void gpu_function_wrap(struct gpu_function *function, void *wrapper, void *next)
 {
 	function->adapter = (struct slot_link){ wrapper, &adapter_rank, next };
 	slot_chain_add(&function->chain, &function->adapter);
+}
+
+void *gpu_api_hand_out(struct runtime *runtime, const char *name, void *address)
+{
+	if (!runtime->api || gpu_api_find(runtime->api, name))
+		return address;
+	struct gpu_function *function = function_at(runtime, name, address);
+	if (!function || (!function->handed_out && !prepare_chain(function)))
+		return address;
+	function->handed_out = true;
+	return function->chain.head;
 }
 
 void gpu_api_connect(struct gpu_api *api)
@@ -207,6 +226,8 @@ void gpu_api_close(struct runtime *runtime, bool mapped)
 	if (!api)
 		return;
 	wraps_remove_own_of(api);
+	if (mapped)
+		trace_handed_out(runtime, false);
 	FOR_EACH (each, api->functions, api->count) {
 		struct gpu_function *function = *each;
 		function->chain.first = NULL;

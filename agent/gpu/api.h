@@ -30,6 +30,7 @@ struct gpu_function {
 	struct tool_link **tool_links; // For tool_tables.c: one for each place, or NULL.
 
 	struct wrap wrap;
+	bool handed_out;	  // By the runtime, as a pointer, which may outlast us.
 	struct slot_chain beyond; // Its head goes on to what the GOT held.
 };
 
@@ -59,6 +60,9 @@ const char *gpu_api_open(struct runtime *runtime, const struct gpu_api *wanted);
 struct gpu_function *gpu_api_find(const struct gpu_api *api, const char *name);
 // Adds the adapter's own wrapper. `next` is as for latt_wrap().
 void gpu_function_wrap(struct gpu_function *function, void *wrapper, void *next);
+// For a function that the runtime does not export but hands out. Returns what the program is to get
+// in its place, which is traced whenever the runtime is followed.
+void *gpu_api_hand_out(struct runtime *runtime, const char *name, void *address);
 // Sends the program's calls through the chains.
 void gpu_api_connect(struct gpu_api *api);
 // Accepts a runtime that has none.

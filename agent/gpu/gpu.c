@@ -309,9 +309,9 @@ void gpu_sweep(void)
 void gpu_drain(uint64_t places)
 {
 	uint64_t following = 0;
-	FOR_EACH (tool, agent->tools, MAX_TOOLS)
-		if (tool->state == TOOL_RUNNING && has_subscribed(tool))
-			following |= 1ULL << (tool - agent->tools);
+	for (size_t i = 0; i < MAX_TOOLS; i++)
+		if (agent->tools[i].state == TOOL_RUNNING && has_subscribed(&agent->tools[i]))
+			following |= 1ULL << i;
 	if (!(following & places))
 		return;
 	FOR_EACH_GPU_RUNTIME(runtime)
@@ -321,10 +321,10 @@ void gpu_drain(uint64_t places)
 						adapter->drain
 					? adapter->drain(runtime, !(following & ~places))
 					: 0;
-		FOR_EACH (tool, agent->tools, untold ? MAX_TOOLS : 0)
-			if (places >> (tool - agent->tools) & 1 &&
-			    tool->subscribers[LATT_EVENT_GPU_KERNEL])
-				latt_log(tool->handle, "%s has yet to tell the end of %zu kernels",
+		for (size_t i = 0; untold && i < MAX_TOOLS; i++)
+			if ((places & following) >> i & 1)
+				latt_log(agent->tools[i].handle,
+					 "%s has yet to tell the end of %zu kernels",
 					 runtime->row->name, untold);
 	}
 }

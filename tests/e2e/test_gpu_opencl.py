@@ -180,6 +180,27 @@ def test_old_queues_are_timed_only_on_request(opencl: NewProgram, record: Record
     program.finish()
 
 
+def test_old_queues_stay_out_of_order(opencl: NewProgram, record: Record) -> None:
+    program = opencl(OUT_OF_ORDER)
+    program.do("run", 8)
+    client = record(program, "gpu:old_queues")
+    program.do("overtake")
+    kernels = select(client.detach(), "gpu_kernel", duration_ns=None)
+    assert sorted(each["name"] for each in kernels) == ["east", "east", "north"]
+    program.do("run", 8)
+    program.finish()
+
+
+def test_an_extension_that_is_looked_up_while_we_are_in(opencl: NewProgram, record: Record) -> None:
+    program = opencl(PLAIN)
+    for _ in range(2):
+        client = record(program, "gpu")
+        status = program.do("extension")
+        [call] = select(client.detach(), "gpu_call", function="clFinalizeCommandBufferKHR")
+        assert call["result"] == status == program.do("extension") < 0
+    program.finish()
+
+
 def test_objects_from_before_the_driver_starts(opencl: NewProgram, attach: Attach) -> None:
     program = opencl(None)
     client = attach(program.pid, "gpu:calls=none")

@@ -309,7 +309,8 @@ def test_hip_graphs_and_compiled_kernels(rocm: Rocm, attach: Attach) -> None:
 def test_queues_that_a_profiler_intercepts(
     rocm: Rocm, attach: Attach, workspace: Workspace, option: str
 ) -> None:
-    profiler = workspace.library("gpu/intercepts", *["-DINTERCEPT_CREATE=35"] * (rocm.version < "6"))
+    flags = ["-DINTERCEPT_CREATE=35"] if rocm.version == "5.2" else []
+    profiler = workspace.library("gpu/intercepts", *flags)
     program = rocm.hsa(f"HSA_TOOLS_LIB={profiler}", stderr=subprocess.PIPE)
     program.do("run", 8)
     client = attach(program.pid, f"gpu:calls=none,{option}")

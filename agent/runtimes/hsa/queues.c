@@ -38,7 +38,7 @@ static void watch(uint64_t handle, const struct reader *reader, uint64_t gpu, bo
 	enum aql_queue_kind kind =
 		find(handle) ? AQL_NO_QUEUE : aql_queue_kind(reader, handle, &shared);
 	// It has no number until it is all but made.
-	if (!kind || shared.id == UINT64_MAX)
+	if (!handle || !kind || shared.id == UINT64_MAX)
 		return;
 	struct latt_event birth = {
 		LATT_EVENT_GPU_QUEUE_CREATE, .time_ns = saw_made ? sys_now_ns() : LATT_UNKNOWN,

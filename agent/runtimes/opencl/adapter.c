@@ -65,6 +65,7 @@ static const char *start(struct runtime *runtime)
 	add_wrappers(runtime->api, opencl_object_wrappers);
 	add_wrappers(runtime->api, opencl_buffer_wrappers);
 	add_wrappers(runtime->api, opencl_command_wrappers);
+	add_wrappers(runtime->api, opencl_extension_wrappers);
 	started = runtime;
 	diverted = false;
 	opencl.session++;

@@ -29,7 +29,8 @@ struct command {
 #define WAITS cl_uint wait_count, const cl_event *wait_list, cl_event *event
 #define COMMAND_WAITS command.wait_count, command.wait_list, command.event
 
-// A marker on a queue that is out of order would wait for commands that the kernel does not.
+// A marker on a queue that is out of order would wait for commands that the kernel does not. On
+// PoCL it does even if it has a wait list, and the program may then hang.
 static cl_command_queue twin_of(struct counted *queue)
 {
 	cl_context context;

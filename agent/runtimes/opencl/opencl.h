@@ -74,7 +74,7 @@ struct opencl_wrapper {
 	}
 
 extern const struct opencl_wrapper opencl_object_wrappers[], opencl_buffer_wrappers[],
-	opencl_command_wrappers[];
+	opencl_command_wrappers[], opencl_extension_wrappers[];
 
 // Returns whether it succeeded.
 #define ASK(function, object, question, answer) \

@@ -57,7 +57,6 @@ static uint64_t run_batch(int worker, uint64_t first)
 void **__hipRegisterFatBinary(const void *wrapper);
 void __hipRegisterFunction(void **module, const void *stub, const char *symbol, const char *name,
 			   unsigned limit, void *, void *, void *, void *, int *);
-hipError_t __hipPopCallConfiguration(dim3 *grid, dim3 *group, size_t *shared, hipStream_t *stream);
 // NOLINTEND(bugprone-reserved-identifier)
 
 // What hipcc makes of a kernel, and of north<<<1, 1, 0, stream>>>().

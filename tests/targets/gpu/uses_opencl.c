@@ -218,6 +218,42 @@ static void shapes(uint64_t unused)
 	CHECK(!clReleaseMemObject(a) && !clReleaseMemObject(b));
 	CHECK(!clReleaseMemObject(x) && !clReleaseMemObject(y));
 }
+
+static cl_int status_of(cl_event event)
+{
+	cl_int status;
+	CHECK(!clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status), &status,
+			      NULL));
+	return status;
+}
+
+// On a queue that is out of order, a kernel passes one that waits; but not if a barrier is between.
+static void overtake(uint64_t unused)
+{
+	struct lane second = { lanes[0].queue, lanes[1].kernel, lanes[1].sum };
+	cl_event held, passes, behind, opened = clCreateUserEvent(context, NULL);
+	CHECK(!launch(lanes, ++workers[0].launched, &opened, &held));
+	CHECK(!launch(&second, ++workers[1].launched, NULL, &passes) &&
+	      !clWaitForEvents(1, &passes));
+	CHECK(!clEnqueueBarrierWithWaitList(second.queue, 0, NULL, NULL));
+	CHECK(!launch(&second, ++workers[1].launched, NULL, &behind) && !clFlush(second.queue));
+	usleep(20000); // A wrong order needs time to show.
+	CHECK(status_of(held) > CL_RUNNING && status_of(behind) > CL_RUNNING);
+	CHECK(!clSetUserEventStatus(opened, CL_COMPLETE) && !clFinish(second.queue));
+	CHECK(status_of(held) == CL_COMPLETE && status_of(behind) == CL_COMPLETE);
+}
+
+// Answers with the status of an extension's function, which it looks up the first time.
+static void extension(uint64_t unused)
+{
+	static cl_int (*finalize)(void *command_buffer);
+	cl_platform_id platform;
+	CHECK(!clGetPlatformIDs(1, &platform, NULL));
+	if (!finalize)
+		finalize = clGetExtensionFunctionAddressForPlatform(platform,
+								    "clFinalizeCommandBufferKHR");
+	printf("%d", finalize(NULL));
+}
 #endif
 
 // Answers with the statuses of calls that the driver refuses.
@@ -286,6 +322,8 @@ int main(void)
 				       { "copy", copy, true },
 #ifndef BY_POINTER
 				       { "shapes", shapes, false },
+				       { "overtake", overtake, false },
+				       { "extension", extension, true },
 #endif
 				       { "err", err, true },
 				       { "hold", hold, false },
