@@ -12,7 +12,6 @@
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"
 #include "libattach/delivery/deliver.h"
-#include "libattach/follow/follower.h"
 #include "proto/macros.h"
 
 struct attaching {
@@ -197,21 +196,4 @@ struct latt_error *attach_to_one(struct latt_process *process, const char *const
 	else
 		*ret = (struct latt_attachment *)attaching->attachment;
 	return error;
-}
-
-struct latt_error *latt_attach(struct latt_process *process, const char *const *tools,
-			       size_t tool_count, const struct latt_opts *given,
-			       struct latt_attachment **ret)
-{
-	struct latt_opts opts;
-	TRY(opts_read(given,
-		      LATT_ASSUME_SECCOMP_OK | LATT_KEEP | LATT_EXACT | LATT_ISOLATE | LATT_FOLLOW,
-		      &opts));
-	if (tool_count > MAX_TOOLS)
-		return error_create(LATT_ERROR_INVALID, "%d tools are the limit; name fewer",
-				    MAX_TOOLS);
-	if (tool_count ? !tools : opts.flags & LATT_KEEP)
-		return error_create(LATT_ERROR_INVALID, "there is no tool to start; name one");
-	return (opts.flags & LATT_FOLLOW ? follower_attach : attach_to_one)(process, tools,
-									    tool_count, &opts, ret);
 }

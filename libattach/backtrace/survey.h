@@ -5,11 +5,11 @@
 // works.
 #pragma once
 
+#include "libattach/probes/task_iterator.h"
 #include "libattach/process/tasks.h"
 #include "libattach/stacks/unwind.h"
 #include "libattach/trace/blocked_call.h"
 #include "libattach/trace/tracee.h"
-#include "libattach/watch/task_iterator.h"
 #include "proto/macros.h"
 
 #define FUTEX_EVIDENCE_WORDS 8

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/registers.h"
-#include "libattach/watch/programs.h"
-#include "libattach/watch/sites.h"
+#include "libattach/probes/programs.h"
+#include "libattach/probes/sites.h"
 
 bool broker_is_there(void);
 NEVER_NULL struct latt_error *broker_gone_error(void);

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "libattach/broker/check.h"
+#include "libattach/probes/libbpf.h"
+#include "libattach/probes/probes.h"
 #include "libattach/process/maps.h"
 #include "libattach/process/tasks.h"
-#include "libattach/watch/libbpf.h"
-#include "libattach/watch/probes.h"
 
 #define AUTO_CHECKED __attribute__((cleanup(checked_deinit)))
 

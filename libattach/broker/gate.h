@@ -1,9 +1,9 @@
 // What the broker does for one watch or one look at stacks, and what it checks first.
 #pragma once
 
-#include "libattach/watch/programs.h"
-#include "libattach/watch/sites.h"
-#include "libattach/watch/task_iterator.h"
+#include "libattach/probes/programs.h"
+#include "libattach/probes/sites.h"
+#include "libattach/probes/task_iterator.h"
 
 // The one process that a broker is for, and on whose behalf.
 struct charge {

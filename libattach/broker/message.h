@@ -5,8 +5,8 @@
 #pragma once
 
 #include "bpf/registers.h"
-#include "libattach/watch/programs.h"
-#include "libattach/watch/sites.h"
+#include "libattach/probes/programs.h"
+#include "libattach/probes/sites.h"
 
 #define MESSAGE_FDS 2
 

@@ -8,9 +8,9 @@
 #include "libattach/base/file.h"
 #include "libattach/broker/client.h"
 #include "libattach/doctor/examination.h"
+#include "libattach/probes/task_iterator.h"
 #include "libattach/trace/sample.h"
 #include "libattach/watch/route.h"
-#include "libattach/watch/task_iterator.h"
 #include "proto/macros.h"
 
 #define OWN_PROCESSES_PARANOIA 2

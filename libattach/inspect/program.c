@@ -4,7 +4,7 @@
 
 #include "libattach/arch/arch.h"
 #include "libattach/inspect/inspection.h"
-#include "libattach/loader/phase.h"
+#include "libattach/threads/phase.h"
 #include "proto/macros.h"
 #include "proto/schema.h"
 

@@ -2,27 +2,13 @@
 
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
-#include "libattach/process/tasks.h"
+#include "libattach/threads/phase.h"
 #include "libattach/visit/visit.h"
 
 // The loader takes as long as its file system and its auditors do.
 #define LOADER_PATIENCE_NS (INT64_MAX / 2)
 #define MAX_DYNAMIC_ENTRIES 4096
 #define MAX_RTLD_GLOBAL_SIZE 16384
-
-uint64_t gate_find(const struct latt_process *process)
-{
-	struct task_stat stat;
-	struct gate gate;
-	if (!task_read_stat(process, process->live_tid, &stat))
-		return 0;
-	uint64_t address =
-		read_word_or_0(&process->reader, stat.stack_start - sizeof(uint64_t)) + GATE_STATE;
-	return READ_VALUE(&process->reader, address, &gate) && gate.magic == GATE_MAGIC &&
-			       gate.stage != GATE_OPEN
-		       ? address
-		       : 0;
-}
 
 static struct latt_error *allow(struct latt_process *process, uint64_t gate, uint32_t stage)
 {
@@ -103,7 +89,7 @@ static struct latt_error *make_plan(struct loader *loader, struct gate_plan *ret
 
 struct latt_error *gate_hold(struct latt_process *process, const _Atomic bool *cancelled)
 {
-	uint64_t gate = gate_find(process);
+	uint64_t gate = phase_find_gate(process);
 	TRY(await(process, gate, GATE_ARRIVED, cancelled));
 	struct loader loader;
 	struct gate_plan plan;
@@ -119,7 +105,7 @@ struct latt_error *gate_hold(struct latt_process *process, const _Atomic bool *c
 
 struct latt_error *gate_open(struct latt_process *process, uint32_t timeout_ms, bool only_if_ready)
 {
-	uint64_t gate = gate_find(process);
+	uint64_t gate = phase_find_gate(process);
 	if (!gate)
 		return NULL;
 	struct latt_error *error = visit_await_replay(process, timeout_ms);

@@ -4,9 +4,6 @@
 #include "libattach/core/gate.h"
 #include "libattach/process/process.h"
 
-// The address of the gate's state, or 0 unless the main thread has yet to pass one.
-uint64_t gate_find(const struct latt_process *process);
-
 // Waits for the loader, has glibc initialised, and returns once the main thread is held. It gives
 // up when `*cancelled` is set; that may be NULL.
 struct latt_error *gate_hold(struct latt_process *process, const _Atomic bool *cancelled);

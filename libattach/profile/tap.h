@@ -6,8 +6,8 @@
 #include <pthread.h>
 
 #include "libattach/arch/arch.h"
+#include "libattach/base/closer.h"
 #include "libattach/process/process.h"
-#include "libattach/watch/closer.h"
 
 #define TAP_QUICKENING 10
 

@@ -6,12 +6,12 @@
 #include "libattach/arch/arch.h"
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
+#include "libattach/probes/libbpf.h"
+#include "libattach/probes/multi_link.h"
+#include "libattach/probes/programs.h"
 #include "libattach/process/files.h"
 #include "libattach/symbols/readable.h"
 #include "libattach/tally/chosen.h"
-#include "libattach/watch/libbpf.h"
-#include "libattach/watch/multi_link.h"
-#include "libattach/watch/programs.h"
 #include "proto/macros.h"
 
 #define MAX_FUNCTIONS 8192

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "bpf/calls.h"
+#include "libattach/base/closer.h"
 #include "libattach/profile/images.h"
-#include "libattach/watch/closer.h"
 
 // What all the processes share.
 struct call_probes {

@@ -8,11 +8,10 @@
 #include "libattach/base/scope.h"
 #include "libattach/inject/inject.h"
 #include "libattach/inject/landing.h"
-#include "libattach/launch/gate.h"
-#include "libattach/loader/phase.h"
 #include "libattach/process/files.h"
 #include "libattach/process/maps.h"
 #include "libattach/process/rights.h"
+#include "libattach/threads/phase.h"
 
 // A link map that changes as we read it looks damaged too, but not for this long.
 #define DAMAGE_PATIENCE_NS (300 * NS_PER_MS)
@@ -170,7 +169,7 @@ void visit_describe(const struct visit *visit, struct agent_setup *ret)
 	*ret = (struct agent_setup){
 		.layout = loader->layout,
 		.phase = phase_read(loader),
-		.gate = gate_find(visit->process),
+		.gate = phase_find_gate(visit->process),
 		.execve = loader_libc_symbol(loader, "execve", NULL),
 		.thread_atexit = loader_libc_symbol(loader, "__cxa_thread_atexit_impl", NULL),
 	};

@@ -8,7 +8,7 @@
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
-#include "libattach/loader/phase.h"
+#include "libattach/threads/phase.h"
 #include "libattach/threads/threads.h"
 #include "libattach/watch/census.h"
 

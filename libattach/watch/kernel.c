@@ -6,7 +6,7 @@
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
 #include "libattach/broker/client.h"
-#include "libattach/watch/libbpf.h"
+#include "libattach/probes/libbpf.h"
 
 #define ENOUGH (-ECANCELED)
 

@@ -2,7 +2,7 @@
 // processes. The programs behind them are its own, or else a broker's.
 #pragma once
 
-#include "libattach/watch/programs.h"
+#include "libattach/probes/programs.h"
 
 // Returns false to be given no more for now.
 typedef bool record_handler(void *context, const struct watch_record *record);

@@ -6,8 +6,8 @@
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/broker/client.h"
+#include "libattach/probes/probes.h"
 #include "libattach/process/tasks.h"
-#include "libattach/watch/probes.h"
 #include "proto/macros.h"
 
 static const struct {

@@ -1,4 +1,4 @@
-#include "libattach/watch/libbpf.h"
+#include "libattach/probes/libbpf.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

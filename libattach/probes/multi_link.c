@@ -1,9 +1,9 @@
-#include "libattach/watch/multi_link.h"
+#include "libattach/probes/multi_link.h"
 
 #include <sys/syscall.h>
 
 #include "libattach/base/scope.h"
-#include "libattach/watch/libbpf.h"
+#include "libattach/probes/libbpf.h"
 #include "proto/macros.h"
 
 int multi_link_create(int program, pid_t pid, const char *path, size_t count,

@@ -1,11 +1,11 @@
-#include "libattach/watch/task_iterator.h"
+#include "libattach/probes/task_iterator.h"
 
 #include <string.h>
 #include <sys/syscall.h>
 
 #include "libattach/base/scope.h"
-#include "libattach/watch/libbpf.h"
-#include "libattach/watch/programs.h"
+#include "libattach/probes/libbpf.h"
+#include "libattach/probes/programs.h"
 
 extern const char registers_program[], registers_program_end[];
 

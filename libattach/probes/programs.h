@@ -3,8 +3,8 @@
 #pragma once
 
 #include "bpf/watch.h"
+#include "libattach/base/closer.h"
 #include "libattach/base/error.h"
-#include "libattach/watch/closer.h"
 
 enum loader_program {
 	PROGRAM_MULTI,

@@ -1,4 +1,4 @@
-#include "libattach/watch/sites.h"
+#include "libattach/probes/sites.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

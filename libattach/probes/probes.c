@@ -1,4 +1,4 @@
-#include "libattach/watch/probes.h"
+#include "libattach/probes/probes.h"
 
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
@@ -10,9 +10,9 @@
 
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/probes/libbpf.h"
+#include "libattach/probes/multi_link.h"
 #include "libattach/process/tasks.h"
-#include "libattach/watch/libbpf.h"
-#include "libattach/watch/multi_link.h"
 #include "proto/macros.h"
 
 // A thread that is born meanwhile may or may not have inherited a breakpoint, and gets its own.

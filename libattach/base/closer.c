@@ -1,4 +1,4 @@
-#include "libattach/watch/closer.h"
+#include "libattach/base/closer.h"
 
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"

@@ -1,4 +1,4 @@
-#include "libattach/watch/programs.h"
+#include "libattach/probes/programs.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -7,9 +7,9 @@
 
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/probes/libbpf.h"
+#include "libattach/probes/multi_link.h"
 #include "libattach/process/tasks.h"
-#include "libattach/watch/libbpf.h"
-#include "libattach/watch/multi_link.h"
 #include "proto/macros.h"
 
 extern const char watch_programs[], watch_programs_end[];

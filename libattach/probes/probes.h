@@ -2,8 +2,8 @@
 // code is touched.
 #pragma once
 
-#include "libattach/watch/programs.h"
-#include "libattach/watch/sites.h"
+#include "libattach/probes/programs.h"
+#include "libattach/probes/sites.h"
 
 struct probe_request {
 	struct programs *programs;

@@ -1,9 +1,9 @@
-#include "libattach/loader/phase.h"
+#include "libattach/threads/phase.h"
 
 #include <string.h>
 
 #include "libattach/base/scope.h"
-#include "libattach/launch/gate.h"
+#include "libattach/core/gate.h"
 #include "libattach/process/maps.h"
 #include "libattach/threads/threads.h"
 #include "proto/macros.h"
@@ -19,6 +19,20 @@ bool phase_is_past_loading(const struct loader *loader)
 		if (library->entry.init_called)
 			return true;
 	return !link_map_is_changing(&loader->process->reader, &loader->layout);
+}
+
+uint64_t phase_find_gate(const struct latt_process *process)
+{
+	struct task_stat stat;
+	struct gate gate;
+	if (!task_read_stat(process, process->live_tid, &stat))
+		return 0;
+	uint64_t address =
+		read_word_or_0(&process->reader, stat.stack_start - sizeof(uint64_t)) + GATE_STATE;
+	return READ_VALUE(&process->reader, address, &gate) && gate.magic == GATE_MAGIC &&
+			       gate.stage != GATE_OPEN
+		       ? address
+		       : 0;
 }
 
 // exit() ends in a call that never returns. So the address behind that call is on a stack only
@@ -46,7 +60,7 @@ enum latt_phase phase_read(const struct loader *loader)
 	if (loader->kind == LIBC_GLIBC && loader->result == WALK_DONE &&
 	    !phase_is_past_loading(loader))
 		return LATT_PHASE_LOADING;
-	if (gate_find(process))
+	if (phase_find_gate(process))
 		return LATT_PHASE_LOADING;
 	struct thread_entry main_thread;
 	struct task_stat stat;
