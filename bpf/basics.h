@@ -15,3 +15,11 @@
 // The verifier follows each way out of a loop through all that comes after. It checks a global
 // function by itself, once; but that can take only numbers.
 #define CHECKED_ALONE __attribute__((noinline))
+
+// 0 if it is unreadable. We cannot wait for a page that is not in memory.
+INLINE uint64_t user_word(uint64_t address)
+{
+	uint64_t word;
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
+}

@@ -56,8 +56,7 @@ int latt_enter(void *context)
 {
 	uint64_t cookie = bpf_get_attach_cookie(context);
 	struct open_call open = { { cookie >> 32, (uint32_t)cookie } };
-	uint64_t sp = CONTEXT_SP(context);
-	bpf_probe_read_user(&open.site.return_address, sizeof(uint64_t), (const void *)sp);
+	open.site.return_address = CONTEXT_RETURN_ADDRESS(context);
 	struct call_counts *counts = bpf_map_lookup_elem(&sites, &open.site);
 	if (!counts) {
 		bpf_map_update_elem(&sites, &open.site, &(struct call_counts){ 0 }, BPF_NOEXIST);
@@ -69,7 +68,7 @@ int latt_enter(void *context)
 	struct call_site place = { open.site.process, 0, open.site.return_address };
 	if (!bpf_map_lookup_elem(&armed, &place))
 		return 0;
-	struct frame frame = { bpf_get_current_pid_tgid(), sp + sizeof(uint64_t) };
+	struct frame frame = { bpf_get_current_pid_tgid(), CONTEXT_SP_AFTER_RETURN(context) };
 	open.start_ns = bpf_ktime_get_ns();
 	bpf_map_update_elem(&open_calls, &frame, &open, BPF_ANY);
 	return 0;

@@ -109,14 +109,6 @@ INLINE bool find_subject(struct subject *ret)
 	return true;
 }
 
-// 0 if it is unreadable. We cannot wait for a page that is not in memory.
-INLINE uint64_t user_word(uint64_t address)
-{
-	uint64_t word;
-	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
-	return word;
-}
-
 // The exchange also orders our record before our look at the flag.
 INLINE uint64_t wakeup_flag(const struct subject *subject)
 {

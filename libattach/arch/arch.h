@@ -1,7 +1,8 @@
 // What the engine needs from a CPU.
 //
 // A port supplies, in libattach/arch/<cpu>/, "registers.h", these functions, stub_entry.S and
-// gate_entry.S; then libattach/core/arch/<cpu>/cpu.h, and what agent/arch/arch.h asks for.
+// gate_entry.S; then libattach/core/arch/<cpu>/cpu.h and cpu_tables.h, bpf/arch/<cpu>/machine.h,
+// and what agent/arch/arch.h asks for.
 #pragma once
 
 #include <sys/types.h>

@@ -7,13 +7,6 @@
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 
-#ifndef SYS_epoll_pwait2
-#define SYS_epoll_pwait2 441
-#endif
-#ifndef SYS_futex_waitv
-#define SYS_futex_waitv 449
-#endif
-
 // clang-format off
 #define CALL(name, kind) { SYS_##name, #name, kind, false }
 #define ON_FD(name, kind) { SYS_##name, #name, kind, true }

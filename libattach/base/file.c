@@ -88,3 +88,10 @@ bool file_is_same(int directory_a, const char *path_a, int directory_b, const ch
 	       fstatat(directory_b, path_b, &b, 0) == 0 && a.st_dev == b.st_dev &&
 	       a.st_ino == b.st_ino;
 }
+
+struct fd_path file_path_of(int fd)
+{
+	struct fd_path path;
+	snprintf(path.text, sizeof(path.text), "/proc/thread-self/fd/%d", fd);
+	return path;
+}

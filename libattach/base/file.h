@@ -22,3 +22,10 @@ int64_t file_field_number(const char *text, const char *name, int base, int64_t 
 
 // Whether two paths lead to one file.
 bool file_is_same(int directory_a, const char *path_a, int directory_b, const char *path_b);
+
+// A path that leads to the very file of one of our descriptors.
+struct fd_path {
+	char text[sizeof("/proc/thread-self/fd/-2147483648")];
+};
+
+struct fd_path file_path_of(int fd);

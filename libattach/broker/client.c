@@ -75,15 +75,23 @@ void broker_end(int line)
 	close(line);
 }
 
+// Returns 0 or an errno value.
+static int ask(int line, const struct broker_request *request, struct broker_reply *ret)
+{
+	if (!message_send(line, request, sizeof(*request), NULL, 0) ||
+	    !message_receive(line, ret, sizeof(*ret), NULL, 0))
+		return EAGAIN;
+	return ret->error;
+}
+
 int broker_use_table(int line, enum table_op op, pid_t pid, union table_value *value)
 {
 	const struct broker_request request = { BROKER_TABLE, op, pid, .value = *value };
 	struct broker_reply reply;
-	if (!message_send(line, &request, sizeof(request), NULL, 0) ||
-	    !message_receive(line, &reply, sizeof(reply), NULL, 0))
-		return EAGAIN;
-	*value = reply.value;
-	return reply.error;
+	int error = ask(line, &request, &reply);
+	if (!error)
+		*value = reply.value;
+	return error;
 }
 
 struct latt_error *broker_arm(int line, pid_t pid, uint64_t r_brk, enum loader_program which,
@@ -109,9 +117,8 @@ int broker_read_registers(int line, pid_t tid, struct saved_registers *ret)
 {
 	const struct broker_request request = { BROKER_REGISTERS, .pid = tid };
 	struct broker_reply reply;
-	if (!message_send(line, &request, sizeof(request), NULL, 0) ||
-	    !message_receive(line, &reply, sizeof(reply), NULL, 0))
-		return EAGAIN;
-	*ret = reply.registers;
-	return reply.error;
+	int error = ask(line, &request, &reply);
+	if (!error)
+		*ret = reply.registers;
+	return error;
 }

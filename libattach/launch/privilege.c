@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -59,16 +58,15 @@ struct latt_error *privilege_check(const struct latt_process *process, const cha
 		if (file < 0 && !depth && is_missing(path))
 			return error_create(LATT_ERROR_NOT_FOUND,
 					    "there is no such file; check its path");
-		char link[48];
-		snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", file);
-		const char *privilege = privilege_of(status, link);
+		const struct fd_path link = file_path_of(file);
+		const char *privilege = privilege_of(status, link.text);
 		if (privilege)
 			return error_create(
 				LATT_ERROR_PERMISSION,
 				"%s %s, and would lose its rights with tools in it; have "
 				"root attach to it once it runs",
 				depth ? "its interpreter" : "it", privilege);
-		path = read_interpreter(link, line);
+		path = read_interpreter(link.text, line);
 	}
 	return NULL;
 }

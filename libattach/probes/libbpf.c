@@ -28,6 +28,12 @@ struct latt_error *libbpf_load(void)
 				     "libbpf1", "libbpf");
 }
 
+struct bpf_object *libbpf_open(const char *image, const char *end)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "lateattach");
+	return libbpf.bpf_object__open_mem(image, (uintptr_t)end - (uintptr_t)image, &options);
+}
+
 static pthread_mutex_t printer_lock = PTHREAD_MUTEX_INITIALIZER;
 static libbpf_print_fn_t usual_printer;
 

@@ -44,6 +44,9 @@ extern struct libbpf_calls {
 // Must have succeeded before `libbpf` is used.
 struct latt_error *libbpf_load(void);
 
+// One of our embedded objects, not yet loaded. Returns NULL with errno set.
+struct bpf_object *libbpf_open(const char *image, const char *end);
+
 // libbpf has one printer for the whole process, and by default that writes to stderr. So an object
 // is opened and loaded between these two.
 void libbpf_hush(void);

@@ -12,5 +12,5 @@
 bool multi_link_is_usable(void);
 
 // Returns a descriptor, or -1 with errno set.
-int multi_link_create(int program, pid_t pid, const char *path, size_t count,
-		      const uint64_t *offsets, const uint64_t *cookies);
+int multi_link_create(int program, pid_t pid, int file, size_t count, const uint64_t *offsets,
+		      const uint64_t *cookies);

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "libattach/arch/arch.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/probes/libbpf.h"
@@ -18,7 +18,6 @@
 // A thread that is born meanwhile may or may not have inherited a breakpoint, and gets its own.
 // Each round can so take one more of its four debug registers.
 #define BREAKPOINT_ROUNDS 3
-#define FD_PATH_SIZE 48
 
 static struct latt_error *explain(int number, const char *what, const char *right,
 				  const char *feature)
@@ -38,8 +37,7 @@ static struct latt_error *explain(int number, const char *what, const char *righ
 			    strerror(number), feature);
 }
 
-static struct latt_error *make_multi(const struct probe_request *request, const char *path,
-				     struct descriptors *ret)
+static struct latt_error *make_multi(const struct probe_request *request, struct descriptors *ret)
 {
 	const struct latt_process *process = request->process;
 	const struct sites *sites = request->sites;
@@ -53,7 +51,7 @@ static struct latt_error *make_multi(const struct probe_request *request, const 
 			      ? programs_for_loader(request->programs, PROGRAM_MULTI)
 			      : -1;
 	if (program >= 0 &&
-	    descriptors_add(ret, multi_link_create(program, process->pid, path, sites->count,
+	    descriptors_add(ret, multi_link_create(program, process->pid, sites->fd, sites->count,
 						   sites->offsets, sites->distances)))
 		return NULL;
 	return explain(errno, "a uprobe_multi", "CAP_BPF and CAP_PERFMON", "Linux 6.10 or later");
@@ -82,17 +80,17 @@ static int link_perf_event(struct perf_event_attr *attributes, const struct latt
 	return link >= 0 && ioctl(event, PERF_EVENT_IOC_ENABLE, 0) == 0 ? take_fd(&link) : -1;
 }
 
-static struct latt_error *make_uprobes(const struct probe_request *request, const char *path,
-				       struct descriptors *ret)
+static struct latt_error *make_uprobes(const struct probe_request *request, struct descriptors *ret)
 {
 	const struct latt_process *process = request->process;
 	const struct sites *sites = request->sites;
+	const struct fd_path path = file_path_of(sites->fd);
 	char type[16];
 	bool made = file_read_at(AT_FDCWD, type, sizeof(type),
 				 "/sys/bus/event_source/devices/uprobe/type") > 0;
 	for (size_t i = 0; made && i < sites->count; i++) {
 		struct perf_event_attr attributes = { .type = (uint32_t)strtoul(type, NULL, 10),
-						      .uprobe_path = (uintptr_t)path,
+						      .uprobe_path = (uintptr_t)path.text,
 						      .probe_offset = sites->offsets[i] };
 		made = descriptors_add(
 			ret, link_perf_event(&attributes, process, process->live_tid,
@@ -113,7 +111,7 @@ static bool add_breakpoint(const struct probe_request *request, pid_t tid, struc
 	struct perf_event_attr attributes = { .type = PERF_TYPE_BREAKPOINT,
 					      .bp_type = HW_BREAKPOINT_X,
 					      .bp_addr = request->r_brk,
-					      .bp_len = sizeof(long),
+					      .bp_len = ARCH_BREAKPOINT_LENGTH,
 					      .exclude_kernel = 1,
 					      .inherit = 1,
 					      .inherit_thread = 1,
@@ -158,8 +156,5 @@ struct latt_error *probes_make(const struct probe_request *request, enum loader_
 {
 	if (which == PROGRAM_BREAKPOINT)
 		return make_breakpoints(request, ret);
-	char path[FD_PATH_SIZE];
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", request->sites->fd);
-	return which == PROGRAM_MULTI ? make_multi(request, path, ret)
-				      : make_uprobes(request, path, ret);
+	return which == PROGRAM_MULTI ? make_multi(request, ret) : make_uprobes(request, ret);
 }

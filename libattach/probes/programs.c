@@ -1,15 +1,13 @@
 #include "libattach/probes/programs.h"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/probes/libbpf.h"
 #include "libattach/probes/multi_link.h"
-#include "libattach/process/tasks.h"
+#include "libattach/process/rights.h"
 #include "proto/macros.h"
 
 extern const char watch_programs[], watch_programs_end[];
@@ -24,10 +22,8 @@ static const char *const tracepoints[][2] = { { "latt_exit", "sched_process_exit
 
 bool programs_are_permitted(void)
 {
-	AUTO_FREE char *status =
-		file_read_all_at(AT_FDCWD, "/proc/thread-self/status", TASK_STATUS_LIMIT);
-	int64_t held = status ? file_field_number(status, "CapEff", 16, 0) : -1;
-	return held >> CAP_SYS_ADMIN & 1 || held >> CAP_BPF & held >> CAP_PERFMON & 1;
+	return rights_have_capability(CAP_SYS_ADMIN) ||
+	       (rights_have_capability(CAP_BPF) && rights_have_capability(CAP_PERFMON));
 }
 
 static struct latt_error *check_prerequisites(void)
@@ -73,9 +69,7 @@ static int load(const struct programs *programs, enum loader_program which, stru
 	const struct bpf_object *first = programs->object;
 	const char *image = programs->guarded ? guarded_programs : watch_programs;
 	const char *end = programs->guarded ? guarded_programs_end : watch_programs_end;
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "lateattach");
-	struct bpf_object *object = *ret =
-		libbpf.bpf_object__open_mem(image, (uintptr_t)end - (uintptr_t)image, &options);
+	struct bpf_object *object = *ret = libbpf_open(image, end);
 	if (!object)
 		return errno;
 	for (size_t i = 0; i < PROGRAM_COUNT; i++)

@@ -16,10 +16,7 @@ struct task_choice {
 
 static int load(struct task_iterator *iterator)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "lateattach");
-	iterator->object = libbpf.bpf_object__open_mem(
-		registers_program, (uintptr_t)registers_program_end - (uintptr_t)registers_program,
-		&options);
+	iterator->object = libbpf_open(registers_program, registers_program_end);
 	int error = iterator->object ? -libbpf.bpf_object__load(iterator->object) : errno;
 	if (error)
 		return error;

@@ -22,9 +22,7 @@ static int reopen_regular(int handle, uint64_t inode, int flags)
 	errno = EINVAL;
 	if (!S_ISREG(status.st_mode) || (inode && status.st_ino != inode))
 		return -1;
-	char path[48];
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", owned);
-	return open(path, flags | O_CLOEXEC | O_NONBLOCK);
+	return open(file_path_of(owned).text, flags | O_CLOEXEC | O_NONBLOCK);
 }
 
 static int resolve_under(int root, const char *path)
@@ -95,8 +93,8 @@ int files_open_memfd(const struct latt_process *process, pid_t tid, int fd, uint
 	// We are about to write to it, so it must not be some file that the target could only read.
 	char link[sizeof("/memfd:")] = "";
 	struct stat status;
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", handle);
-	if (handle < 0 || !inode || readlink(path, link, sizeof(link) - 1) < 0 ||
+	if (handle < 0 || !inode ||
+	    readlink(file_path_of(handle).text, link, sizeof(link) - 1) < 0 ||
 	    strcmp(link, "/memfd:") != 0 || fstat(handle, &status) < 0 || status.st_nlink) {
 		close_if_open(&handle);
 		errno = handle < 0 ? errno : EINVAL;

@@ -47,14 +47,19 @@ static struct latt_error *explain_yama(const char *whom, bool capable)
 
 static uint64_t own_capabilities(void)
 {
-	AUTO_FREE char *own = file_read_all_at(AT_FDCWD, "/proc/self/status", TASK_STATUS_LIMIT);
+	AUTO_FREE char *own = task_read_own_status();
 	return own ? (uint64_t)file_field_number(own, "CapEff", 16, 0) : 0;
+}
+
+bool rights_have_capability(int capability)
+{
+	return own_capabilities() >> capability & 1;
 }
 
 struct latt_error *rights_check_yama(void)
 {
 	return explain_yama("a process that we did not start",
-			    own_capabilities() >> CAP_SYS_PTRACE & 1);
+			    rights_have_capability(CAP_SYS_PTRACE));
 }
 
 // The kernel's own checks, in its order, for a caller without CAP_SYS_PTRACE.

@@ -3,6 +3,9 @@
 
 #include "libattach/process/process.h"
 
+// Whether this thread has it in effect.
+bool rights_have_capability(int capability);
+
 // After EPERM or EACCES: says which rule it was, and the remedy.
 NEVER_NULL struct latt_error *rights_explain(const struct latt_process *process);
 

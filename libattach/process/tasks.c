@@ -141,6 +141,11 @@ char *task_read_status(const struct latt_process *process, pid_t tid)
 	return file_read_all_at(process->directory, path, TASK_STATUS_LIMIT);
 }
 
+char *task_read_own_status(void)
+{
+	return file_read_all_at(AT_FDCWD, "/proc/thread-self/status", TASK_STATUS_LIMIT);
+}
+
 // The last field of schedstat counts the thread's turns on a CPU as they begin. Where the kernel
 // keeps none, status counts them as they end.
 uint64_t task_run_mark(const struct latt_process *process, pid_t tid)

@@ -36,6 +36,7 @@ uint64_t task_run_mark(const struct latt_process *process, pid_t tid);
 
 // The text of the thread's `status`, to be freed; or NULL.
 char *task_read_status(const struct latt_process *process, pid_t tid);
+char *task_read_own_status(void);
 // One decimal field of it, or `otherwise`.
 int64_t task_status_number(const struct latt_process *process, pid_t tid, const char *name,
 			   int64_t otherwise);

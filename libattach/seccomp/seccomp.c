@@ -7,6 +7,7 @@
 
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/process/rights.h"
 #include "libattach/process/tasks.h"
 #include "libattach/seccomp/trial.h"
 #include "libattach/trace/blocked_call.h"
@@ -56,12 +57,11 @@ static void read_own_status(struct seccomp_check *check)
 {
 	if (check->own_status_read)
 		return;
-	AUTO_FREE char *status =
-		file_read_all_at(AT_FDCWD, "/proc/thread-self/status", TASK_STATUS_LIMIT);
+	AUTO_FREE char *status = task_read_own_status();
 	check->own_status_read = true;
 	check->own_filter_count = filter_count(status);
-	check->can_read_filters = status && !check->own_filter_count &&
-				  file_field_number(status, "CapEff", 16, 0) >> CAP_SYS_ADMIN & 1;
+	check->can_read_filters =
+		status && !check->own_filter_count && rights_have_capability(CAP_SYS_ADMIN);
 }
 
 static struct latt_error *judge(const struct seccomp_check *check, unsigned int needs,

@@ -24,10 +24,8 @@ extern const char calls_programs[], calls_programs_end[];
 
 static int load(struct call_probes *probes)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "lateattach");
-	struct bpf_object *object = probes->object = libbpf.bpf_object__open_mem(
-		calls_programs, (uintptr_t)calls_programs_end - (uintptr_t)calls_programs,
-		&options);
+	struct bpf_object *object = probes->object =
+		libbpf_open(calls_programs, calls_programs_end);
 	if (!object)
 		return errno;
 	struct bpf_program *programs[] = {
@@ -83,10 +81,8 @@ static bool set_probes(struct probe_set *set, int program, const struct mapping 
 	}
 	for (size_t i = 0; i < count; i++)
 		offsets[i] = addresses[i] - mapping->start + mapping->offset;
-	char path[48];
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", file);
 	AUTO_CLOSE int link =
-		multi_link_create(program, set->process->pid, path, count, offsets, cookies);
+		multi_link_create(program, set->process->pid, file, count, offsets, cookies);
 	// The number could have gone to another process.
 	return link >= 0 && !process_has_exited(set->process) &&
 	       descriptors_add(&set->links, take_fd(&link));

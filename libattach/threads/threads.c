@@ -78,7 +78,7 @@ static bool search_near_dtv(const struct loader *loader, uint64_t dtv, struct th
 }
 
 // With no libpthread nobody has told the kernel where the one descriptor is. But the first DTV
-// points at libc's static TLS, which lies a known distance below it; except in glibc 2.17, which
+// points at libc's static TLS, which lies a known distance from it; except in glibc 2.17, which
 // fills that entry in only on demand.
 static bool find_lone_descriptor(const struct loader *loader, struct thread_entry *ret)
 {
@@ -93,7 +93,9 @@ static bool find_lone_descriptor(const struct loader *loader, struct thread_entr
 		if (block == DTV_UNALLOCATED
 			    ? search_near_dtv(loader, dtv, ret)
 			    : thread_entry_read(reader, &loader->layout,
-						block + libc->entry.tls_static_offset, ret))
+						cpu_pthread_of_static_tls(
+							block, libc->entry.tls_static_offset),
+						ret))
 			return true;
 	}
 	return false;

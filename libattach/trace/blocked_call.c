@@ -8,10 +8,6 @@
 #include "libattach/base/file.h"
 #include "proto/macros.h"
 
-#ifndef SYS_epoll_pwait2
-#define SYS_epoll_pwait2 441
-#endif
-
 enum argument_meaning {
 	NOTHING,
 	TIMEOUT_MS,

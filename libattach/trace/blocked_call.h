@@ -1,8 +1,18 @@
 // What a stop would do to the system call that a thread is blocked in.
 #pragma once
 
+#include <sys/syscall.h>
+
 #include "libattach/arch/arch.h"
 #include "libattach/process/process.h"
+
+// Our headers may predate these. Their numbers are the same on every CPU.
+#ifndef SYS_epoll_pwait2
+#define SYS_epoll_pwait2 441
+#endif
+#ifndef SYS_futex_waitv
+#define SYS_futex_waitv 449
+#endif
 
 // From the thread that we would most like to stop to the one that we never do.
 enum stop_cost {

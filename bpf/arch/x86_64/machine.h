@@ -13,3 +13,7 @@ struct thread_struct {
 // The context of a uprobe or a perf event begins with struct pt_regs, where rip is word 16.
 #define CONTEXT_PC(context) (((const unsigned long *)(context))[16])
 #define CONTEXT_SP(context) (((const unsigned long *)(context))[19])
+
+// At a function's first instruction. The first gives 0 if the stack is unreadable.
+#define CONTEXT_RETURN_ADDRESS(context) user_word(CONTEXT_SP(context))
+#define CONTEXT_SP_AFTER_RETURN(context) (CONTEXT_SP(context) + 8)

@@ -62,6 +62,11 @@ static inline uint64_t cpu_static_tls_block(uint64_t pthread, uint64_t offset)
 	return pthread - offset;
 }
 
+static inline uint64_t cpu_pthread_of_static_tls(uint64_t block, uint64_t offset)
+{
+	return block + offset;
+}
+
 // Whether a relocation of this type leaves a function's address in its slot.
 static inline bool cpu_relocation_holds_address(uint32_t type)
 {
