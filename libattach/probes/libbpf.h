@@ -13,6 +13,7 @@
 	EACH(bpf_link_create) \
 	EACH(bpf_map__name) \
 	EACH(bpf_map__reuse_fd) \
+	EACH(bpf_map_create) \
 	EACH(bpf_map_delete_elem) \
 	EACH(bpf_map_get_next_key) \
 	EACH(bpf_map_lookup_elem) \

@@ -54,8 +54,29 @@ static struct latt_error *explain(int number, const char *what)
 		return error_create(LATT_ERROR_SYSTEM, "%s failed (%s); raise our limits", what,
 				    strerror(number));
 	return error_create(LATT_ERROR_UNSUPPORTED,
-			    "%s failed (%s); use Linux 5.17 or later, with CONFIG_BPF_EVENTS", what,
+			    "%s failed (%s); use Linux 6.1 or later, with CONFIG_BPF_EVENTS", what,
 			    strerror(number));
+}
+
+// Our tables grow as they are filled. Before Linux 6.1 a tracing program that uses such a table
+// makes the kernel log a warning, taint itself and, with panic_on_warn, halt. A perf event's
+// program is refused for it quietly, so we try that kind first. Returns 0 or an errno value.
+static int try_growing_table(void)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC);
+	AUTO_CLOSE int table = libbpf.bpf_map_create(BPF_MAP_TYPE_HASH, NULL, sizeof(int),
+						     sizeof(int), 1, &options);
+	if (table < 0)
+		return -table;
+	const struct bpf_insn code[] = {
+		{ .code = BPF_LD | BPF_DW, .src_reg = BPF_PSEUDO_MAP_FD, .imm = table },
+		{ 0 }, // The upper half of that.
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int program = libbpf.bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code,
+						      ARRAY_SIZE(code), NULL);
+	return program < 0 ? -program : 0;
 }
 
 static struct bpf_program *program_named(const struct bpf_object *object, const char *name)
@@ -137,7 +158,9 @@ struct latt_error *programs_init(struct programs *programs, enum loader_program 
 	programs->has_multi = multi_link_is_usable();
 	if (likely >= PROGRAM_COUNT)
 		likely = programs->has_multi ? PROGRAM_MULTI : PROGRAM_UPROBE;
-	int error = load_quietly(programs, likely, &programs->object);
+	int error = try_growing_table();
+	if (!error)
+		error = load_quietly(programs, likely, &programs->object);
 	if (!error)
 		error = open_maps(programs, &settings);
 	if (error)

@@ -70,6 +70,12 @@ int task_iterator_read(const struct task_iterator *iterator, pid_t tid,
 	AUTO_CLOSE int link =
 		libbpf.bpf_link_create(iterator->program, 0, BPF_TRACE_ITER, &options);
 	AUTO_CLOSE int output = link < 0 ? -1 : libbpf.bpf_iter_create(link);
-	ssize_t length = output < 0 ? -1 : read(output, ret, sizeof(*ret));
-	return length < 0 ? errno : length == sizeof(*ret) ? 0 : ESRCH;
+	// Before Linux 6.1 the choice is accepted and ignored, and every thread on the machine
+	// comes. Up to 6.11 a thread other than the main one may not be found.
+	struct saved_registers found[2];
+	ssize_t length = output < 0 ? -1 : read(output, found, sizeof(found));
+	if (length != sizeof(*ret))
+		return length < 0 ? errno : length ? EOPNOTSUPP : ESRCH;
+	*ret = found[0];
+	return 0;
 }
