@@ -1,4 +1,5 @@
 #include <elf.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -87,10 +88,14 @@ void arch_set_result(struct registers *registers, long result)
 	registers->raw.rax = (unsigned long long)result;
 }
 
+// The CPU that some hypervisors offer by default has no XSAVE, and then ptrace has only the older
+// set.
 bool arch_vector_state_get(pid_t tid, struct vector_state *ret)
 {
 	struct iovec area = { malloc(MAX_XSAVE_SIZE), MAX_XSAVE_SIZE };
-	if (!area.iov_base || ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &area) < 0) {
+	if (!area.iov_base ||
+	    (ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &area) < 0 &&
+	     (errno != ENODEV || ptrace(PTRACE_GETREGSET, tid, NT_PRFPREG, &area) < 0))) {
 		free(area.iov_base);
 		return false;
 	}
@@ -100,8 +105,8 @@ bool arch_vector_state_get(pid_t tid, struct vector_state *ret)
 
 bool arch_vector_state_set(pid_t tid, const struct vector_state *state)
 {
-	return ptrace(PTRACE_SETREGSET, tid, NT_X86_XSTATE,
-		      &(struct iovec){ state->data, state->size }) == 0;
+	long set = state->size == FXSAVE_SIZE ? NT_PRFPREG : NT_X86_XSTATE;
+	return ptrace(PTRACE_SETREGSET, tid, set, &(struct iovec){ state->data, state->size }) == 0;
 }
 
 static void enter(struct registers *registers, uint64_t pc, uint64_t frame)

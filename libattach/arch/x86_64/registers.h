@@ -8,6 +8,8 @@ struct registers {
 	struct user_regs_struct raw;
 };
 
+#define FXSAVE_SIZE sizeof(struct user_fpregs_struct) // Of the vector state, with no XSAVE.
+
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
 #define ARCH_DWARF_REGISTERS 17
 #define ARCH_DWARF_FRAME_POINTER 6

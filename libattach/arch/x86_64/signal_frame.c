@@ -47,6 +47,10 @@ static size_t xsave_size(const struct vector_state *vectors, uint64_t features)
 
 static void fill_vectors(char *area, const struct vector_state *vectors)
 {
+	if (vectors->size == FXSAVE_SIZE) {
+		memcpy(area, vectors->data, XSAVE_SOFTWARE_BYTES);
+		return;
+	}
 	uint64_t features = word_at(vectors->data, XSAVE_SOFTWARE_BYTES);
 	if (!(word_at(vectors->data, XSAVE_HEADER) & XSAVE_TILE_DATA))
 		features &= ~XSAVE_TILE_DATA;
