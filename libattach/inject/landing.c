@@ -98,10 +98,11 @@ static struct latt_error *furnish(struct borrow *borrow, const struct libc_calls
 			 SYS_madvise,
 			 { at + LANDING_WIPED, LANDING_SIZE - LANDING_WIPED, MADV_WIPEONFORK } },
 		 &unused));
-	TRY(process_write(process, at, stub_image,
-			  (uintptr_t)stub_image_end - (uintptr_t)stub_image));
+	TRY(tracee_write_code(borrow->tracee, at, stub_image,
+			      (uintptr_t)stub_image_end - (uintptr_t)stub_image));
 	TRY(process_write(process, at + LANDING_KEPT, libc, sizeof(*libc)));
-	return process_write(process, at + LANDING_SIGNATURE, &signature, sizeof(signature));
+	return tracee_write_code(borrow->tracee, at + LANDING_SIGNATURE, &signature,
+				 sizeof(signature));
 }
 
 static struct latt_error *create(struct borrow *borrow, const struct libc_calls *libc,

@@ -154,8 +154,8 @@ static struct latt_error *install_gate(struct tracee *tracee, const struct exec_
 	struct gate gate = request->gate;
 	gate.magic = GATE_MAGIC;
 	gate.resume = call.returns_to;
-	TRY(process_write(process, at, gate_image,
-			  (uintptr_t)gate_image_end - (uintptr_t)gate_image));
+	TRY(tracee_write_code(tracee, at, gate_image,
+			      (uintptr_t)gate_image_end - (uintptr_t)gate_image));
 	TRY(process_write(process, state, &gate, sizeof(gate)));
 	TRY(process_write(process, arch_sp(&registers) - sizeof(at), &at, sizeof(at)));
 	arch_enter_loader(&registers, &call);

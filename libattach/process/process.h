@@ -51,7 +51,7 @@ bool process_image_is_there(int memory, uint64_t address);
 void process_cache_begin(struct latt_process *process, struct page_cache *cache);
 void process_cache_end(struct latt_process *process);
 
-// It writes whatever the pages' rights, so the caller must know that the place is ours to write.
+// It may ignore the pages' rights, so the caller must know that the place is ours to write.
 struct latt_error *process_write(struct latt_process *process, uint64_t address, const void *data,
 				 size_t size);
 

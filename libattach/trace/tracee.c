@@ -1,6 +1,7 @@
 #include "libattach/trace/tracee.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -132,6 +133,26 @@ enum stop tracee_interrupt(struct tracee *tracee, int64_t timeout_ns)
 void tracee_ask_to_stop(const struct tracee *tracee)
 {
 	ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+}
+
+// From Linux 6.12, proc_mem.force_override can make /proc/PID/mem heed the pages' rights. ptrace
+// never does, but takes a call for each word.
+struct latt_error *tracee_write_code(const struct tracee *tracee, uint64_t address,
+				     const void *data, size_t size)
+{
+	if (pwrite(tracee->process->memory, data, size, (off_t)address) == (ssize_t)size)
+		return NULL;
+	for (size_t done = 0; done < size; done += sizeof(long)) {
+		long word = 0;
+		memcpy(&word, (const char *)data + done, LESSER(size - done, sizeof(word)));
+		if (ptrace(PTRACE_POKEDATA, tracee->tid, address + done, word) < 0)
+			return errno == ESRCH
+				       ? process_gone_error(tracee->process)
+				       : error_from_errno(errno,
+							  "cannot write at %#lx in process %d",
+							  address, tracee->process->pid);
+	}
+	return NULL;
 }
 
 bool tracee_signal_info(const struct tracee *tracee, siginfo_t *ret)

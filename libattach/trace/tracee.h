@@ -60,4 +60,9 @@ bool tracee_is_stopped(const struct tracee *tracee);
 void tracee_continue(struct tracee *tracee);
 void tracee_continue_to_system_call(struct tracee *tracee);
 
+// Writes to pages that the process itself may only execute. The thread must be stopped, and
+// `address` aligned to a word; the rest of the last word becomes zero.
+struct latt_error *tracee_write_code(const struct tracee *tracee, uint64_t address,
+				     const void *data, size_t size);
+
 bool tracee_signal_info(const struct tracee *tracee, siginfo_t *ret);
