@@ -1,13 +1,12 @@
 #include "libattach/process/files.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "libattach/base/file.h"
+#include "libattach/base/path.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/maps.h"
 
@@ -25,28 +24,15 @@ static int reopen_regular(int handle, uint64_t inode, int flags)
 	return open(file_path_of(owned).text, flags | O_CLOEXEC | O_NONBLOCK);
 }
 
-static int resolve_under(int root, const char *path)
-{
-	if (root < 0 || *path != '/')
-		return -1;
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-	if (handle >= 0 || (errno != ENOSYS && errno != EPERM))
-		return handle;
-	// Without openat2 (Linux 5.6) a symbolic link could lead out of its root, so that must be
-	// ours.
-	return file_is_same(root, ".", AT_FDCWD, "/") ? open(path, O_PATH | O_CLOEXEC) : -1;
-}
-
 static int resolve_in_root(const struct latt_process *process, const char *path)
 {
 	AUTO_CLOSE int root = openat(process->live_directory, "root", O_PATH | O_CLOEXEC);
-	return resolve_under(root, path);
+	return path_resolve_under(root, path);
 }
 
 int files_open_under(int root, const char *path, uint64_t inode)
 {
-	return reopen_regular(resolve_under(root, path), inode, O_RDONLY);
+	return reopen_regular(path_resolve_under(root, path), inode, O_RDONLY);
 }
 
 int files_open(const struct latt_process *process, const char *path)
