@@ -1,6 +1,7 @@
 """`profile` and `heap` on the hostile targets: none crashes, hangs or stalls, and nor do we."""
 
 import os
+import re
 import signal
 import time
 
@@ -42,8 +43,8 @@ class Endurance:
     def finish(self, what: str) -> None:
         self.target.expect_sound()
         forks = f", longest fork {self.longest_s:.3f} s, alone {self.usual_s:.3f} s"
-        exceptions = dict(self.target.exceptions())
-        print(f"{self.target.kind.name}: {what}{forks * bool(self.usual_s)}, {exceptions}")
+        name, exceptions = self.target.kind.name, dict(self.target.exceptions())
+        print(f"{name}: {what}{forks * ('fork' in name)}, {exceptions}")
 
 
 @pytest.mark.soak
@@ -76,10 +77,12 @@ def test_heap(workspace: Workspace, cli: Cli, kind: str) -> None:
         endurance = Endurance(target)
         for run in range(RUNS if SOAK else 2):
             way = ways[run % len(ways)]
-            flat = cli.json("heap", target.pid, "-d", "50ms", "--timeout", "20s", way)
+            duration_s = 0.05 + 2 * endurance.usual_s  # Time for a whole fork.
+            flat = cli.json("heap", target.pid, "-d", f"{duration_s:.3f}", "--timeout=20s", way)
             blocks += flat["types"][0]["total"]
             endurance.check()
         endurance.finish(f"{run + 1} runs of heap, {blocks} blocks")
+    assert blocks or not SOAK or not re.search("malloc|wrong|large", kind)
 
 
 def test_a_stalled_fork_would_be_seen(workspace: Workspace) -> None:

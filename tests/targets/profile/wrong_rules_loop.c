@@ -1,4 +1,6 @@
 // A hostile target that spends its time under functions whose unwind rules are wrong.
+#include <unistd.h>
+
 #include "hostile/hostile.h"
 
 #define MISDESCRIBED(name, rules)             \
@@ -35,4 +37,5 @@ void hostile_step(void)
 	points_far_away(allocate);
 	is_its_own_caller(allocate);
 	computes_for_ever(allocate);
+	usleep(1); // Under those there is no safe point, so no tool could get in.
 }
