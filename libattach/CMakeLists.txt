@@ -23,7 +23,7 @@ add_flat_block(gate launch/stub/gate.ld launch/gate_image.S launch/stub/gate.c)
 # Unit tests link the engine's objects, and so reach what the library hides.
 file(GLOB engine_sources CONFIGURE_DEPENDS */*.c arch/${LATEATTACH_ARCH}/*.c)
 list(FILTER engine_sources EXCLUDE REGEX "/libattach/core/[^/]*$")
-add_library(engine OBJECT ${engine_sources} inject/stub_image.S core/bridge.c core/elf_image.c
+add_library(engine OBJECT ${engine_sources} inject/stub_image.S core/announcer.c core/bridge.c core/elf_image.c
 	core/link_map.c core/merge.c core/reader.c core/registry.c core/relocations.c core/role.c
 	core/mpi_world.c core/rocm.c core/rocr_objects.c
 	core/runtime.c core/runtime_table.c core/sdt.c core/thread_list.c core/tls.c)

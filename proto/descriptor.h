@@ -9,6 +9,7 @@
 #define AGENT_MAGIC 0x746e65676174616cULL // "latagent"
 #define TOOL_ENTRY_SYMBOL "latt_tool_init"
 #define HSA_TOOL_ENTRY_SYMBOL "OnLoad" // That of a library for HSA_TOOLS_LIB.
+#define OMPT_TOOL_ENTRY_SYMBOL "ompt_start_tool"
 
 #define MAX_TOOLS 32
 #define TOOL_NAME_SIZE 64

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "agent/wrap/wraps.h"
-#include "libattach/core/runtime.h"
+#include "libattach/core/announcer.h"
 
 // One loaded copy of a runtime. Adapters only read it, but for `data`.
 struct runtime {
@@ -18,6 +18,10 @@ struct runtime {
 	uint64_t library_id; // As its events have it.
 	_Atomic enum latt_runtime_state state;
 	void *data;
+
+	// If it announces itself. `row` then points here.
+	struct announcer announcer;
+	struct runtime_row own_row;
 
 	// For agent/gpu/.
 	_Atomic bool followed;

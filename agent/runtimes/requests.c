@@ -12,13 +12,12 @@
 #define DUE_PATIENCE_NS NS_PER_S
 #define PIN_TIMEOUT_MS 5000
 
-// The table's own copy of the name, or NULL.
-static const char *known_name(const char *name)
+static bool is_known(const char *name)
 {
 	FOR_EACH (row, runtime_table, name ? runtime_table_size : 0)
 		if (strcmp(row->name, name) == 0)
-			return row->name;
-	return NULL;
+			return true;
+	return name && announcer_name_is_valid(name);
 }
 
 // The copy whose state is highest, or NULL. One that the loader is still busy with does not count.
@@ -50,7 +49,7 @@ static struct tool *lock_for(struct latt_tool *handle)
 
 int request_runtime_state(struct latt_tool *handle, const char *name)
 {
-	if (!known_name(name))
+	if (!is_known(name))
 		return -EINVAL;
 	if (!lock_for(handle))
 		return -ESHUTDOWN;
@@ -111,10 +110,11 @@ static int add_wait(struct tool *tool, const struct runtime_wait *new)
 int request_runtime_when(struct latt_tool *handle, const char *name, enum latt_runtime_state state,
 			 latt_deferred *function, void *context)
 {
-	struct runtime_wait wait = { function, context, known_name(name), state };
-	if (!wait.name || !function ||
+	struct runtime_wait wait = { function, context, .state = state };
+	if (!is_known(name) || !function ||
 	    (state != LATT_RUNTIME_LOADED && state != LATT_RUNTIME_INITIALISED))
 		return -EINVAL;
+	memcpy(wait.name, name, strlen(name));
 	struct tool *tool = lock_for(handle);
 	if (!tool)
 		return -ESHUTDOWN;
@@ -161,7 +161,7 @@ static int initialise(const char *name)
 
 int request_runtime_initialise(struct latt_tool *handle, const char *name)
 {
-	if (!known_name(name))
+	if (!is_known(name))
 		return -EINVAL;
 	struct tool *tool = lock_for(handle);
 	if (!tool)

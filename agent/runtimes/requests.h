@@ -11,7 +11,7 @@ struct tool;
 struct runtime_wait {
 	latt_deferred *function; // NULL if this place is free.
 	void *context;
-	const char *name;
+	char name[32];
 	enum latt_runtime_state state;
 	bool due;
 };

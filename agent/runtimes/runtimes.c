@@ -7,6 +7,7 @@
 #include "agent/gpu/objects.h"
 #include "agent/loader/libraries.h"
 #include "agent/loader/lock.h"
+#include "agent/runtimes/announced.h"
 #include "agent/runtimes/following.h"
 #include "agent/runtimes/init_calls.h"
 #include "agent/runtimes/names.h"
@@ -110,6 +111,22 @@ static struct runtime *free_place(void)
 	return runtimes->count < MAX_RUNTIMES ? &runtimes->each[runtimes->count++] : NULL;
 }
 
+// It counts once it has its row.
+static struct runtime *take_place(const struct object *library, const struct runtime_image *image)
+{
+	struct runtime *runtime = free_place();
+	if (!runtime) {
+		agent->replay_gap = "it has more than 64 runtimes";
+		return NULL;
+	}
+	*runtime = (struct runtime){ .image = *image,
+				     .library_id = library->birth.id,
+				     .state = LATT_RUNTIME_LOADED };
+	if (library->birth.time_ns == LATT_UNKNOWN) // Its constructors may have run unseen.
+		mark_stale();
+	return runtime;
+}
+
 static void add_runtimes_of(const struct object *library)
 {
 	struct runtime_image image = {
@@ -121,16 +138,22 @@ static void add_runtimes_of(const struct object *library)
 	    !runtime_image_read(&image))
 		return;
 	for (const struct runtime_row *row = NULL; (row = runtime_recognise(&image, row));) {
-		struct runtime *runtime = free_place();
-		if (!runtime) {
-			agent->replay_gap = "it has more than 64 runtimes";
+		struct runtime *runtime = take_place(library, &image);
+		if (!runtime)
 			return;
-		}
-		*runtime = (struct runtime){ row, adapter_of(row), image,
-					     .library_id = library->birth.id,
-					     .state = LATT_RUNTIME_LOADED };
-		if (library->birth.time_ns == LATT_UNKNOWN) // Its constructors may have run unseen.
-			mark_stale();
+		runtime->adapter = adapter_of(row);
+		runtime->row = row;
+	}
+	struct announcer announcers[MAX_ANNOUNCERS];
+	size_t count = announcers_find(&image, announcers);
+	FOR_EACH (announcer, announcers, count) {
+		struct runtime *runtime = *announcer->name ? take_place(library, &image) : NULL;
+		if (!runtime)
+			continue;
+		runtime->announcer = *announcer;
+		announcer_row(&runtime->announcer, &runtime->own_row, &runtime->facts);
+		runtime->adapter = &announced_adapter;
+		runtime->row = &runtime->own_row;
 	}
 }
 
@@ -185,6 +208,8 @@ void runtimes_observe(const struct latt_event *event)
 		on_library_unload(event);
 	else if (event->kind == LATT_EVENT_THREAD_START)
 		on_thread_start(event);
+	else if (event->kind == LATT_EVENT_THREAD_EXIT)
+		announced_thread_ends(event);
 }
 
 void runtime_check(struct runtime *runtime)

@@ -8,6 +8,7 @@
 #include "agent/hooks/hooks.h"
 #include "agent/hooks/phase_hook.h"
 #include "agent/isolation/global_scope.h"
+#include "agent/runtimes/ompt/enlist.h"
 #include "agent/tools/dispatch.h"
 #include "agent/tools/tool_api.h"
 #include "libattach/core/sys.h"
@@ -291,6 +292,10 @@ void tools_add(struct attachment *attachment)
 	if (!wanted.init && link_entry_symbol(&own_memory, &library, HSA_TOOL_ENTRY_SYMBOL)) {
 		wanted.init = tool_tables_start_onload;
 		wanted.fini = tool_tables_finish_onload;
+	}
+	if (!wanted.init && link_entry_symbol(&own_memory, &library, OMPT_TOOL_ENTRY_SYMBOL)) {
+		wanted.init = ompt_enlist;
+		wanted.fini = ompt_discharge;
 	}
 	const char *refusal;
 	if (!wanted.init || strlen(name) >= TOOL_NAME_SIZE)

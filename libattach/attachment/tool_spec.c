@@ -80,7 +80,8 @@ struct latt_error *tool_spec_plan(struct tool_spec *spec, const struct loader *l
 			   : plan_init(&spec->plan, loader, path));
 	const struct library_file *file = plan_library(&spec->plan);
 	if (elf_symbol_find(&file->reader, &file->dynamic, TOOL_ENTRY_SYMBOL, NULL) ||
-	    elf_symbol_find(&file->reader, &file->dynamic, HSA_TOOL_ENTRY_SYMBOL, NULL))
+	    elf_symbol_find(&file->reader, &file->dynamic, HSA_TOOL_ENTRY_SYMBOL, NULL) ||
+	    elf_symbol_find(&file->reader, &file->dynamic, OMPT_TOOL_ENTRY_SYMBOL, NULL))
 		return NULL;
 	return error_create(LATT_ERROR_LIBRARY,
 			    "%s is not a tool, since it exports no " TOOL_ENTRY_SYMBOL

@@ -90,8 +90,8 @@ struct elf_gap elf_segments_gap(const struct elf_segments *segments)
 	return widest;
 }
 
-size_t elf_note_read(const struct reader *reader, const struct elf_segments *segments,
-		     const char *owner, uint32_t type, void *buffer, size_t size)
+bool elf_note_search(const struct reader *reader, const struct elf_segments *segments,
+		     const char *owner, uint32_t type, elf_note_filter *accept, void *context)
 {
 	size_t owner_size = strlen(owner) + 1;
 	FOR_EACH (header, segments->headers, segments->count) {
@@ -112,14 +112,33 @@ size_t elf_note_read(const struct reader *reader, const struct elf_segments *seg
 			if (content + note.n_descsz > end)
 				break;
 			if (note.n_type == type && note.n_namesz >= owner_size &&
-			    memcmp(notes + name, owner, owner_size) == 0) {
-				memcpy(buffer, notes + content, LESSER(size, note.n_descsz));
-				return note.n_descsz;
-			}
+			    memcmp(notes + name, owner, owner_size) == 0 &&
+			    accept(context, start + content, notes + content, note.n_descsz))
+				return true;
 			at = ALIGN_UP(content + note.n_descsz, alignment);
 		}
 	}
-	return 0;
+	return false;
+}
+
+struct note_copy {
+	void *buffer;
+	size_t size;
+};
+
+static bool copy_note(void *context, uint64_t address, const void *content, size_t size)
+{
+	struct note_copy *copy = context;
+	memcpy(copy->buffer, content, LESSER(copy->size, size));
+	copy->size = size;
+	return true;
+}
+
+size_t elf_note_read(const struct reader *reader, const struct elf_segments *segments,
+		     const char *owner, uint32_t type, void *buffer, size_t size)
+{
+	struct note_copy copy = { buffer, size };
+	return elf_note_search(reader, segments, owner, type, copy_note, &copy) ? copy.size : 0;
 }
 
 bool elf_build_id(const struct reader *reader, const struct elf_segments *segments,

@@ -39,6 +39,10 @@ static inline bool elf_span_holds(uint64_t start, uint64_t end, struct elf_gap g
 	return address >= start && address < end && (address < gap.start || address >= gap.end);
 }
 
+// Offers a copy of the content of each such note, and its address, until one is accepted.
+typedef bool elf_note_filter(void *context, uint64_t address, const void *content, size_t size);
+bool elf_note_search(const struct reader *reader, const struct elf_segments *segments,
+		     const char *owner, uint32_t type, elf_note_filter *accept, void *context);
 // Copies the start of a note's content and returns its whole size, or 0 if there is no such note.
 size_t elf_note_read(const struct reader *reader, const struct elf_segments *segments,
 		     const char *owner, uint32_t type, void *buffer, size_t size);

@@ -86,8 +86,6 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 	inspect_presence(inspection, parts & LATT_INSPECT_TOOLS);
 	if (parts & LATT_INSPECT_NAMESPACES)
 		inspect_namespaces(inspection);
-	if (parts & LATT_INSPECT_RUNTIMES)
-		inspect_runtimes(inspection);
 	if (parts & LATT_INSPECT_GPU)
 		inspect_gpu(inspection);
 	if (needs_threads)
@@ -95,6 +93,8 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 				       &inspection->threads);
 	if (parts & LATT_INSPECT_THREADS)
 		TRY(inspect_threads(inspection));
+	if (parts & (LATT_INSPECT_RUNTIMES | LATT_INSPECT_THREADS))
+		inspect_runtimes(inspection, parts & LATT_INSPECT_RUNTIMES);
 	inspect_conflicts(inspection);
 	if (parts & LATT_INSPECT_TLS)
 		inspect_tls(inspection);

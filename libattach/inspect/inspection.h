@@ -45,11 +45,12 @@ struct function inspection_function(struct inspection *inspection, uint64_t addr
 
 void inspect_program(struct inspection *inspection);
 void inspect_namespaces(struct inspection *inspection);
-void inspect_runtimes(struct inspection *inspection);
 void inspect_gpu(struct inspection *inspection);
 struct latt_error *inspect_threads(struct inspection *inspection);
 // These come after the threads, to which they add.
 void inspect_tls(struct inspection *inspection);
 void inspect_keys(struct inspection *inspection);
+// Unless they are to be `listed`, it only gives the roles that they announce.
+void inspect_runtimes(struct inspection *inspection, bool listed);
 // This comes after the runtimes and the threads.
 void inspect_conflicts(struct inspection *inspection);

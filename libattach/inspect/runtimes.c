@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "libattach/core/announcer.h"
 #include "libattach/core/merge.h"
 #include "libattach/core/runtime.h"
 #include "libattach/inspect/inspection.h"
@@ -10,9 +11,18 @@
 
 static void add_runtime(struct inspection *inspection, const struct library *library,
 			const struct runtime_row *row, const struct runtime_image *image,
-			struct latt_runtime *ret)
+			struct runtime_facts facts)
 {
-	struct runtime_facts facts = { 0 };
+	struct latt_snapshot *snapshot = inspection->snapshot;
+	if (snapshot->runtime_count == MAX_LISTED_RUNTIMES) {
+		inspection_note_gap(inspection, "runtimes", "there are more than the limit of %d",
+				    MAX_LISTED_RUNTIMES);
+		return;
+	}
+	struct latt_runtime *runtime = POOL_ARRAY(inspection->pool, struct latt_runtime, 1);
+	if (!runtime)
+		return;
+	((const struct latt_runtime **)snapshot->runtimes)[snapshot->runtime_count++] = runtime;
 	enum latt_runtime_state state = LATT_RUNTIME_LOADED;
 	if (library->entry.relocated || !image->layout->link_map_phdr) {
 		if (row->describe)
@@ -26,8 +36,8 @@ static void add_runtime(struct inspection *inspection, const struct library *lib
 	if (mapping)
 		runtime_version_from_file_name(mapping->name, &facts);
 	struct runtime_run run = runtime_read_run(row, image, &facts, state);
-	*ret = (struct latt_runtime){
-		.name = row->name,
+	*runtime = (struct latt_runtime){
+		.name = pool_copy_text(inspection->pool, row->name),
 		.implementation = row->implementation,
 		.version = *facts.version ? pool_copy_text(inspection->pool, facts.version) : NULL,
 		.state = runtime_state_name(state),
@@ -35,7 +45,7 @@ static void add_runtime(struct inspection *inspection, const struct library *lib
 		.rank = run.rank,
 		.size = run.size,
 	};
-	if (!ret->state)
+	if (!runtime->state)
 		inspection_note_gap(
 			inspection, "runtimes",
 			"whether %s (%s) is initialised cannot be read in this build of it",
@@ -47,51 +57,86 @@ static void add_runtime(struct inspection *inspection, const struct library *lib
 				    row->implementation);
 }
 
-// Returns how many rows fit.
-static size_t recognise(struct latt_process *process, struct runtime_image *image,
-			const struct runtime_row **rows_ret)
+static struct runtime_image image_of(const struct loader *loader, const struct library *library)
 {
-	size_t count = 0;
-	struct page_cache cache;
-	process_cache_begin(process, &cache);
-	if (runtime_image_read(image))
-		for (const struct runtime_row *row = NULL; (row = runtime_recognise(image, row));)
-			rows_ret[count++] = row;
-	if (count && merge_is_ours(image->reader, &image->entry))
-		count = 0;
-	process_cache_end(process);
-	return count;
+	return (struct runtime_image){ &loader->process->reader, &loader->layout, library->path,
+				       library->entry,
+				       .program = loader->libraries->entry.address };
 }
 
-void inspect_runtimes(struct inspection *inspection)
+// What one library has.
+struct finds {
+	const struct runtime_row **rows; // NULL if they are not wanted.
+	struct announcer announcers[MAX_ANNOUNCERS];
+	size_t row_count, announcer_count;
+};
+
+static void recognise(struct latt_process *process, struct runtime_image *image,
+		      struct finds *finds)
+{
+	struct page_cache cache;
+	process_cache_begin(process, &cache);
+	finds->row_count = 0;
+	if (finds->rows && runtime_image_read(image))
+		for (const struct runtime_row *row = NULL; (row = runtime_recognise(image, row));)
+			finds->rows[finds->row_count++] = row;
+	finds->announcer_count = announcers_find(image, finds->announcers);
+	if ((finds->row_count || finds->announcer_count) &&
+	    merge_is_ours(image->reader, &image->entry))
+		finds->row_count = finds->announcer_count = 0;
+	process_cache_end(process);
+}
+
+static void add_announced(struct inspection *inspection, const struct library *library,
+			  const struct runtime_image *image, const struct announcer *announcer)
+{
+	if (!*announcer->name) {
+		inspection_note_gap(inspection, "runtimes",
+				    "%s announces one that is malformed, or has no dot in its name",
+				    library->path ? library->path : "a library");
+		return;
+	}
+	struct runtime_row row;
+	struct runtime_facts facts;
+	announcer_row(announcer, &row, &facts);
+	add_runtime(inspection, library, &row, image, facts);
+}
+
+// The main thread keeps its role.
+static void give_role(void *context, int32_t tid, const char *role)
+{
+	struct inspection *inspection = context;
+	const struct threads *threads = &inspection->threads;
+	for (size_t i = 0; i < threads->count; i++)
+		if (threads->threads[i].inner_tid == tid &&
+		    threads->threads[i].tid != inspection->loader.process->pid)
+			inspection->thread_views[i].role = pool_copy_text(inspection->pool, role);
+}
+
+void inspect_runtimes(struct inspection *inspection, bool listed)
 {
 	const struct loader *loader = &inspection->loader;
-	struct latt_snapshot *snapshot = inspection->snapshot;
 	struct pool *pool = inspection->pool;
-	const struct latt_runtime **list =
-		POOL_ARRAY(pool, const struct latt_runtime *, MAX_LISTED_RUNTIMES);
-	const struct runtime_row **rows =
-		POOL_ARRAY(pool, const struct runtime_row *, runtime_table_size);
-	if (!list || !rows)
-		return;
-	snapshot->runtimes = list;
-	FOR_EACH (library, loader->libraries, loader->count) {
-		struct runtime_image image = { &loader->process->reader, &loader->layout,
-					       library->path, library->entry,
-					       .program = loader->libraries->entry.address };
-		size_t count = recognise(loader->process, &image, rows);
-		if (snapshot->runtime_count + count > MAX_LISTED_RUNTIMES) {
-			inspection_note_gap(inspection, "runtimes",
-					    "there are more than the limit of %d",
-					    MAX_LISTED_RUNTIMES);
-			return;
-		}
-		FOR_EACH (row, rows, count) {
-			struct latt_runtime *runtime = POOL_ARRAY(pool, struct latt_runtime, 1);
-			if (!runtime)
-				return;
-			add_runtime(inspection, library, *row, &image, runtime);
-			list[snapshot->runtime_count++] = runtime;
+	struct finds finds = { 0 };
+	if (listed) {
+		inspection->snapshot->runtimes =
+			POOL_ARRAY(pool, const struct latt_runtime *, MAX_LISTED_RUNTIMES);
+		finds.rows = POOL_ARRAY(pool, const struct runtime_row *, runtime_table_size);
+	}
+	FOR_EACH (library, loader->libraries, pool->failed ? 0 : loader->count) {
+		struct runtime_image image = image_of(loader, library);
+		recognise(loader->process, &image, &finds);
+		FOR_EACH (row, finds.rows, finds.row_count)
+			add_runtime(inspection, library, *row, &image, (struct runtime_facts){ 0 });
+		FOR_EACH (announcer, finds.announcers, finds.announcer_count) {
+			if (listed)
+				add_announced(inspection, library, &image, announcer);
+			if (*announcer->name && inspection->thread_views &&
+			    !announcer_walk_roles(&image, announcer->address, give_role,
+						  inspection))
+				inspection_note_gap(inspection, "threads",
+						    "the roles that %s announces cannot be read",
+						    announcer->name);
 		}
 	}
 }

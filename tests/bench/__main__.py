@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from bench import allocating, gpu_calls, profiling, serving, tracing, unwinding, watching, wrapping
-from bench import merging
+from bench import announcing, merging
 from bench.measure import Bench, Timing
 from support.workspace import Workspace
 
@@ -35,6 +35,7 @@ GDB_COST_GOAL = 1 / 15
 TYPED_GOAL_NS = 3
 RECORDED_GOAL_NS = 150
 DETACHED_GOAL_NS = 0.3  # Nothing, within the noise.
+BRANCH_GOAL_NS = 0.5
 HOOKS_GOAL_US = 10
 PROFILE_GOAL_PERCENT = 1
 PROFILE_GROWTH_GOAL = 1.1
@@ -266,6 +267,17 @@ def report_heap(bench: Bench) -> None:
     row(f"  after {allocating.LONGER} times as long", f"{late} kB")
 
 
+def report_announcing(bench: Bench) -> None:
+    costs = {name: median(runs) for name, runs in announcing.measure(bench).items()}
+    row("an object made and destroyed, bare", f"{costs['bare']:.2f} ns")
+    for name, what in ("unheard", "no tool"), ("heard", "a tool"), ("detached", "it detached"):
+        added_ns = (costs[name] - costs["bare"]) / 2
+        goal = verdict(f"at most {BRANCH_GOAL_NS} ns", added_ns <= BRANCH_GOAL_NS)
+        ratio = f"{costs[name] / costs['bare']:.1f}x"
+        what = f"  added by each announcement, {what}"
+        row(what, f"{added_ns:.2f} ns", ratio=ratio, goal="" if name == "heard" else goal)
+
+
 REPORTS = {
     "inspect": report_inspect,
     "stacks": report_stacks,
@@ -280,6 +292,7 @@ REPORTS = {
     "traces": report_traces,
     "daemon": report_daemon,
     "gpu": report_gpu,
+    "announcing": report_announcing,
 }
 
 

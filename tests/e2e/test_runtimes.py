@@ -116,6 +116,7 @@ def test_mpi_has_the_state_that_it_reports_itself(
         ("runtime_init", "mpi", False),
         ("runtime_fini", "mpi", False),
     ]
+    assert select(client.events, "runtime_init", name="mpi", rank=0, size=1)
     package = {"openmpi": "libopenmpi3", "mpich": "libmpich12"}[implementation]
     release = subprocess.check_output(["dpkg-query", "-Wf${Version}", package], text=True)
     assert release.startswith(select(client.events, "runtime_init", name="mpi")[0]["version"] + "-")

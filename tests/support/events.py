@@ -15,6 +15,8 @@ BIRTH_OF = {
     "key_delete": "key_create",
     "thread_exit": "thread_start",
     "runtime_fini": "runtime_init",
+    "role_drop": "role_take",
+    "object_destroy": "object_create",
     "gpu_agent_end": "gpu_agent",
     "gpu_queue_destroy": "gpu_queue_create",
     "gpu_code_unload": "gpu_code_load",
@@ -33,6 +35,8 @@ NAME_OF: dict[str, Callable[[Event], object]] = {
     "gpu_code_load": lambda event: event["address"],
     "gpu_alloc": lambda event: event["address"],
     "runtime_init": lambda event: (event["name"], event["library"]),
+    "role_take": lambda event: event["tid"],
+    "object_create": lambda event: (event["runtime"], event["handle"]),
 }
 
 
@@ -73,6 +77,8 @@ def living(events: list[Event]) -> list[Event]:
                 assert ("namespace_create", event["namespace"]) in names, event
             if kind in ("tls_module", "runtime_init"):
                 assert event["library"] in alive, event
+            if kind in ("role_take", "object_create"):
+                assert event["runtime"] in alive, event
             alive[event["id"]], names[name] = event, event["id"]
             seen.add(event["id"])
         elif kind in ("library_init_begin", "library_init_end"):
@@ -88,6 +94,10 @@ def living(events: list[Event]) -> list[Event]:
                 assert not select(alive.values(), "runtime_init", library=event["id"]), event
                 for module in select(alive.values(), "tls_module", library=event["id"]):
                     bury(module)
+            if kind == "runtime_fini":
+                assert not [each for each in alive.values() if each.get("runtime") == event["id"]]
+            if kind == "thread_exit":
+                assert ("role_take", event["tid"]) not in names, event
             if kind == "namespace_destroy":
                 assert not select(alive.values(), "library_load", namespace=event["namespace"])
     assert not replaying

@@ -1,8 +1,14 @@
 /** @file
  * Runtimes, for tools. <lateattach/tool.h> includes this.
  *
- * A runtime's name is "hsa", "hip", "roctx", "opencl", "cuda", "openmp", "mpi" or "perfstubs". Any
- * other gives -EINVAL. None of these calls is async-signal-safe.
+ * A runtime's name is "hsa", "hip", "roctx", "opencl", "cuda", "openmp", "mpi" or "perfstubs"; or,
+ * with a dot in it, that of one which announces itself. Any other gives -EINVAL. None of these
+ * calls is async-signal-safe.
+ *
+ * Subscribing to LATT_EVENT_OPENMP_*, LATT_EVENT_MPI_CALL or LATT_EVENT_PERFSTUBS_* has that
+ * runtime's calls hooked, now or when it comes. Like latt_hook(), that takes the loader's lock, and
+ * the callbacks must not reach a cancellation point. Those events have no replay: a tool gets what
+ * begins after its start.
  */
 #ifndef LATEATTACH_TOOL_RUNTIME_H
 #define LATEATTACH_TOOL_RUNTIME_H

@@ -122,6 +122,15 @@ static void wait_in_region(void)
 	}
 }
 
+// Enough that OMPT's multiplexer uses its blocks again.
+static void run_tasks(int depth)
+{
+	for (int i = 0; i < 2 && depth; i++) {
+#pragma omp task
+		run_tasks(depth - 1);
+	}
+}
+
 int main(void)
 {
 	target_begin();
@@ -131,6 +140,9 @@ int main(void)
 		regions = 0;
 		if (*line == 'w')
 			wait_in_region();
+		else if (*line == 't')
+#pragma omp parallel
+			run_tasks(12);
 		else
 			run_every_form();
 		printf("%d", regions);
