@@ -35,7 +35,7 @@ char *text_format(const char *format, ...)
 
 char *escaped_copy(const char *text)
 {
-	char *escaped = text_escape(text, true);
+	char *escaped = text_escape(text ?: "?", true);
 	if (!escaped)
 		message_out_of_memory();
 	return escaped;

@@ -28,7 +28,7 @@ void *allocate(size_t size);
 // Text to be freed, or that exit.
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
 
-// Prints text that is not ours so that a terminal will not act on it.
+// Prints text that is not ours so that a terminal will not act on it. NULL is "?".
 void print_escaped(FILE *stream, const char *text);
 // That text, to be freed.
 char *escaped_copy(const char *text);

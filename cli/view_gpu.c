@@ -47,7 +47,7 @@ static void print_queues(FILE *stream, struct json_object *queues, size_t limit)
 static void print_code_object(FILE *stream, struct json_object *code, bool all)
 {
 	struct json_object *kernels = json_member(code, "kernels");
-	fprintf(stream, "\nGPU code at %s: ", json_member_text(code, "address"));
+	print_known(stream, "\nGPU code at ", code, "address", ": ");
 	print_escaped(stream, json_member_text(code, "uri"));
 	fputc('\n', stream);
 	struct table table = TABLE("ADDRESS", "KERNEL");

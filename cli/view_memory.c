@@ -55,7 +55,7 @@ static void add_kind(struct table *table, struct json_object *uses, const char *
 		if (!its_kind || strcmp(its_kind, kind) != 0)
 			continue;
 		if (++count > LARGEST_SHOWN && !all) {
-			rest += json_member_int(use, "resident");
+			__builtin_add_overflow(rest, json_member_int(use, "resident"), &rest);
 			continue;
 		}
 		add_size(table, json_member_int(use, "resident"), kind);

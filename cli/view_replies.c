@@ -5,9 +5,10 @@
 void view_load(FILE *stream, struct json_object *reply, const struct command *command)
 {
 	print_escaped(stream, json_member_text(reply, "path"));
-	fprintf(stream, " %s process %ld, at %s",
+	fprintf(stream, " %s process %ld",
 		json_member_int(reply, "already_loaded") ? "was already in" : "is now in",
-		json_member_int(reply, "pid"), json_member_text(reply, "bias"));
+		json_member_int(reply, "pid"));
+	print_known(stream, ", at ", reply, "bias", "");
 	if (json_member_int(reply, "by_memfd"))
 		fputs(", as a copy in a memfd", stream);
 	int64_t hold_ns = json_member_int(reply, "hold_ns");
@@ -52,8 +53,7 @@ void view_heap_kept(FILE *stream, struct json_object *reply, const struct comman
 	int64_t pid = json_member_int(reply, "pid");
 	fprintf(stream,
 		"recording in process %ld; see it with `lateattach heap %ld --snapshot`, and end "
-		"it "
-		"with `lateattach detach %ld heap`\n",
+		"it with `lateattach detach %ld heap`\n",
 		pid, pid, pid);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/views.h"
+#include "libattach/base/scope.h"
 #include "proto/macros.h"
 
 #define MAX_LINES_IN_GROUP 8
@@ -57,8 +58,8 @@ static void print_wait(FILE *stream, struct json_object *wait)
 
 static void print_frame(FILE *stream, struct json_object *frame, size_t number)
 {
-	const char *pc = json_member_text(frame, "pc"),
-		   *function = json_member_text(frame, "function");
+	AUTO_FREE char *pc = escaped_copy(json_member_text(frame, "pc"));
+	const char *function = json_member_text(frame, "function");
 	const char *library = json_member_text(frame, "library");
 	bool inlined = json_member_int(frame, "inlined");
 	fprintf(stream, "  #%-3zu%14s ", number, inlined ? "inlined" : pc);
@@ -145,10 +146,8 @@ static int compare_threads(const void *a, const void *b)
 {
 	struct json_object *left = *(struct json_object *const *)a,
 			   *right = *(struct json_object *const *)b;
-	int64_t order = json_member_int(left, "group") - json_member_int(right, "group");
-	if (!order)
-		order = json_member_int(left, "tid") - json_member_int(right, "tid");
-	return (order > 0) - (order < 0);
+	return COMPARE(json_member_int(left, "group"), json_member_int(right, "group"))
+		       ?: COMPARE(json_member_int(left, "tid"), json_member_int(right, "tid"));
 }
 
 static void print_groups(FILE *stream, struct json_object *reply, bool all)
@@ -165,7 +164,7 @@ static void print_groups(FILE *stream, struct json_object *reply, bool all)
 		COUNTED(count, "thread", "threads"));
 	if (count > 1)
 		fprintf(stream, ", %ld %s",
-			COUNTED(json_member_int(sorted[count - 1], "group") + 1, "stack",
+			COUNTED((uint64_t)json_member_int(sorted[count - 1], "group") + 1, "stack",
 				"different stacks"));
 	int64_t hold_ns = json_member_int(reply, "hold_ns");
 	if (hold_ns)

@@ -5,6 +5,7 @@
 #define ALIGN_DOWN(value, power_of_two) ((value) & ~((__typeof__(value))(power_of_two)-1))
 #define ALIGN_UP(value, power_of_two) ALIGN_DOWN((value) + (power_of_two)-1, power_of_two)
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define FOR_EACH(item, array, count)                                                         \
 	for (__typeof__((array)[0]) *(item) = (array); (item) && (item) < (array) + (count); \

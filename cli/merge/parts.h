@@ -4,9 +4,8 @@
 #include "cli/message.h"
 #include "profile/intern.h"
 #include "proto/json.h"
+#include "proto/macros.h"
 #include "proto/ranges.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 // What a group's sets are called in JSON.
 static inline const char *set_key(bool ranked)

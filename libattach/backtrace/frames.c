@@ -22,8 +22,6 @@ struct naming {
 	struct site *sites; // By address.
 };
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 // Also for sites, which begin with a frame.
 static int compare_frames(const void *a, const void *b)
 {
