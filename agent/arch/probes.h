@@ -10,6 +10,7 @@
 
 #define PUN_MAX_STEPS 3
 #define PUN_MAX_SPAN 8
+#define PUN_MAX_SPARE_PADS 15
 
 // How to turn a nop into a jump while threads run through it. Each step changes one byte and leaves
 // valid code, given the pads: jumps at the places where those bytes happen to lead.
@@ -29,9 +30,12 @@ typedef bool pun_has_room(uint64_t address);
 typedef bool pun_planner(const unsigned char *code, pun_has_room *has_room, struct pun *ret);
 pun_planner arch_plan_probe, arch_plan_entry;
 
-// Where the finished jump leads while a debugger has its breakpoint `offset` bytes in.
-uint64_t arch_pad_under_breakpoint(const unsigned char *code, const struct pun *pun, size_t offset);
+// Where a probe's jump leads while there are breakpoints on the instructions that it shares bytes
+// with, in each combination. Its plan has found room at them all. Returns how many there are.
+size_t arch_pads_under_breakpoints(const unsigned char *code, const struct pun *pun,
+				   uint64_t ret[PUN_MAX_SPARE_PADS]);
 
+// Not while there is a breakpoint on such an instruction: its removal would misdirect the jump.
 bool arch_is_probe(const unsigned char *code);
 bool arch_is_breakpoint(const unsigned char *code);
 // The nops that begin a function, or NULL if it has too few.

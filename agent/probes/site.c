@@ -81,14 +81,13 @@ static int make_pads(struct site *site)
 					       : arch_encode_entry_stub(&site->target, stub);
 	if (!error)
 		error = pad_jump_to_code(pun->steps[pun->step_count - 1].pad, stub, size);
+	uint64_t spares[PUN_MAX_SPARE_PADS];
+	size_t count =
+		site->kind == SITE_PROBE ? arch_pads_under_breakpoints(site->code, pun, spares) : 0;
+	FOR_EACH (spare, spares, count)
+		if (!error)
+			error = pad_jump_to_code(*spare, stub, size);
 	site->has_pads = !error;
-	// A breakpoint on one of the probe's next instructions changes where its jump leads.
-	for (size_t offset = 1; !error && site->kind == SITE_PROBE && offset < ARCH_JUMP_SIZE;
-	     offset++) {
-		uint64_t pad = arch_pad_under_breakpoint(site->code, pun, offset);
-		if (offset == 1 ? pad_has_room(pad) : pad_has_good_room(pad))
-			pad_jump_to_code(pad, stub, size);
-	}
 	return error;
 }
 

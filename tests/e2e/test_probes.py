@@ -1,17 +1,21 @@
 """SDT probe points, in programs of ours and in real ones."""
 
+import ctypes
 import errno
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from support.cli import Cli
 from support.events import Attach, Event, logs, select
-from support.glibc import Glibc
+from support.glibc import HOST_LOADER, Glibc
 from support.loading import ready
 from support.probes import runner
 from support.process import Start
 from support.puppet import SOAK, Footprint
+from support.snapshots import libraries
 from support.workspace import ROOT, Workspace
 
 HEADERS = "-idirafter", "/usr/include/x86_64-linux-gnu"  # Other glibcs have no <sys/sdt.h>.
@@ -104,7 +108,7 @@ def test_what_cannot_be_patched_is_refused_by_name(
 ) -> None:
     process = runner(start, host, *POINTS, "-fPIC")
     footprint = Footprint(process.pid)
-    for pattern, hooked in ("own:stuck", -errno.ENOTSUP), ("own:*", 3):
+    for pattern, hooked in ("own:stuck", -errno.ENOTSUP), ("own:*ck", 1):
         client = attach(process.pid, listens(host, f"probes={pattern}"))
         assert process.ask("call stuck") == "0"
         refusal, *rest = logs(client.detach())
@@ -184,21 +188,40 @@ def test_collections_of_python(start: Start, host: Glibc, attach: Attach) -> Non
     footprint.assert_restored()
 
 
-@pytest.mark.parametrize("offset", [0, 1])
-def test_a_breakpoint_at_a_hooked_probe_or_behind_it(
-    start: Start, host: Glibc, attach: Attach, offset: int
+@pytest.mark.parametrize("offsets", [[0], [1], [4], [1, 2, 3, 4]], ids=str)
+def test_breakpoints_at_a_hooked_probe_or_behind_it(
+    cli: Cli, start: Start, host: Glibc, attach: Attach, offsets: list[int]
 ) -> None:
-    process = runner(start, host, *POINTS, "-fno-pic", "-no-pie")
+    process = runner(start, host, *POINTS, "-fPIC", "-pie")
     notes = subprocess.check_output(["readelf", "-n", f"/proc/{process.pid}/exe"], text=True)
-    address = int(notes.split("Name: tick")[1].split()[1].rstrip(","), 16) + offset
+    address = int(notes.split("Name: crowded")[1].split()[1].rstrip(","), 16)
+    address += int(libraries(cli.json("inspect", process.pid))[0]["bias"], 16)
     footprint = Footprint(process.pid)
-    client = attach(process.pid, listens(host, "probes=own:tick"))
-    steps = f"break *{address}", "echo armed\\n", "continue", "detach"
+    client = attach(process.pid, listens(host, "probes=own:crowded"))
+    steps = *(f"break *{address + offset}" for offset in offsets), "echo armed\\n", "continue", "detach"
     options = "-batch", "-nx", "--readnever", "-p", process.pid
     gdb = start("gdb", *options, *(f"-ex={step}" for step in steps))
     while gdb.read_line() != "armed":
         continue
-    assert process.ask("call tick") == "1"
+    assert process.ask("call crowded") == "0"
     assert gdb.wait() == 0
     assert logs(client.detach()) == ["hooked 1", "count 1"]
     footprint.assert_restored()
+
+
+@pytest.mark.parametrize("name, cause", [("crowded", "no address"), ("trapped", "a debugger")])
+def test_a_point_that_a_breakpoint_could_misdirect_is_refused(
+    start: Start, host: Glibc, attach: Attach, name: str, cause: str
+) -> None:
+    process = runner(start, host, *POINTS, "-fno-pic", "-no-pie")
+    refusal, *rest = logs(attach(process.pid, listens(host, f"probes=own:{name}")).detach())
+    assert cause in refusal and rest == [f"hooked {-errno.ENOTSUP}", "count 0"]
+
+
+def test_instruction_lengths_are_objdumps(workspace: Workspace) -> None:
+    ours = ctypes.CDLL(str(workspace.library("../../agent/arch/x86_64/lengths", f"-I{ROOT}")))
+    listing = subprocess.check_output(["objdump", "-d", "--insn-width=15", HOST_LOADER], text=True)
+    codes = {bytes.fromhex(each) for each in re.findall(r":\t([0-9a-f ]+)\t", listing)}
+    lengths = {code: ours.instruction_length(code.ljust(8, b"\0")) for code in codes}
+    assert [code.hex() for code, length in lengths.items() if length not in (0, len(code))] == []
+    assert sum(map(bool, lengths.values())) > 0.9 * len(codes) > 1000

@@ -5,6 +5,7 @@
 
 #include "agent/arch/arch.h"
 #include "agent/arch/probes.h"
+#include "agent/arch/x86_64/lengths.h"
 #include "proto/macros.h"
 
 #define NOP 0x90
@@ -28,6 +29,52 @@ static bool finish(const unsigned char *code, const unsigned char *bytes, pun_ha
 		return false;
 	pun->steps[pun->step_count++] = (struct pun_step){ 0, JMP_REL32, pad };
 	return true;
+}
+
+// A bit for each byte of the jump's distance at which an instruction may begin.
+static unsigned int instruction_starts(const unsigned char *code)
+{
+	unsigned char bytes[PUN_MAX_SPAN + MAX_BYTES_EXAMINED] = { 0 };
+	memcpy(bytes, code, PUN_MAX_SPAN);
+	unsigned int starts = 0;
+	for (size_t at = 1, length; at < ARCH_JUMP_SIZE; at += length) {
+		length = instruction_length(bytes + at);
+		if (!length)
+			return starts | ((1U << ARCH_JUMP_SIZE) - (1U << at));
+		starts |= 1U << at;
+	}
+	return starts;
+}
+
+size_t arch_pads_under_breakpoints(const unsigned char *code, const struct pun *pun,
+				   uint64_t ret[PUN_MAX_SPARE_PADS])
+{
+	unsigned int starts = instruction_starts(code);
+	size_t count = 0;
+	for (unsigned int set = starts; set; set = (set - 1) & starts) {
+		unsigned char bytes[PUN_MAX_SPAN];
+		memcpy(bytes, code, sizeof(bytes));
+		FOR_EACH (step, pun->steps, pun->step_count)
+			bytes[step->offset] = step->value;
+		for (size_t offset = 1; offset < ARCH_JUMP_SIZE; offset++)
+			if (set >> offset & 1)
+				bytes[offset] = INT3;
+		ret[count++] = target(code, bytes, 1);
+	}
+	return count;
+}
+
+// A breakpoint on the lowest byte moves the pad by so little that the two could overlap.
+static bool finish_probe(const unsigned char *code, const unsigned char *bytes,
+			 pun_has_room *has_room, struct pun *pun)
+{
+	uint64_t spares[PUN_MAX_SPARE_PADS];
+	size_t count = arch_pads_under_breakpoints(code, pun, spares);
+	FOR_EACH (spare, spares, count)
+		if (!has_room(*spare))
+			return false;
+	return (code[1] <= INT3 - ARCH_JUMP_SIZE || code[1] >= INT3 + ARCH_JUMP_SIZE) &&
+	       finish(code, bytes, has_room, pun);
 }
 
 // Where the distance is, if a call or a jump with a long one follows the nop; else 0.
@@ -64,24 +111,18 @@ static bool plan_detour(const unsigned char *code, pun_has_room *has_room, struc
 				     2,
 				     { { (uint8_t)highest, bytes[highest], first, destination },
 				       { 4, bytes[4], second, destination } } };
-		if (has_room(second) && finish(code, bytes, has_room, ret))
+		if (has_room(second) && finish_probe(code, bytes, has_room, ret))
 			return true;
 	}
 	return false;
 }
 
-uint64_t arch_pad_under_breakpoint(const unsigned char *code, const struct pun *pun, size_t offset)
-{
-	unsigned char bytes[PUN_MAX_SPAN];
-	memcpy(bytes, code, sizeof(bytes));
-	FOR_EACH (step, pun->steps, pun->step_count)
-		bytes[step->offset] = step->value;
-	bytes[offset] = INT3;
-	return target(code, bytes, 1);
-}
-
 bool arch_is_probe(const unsigned char *code)
 {
+	unsigned int starts = instruction_starts(code);
+	for (size_t offset = 1; offset < ARCH_JUMP_SIZE; offset++)
+		if (starts >> offset & 1 && code[offset] == INT3)
+			return false;
 	return *code == NOP;
 }
 
@@ -93,7 +134,7 @@ bool arch_is_breakpoint(const unsigned char *code)
 bool arch_plan_probe(const unsigned char *code, pun_has_room *has_room, struct pun *ret)
 {
 	*ret = (struct pun){ ARCH_JUMP_SIZE };
-	return finish(code, code, has_room, ret) || plan_detour(code, has_room, ret);
+	return finish_probe(code, code, has_room, ret) || plan_detour(code, has_room, ret);
 }
 
 // The size of the nop that clang puts there, or 0. It has a displacement, whose value is free.

@@ -13,6 +13,8 @@
 SEMAPHORE(tick);
 SEMAPHORE(forms);
 SEMAPHORE(stuck);
+SEMAPHORE(crowded);
+SEMAPHORE(trapped);
 SEMAPHORE(before_call);
 
 // What follows a probe decides where its jump leads. This does nothing, and leads 1 GiB down in a
@@ -71,4 +73,18 @@ int before_call(void)
 			 ASM(PROVIDER, before_call, ) "\n call 1b" : "=a"(result));
 	// clang-format on
 	return result;
+}
+
+// Its jump leads 1 GiB up, but a breakpoint on the last of these nops would send it 820 MiB down.
+int crowded(void)
+{
+	__asm__ volatile(ASM(PROVIDER, crowded, ) "\n.byte 0x90, 0x90, 0x90, 0x40, 0x90");
+	return 0;
+}
+
+// It looks as if a debugger had a breakpoint behind it.
+int trapped(void)
+{
+	__asm__ volatile(ASM(PROVIDER, trapped, ) "\n jmp 1f\n int3\n .byte 0xc0\n 1:");
+	return 0;
 }
