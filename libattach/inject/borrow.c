@@ -1,7 +1,6 @@
 #include "libattach/inject/borrow.h"
 
 #include <linux/futex.h>
-#include <pthread.h>
 #include <sys/ptrace.h>
 
 #include "libattach/base/clock.h"
@@ -96,12 +95,9 @@ static bool has_faulted(const struct tracee *tracee)
 static bool waits_for_own_mutex(const struct tracee *tracee,
 				const struct __ptrace_syscall_info *info)
 {
-	pthread_mutex_t mutex;
 	return info->entry.nr == SYS_futex &&
 	       (info->entry.args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
-	       READ_VALUE(&tracee->process->reader, info->entry.args[0], &mutex) &&
-	       mutex.__data.__lock && mutex.__data.__owner > 0 &&
-	       mutex.__data.__owner == task_inner_tid(tracee->process, tracee->tid);
+	       task_holds_mutex(tracee->process, tracee->tid, info->entry.args[0]);
 }
 
 // Only at a trap does the kernel go on to restart the thread's own call from what we restore.
@@ -145,6 +141,7 @@ static struct borrow_result run(struct borrow *borrow, const struct registers *s
 			info.entry.nr == SYS_nanosleep || info.entry.nr == SYS_clock_nanosleep;
 		if (waits_for_own_mutex(tracee, &info)) {
 			struct registers registers = borrow->registers;
+			borrow->own_mutex = info.entry.args[0];
 			arch_divert_system_call(&registers, borrow->gadgets, borrow->frame);
 			arch_registers_set(tracee->tid, &registers);
 			return finish_call(borrow, BORROW_DEADLOCKED);

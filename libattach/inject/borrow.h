@@ -16,7 +16,8 @@ struct borrow {
 	struct vector_state vectors;
 	uint64_t signal_mask;
 	uint64_t frame;
-	bool has_slept; // The kernel then no longer knows how to resume its own timed wait.
+	uint64_t own_mutex; // The one behind the latest BORROW_DEADLOCKED.
+	bool has_slept;	    // The kernel then no longer knows how to resume its own timed wait.
 };
 
 // Writes the frame, at `stack_low` or above. Returns false, having changed nothing, if it does not

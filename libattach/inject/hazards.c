@@ -134,6 +134,7 @@ void hazards_init(struct hazards *hazards, struct loader *loader, bool has_threa
 		merged ? NULL : loader_library_named(loader, "libpthread.so.0");
 	hazards->main_root_frames = merged ? 2 : 1;
 	hazards->has_threads = has_threads;
+	hazards->is_go = loader_program_is_go(loader);
 	hazards->allocator_count = 0;
 	hazards->plain_waits[0] = find_function(loader, libpthread, "syscall");
 	hazards->plain_waits[1] = find_function(loader, libpthread, "pthread_mutex_lock");
@@ -233,6 +234,19 @@ static bool is_at_start_of_dlopen(const struct hazards *hazards, const struct un
 	return !link_map_is_changing(&loader->process->reader, &loader->layout);
 }
 
+// Go's code has no unwind tables. Its scheduler waits by calls of its own, on the stack that libc
+// gave the thread, and from there it calls malloc and pthread_create itself whenever it wants
+// another thread. A goroutine may make the same calls, but its stack is refused as a coroutine's.
+static bool is_idle_in_go(const struct hazards *hazards, const struct unwinder *stack,
+			  const struct system_call *call)
+{
+	struct loader *loader = hazards->loader;
+	return hazards->is_go && stack->end == UNWIND_NO_RULES && stack->count == 1 &&
+	       loader_library_at(loader, stack->frames->inside) == loader->libraries &&
+	       (call->number == SYS_futex || call->number == SYS_nanosleep ||
+		call->number == SYS_restart_syscall);
+}
+
 // The agent holds none of its locks across a call that waits.
 static bool is_busy_in_agent(const struct hazards *hazards, const struct unwinder *stack,
 			     bool blocked)
@@ -252,6 +266,8 @@ struct verdict hazards_judge(const struct hazards *hazards, const struct unwinde
 		[CODE_LOADER] = "inside the loader",
 		[CODE_ALLOCATOR] = "inside the allocator",
 	};
+	if (blocked && is_idle_in_go(hazards, stack, call))
+		return (struct verdict){ 0 };
 	if (stack->end != UNWIND_WHOLE)
 		return (struct verdict){ "in code with no unwind tables, or in a coroutine" };
 	size_t above_root = count_above_root(hazards, stack), depth = above_root;

@@ -21,7 +21,7 @@ struct code_range {
 struct hazards {
 	struct loader *loader;
 	size_t main_root_frames; // Those of libc below main().
-	bool has_threads;
+	bool has_threads, is_go;
 	size_t allocator_count;
 	struct code_range allocator[MAX_HAZARD_RANGES];
 	struct code_range plain_waits[2]; // Functions whose futex is the program's own.

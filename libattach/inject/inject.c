@@ -8,8 +8,6 @@
 #include "proto/descriptor.h"
 #include "proto/macros.h"
 
-// Each one leaves the address range of a thread's stack behind.
-#define MAX_DEADLOCKS 3
 // For the agent's frames, before it moves to a stack of its own.
 #define ERRAND_STACK_ROOM 2048
 // A callback that takes longer ends by itself, while we go on to the next thread.
@@ -19,7 +17,7 @@ struct injection {
 	struct entry_points entry_points;
 	int64_t timeout_ns;
 	uint64_t *landing;
-	int deadlocks;
+	struct needed_mutexes needed; // Finding each leaves the range of a thread's stack behind.
 };
 
 static struct latt_error *start_helper(void *context, struct tracee *tracee, uint64_t stack_low,
@@ -33,8 +31,12 @@ static struct latt_error *start_helper(void *context, struct tracee *tracee, uin
 	struct latt_error *error = landing_start_helper(&borrow, &injection->entry_points.libc,
 							injection->landing, done_ret);
 	borrow_end(&borrow);
-	if (error || *done_ret || ++injection->deadlocks < MAX_DEADLOCKS)
+	if (error || *done_ret)
 		return error;
+	struct needed_mutexes *needed = &injection->needed;
+	needed->addresses[needed->count++] = borrow.own_mutex;
+	if (needed->count < MAX_NEEDED_MUTEXES)
+		return NULL;
 	return error_create(
 		LATT_ERROR_UNSAFE,
 		"each thread of process %d that we tried held a lock which its allocator "
@@ -75,6 +77,7 @@ struct latt_error *inject_helper(struct loader *loader, struct seccomp_check *se
 		.timeout_ms = timeout_ms,
 		.use = start_helper,
 		.context = &injection,
+		.needed = &injection.needed,
 	};
 	request.hold_ns = hold_ns;
 	return safe_point_find(&request);

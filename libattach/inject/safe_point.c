@@ -108,6 +108,21 @@ static void reject(struct search *search)
 		*slot = identity_of(search->candidate);
 }
 
+// This passes, perhaps while the thread seems to stay where it is.
+static bool holds_needed_mutex(struct search *search)
+{
+	const struct needed_mutexes *needed = search->request->needed;
+	for (size_t i = 0; needed && i < needed->count; i++) {
+		if (task_holds_mutex(search->process, search->candidate->tid,
+				     needed->addresses[i])) {
+			note_hazard(search, search->candidate,
+				    "holding a lock that its allocator needs");
+			return true;
+		}
+	}
+	return false;
+}
+
 // Returns whether the thread may make our calls. If not, others still may.
 static bool check_sandbox(struct search *search, const struct tracee *stopped)
 {
@@ -178,8 +193,10 @@ static struct latt_error *try_stopped(struct search *search, struct tracee *trac
 	for (int hops = 0; hops <= BREAKPOINT_HOPS; hops++) {
 		bool blocked;
 		struct verdict verdict = judge(search, &tracee->registers, &blocked);
-		if (!verdict.hazard)
+		if (!verdict.hazard && !holds_needed_mutex(search))
 			TRY(use(search, tracee, &verdict.hazard));
+		if (holds_needed_mutex(search))
+			break;
 		note_hazard(search, search->candidate, verdict.hazard);
 		if (blocked && arch_sp(&tracee->registers) == search->candidate->activity.sp)
 			reject(search);
@@ -246,7 +263,7 @@ static struct latt_error *try_thread(struct search *search, const struct candida
 {
 	search->candidate = candidate;
 	search->refused = false;
-	if (!is_worth_a_stop(search) || !check_sandbox(search, NULL))
+	if (holds_needed_mutex(search) || !is_worth_a_stop(search) || !check_sandbox(search, NULL))
 		return NULL;
 	if (!candidate->activity.blocked && ++search->samples > SAMPLES_BEFORE_BREAKPOINT)
 		make_breakpoint(search);

@@ -8,9 +8,6 @@
 #include "proto/macros.h"
 #include "proto/schema.h"
 
-#define GO_BUILD_ID_NOTE 4
-#define GO_BUILD_INFO_MAGIC "\xff Go buildinf:"
-
 const char *inspection_why_no_glibc(const struct inspection *inspection)
 {
 	const struct loader *loader = &inspection->loader;
@@ -47,23 +44,6 @@ static const char *name_glibc(struct inspection *inspection)
 	return pool_copy_text(inspection->pool, name);
 }
 
-// Reproducible builds leave the note out. Go's own linker puts the build information first in
-// the program's data.
-static bool is_go(const struct loader *loader)
-{
-	const struct reader *reader = &loader->process->reader;
-	const struct elf_segments *program = &loader->program;
-	char start[sizeof(GO_BUILD_INFO_MAGIC) - 1];
-	if (elf_note_read(reader, program, "Go", GO_BUILD_ID_NOTE, start, sizeof(start)))
-		return true;
-	FOR_EACH (segment, program->headers, program->count)
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) &&
-		    READ_VALUE(reader, program->bias + segment->p_vaddr, &start) &&
-		    memcmp(start, GO_BUILD_INFO_MAGIC, sizeof(start)) == 0)
-			return true;
-	return false;
-}
-
 void inspect_program(struct inspection *inspection)
 {
 	const struct loader *loader = &inspection->loader;
@@ -86,7 +66,7 @@ void inspect_program(struct inspection *inspection)
 		inspection_note_gap(inspection, "phase", "%s",
 				    why ? why : "the main thread's descriptor was not found");
 
-	if (is_go(loader))
+	if (loader_program_is_go(loader))
 		inspection_note_gap(inspection, "goroutines",
 				    "this is a Go program; only its kernel threads are listed");
 }

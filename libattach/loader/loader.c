@@ -17,6 +17,8 @@
 
 // The lists change as we read them. A clean pass takes a few tries at most, unless they are
 // damaged.
+#define GO_BUILD_ID_NOTE 4
+#define GO_BUILD_INFO_MAGIC "\xff Go buildinf:"
 #define SETTLE_NS (30 * NS_PER_MS)
 #define RECHECK_TRIES 16
 
@@ -376,4 +378,21 @@ uint64_t loader_resolve(const struct loader *loader, const char *name,
 uint64_t loader_libc_symbol(const struct loader *loader, const char *name, uint64_t *size_ret)
 {
 	return elf_symbol_find(loader->symbols, &loader->libc, name, size_ret);
+}
+
+// Reproducible builds leave the note out. Go's own linker puts the build information first in
+// the program's data.
+bool loader_program_is_go(const struct loader *loader)
+{
+	const struct reader *reader = &loader->process->reader;
+	const struct elf_segments *program = &loader->program;
+	char start[sizeof(GO_BUILD_INFO_MAGIC) - 1];
+	if (elf_note_read(reader, program, "Go", GO_BUILD_ID_NOTE, start, sizeof(start)))
+		return true;
+	FOR_EACH (segment, program->headers, program->count)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) &&
+		    READ_VALUE(reader, program->bias + segment->p_vaddr, &start) &&
+		    memcmp(start, GO_BUILD_INFO_MAGIC, sizeof(start)) == 0)
+			return true;
+	return false;
 }

@@ -70,3 +70,4 @@ uint64_t loader_resolve(const struct loader *loader, const char *name,
 			const struct library **library_ret);
 uint64_t loader_libc_symbol(const struct loader *loader, const char *name, uint64_t *size_ret);
 bool loader_is_libc(const struct library *library);
+bool loader_program_is_go(const struct loader *loader);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -203,6 +204,13 @@ pid_t task_outer_tid(const struct latt_process *process, pid_t inner_tid)
 		if (task_inner_tid(process, tids[count]) == inner_tid)
 			return tids[count];
 	return 0;
+}
+
+bool task_holds_mutex(const struct latt_process *process, pid_t tid, uint64_t address)
+{
+	pthread_mutex_t mutex;
+	return READ_VALUE(&process->reader, address, &mutex) && mutex.__data.__lock &&
+	       mutex.__data.__owner > 0 && mutex.__data.__owner == task_inner_tid(process, tid);
 }
 
 pid_t *tasks_list_children(const struct latt_process *process, size_t *count_ret)

@@ -48,3 +48,6 @@ pid_t task_inner_tid(const struct latt_process *process, pid_t tid);
 pid_t task_outer_tid(const struct latt_process *process, pid_t inner_tid);
 // The child that has that id in one of its PID namespaces, or 0.
 pid_t task_outer_child(const struct latt_process *process, pid_t inner);
+
+// Whether that thread holds the pthread mutex at that address.
+bool task_holds_mutex(const struct latt_process *process, pid_t tid, uint64_t address);

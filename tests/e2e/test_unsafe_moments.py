@@ -14,36 +14,34 @@ from support.cli import Cli
 from support.glibc import Glibc
 from support.loading import fresh_marker, marker, ready, repeats, state
 from support.process import DEADLINE_S, Process, Start, wait_until
+from support.puppet import SOAK
 from support.workspace import Workspace
 
 
 def test_500_loads_into_one_malloc_loop(workspace: Workspace, cli: Cli, tmp_path: Path) -> None:
+    unresolved = workspace.library("load/link", "-DNEEDS=defined_nowhere")
     with Target(workspace, KINDS["malloc"]) as target:
         target.expect_start()
         for number in range(repeats(500)):
             # Each load borrows a thread, also if the library is there already.
             if number % 10 == 0:
                 library = fresh_marker(workspace, tmp_path / f"{number}.so")
+                assert "defined_nowhere" in cli.refusal("load", target.pid, unresolved)
             assert cli.json("load", target.pid, library)["hold_ns"] > 0
         target.expect_sound()
         assert len(target.loaded) == repeats(500) // 10
 
 
+@pytest.mark.soak
 def test_an_allocator_whose_lock_another_thread_mostly_holds(
     workspace: Workspace, cli: Cli
 ) -> None:
-    """Most tries borrow the holder, and are refused. It takes one that is not."""
-    loaded = 0
-    for tries in range(200):
-        if loaded and tries >= 10:
-            break
+    for _ in range(100 if SOAK else 5):
         with Target(workspace, Kind("held lock", "own_allocator", workers=2)) as target:
             target.expect_start()
-            result = cli.run("load", target.pid, marker(workspace), "--timeout", "2s")
+            cli.ok("load", target.pid, marker(workspace), "--timeout", "20s")
             target.expect_sound()
-            assert len(target.loaded) == 1 or result.returncode == 1, result.stderr
-            loaded += result.returncode == 0
-    assert loaded, result.stderr
+            assert target.loaded == ["loaded 0"]
 
 
 def test_each_queued_signal_arrives_once_from_attach_to_detach(
