@@ -230,7 +230,8 @@ def test_a_crash_while_attached_is_reported_and_reaches_the_parent(
     while json.loads(client.read_line())["event"] != "replay_end":
         continue
     target.send("crash")
-    while json.loads(client.read_line())["event"] != "process_exit":
+    while (event := json.loads(client.read_line()))["event"] != "process_exit":
         continue
-    assert target.wait() == -signal.SIGSEGV
+    assert (event["signal"], target.wait()) == (signal.SIGSEGV, -signal.SIGSEGV)
     assert client.wait() == 0
+    attach_briefly(cli, ready(start(waiter(workspace))).pid)

@@ -1,5 +1,6 @@
 """inspect on processes that are damaged, restless, confined, or not glibc's."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -132,6 +133,8 @@ def test_damaged_description_for_debuggers(
         pytest.skip("this glibc does not export its descriptions")
     wait_until(lambda: states(cli, target) == {"sleeping"}, "the thread has started")
     assert cli.json("inspect", target.pid)["threads"][1]["pthread"] == handle
+    copies = cli.json("print", target.pid, "errno")["threads"]
+    assert [each["value"] for each in copies] == [errno.EDOM, 0]
 
 
 def test_odd_library_names(workspace: Workspace, cli: Cli, start: Start) -> None:

@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.events import Attach, select
 from support.glibc import Glibc
 from support.loading import expect_sound, marker, ready, thread_status, untouched, waiter
 from support.process import NOBODY, Process, Start, as_user, wait_until
+from support.puppet import Footprint
 from support.workspace import ROOT, Workspace
 
 CALLS = {"mmap": 9, "mprotect": 10, "clone": 56, "reboot": 169, "openat": 257, "clone3": 435}
@@ -105,12 +107,18 @@ def test_a_filter_that_hides_clone3_as_containers_do(
     expect_load(cli, target, marker(workspace))
 
 
-def test_a_filter_against_writable_code(workspace: Workspace, cli: Cli, target: Process) -> None:
+def test_a_filter_against_writable_code(
+    workspace: Workspace, cli: Cli, target: Process, attach: Attach
+) -> None:
     add_filter(target, "mmap", DENY, mmap.PROT_WRITE | mmap.PROT_EXEC)
     add_filter(target, "mprotect", DENY, mmap.PROT_EXEC)
     expect_load(cli, target, marker(workspace))
-    assert "replay_end" in cli.ok("attach", target.pid, "--tool", "events", "-d", "1ms", "--json")
+    footprint = Footprint(target.pid)
+    client = attach(target.pid, "events", "calls:match=free")
+    assert target.ask("check") == "ok"
+    assert select(client.detach(), "call", function="free")
     expect_sound(target)
+    footprint.assert_restored()
 
 
 def test_a_filter_that_an_ordinary_user_cannot_judge(

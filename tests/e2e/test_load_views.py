@@ -14,7 +14,7 @@ from support.events import Attach, select
 from support.glibc import HOST_LOADER, LOADER, PARTS, STRIPPED, Glibc
 from support.loading import chain, expect_sound, marker, ready, untouched, waiter
 from support.process import DEADLINE_S, NOBODY, Process, Start, after_mount, as_user
-from support.puppet import Puppet
+from support.puppet import Footprint, Puppet
 from support.real_programs import require
 from support.workspace import Workspace
 
@@ -102,11 +102,13 @@ def test_a_tool_that_only_root_can_read(
     target = ready(start(*as_user(NOBODY), waiter(workspace)))
     tool = Path(shutil.copy(next(workspace.prefix.rglob("events.so")), shared_tmp))
     tool.chmod(0o600)
+    footprint = Footprint(target.pid)
     with untouched(target):
         message = cli.as_user(NOBODY).refusal("attach", target.pid, "--tool", tool)
         assert "Permission denied" in message
     assert "library_load" in cli.ok("attach", target.pid, "--tool", tool, "-d", "1ms", "--json")
     expect_sound(target)
+    footprint.assert_restored()
 
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])

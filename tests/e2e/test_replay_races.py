@@ -15,6 +15,7 @@ from support.glibc import Glibc
 from support.loading import descriptors, ready
 from support.process import Process, Start, wait_until
 from support.puppet import SOAK, plugin, tool
+from support.snapshots import libraries
 from support.workspace import Workspace
 
 Name = tuple[str, int]
@@ -190,18 +191,26 @@ def test_clients_that_overlap_and_are_killed_at_random_leave_nothing(
 
 
 def test_a_replay_callback_calls_us_while_the_target_loads(
-    workspace: Workspace, host: Glibc, start: Start, attach: Attach
+    workspace: Workspace, host: Glibc, cli: Cli, start: Start, attach: Attach
 ) -> None:
     target = start_churn(host, start)
+    target.read_line()
     client = attach(target.pid, tool(workspace, "reenters"), options=["--exact"])
     client.until("library_unload")
+    assert target.ask("halt") == "ok"
+    remaining = libraries(cli.json("inspect", target.pid))
     events = client.detach()
     assert select(events, "log", message="deferred")
     for name in "library_load", "library_unload":
         ids = [event["id"] for event in select(events, name)]
         assert len(ids) == len(set(ids))
-    loaded = {event["id"] for event in select(events, "library_load")}
-    assert {event["id"] for event in select(events, "library_unload")} <= loaded
+    alive = {event["id"]: event for event in select(events, "library_load")}
+    for event in select(events, "library_unload"):
+        del alive[event["id"]]
+    ours = "lateattach-agent", "reenters"
+    assert sorted(each["bias"] for each in alive.values()) == sorted(
+        each["bias"] for each in remaining if not any(name in each["path"] for name in ours)
+    )
     assert len(select(events, "thread_start", tid=target.pid)) == 1
 
 

@@ -1,6 +1,7 @@
 // Overwrites one word of what libc tells libthread_db of its structures, and says a thread's
 // handle.
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -21,6 +22,7 @@ int main(int argc, char **argv)
 
 	pthread_t thread;
 	CHECK(pthread_create(&thread, NULL, sleep_for_ever, NULL) == 0);
+	errno = EDOM;
 	printf("%#lx\n", thread);
 	return echo();
 }
