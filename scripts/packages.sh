@@ -27,7 +27,7 @@ g++                  test,lint         has_program c++
 gcc-multilib         test              has_32_bit_headers
 musl-tools           test              has_program musl-gcc
 rustc                test              has_program rustc
-golang-go            test              has_program go
+golang-go            test,soak         has_program go
 golang-github-varlink-go-dev test      test -d /usr/share/gocode/src/github.com/varlink/go
 socat                test              has_program socat
 babeltrace2          test              has_program babeltrace2
@@ -35,8 +35,8 @@ protobuf-compiler    test              has_program protoc
 lttng-tools          test              has_program lttng-sessiond
 liblttng-ust-dev     test,lint         has_header lttng/tracef.h
 jq                   test              has_program jq
-default-jdk-headless test              has_program javac
-redis-server         test              has_program redis-server
+default-jdk-headless test,soak         has_program javac
+redis-server         test,soak         has_program redis-server
 strace               test              has_program strace
 gdb                  test,bench        has_program gdb
 elfutils             test,bench        has_program eu-stack
@@ -45,6 +45,7 @@ libdeflate0          bench             has_library libdeflate.so.0
 heaptrack            bench             has_program heaptrack
 libtcmalloc-minimal4 test              has_library libtcmalloc_minimal.so.4
 libjemalloc2         test,soak         has_library libjemalloc.so.2
+libjemalloc-dev      test,soak         has_library libjemalloc_pic.a
 libomp-dev           test              has_library libomp.so.5
 openmpi-bin          test              has_program mpirun.openmpi
 libmpich12           test              has_library libmpich.so.12

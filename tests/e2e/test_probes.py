@@ -198,7 +198,8 @@ def test_breakpoints_at_a_hooked_probe_or_behind_it(
     address += int(libraries(cli.json("inspect", process.pid))[0]["bias"], 16)
     footprint = Footprint(process.pid)
     client = attach(process.pid, listens(host, "probes=own:crowded"))
-    steps = *(f"break *{address + offset}" for offset in offsets), "echo armed\\n", "continue", "detach"
+    breaks = [f"break *{address + offset}" for offset in offsets]
+    steps = *breaks, "echo armed\\n", "continue", "detach"
     options = "-batch", "-nx", "--readnever", "-p", process.pid
     gdb = start("gdb", *options, *(f"-ex={step}" for step in steps))
     while gdb.read_line() != "armed":

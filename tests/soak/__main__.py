@@ -7,16 +7,19 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from soak import campaigns
+from soak import campaigns, cycles, growth
+from soak.residents import PROGRAMS
 from soak.target import EXCEPTIONS, KINDS, Kind
 from soak.trial import Outcome
 from support.workspace import Workspace
 
 COLUMNS = ("runs", "killed", "refused", "harmed", *EXCEPTIONS)
+CYCLES = "cycles"
 
 
 @dataclass
@@ -92,7 +95,7 @@ def all_series(count: int, kinds: int) -> dict[str, Series]:
 
 
 def print_row(name: str, cells: tuple[object, ...]) -> None:
-    print(f"  {name:18}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
+    print(f"  {name:18}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
 
 
 def print_outcome(name: str, outcome: Outcome) -> None:
@@ -118,20 +121,52 @@ def run_series(workspace: Workspace, series: Series, kinds: list[str]) -> bool:
     return met
 
 
+def print_growth(title: str, readings: dict[str, list[growth.Reading]]) -> None:
+    print_row(title, tuple(growth.ALLOWED))
+    for name, series in readings.items():
+        if len(series) == growth.READINGS:
+            cells = (f"{series[-1][key]} {amount:+}" for key, amount in growth.rise(series).items())
+            print_row(f"  {name}", tuple(cells))
+
+
+def run_cycles(workspace: Workspace, names: list[str], count: int) -> bool:
+    print("\nattach and detach with mixed tools", flush=True)
+    start = time.monotonic()
+    soak = partial(cycles.soak, workspace, count=math.ceil(count / len(names)))
+    with ThreadPoolExecutor(len(names)) as pool:
+        results = dict(zip(names, pool.map(soak, names)))
+    print_row("target", ("cycles", "refused", "own steps"))
+    for name, result in results.items():
+        print_row(f"  {name}", (result.cycles, len(result.refused), result.steps))
+    print_growth("at the end; rise", {name: each.target for name, each in results.items()})
+    print_growth("of its daemon", {name: each.daemon for name, each in results.items()})
+    faults = [f"{name}: {fault}" for name, each in results.items() for fault in each.faults()]
+    for fault, times in Counter(faults).most_common(30):
+        print(f"  {times}x  {fault}")
+    print(f"  {'NOT MET' if faults else 'met'}: no harm, no refusal, no growth "
+          f"({time.monotonic() - start:.0f} s)")
+    return not faults
+
+
 def main() -> int:
+    names = [*all_series(1, 1), CYCLES]
     parser = argparse.ArgumentParser(prog="./dev soak")
+    parser.add_argument("--series", nargs="+", choices=names, default=names, help="just these")
     parser.add_argument("--count", type=int, default=1000, help="loads, and kills (default 1000)")
-    parser.add_argument("--series", nargs="+", choices=list(all_series(1, 1)), help="just these")
     parser.add_argument("--targets", nargs="+", choices=list(KINDS), default=list(KINDS))
+    parser.add_argument("--cycles", type=int, default=10000, help="in all (default 10000)")
+    parser.add_argument("--programs", nargs="+", choices=list(PROGRAMS), default=list(PROGRAMS))
     options = parser.parse_args()
     series = all_series(options.count, len(options.targets))
     with tempfile.TemporaryDirectory(prefix="lateattach-soak-") as directory:
         workspace = Workspace(Path(directory))
-        failed = [
-            name
-            for name in options.series or series
-            if not run_series(workspace, series[name], options.targets)
-        ]
+
+        def is_met(name: str) -> bool:
+            if name == CYCLES:
+                return run_cycles(workspace, options.programs, options.cycles)
+            return run_series(workspace, series[name], options.targets)
+
+        failed = [name for name in options.series if not is_met(name)]
     print(f"\nNot met: {', '.join(failed)}" if failed else "\nEvery requirement is met.")
     return 1 if failed else 0
 

@@ -33,11 +33,17 @@ def kill_and_wait(pid: int, number: int = signal.SIGKILL) -> None:
 
 
 class Daemon:
-    """It has not started yet, so that rules can be written first. `prefix` is a launcher."""
+    """It has not started yet, so that rules can be written first. `prefix` is a launcher.
+    Unless it is `quiet`, its journal is printed at the end."""
 
     def __init__(
-        self, workspace: Workspace, *options: Argument, prefix: Sequence[Argument] = ()
+        self,
+        workspace: Workspace,
+        *options: Argument,
+        prefix: Sequence[Argument] = (),
+        quiet: bool = False,
     ) -> None:
+        self.quiet = quiet
         self.directory = workspace.scratch()
         self.directory.chmod(0o1777)  # Or anyone could swap the rules.
         self.socket = self.directory / "socket"
@@ -62,7 +68,7 @@ class Daemon:
             self.stop()
         finally:
             self.kill()
-            print(self.journal(), end="")
+            print("" if self.quiet else self.journal(), end="")
         assert not any(report in self.journal() for report in SANITIZER_REPORTS)
 
     def start(self) -> "Daemon":
