@@ -46,7 +46,8 @@ static inline struct latt_field schema_get(const struct schema_field *field,
 static inline void schema_set(const struct schema_field *field, struct latt_event *event,
 			      const struct latt_field *value)
 {
-	__builtin_memcpy((char *)event + field->offset, &value->address, sizeof(uint64_t));
+	typedef uint64_t __attribute__((may_alias)) word;
+	*(word *)((char *)event + field->offset) = value->address;
 }
 
 // NULL if it is unknown.
