@@ -68,7 +68,9 @@ class Process:
         deadline = time.monotonic() + timeout_s
         while b"\n" not in self._unread:
             left_s = max(0.0, deadline - time.monotonic())
-            if not select.select([self.popen.stdout], [], [], left_s)[0]:
+            poller = select.poll()
+            poller.register(self.popen.stdout, select.POLLIN)
+            if not poller.poll(left_s * 1e3):
                 raise TimeoutError(f"no line from {self.popen.args!r}")
             data = os.read(self.popen.stdout.fileno(), 65536)
             if not data:
