@@ -250,7 +250,10 @@ struct latt_error *loader_init(struct loader *loader, struct latt_process *proce
 	if (!read_program(loader) &&
 	    !process_image_is_there(process->memory, process->program_headers))
 		return process_gone_error(process);
+	struct page_cache cache;
+	process_cache_begin(process, &cache);
 	identify(loader);
+	process_cache_end(process);
 	return loader->kind == LIBC_GLIBC ? calibrate_and_read(loader)
 					  : loader_read_libraries(loader);
 }

@@ -123,7 +123,7 @@ static Elf *read_from_memory(struct latt_process *process, const struct mapping 
 	const struct library library = { .entry.bias = mapping->start - mapping->offset,
 					 .start = mapping->start };
 	AUTO_CLOSE int fd = -1;
-	return module_elf_open(process, &library, &fd);
+	return module_elf_open(process, &library, NULL, &fd);
 }
 
 static struct image *find_or_open(struct images *images, struct latt_process *process,

@@ -11,6 +11,7 @@
 #include "libattach/process/files.h"
 #include "libattach/process/maps.h"
 #include "libattach/symbols/debuginfod.h"
+#include "libattach/symbols/elf_stock.h"
 #include "proto/macros.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -37,8 +38,9 @@ static Elf *if_marked(Elf *elf, const struct mark *mark)
 static struct debug_file try_fd(const struct debug_search *search, const struct mark *mark, int fd)
 {
 	AUTO_CLOSE int owned = fd;
-	Elf *elf = if_marked(module_elf_from(owned), mark);
-	return (struct debug_file){ elf, symbol_file_get(elf, search->shares ? owned : -1) };
+	Elf *elf = if_marked(
+		elf_stock_borrow(owned, search->is_for_keeps ? NULL : search->borrower), mark);
+	return (struct debug_file){ elf, symbol_file_get(elf, search->borrower ? owned : -1) };
 }
 
 PRINTF_LIKE(3)

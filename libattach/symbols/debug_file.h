@@ -16,7 +16,8 @@ struct debug_search {
 	const struct library *library;
 	int64_t download_deadline_ns; // 0 keeps debuginfod out.
 	const char **fault;	      // Set if a download was cut short.
-	bool shares;		      // As in struct modules.
+	const void *borrower;	      // For elf_stock_borrow(). NULL shares nothing.
+	bool is_for_keeps;	      // The ELF may outlast the borrower, and so is not borrowed.
 };
 
 // By build id in the target's /usr/lib/debug and in ours, or by .gnu_debuglink.

@@ -7,6 +7,12 @@
 
 #define MAX_COPY_SIZE ((off_t)64 << 20)
 
+bool file_is_unchanged(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+	       a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
 bool file_identity_read(Elf *elf, int fd, struct file_identity *ret)
 {
 	size_t size;
@@ -28,8 +34,7 @@ enum file_likeness file_identity_compare(const struct file_identity *known,
 	if (known->is_snapshot)
 		return memcmp(known->bytes, found->bytes, (size_t)a->st_size) ? FILE_UNLIKE
 									      : FILE_SAME;
-	if (a->st_dev == b->st_dev && a->st_ino == b->st_ino &&
-	    a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec)
+	if (file_is_unchanged(a, b))
 		return FILE_SAME;
 	return a->st_size <= MAX_COPY_SIZE ? FILE_ALIKE : FILE_UNLIKE;
 }

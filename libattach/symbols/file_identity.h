@@ -14,6 +14,9 @@ struct file_identity {
 	bool is_snapshot; // The bytes are a copy of our own, which no target can change.
 };
 
+// Whether they are of one file, which was not changed in between.
+bool file_is_unchanged(const struct stat *a, const struct stat *b);
+
 // `elf` is mapped from `fd`.
 bool file_identity_read(Elf *elf, int fd, struct file_identity *ret);
 

@@ -7,6 +7,7 @@
 
 #include "libattach/base/scope.h"
 #include "libattach/process/files.h"
+#include "libattach/symbols/elf_stock.h"
 #include "proto/macros.h"
 
 #define MAX_IMAGE_SIZE ((uint64_t)1 << 30)
@@ -54,7 +55,7 @@ Elf_Scn *module_elf_section(Elf *elf, const char *name)
 }
 
 static Elf *open_by_build_id(struct latt_process *process, const struct library *library,
-			     const struct elf_segments *segments, int *fd_ret)
+			     const struct elf_segments *segments, const void *borrower, int *fd_ret)
 {
 	unsigned char id[BUILD_ID_TEXT_SIZE / 2];
 	size_t size =
@@ -62,7 +63,8 @@ static Elf *open_by_build_id(struct latt_process *process, const struct library 
 	if (!size || size > sizeof(id) || !library->path)
 		return NULL;
 	AUTO_CLOSE int fd = files_open(process, library->path);
-	Elf *elf = module_elf_if_build(module_elf_from(fd), (struct build_id){ id, size });
+	Elf *elf =
+		module_elf_if_build(elf_stock_borrow(fd, borrower), (struct build_id){ id, size });
 	if (elf)
 		*fd_ret = take_fd(&fd);
 	return elf;
@@ -106,7 +108,8 @@ static Elf *rebuild_from_memory(const struct reader *reader, const struct elf_se
 							     : module_elf_of(take_fd(&image));
 }
 
-Elf *module_elf_open(struct latt_process *process, const struct library *library, int *fd_ret)
+Elf *module_elf_open(struct latt_process *process, const struct library *library,
+		     const void *borrower, int *fd_ret)
 {
 	*fd_ret = -1;
 	if (library->elf)
@@ -114,10 +117,10 @@ Elf *module_elf_open(struct latt_process *process, const struct library *library
 	struct elf_segments segments;
 	if (!link_entry_segments(&process->reader, &library->entry, &segments))
 		return NULL;
-	Elf *elf = open_by_build_id(process, library, &segments, fd_ret);
+	Elf *elf = open_by_build_id(process, library, &segments, borrower, fd_ret);
 	if (!elf && library->start != process->vdso) {
 		AUTO_CLOSE int fd = files_open_mapped(process, library->start);
-		if ((elf = module_elf_from(fd)))
+		if ((elf = elf_stock_borrow(fd, borrower)))
 			*fd_ret = take_fd(&fd);
 	}
 	return elf ? elf : rebuild_from_memory(&process->reader, &segments);

@@ -7,8 +7,9 @@
 
 // From its file if that is in reach; else from the process's memory, which has the dynamic symbols
 // and the unwind tables. Returns NULL if neither works. The result holds no descriptor. `*fd_ret`
-// is set to that of the file, to be closed, or to -1.
-Elf *module_elf_open(struct latt_process *process, const struct library *library, int *fd_ret);
+// is set to that of the file, to be closed, or to -1. `borrower` is as for elf_stock_borrow().
+Elf *module_elf_open(struct latt_process *process, const struct library *library,
+		     const void *borrower, int *fd_ret);
 
 // Closes the descriptor, which may be -1. Returns NULL unless it is an ELF file.
 Elf *module_elf_of(int fd);

@@ -6,15 +6,22 @@
 #include <sys/mman.h>
 
 #include "libattach/base/scope.h"
+#include "libattach/symbols/elf_stock.h"
 #include "libattach/symbols/module_elf.h"
 #include "proto/macros.h"
+
+static const void *borrower_of(const struct module *module)
+{
+	return module->modules->shares ? module->modules : NULL;
+}
 
 static int find_elf(Dwfl_Module *dwfl_module, void **user_data, const char *name, Dwarf_Addr base,
 		    char **file_name, Elf **elf_ret)
 {
 	struct module *module = *user_data;
 	AUTO_CLOSE int fd = -1;
-	*elf_ret = module_elf_open(module->modules->loader->process, module->library, &fd);
+	*elf_ret = module_elf_open(module->modules->loader->process, module->library,
+				   borrower_of(module), &fd);
 	module->file = symbol_file_get(*elf_ret, module->modules->shares ? fd : -1);
 	return -1;
 }
@@ -67,6 +74,8 @@ void modules_deinit(struct modules *modules)
 		module_destroy(*module);
 	free(modules->each);
 	dwfl_end(modules->dwfl);
+	if (modules->shares)
+		elf_stock_return(modules);
 	*modules = (struct modules){ 0 };
 }
 
@@ -116,7 +125,7 @@ static struct debug_search search_for(struct module *module)
 {
 	return (struct debug_search){ module->modules->loader->process, module->library,
 				      module->modules->download_deadline_ns, &module->fault,
-				      module->modules->shares };
+				      borrower_of(module) };
 }
 
 static Elf *separate_elf(struct module *module)
@@ -191,7 +200,8 @@ static struct debug_file find_dwz_file(struct module *module, Elf *elf)
 	size_t name_size = name ? strnlen(name, data->d_size) + 1 : 0;
 	if (!name || name_size >= data->d_size)
 		return (struct debug_file){ 0 };
-	const struct debug_search search = search_for(module);
+	struct debug_search search = search_for(module);
+	search.is_for_keeps = true;
 	struct debug_file dwz =
 		debug_file_find_shared(&search, module->debug.path, name,
 				       (struct build_id){ (const unsigned char *)name + name_size,
