@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "cli/many/gather.h"
 #include "cli/merge/compare.h"
 #include "cli/merge/merger.h"
 #include "cli/report.h"
@@ -87,6 +88,9 @@ static enum exit_status run(const struct command *command, struct output *output
 		json_print(reply, output->stream);
 	else
 		(base ? view_compared : view_merged)(output->stream, reply, command);
+	struct json_object *failed = command->json ? NULL : json_member(view, "failed");
+	FOR_EACH_JSON (failure, failed)
+		gather_tell_failure(failure, true);
 	return EXIT_DONE;
 }
 

@@ -53,6 +53,8 @@ struct json_object *gather(const struct command *command, struct json_object *ta
 	AUTO_FREE struct json_object **replies =
 		allocate((count + 1) * sizeof(struct json_object *));
 	struct merger *merger = merger_create(command->verb->method);
+	if (merger && !(command->given & OPTION_ALL))
+		merger_trim_request(merger, command->request);
 	struct crew *crew = errand_hire_crew(command);
 	FOR_EACH_JSON (target, targets)
 		errand_ask(crew, ERRAND_CALL, command, target, &replies[target_index]);

@@ -20,6 +20,8 @@ struct group {
 // What is particular to the replies of one method.
 struct merge_kind {
 	const char *method, *name;
+	const char
+		*saving; // A boolean parameter that leaves out what a merged view can do without.
 	void (*add)(struct group *group, uint32_t member, struct json_object *reply);
 	// Adds its own keys to the group's JSON. `missing` are ranks that should have been there.
 	void (*finish)(struct group *group, struct ranges *missing, struct json_object *object);

@@ -93,4 +93,4 @@ static void finish(struct group *group, struct ranges *missing, struct json_obje
 		find_shared_cores(group, *host, conflicts);
 }
 
-const struct merge_kind merge_inspect = { "Inspect", "inspect", add, finish };
+const struct merge_kind merge_inspect = { "Inspect", "inspect", NULL, add, finish };

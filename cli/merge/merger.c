@@ -51,6 +51,13 @@ void merger_destroy(struct merger *merger)
 	free(merger);
 }
 
+void merger_trim_request(const struct merger *merger, struct json_object *request)
+{
+	if (merger->kind->saving)
+		json_object_object_add(request, merger->kind->saving,
+				       json_object_new_boolean(true));
+}
+
 // Negative unless it can be in a set.
 static int64_t number_of(struct json_object *object, const char *key)
 {

@@ -12,6 +12,9 @@ struct merger;
 struct merger *merger_create(const char *method);
 void merger_destroy(struct merger *merger);
 
+// Has a request leave out what is slow to get, and of little use when merged.
+void merger_trim_request(const struct merger *merger, struct json_object *request);
+
 // These three leave the caller its references. `origin` is {"host", "job", "step", "rank",
 // "size"}, where any may be null.
 void merger_add_target(struct merger *merger, int64_t pid, struct json_object *origin,

@@ -41,7 +41,8 @@ const struct method methods[] = {
 	  "stuck_queues: ?[]object",
 	  { PID, TIMEOUT, { "thread", json_type_int },
 	    { "consistent", json_type_boolean, false, LATT_STACKS_CONSISTENT },
-	    { "no_stop", json_type_boolean, false, LATT_STACKS_NO_STOP } } },
+	    { "no_stop", json_type_boolean, false, LATT_STACKS_NO_STOP },
+	    { "no_libc_lines", json_type_boolean, false, LATT_STACKS_NO_LIBC_LINES } } },
 	{ "Print", "Evaluates a C expression over a process's variables.", method_print, 0,
 	  "pid: int, type: ?string, address: ?string, size: ?int, value: ?object, text: ?string, "
 	  "place: ?object, library: ?string, namespace: ?int, threads: ?[]object, "

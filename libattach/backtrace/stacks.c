@@ -7,6 +7,7 @@
 #include "libattach/base/scope.h"
 
 #define BOTH_FLAGS (LATT_STACKS_CONSISTENT | LATT_STACKS_NO_STOP)
+#define ALL_FLAGS (BOTH_FLAGS | LATT_STACKS_NO_LIBC_LINES)
 #define TRIES_WITH_CHANGING_LIBRARIES 4
 // How long we look for a moment of rest in a thread that we can neither sample nor stop.
 #define PATIENCE_NS (200 * NS_PER_MS)
@@ -103,7 +104,9 @@ static struct latt_error *begin(struct survey *survey)
 	// Nearly every stack passes through libc.
 	struct module *libc =
 		loader->libc.symbols ? modules_at(&survey->modules, loader->libc.symbols) : NULL;
-	if (libc)
+	if (libc && survey->opts.flags & LATT_STACKS_NO_LIBC_LINES)
+		module_forgo_dwarf(libc);
+	else if (libc)
 		module_prepare_dwarf(libc);
 	return unwinder_init(&survey->unwinder, &survey->modules,
 			     libc ? loader->libc.symbols : survey->process->program_headers);
@@ -211,10 +214,10 @@ static struct latt_error *read_opts(const struct latt_stacks_opts *given,
 				    struct latt_stacks_opts *ret)
 {
 	TRY(opts_copy(given, ret, sizeof(*ret)));
-	if (ret->flags & ~(uint32_t)BOTH_FLAGS)
+	if (ret->flags & ~(uint32_t)ALL_FLAGS)
 		return error_create(LATT_ERROR_INVALID, "the flags %#x mean nothing to this call",
-				    ret->flags & ~(uint32_t)BOTH_FLAGS);
-	if (ret->flags == BOTH_FLAGS)
+				    ret->flags & ~(uint32_t)ALL_FLAGS);
+	if ((ret->flags & BOTH_FLAGS) == BOTH_FLAGS)
 		return error_create(LATT_ERROR_INVALID,
 				    "stacks are consistent only if running threads are stopped; "
 				    "leave out --consistent or --no-stop");

@@ -191,6 +191,12 @@ void module_prepare_dwarf(struct module *module)
 		symbol_file_prepare_dwarf(*file);
 }
 
+void module_forgo_dwarf(struct module *module)
+{
+	module->sought_dwarf = true;
+	module->with_dwarf = NULL;
+}
+
 // The section holds a path, and then a build id.
 static struct debug_file find_dwz_file(struct module *module, Elf *elf)
 {

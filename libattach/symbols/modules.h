@@ -60,6 +60,8 @@ Dwarf *module_dwarf(struct module *module);
 bool module_has_dwarf(struct module *module);
 // Begins to read it in the background, if it is slow work and a CPU is free.
 void module_prepare_dwarf(struct module *module);
+// From now on it is taken to have none.
+void module_forgo_dwarf(struct module *module);
 
 // The function that holds the address, or NULL. It is valid as long as `modules`.
 const struct symbol *module_function_at(struct module *module, uint64_t address);

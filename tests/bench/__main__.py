@@ -123,12 +123,15 @@ def report_stacks(bench: Bench) -> None:
 
 
 def report_merged(bench: Bench) -> None:
-    for count in 64, 640:
-        ours, theirs_ms = merging.beside_eu_stack(bench, count, bench.runs if count == 64 else 1)
-        most = 1 / MERGED_SPEEDUP_GOAL if count == 64 else None
+    for what, count, runs, options, most in (
+        ("merged stacks, 64 processes", 64, bench.runs, "", 1 / MERGED_SPEEDUP_GOAL),
+        ("  with --all, and so libc's lines", 64, bench.runs, "--all", None),
+        ("  640 processes", 640, 1, "", None),
+    ):
+        ours, theirs_ms = merging.beside_eu_stack(bench, count, runs, *options.split())
         our_ms = median(timing.ms for timing in ours)
-        versus(f"merged stacks, {count} processes", our_ms, median(theirs_ms), "ms", most)
-        row("  peak resident memory", f"{max(timing.peak_mb for timing in ours):.1f} MB")
+        versus(what, our_ms, median(theirs_ms), "ms", most)
+        row("    peak resident memory", f"{max(timing.peak_mb for timing in ours):.1f} MB")
     if os.geteuid() != 0:
         row("simulated ranks: skipped, since mpirun's network namespace needs root", "")
         return

@@ -17,7 +17,9 @@ REAL_RANKS, REAL_ODD_RANK, LOOKS = 16, 3, 8
 RANKS, ODD_RANK = 100_000, 61_803
 
 
-def beside_eu_stack(bench: Bench, count: int, runs: int) -> tuple[list[Timing], list[float]]:
+def beside_eu_stack(
+    bench: Bench, count: int, runs: int, *options: str
+) -> tuple[list[Timing], list[float]]:
     """Ours for all at once, and the sum of eu-stack's times. Each has a turn to warm up."""
     program = worker(bench.workspace)
     with ExitStack() as stack:
@@ -25,7 +27,7 @@ def beside_eu_stack(bench: Bench, count: int, runs: int) -> tuple[list[Timing], 
         pids = [at_rest(stack.enter_context(Process(command))).pid for command in commands]
         ours, theirs = [], []
         for _ in range(1 + runs):
-            ours.append(bench.timed(bench.cli.command("stacks", *pids, "--json")))
+            ours.append(bench.timed(bench.cli.command("stacks", *pids, "--json", *options)))
             timings = [bench.timed(eu_stack(pid)) for pid in pids]
             assert all(" east\n" in timing.output for timing in timings)
             theirs.append(sum(timing.ms for timing in timings))

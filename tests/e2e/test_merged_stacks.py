@@ -81,7 +81,7 @@ def test_the_tree_holds_exactly_the_stacks_of_each(
         for thread in cli.json("stacks", process.pid)["threads"]:
             path = tuple((frame["function"], frame["line"]) for frame in thread["frames"][::-1])
             expected.setdefault(path, set()).add(process.pid)
-    reply = cli.json("stacks", *(process.pid for process in processes))
+    reply = cli.json("stacks", *(process.pid for process in processes), "--all")
     [group] = reply["groups"]
     assert paths(group, "pids") == expected and len(expected) == 3
     assert odd(reply) == [("place", str(processes[2].pid), "answer_and_wait")]
@@ -89,6 +89,17 @@ def test_the_tree_holds_exactly_the_stacks_of_each(
     assert [(b["depth"], b["pids"], b["threads"]) for b in group["tree"][:2]] == [
         (0, everyone, 4), (1, str(processes[2].pid), 1)
     ]
+
+
+def test_a_deadlock_is_odd_and_libc_has_no_lines(
+    cli: Cli, start: Start, workspace: Workspace
+) -> None:
+    stuck = at_rest(start(workspace.program("stacks/deadlocks", "-pthread")))
+    [group] = cli.json("stacks", stuck.pid, at_rest(start(worker(workspace))).pid)["groups"]
+    assert (group["odd"][0]["kind"], group["odd"][0]["pids"]) == ("deadlock", str(stuck.pid))
+    frames = [frame for branch in group["tree"] for frame in branch["frames"]]
+    in_libc = [frame for frame in frames if "libc.so" in frame["library"]]
+    assert in_libc and not any("line" in frame for frame in in_libc)
 
 
 def test_other_threads_count_where_the_main_ones_agree(

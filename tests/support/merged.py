@@ -56,7 +56,7 @@ def hung_ring(workspace: Workspace, mpi: str, size: int, *words: Argument) -> It
     """Real mpirun, in a network of its own. Gives the process id of each rank."""
     program = workspace.program("merged/ring", cc=f"mpicc.{mpi}")
     pids: dict[int, int] = {}
-    launcher = *OFFLINE, "nice", "-19", "env", f"TMPDIR={workspace.scratch()}", *MPIRUN[mpi]
+    launcher = *OFFLINE, "env", f"TMPDIR={workspace.scratch()}", *MPIRUN[mpi]
     with Process([*launcher, "-n", size, program, *words]) as mpirun:
         try:
             for _ in range(size):

@@ -68,6 +68,8 @@ struct latt_stacks {
 enum {
 	LATT_STACKS_CONSISTENT = 1 << 0, /**< All as they were at one instant. */
 	LATT_STACKS_NO_STOP = 1 << 1,	 /**< Stop no thread, even if frames are then missing. */
+	/** No lines or inlined frames within libc, whose DWARF is often the slowest part. */
+	LATT_STACKS_NO_LIBC_LINES = 1 << 2,
 };
 
 struct latt_stacks_opts {
