@@ -213,6 +213,7 @@ static const struct verb verbs[] = {
 		.examples = "  lateattach report rank*.pb.gz -o all.html\n"
 			    "  lateattach report cpu.pb.gz --callers '^malloc$'\n"
 			    "  lateattach report new.pb.gz --diff old.pb.gz --fail-above 5\n"
+			    "  lateattach report stacks-after.json --diff stacks-before.json\n"
 			    "  lateattach report rank0.ctf rank1.ctf -o all.pftrace\n",
 		.options = OPTION_PROFILES | OPTIONS_FOR_PROFILES | OPTION_FILES | OPTION_ALL |
 			   OPTION_TRACES,

@@ -16,7 +16,7 @@ MPIRUN = {
     "openmpi": [
         *("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
         *("--mca", "btl", "self,vader", "--mca", "pml", "ob1"),
-        *("--mca", "odls_base_sigkill_timeout", "0"),
+        *("--mca", "odls_base_sigkill_timeout", "0", "--quiet"),
     ],
     "mpich": ["env", "UCX_TLS=self,posix", "mpirun.mpich"],
 }
