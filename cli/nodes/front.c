@@ -153,9 +153,8 @@ static void count_beat(struct front *front)
 static struct node *node_called(const struct roster *roster, const char *name)
 {
 	struct node *exact = roster_find(roster, name);
-	FOR_EACH (node, roster->nodes, exact ? 0 : roster->count)
-		if ((*node)->host && hosts_list_is_valid(name) &&
-		    hosts_contain(name, (*node)->host))
+	FOR_EACH (node, roster->nodes, exact || !hosts_list_is_valid(name) ? 0 : roster->count)
+		if ((*node)->host && hosts_contain(name, (*node)->host))
 			return *node;
 	return exact;
 }

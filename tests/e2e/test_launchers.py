@@ -86,6 +86,12 @@ def test_a_launcher_that_starts_nothing(cli: Cli, launcher: str, complaint: str)
     assert complaint in result.stderr and "no node answered" in result.stderr
 
 
+def test_each_host_of_a_list_is_expected(cli: Cli) -> None:
+    result = cli.run("ps", "--job=7", "--launcher=true", "--host=login,r[1-2]n[09-10,3]", "--json")
+    racks = {f"r{rack}n{node}" for rack in "12" for node in ("09", "10", "3")}
+    assert result.returncode == 1 and failures(result).keys() == {"login", *racks}
+
+
 def test_a_launcher_without_input_needs_a_duration(
     cluster: Cluster, job: str, start: Start
 ) -> None:

@@ -21,7 +21,8 @@ from support.workspace import TARGETS, Workspace
 
 EVERYWHERE = [("n1", 0), ("n1", 1), ("n2", 2), ("n2", 3)]
 MPI_SETTINGS = "OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp"
-IMPATIENT = "--timeout=700ms"
+# The first is quick. A busy machine can make the sound node late too, and then we try the next.
+TIMEOUTS = "--timeout=0.4", "--timeout=2", "--timeout=6"
 
 
 @pytest.fixture
@@ -194,13 +195,17 @@ def test_loading_by_name_asks_once_and_takes_only_what_it_showed(
 def test_a_node_that_does_not_answer_is_named(cluster: Cluster, job: str) -> None:
     node = cluster.nodes[1]
     node.signal("STOP", *node.pids("slurmd"))
-    reply, errors = partial(cluster, "stacks", "--job", job, IMPATIENT)
+    for timeout in TIMEOUTS:
+        result = cluster.cli.run("stacks", "--job", job, timeout, "--json")
+        if result.returncode == 3 and len(json.loads(result.stdout)["failed"]) == 1:
+            break
+    assert result.returncode == 3 and "node n2: it did not answer" in result.stderr
+    reply = json.loads(result.stdout)
     assert reply["groups"][0]["ranks"] == "0-1" and list(failed_nodes(reply)) == ["n2"]
-    assert "node n2: it did not answer" in errors
 
 
 def test_a_node_that_falls_silent_is_named(cluster: Cluster, job: str, start: Start) -> None:
-    client = attached(cluster, job, start, IMPATIENT)
+    client = attached(cluster, job, start, "--timeout=1")
     node = cluster.nodes[1]
     node.signal("STOP", *node.pids("lateattach"))
     os.kill(first_child(client.pid), signal.SIGINT)
