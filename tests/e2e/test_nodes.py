@@ -74,11 +74,17 @@ def test_stacks_points_at_the_odd_rank_of_a_hung_job(
         mpirun = "mpirun.openmpi", "--bind-to", "none"
         job = cluster.job(16, "env", *MPI_SETTINGS, *mpirun, program, 11, by="salloc")
     pids = [node.pids("hung") for node in cluster.nodes]
-    text = cluster.cli.ok("stacks", "--job", job)
+
+    def once_it_hangs() -> str:
+        """A rank says that it is ready just before it gets there."""
+        text = cluster.cli.ok("stacks", "--job", job)
+        return text if "15 ranks" in text and "MPI_Recv" in text else ""
+
+    text = wait_until(once_it_hangs, "all are in their last call")
     assert [node.pids("hung") for node in cluster.nodes] == pids
     heading, odd, *_ = text.split("\n\n")
     assert heading.endswith(": 16 ranks (0-15) on 2 hosts"), text
-    title, finding = odd.splitlines()
+    title, finding = (row for row in odd.splitlines() if not row.startswith("    "))
     assert title == "odd ones out:" and finding.startswith("  rank 11 (pid "), text
     assert " on n2)" in finding and "exchange_halo" in finding and f"hung.c:{line}" in finding
 
