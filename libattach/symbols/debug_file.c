@@ -11,6 +11,7 @@
 #include "libattach/process/files.h"
 #include "libattach/process/maps.h"
 #include "libattach/symbols/debuginfod.h"
+#include "libattach/symbols/dwz_link.h"
 #include "libattach/symbols/elf_stock.h"
 #include "proto/macros.h"
 
@@ -24,6 +25,10 @@ struct mark {
 
 static Elf *if_marked(Elf *elf, const struct mark *mark)
 {
+	struct dwz_link common = dwz_link_read(elf);
+	if (!common.leads_on && common.id.size && common.id.size == mark->id.size &&
+	    memcmp(common.id.bytes, mark->id.bytes, mark->id.size) == 0)
+		return elf;
 	if (mark->id.size)
 		return module_elf_if_build(elf, mark->id);
 	size_t size;

@@ -18,7 +18,7 @@
 static const char section_names[][20] = {
 	".debug_info",	   ".debug_line",   ".debug_abbrev",	  ".debug_str",
 	".debug_types",	   ".debug_ranges", ".debug_rnglists",	  ".debug_aranges",
-	".debug_line_str", ".debug_addr",   ".debug_str_offsets", ".gnu_debugaltlink",
+	".debug_line_str", ".debug_addr",   ".debug_str_offsets",
 };
 #define SECTION_COUNT ARRAY_SIZE(section_names)
 

@@ -40,15 +40,20 @@ Elf *module_elf_if_build(Elf *elf, struct build_id id)
 	return NULL;
 }
 
-Elf_Scn *module_elf_section(Elf *elf, const char *name)
+const char *module_elf_section_name(Elf *elf, Elf_Scn *section)
 {
 	size_t names;
-	if (!elf || elf_getshdrstrndx(elf, &names) < 0)
+	const Elf64_Shdr *header = elf64_getshdr(section);
+	if (!header || header->sh_type == SHT_NOBITS || elf_getshdrstrndx(elf, &names) < 0)
 		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const Elf64_Shdr *header = elf64_getshdr(section);
-		const char *own = header ? elf_strptr(elf, names, header->sh_name) : NULL;
-		if (own && header->sh_type != SHT_NOBITS && strcmp(own, name) == 0)
+	return elf_strptr(elf, names, header->sh_name);
+}
+
+Elf_Scn *module_elf_section(Elf *elf, const char *name)
+{
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+		const char *own = module_elf_section_name(elf, section);
+		if (own && strcmp(own, name) == 0)
 			return section;
 	}
 	return NULL;

@@ -26,6 +26,8 @@ Elf *module_elf_if_build(Elf *elf, struct build_id id);
 
 // NULL if `elf` is NULL, or has no such section with content.
 Elf_Scn *module_elf_section(Elf *elf, const char *name);
+// NULL if it has no content.
+const char *module_elf_section_name(Elf *elf, Elf_Scn *section);
 
 // The function that holds `address`, by the library's unwind index; so also in a stripped one.
 bool module_function_range(const struct reader *reader, const struct elf_segments *segments,

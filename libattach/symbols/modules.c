@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "libattach/base/scope.h"
+#include "libattach/symbols/dwz_link.h"
 #include "libattach/symbols/elf_stock.h"
 #include "libattach/symbols/module_elf.h"
 #include "proto/macros.h"
@@ -197,23 +198,17 @@ void module_forgo_dwarf(struct module *module)
 	module->with_dwarf = NULL;
 }
 
-// The section holds a path, and then a build id.
 static struct debug_file find_dwz_file(struct module *module, Elf *elf)
 {
-	Elf_Scn *section = module_elf_section(elf, ".gnu_debugaltlink");
-	const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	const char *name = data ? data->d_buf : NULL;
-	size_t name_size = name ? strnlen(name, data->d_size) + 1 : 0;
-	if (!name || name_size >= data->d_size)
+	struct dwz_link link = dwz_link_read(elf);
+	if (!link.leads_on || !link.path)
 		return (struct debug_file){ 0 };
 	struct debug_search search = search_for(module);
 	search.is_for_keeps = true;
 	struct debug_file dwz =
-		debug_file_find_shared(&search, module->debug.path, name,
-				       (struct build_id){ (const unsigned char *)name + name_size,
-							  data->d_size - name_size });
+		debug_file_find_shared(&search, module->debug.path, link.path, link.id);
 	// libdw would follow that link by itself.
-	if (!module_elf_section(dwz.elf, ".gnu_debugaltlink"))
+	if (!dwz_link_read(dwz.elf).leads_on)
 		return dwz;
 	debug_file_deinit(&dwz);
 	return (struct debug_file){ 0 };

@@ -1,10 +1,9 @@
 #include "libattach/symbols/symbol_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <sys/mman.h>
 
 #include "libattach/base/scope.h"
-#include "libattach/symbols/module_elf.h"
+#include "libattach/symbols/dwz_link.h"
 
 #define MAX_UNUSED 64
 
@@ -157,13 +156,9 @@ void symbol_file_prepare_dwarf(struct symbol_file *file)
 	pthread_mutex_unlock(&file->lock);
 }
 
-// dwz moves what several files have in common to one more. Unless we supply that, libdw opens
-// whatever path the target's file names.
 static bool join_partner(struct symbol_file *file)
 {
-	const char *name;
-	const void *id;
-	if (dwelf_dwarf_gnu_debugaltlink(file->dwarf, &name, &id) <= 0)
+	if (!dwz_link_read(file->elf).leads_on)
 		return true;
 	if (file->partner_elf)
 		file->partner_dwarf = dwarf_begin_elf(file->partner_elf, DWARF_C_READ, NULL);

@@ -1,6 +1,7 @@
 """Where names and lines come from, and what is left when that is missing or damaged."""
 
 import lzma
+import os
 import random
 import re
 import shutil
@@ -123,12 +124,15 @@ def test_unwind_rules_that_only_the_debug_file_has(
     assert places(cli.json("stacks", hop(library))) == FULL
 
 
-def test_dwarf_that_dwz_has_shared(library: Path, hop: Hop, cli: Cli) -> None:
+@pytest.mark.parametrize("form", [[], ["--dwarf-5"]], ids=["debugaltlink", "debug_sup"])
+def test_dwarf_that_dwz_has_shared(library: Path, hop: Hop, cli: Cli, form: list[str]) -> None:
     twin, common = shutil.copy(library, library.with_name("twin")), library.with_name("common")
-    subprocess.run([require("dwz"), "-m", common, "-M", common.name, library, twin], check=True)
+    options = *form, "-m", str(common), "-M", common.name
+    subprocess.run([require("dwz"), *options, library, twin], check=True)
     pid = hop(library)
     assert places(cli.json("stacks", pid)) == FULL
     common.unlink()
+    os.mkfifo(common)  # Whoever opened this would wait for good.
     reply = cli.json("stacks", pid)
     assert places(reply) == NAMES_ONLY and "dwz file" in reason(reply)
 
