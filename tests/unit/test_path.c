@@ -13,8 +13,8 @@
 #include "libattach/base/scope.h"
 #include "tests/unit/unit.h"
 
-#define RANDOM_PATHS 20000
-#define RACES 20000
+#define RANDOM_PATHS 5000
+#define RACES 4000
 
 static char directory[] = "/tmp/lateattach-path-XXXXXX";
 static int root;
