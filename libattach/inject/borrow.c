@@ -19,20 +19,29 @@
 #define GET_RSEQ_CONFIGURATION 0x420f // Linux 5.13
 #define RSEQ_SECTION_POINTER 8	      // struct rseq's rseq_cs
 
+// An older kernel does not say where a thread has registered, but glibc does for its own.
+static uint64_t find_rseq_area(const struct tracee *tracee, const struct entry_points *entry_points)
+{
+	struct {
+		uint64_t address, unused[2];
+	} area;
+	if (ptrace(GET_RSEQ_CONFIGURATION, tracee->tid, sizeof(area), &area) >= 0)
+		return area.address;
+	return entry_points->has_rseq
+		       ? arch_thread_pointer(&tracee->registers) + entry_points->rseq_offset
+		       : 0;
+}
+
 // The kernel aborts a restartable sequence as the thread returns to it. After our code has run, it
 // will have forgotten that the thread was in one.
-static void abort_restartable_sequence(const struct tracee *tracee, struct registers *registers)
+static void abort_restartable_sequence(const struct tracee *tracee, uint64_t area,
+				       struct registers *registers)
 {
 	const struct reader *reader = &tracee->process->reader;
 	struct {
-		uint64_t address, unused[2];
-	} area = { 0 };
-	struct {
 		uint64_t unused, start, length, abort;
 	} section;
-	ptrace(GET_RSEQ_CONFIGURATION, tracee->tid, sizeof(area), &area);
-	uint64_t address =
-		area.address ? read_word_or_0(reader, area.address + RSEQ_SECTION_POINTER) : 0;
+	uint64_t address = area ? read_word_or_0(reader, area + RSEQ_SECTION_POINTER) : 0;
 	if (address && READ_VALUE(reader, address, &section) &&
 	    arch_pc(registers) - section.start < section.length)
 		arch_set_pc(registers, section.abort);
@@ -70,11 +79,12 @@ static bool take_over(struct borrow *borrow)
 	return tracee->borrowed;
 }
 
-bool borrow_begin(struct borrow *borrow, struct tracee *tracee, const struct gadgets *gadgets,
-		  uint64_t stack_low, int64_t timeout_ns)
+bool borrow_begin(struct borrow *borrow, struct tracee *tracee,
+		  const struct entry_points *entry_points, uint64_t stack_low, int64_t timeout_ns)
 {
-	*borrow = (struct borrow){ tracee, gadgets, timeout_ns, tracee->registers };
-	abort_restartable_sequence(tracee, &borrow->registers);
+	*borrow = (struct borrow){ tracee, &entry_points->gadgets, timeout_ns, tracee->registers };
+	abort_restartable_sequence(tracee, find_rseq_area(tracee, entry_points),
+				   &borrow->registers);
 	if (ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(uint64_t), &borrow->signal_mask) < 0 ||
 	    !arch_vector_state_get(tracee->tid, &borrow->vectors))
 		return false;
@@ -173,8 +183,8 @@ struct borrow_result borrow_run_stub(struct borrow *borrow, uint64_t entry)
 void borrow_end(struct borrow *borrow)
 {
 	struct tracee *tracee = borrow->tracee;
-	bool by_frame =
-		tracee->stop == STOP_NOT_YET || (borrow->has_slept && tracee->stop == STOP_TRAP);
+	bool at_trap = tracee->stop == STOP_TRAP || tracee->stop == STOP_JOB_CONTROL;
+	bool by_frame = tracee->stop == STOP_NOT_YET || (borrow->has_slept && at_trap);
 	if (!by_frame && arch_vector_state_set(tracee->tid, &borrow->vectors) &&
 	    ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(uint64_t), &borrow->signal_mask) == 0 &&
 	    arch_registers_set(tracee->tid, &borrow->registers))

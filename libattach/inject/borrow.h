@@ -6,6 +6,7 @@
 // kernel then resumes an interrupted sleep with the time that was left.
 #pragma once
 
+#include "libattach/inject/entry_points.h"
 #include "libattach/trace/tracee.h"
 
 struct borrow {
@@ -22,8 +23,8 @@ struct borrow {
 
 // Writes the frame, at `stack_low` or above. Returns false, having changed nothing, if it does not
 // fit or the thread has gone. The thread must be at STOP_TRAP or STOP_SIGNAL, with no signal due.
-bool borrow_begin(struct borrow *borrow, struct tracee *tracee, const struct gadgets *gadgets,
-		  uint64_t stack_low, int64_t timeout_ns);
+bool borrow_begin(struct borrow *borrow, struct tracee *tracee,
+		  const struct entry_points *entry_points, uint64_t stack_low, int64_t timeout_ns);
 
 enum borrow_outcome {
 	BORROW_DONE,

@@ -124,5 +124,6 @@ static struct latt_error *find_gadgets(struct loader *loader, struct gadgets *ga
 struct latt_error *entry_points_find(struct loader *loader, struct entry_points *ret)
 {
 	TRY(find_calls(loader, &ret->libc));
+	ret->has_rseq = loader_find_rseq(loader, &ret->rseq_offset);
 	return find_gadgets(loader, &ret->gadgets);
 }

@@ -8,6 +8,8 @@
 struct entry_points {
 	struct gadgets gadgets;
 	struct libc_calls libc;
+	bool has_rseq;
+	uint64_t rseq_offset; // From the thread pointer.
 };
 
 // Fails, naming what is missing, if its libc lacks one that we cannot do without.

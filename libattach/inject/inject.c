@@ -25,7 +25,7 @@ static struct latt_error *start_helper(void *context, struct tracee *tracee, uin
 {
 	struct injection *injection = context;
 	struct borrow borrow;
-	if (!borrow_begin(&borrow, tracee, &injection->entry_points.gadgets, stack_low,
+	if (!borrow_begin(&borrow, tracee, &injection->entry_points, stack_low,
 			  injection->timeout_ns))
 		return NULL;
 	struct latt_error *error = landing_start_helper(&borrow, &injection->entry_points.libc,
@@ -94,7 +94,7 @@ static struct latt_error *run_errand(void *context, struct tracee *tracee, uint6
 {
 	const struct errand *errand = context;
 	struct borrow borrow;
-	*done_ret = borrow_begin(&borrow, tracee, &errand->entry_points.gadgets,
+	*done_ret = borrow_begin(&borrow, tracee, &errand->entry_points,
 				 stack_low + ERRAND_STACK_ROOM, ERRAND_PATIENCE_NS);
 	if (!*done_ret)
 		return NULL;

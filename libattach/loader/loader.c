@@ -399,3 +399,14 @@ bool loader_program_is_go(const struct loader *loader)
 			return true;
 	return false;
 }
+
+bool loader_find_rseq(const struct loader *loader, uint64_t *offset_ret)
+{
+	const struct reader *reader = &loader->process->reader;
+	uint32_t size = 0;
+	READ_VALUE(reader, elf_symbol_find(reader, &loader->rtld, "__rseq_size", NULL), &size);
+	*offset_ret = size ? read_word_or_0(reader, elf_symbol_find(reader, &loader->rtld,
+								    "__rseq_offset", NULL))
+			   : 0;
+	return size;
+}

@@ -71,3 +71,7 @@ uint64_t loader_resolve(const struct loader *loader, const char *name,
 uint64_t loader_libc_symbol(const struct loader *loader, const char *name, uint64_t *size_ret);
 bool loader_is_libc(const struct library *library);
 bool loader_program_is_go(const struct loader *loader);
+
+// Whether glibc registers restartable sequences for its threads, and how far from the thread
+// pointer.
+bool loader_find_rseq(const struct loader *loader, uint64_t *offset_ret);

@@ -34,14 +34,12 @@ static int64_t filter_count_of(const struct latt_process *process, pid_t tid)
 void seccomp_check_init(struct seccomp_check *check, const struct loader *loader, bool for_tools,
 			bool assume_ok, int64_t *hold_ns)
 {
-	const struct reader *reader = &loader->process->reader;
-	uint32_t rseq_size = 0;
-	READ_VALUE(reader, elf_symbol_find(reader, &loader->rtld, "__rseq_size", NULL), &rseq_size);
 	bool new_glibc = loader_libc_symbol(loader, "pthread_create", NULL);
 	*check = (struct seccomp_check){
 		.process = loader->process,
 		.needs = NEED_LOAD | (new_glibc ? NEED_NEW_GLIBC : NEED_OLD_GLIBC) |
-			 (rseq_size ? NEED_RSEQ : 0) | (for_tools ? NEED_AGENT : 0),
+			 (loader_find_rseq(loader, &(uint64_t){ 0 }) ? NEED_RSEQ : 0) |
+			 (for_tools ? NEED_AGENT : 0),
 		.assume_ok = assume_ok,
 	};
 	check->hold_ns = hold_ns;

@@ -64,6 +64,9 @@ static const struct known_call {
 	{ SYS_sendmsg, COST_HARM },
 	{ SYS_sendmmsg, COST_HARM },
 	{ SYS_sendfile, COST_HARM },
+	{ SYS_splice, COST_HARM },
+	{ SYS_preadv2, COST_HARM },
+	{ SYS_pwritev2, COST_HARM },
 };
 
 static const struct known_call *find(long number)

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from soak.campaigns import LAST_WORDS, dying_after, plain_loads
+from soak.campaigns import LAST_WORDS, dying_after
 from soak.target import KINDS, Kind, Target
+from soak.trial import Trials, load_command
 from support.cli import Cli
 from support.loading import expect_sound, marker, ready, repeats, state, thread_status, waiter
 from support.process import DEADLINE_S, Process, Start, wait_until
@@ -102,12 +103,18 @@ def test_a_thread_that_is_always_in_a_large_write_is_met_between_two(
     assert target.popen.poll() is None
 
 
-def test_a_restartable_sequence_is_aborted(workspace: Workspace) -> None:
+@pytest.mark.parametrize("kernel", ["new", "old"])
+def test_a_restartable_sequence_is_aborted(workspace: Workspace, kernel: str) -> None:
     libc = ctypes.CDLL(None)
     if not hasattr(libc, "__rseq_size") or not ctypes.c_uint.in_dll(libc, "__rseq_size").value:
         pytest.skip("this glibc registers no restartable sequences")
-    outcome = plain_loads(workspace, Kind("rseq", "rseq_loop"), 8)
-    assert (outcome.harmed, outcome.refused) == ([], [])
+    cli = Cli(workspace.lateattach)
+    if kernel == "old":
+        cli = cli.under(workspace.program("hostile/odd_kernel"), "no_rseq_request")
+    with Trials(workspace, Kind("rseq", "rseq_loop")) as trials:
+        for number in range(8):
+            trials.attempt(load_command(cli), revisit=number % 4 == 3)
+    assert (trials.outcome.harmed, trials.outcome.refused) == ([], [])
 
 
 def test_1000_attaches_leave_no_thread_stopped_or_traced(
