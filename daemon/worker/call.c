@@ -258,6 +258,7 @@ static void *run(void *context)
 	stream_release(job->stream);
 	json_object_put(job->order);
 	free(job);
+	worker_give_back_memory();
 	return NULL;
 }
 

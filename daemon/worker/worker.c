@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,6 +16,8 @@
 #include "daemon/service/method.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/credentials.h"
+
+#define LARGE_BLOCK (256 * 1024)
 
 pthread_mutex_t worker_lock = PTHREAD_MUTEX_INITIALIZER;
 pid_t worker_target;
@@ -32,6 +35,19 @@ void *worker_allocate(size_t size)
 	if (!memory)
 		give_up("allocate memory");
 	return memory;
+}
+
+// A call may need tens of megabytes, and a worker may live for months. Left alone, glibc would give
+// each thread an arena, learn to put large blocks there too, and keep them all at their largest.
+static void limit_allocator(void)
+{
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+}
+
+void worker_give_back_memory(void)
+{
+	malloc_trim(LARGE_BLOCK);
 }
 
 int worker_make_eventfd(void)
@@ -100,6 +116,7 @@ void worker_main(void)
 	// What a terminal sends to all of us is for the hub.
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGINT, SIG_IGN);
+	limit_allocator();
 	become_caller();
 	int client;
 	for (struct json_object *order; (order = control_receive(CONTROL_FD, 0, &client));)
