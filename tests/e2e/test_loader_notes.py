@@ -79,6 +79,10 @@ def test_fork_does_not_wait_for_the_loader(host: Glibc) -> None:
     assert lines(program(host, "fork_in_load"), library(host, "plugin")) == ["half done"]
 
 
+def test_a_raw_clone_inherits_the_loaders_lock(host: Glibc) -> None:
+    assert lines(program(host, "fork_in_load"), library(host, "plugin"), "raw") == ["waits"]
+
+
 def test_wrapping_dlopen_loses_the_run_path(host: Glibc) -> None:
     opener = library(host, "opener", f"-Wl,-rpath,{library(host, 'plugin').parent}")
     assert lines(program(host, "wrapped_dlopen"), opener) == ["found"]
