@@ -90,8 +90,6 @@ def take_readings(target: Resident, daemon: Daemon, cycled: Cycled) -> None:
 def soak(workspace: Workspace, name: str, count: int, mix: list[list[str]] = MIX) -> Cycled:
     cycled = Cycled()
     with resident(workspace, name) as target, Daemon(workspace, quiet=True).start() as daemon:
-        # A worker with nothing to do would end, and take with it whatever it had leaked.
-        daemon.cli.ok("watch", target.pid, "--persist", "--via=snapshots", "--events=process")
         cycles = commands(workspace, daemon, target.pid, mix)
         try:
             for reading in range(1, growth.READINGS + 1):
@@ -101,6 +99,8 @@ def soak(workspace: Workspace, name: str, count: int, mix: list[list[str]] = MIX
                             cycled.refused.append(f"{shlex.join(command[1:])}: {result.message}")
                     cycled.cycles += 1
                     target.expect_alive()
+                    # An idle worker would end, and take with it whatever it had leaked.
+                    daemon.call("Inspect", pid=target.pid, only=["tools"])
                 take_readings(target, daemon, cycled)
                 print(f"  {name}: {cycled.progress()}", file=sys.stderr)
         except Harm as harm:
