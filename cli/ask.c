@@ -1,10 +1,11 @@
 #include "cli/ask.h"
 
+#include "cli/labels/labels.h"
 #include "cli/trace/tracepoints.h"
 #include "daemon/service/service.h"
 
-enum exit_status ask(const struct command *command, struct json_object **reply_ret,
-		     struct stream **stream_ret)
+static enum exit_status call(const struct command *command, struct json_object **reply_ret,
+			     struct stream **stream_ret)
 {
 	*stream_ret = NULL;
 	if (!(command->given & OPTION_TRACEPOINT)) {
@@ -24,4 +25,14 @@ enum exit_status ask(const struct command *command, struct json_object **reply_r
 	else
 		*stream_ret = tracepoints_start(tracepoints, *stream_ret);
 	return EXIT_DONE;
+}
+
+enum exit_status ask(const struct command *command, struct json_object **reply_ret,
+		     struct stream **stream_ret)
+{
+	enum exit_status status = call(command, reply_ret, stream_ret);
+	if (*stream_ret && command->verb->options & OPTION_LABEL &&
+	    !json_member(command->request, "keep"))
+		*stream_ret = labels_add_to(*stream_ret, command);
+	return status;
 }

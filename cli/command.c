@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/labels/labels.h"
 #include "cli/quantity.h"
 #include "cli/trace/format.h"
 #include "profile/formats.h"
@@ -63,6 +64,8 @@ static const struct option_spec {
 	  "snapshot" },
 	{ OPTION_EVERY, 0, "every", "TIME", "take a snapshot that often" },
 	{ OPTION_LIMIT, 0, "limit", "BYTES", "on our memory in the process (default 256M)" },
+	{ OPTION_LABEL, 0, "label", "KEY=TEXT", "mark what is recorded, for report --by" },
+	{ OPTION_BY, 0, "by", "LABEL", "a timeline with a row for each value of it", "by" },
 	{ OPTION_DIFF, 0, "diff", "FILE", "show the change from that profile or merged view",
 	  "diff" },
 	{ OPTION_FAIL_ABOVE, 0, "fail-above", "PERCENT",
@@ -288,6 +291,8 @@ static enum exit_status apply(struct command *command, const struct option_spec 
 		return add_pids(command, value);
 	case OPTION_SELECT:
 		return set_selector(command, spec->name, value);
+	case OPTION_LABEL:
+		return labels_parse(command, value);
 	case OPTION_SINCE:
 		return set_number(command, "since", value, 0,
 				  "an event's seq; give a number, as --json shows it");
@@ -557,6 +562,10 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	if ((ret->given & OPTION_PERSIST) && (ret->given & (OPTION_KEEP | OPTION_DURATION)))
 		return FAIL(EXIT_USAGE,
 			    "--persist lasts until `lateattach end`; leave out --keep and -d");
+	if ((ret->given & OPTION_LABEL) &&
+	    (ret->given & OPTION_PERSIST || (ret->given & OPTION_KEEP && !ret->duration_ms)))
+		return FAIL(EXIT_USAGE, "this returns at once, with nothing to label; give --label "
+					"to the command that records");
 	if ((ret->given & OPTION_FOLLOW) && (ret->given & (OPTION_KEEP | OPTION_PERSIST)))
 		return FAIL(EXIT_USAGE,
 			    "--follow needs this client; leave out --keep and --persist");

@@ -43,6 +43,8 @@ enum {
 	OPTION_SELECT =
 		1ULL << 35, // --name, --cgroup, --container, --job, --rank, --host, --launcher
 	OPTION_YES = 1ULL << 46,
+	OPTION_LABEL = 1ULL << 62,
+	OPTION_BY = 1ULL << 61,
 	OPTION_WALL = 1ULL << 36,
 	OPTION_FREQUENCY = 1ULL << 37,
 	OPTION_SAMPLER = 1ULL << 38,

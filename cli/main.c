@@ -67,7 +67,9 @@ static enum exit_status read_on(const struct command *command, struct output *ou
 	json_object_object_del(command->request, "keep");
 	json_object_object_del(command->request, "tools");
 	struct stream *stream;
-	AUTO_JSON struct json_object *reply = call_anywhere(command, &stream);
+	AUTO_JSON struct json_object *reply = NULL;
+	if (ask(command, &reply, &stream))
+		return EXIT_FAILED;
 	if (service_failed(reply))
 		return FAIL(EXIT_FAILED, "the tools are in, but cannot be read: %s",
 			    json_member_text(reply, "message"));

@@ -3,7 +3,9 @@
 #include <poll.h>
 #include <string.h>
 
+#include "cli/ask.h"
 #include "cli/follow.h"
+#include "cli/labels/in_profile.h"
 #include "cli/launch.h"
 #include "cli/many/gather.h"
 #include "cli/many/joined.h"
@@ -22,6 +24,7 @@
 struct recorder {
 	const struct command *command;
 	struct profile *profile;
+	struct json_object *labels;
 	struct stream *stream;
 	int signals;
 	enum exit_status outcome; // If the profile can be written.
@@ -37,8 +40,9 @@ static enum exit_status begin(struct recorder *recorder, struct json_object *tar
 		json_add(command->request, "follow", json_object_new_boolean(true));
 	if (command->many)
 		return joined_begin(command, targets, &recorder->stream);
-	AUTO_JSON struct json_object *reply = call_anywhere(command, &recorder->stream);
-	return recorder->stream ? EXIT_DONE : message_failure(reply);
+	AUTO_JSON struct json_object *reply = NULL;
+	enum exit_status status = ask(command, &reply, &recorder->stream);
+	return status || recorder->stream ? status : message_failure(reply);
 }
 
 static void note_failure(struct recorder *recorder)
@@ -49,15 +53,21 @@ static void note_failure(struct recorder *recorder)
 static void take(struct recorder *recorder, struct json_object *event)
 {
 	const char *packed = json_member_text(event, "pprof");
-	if (!packed)
+	if (profile_labels_take(recorder->labels, event) || !packed)
 		return;
-	if (recorder->command->is_on_node && json_member_int(event, "snapshot")) {
+	struct profile_complaint complaint = { "its values are of another type" };
+	AUTO_PROFILE struct profile *bare = profile_unpack(packed, &complaint);
+	AUTO_PROFILE struct profile *piece =
+		bare ? profile_labels_put(recorder->labels, event, bare) : NULL;
+	int64_t snapshot = json_member_int(event, "snapshot");
+	if (piece && snapshot && recorder->command->is_on_node) {
+		AUTO_FREE char *labelled = profile_pack(piece);
+		if (!labelled)
+			message_out_of_memory();
+		json_object_object_add(event, "pprof", json_object_new_string(labelled));
 		command_tell_front(event);
 		return;
 	}
-	struct profile_complaint complaint = { "its values are of another type" };
-	AUTO_PROFILE struct profile *piece = profile_unpack(packed, &complaint);
-	int64_t snapshot = json_member_int(event, "snapshot");
 	if (piece && snapshot) {
 		bool is_named = json_member_int(event, "pid") ==
 				json_member_int(recorder->command->request, "pid");
@@ -184,10 +194,13 @@ static enum exit_status record(struct recorder *recorder, const struct output *o
 enum exit_status record_stream(const struct command *command, struct stream *stream,
 			       struct output *output)
 {
-	struct recorder recorder = { command, profile_create(), stream };
+	AUTO_JSON struct json_object *labels = json_object_new_object();
+	struct recorder recorder = { command, profile_create(), labels, stream };
 	if (!recorder.profile)
 		message_out_of_memory();
 	enum exit_status status = record(&recorder, output);
+	if (recorder.profile->type_count)
+		profile_labels_finish(labels, recorder.profile);
 	if (command->is_on_node)
 		pass_on(&recorder);
 	AUTO_PROFILE struct profile *profile = recorder.profile;

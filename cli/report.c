@@ -54,6 +54,12 @@ static enum exit_status identify(const char *path, const struct output *output,
 
 enum exit_status report_run(const struct command *command, struct output *output)
 {
+	if (command->given & OPTION_BY &&
+	    (command->trace_format || present_format(command) ||
+	     command->given & (OPTION_DIFF | OPTION_FAIL_ABOVE | OPTION_FILTERS | OPTION_CALLERS |
+			       OPTION_CALLEES)))
+		return FAIL(EXIT_USAGE, "--by is a view of its own, as text or JSON; leave out "
+					"other views, filters and formats");
 	const struct report_kind *first = NULL, *kind = NULL;
 	enum exit_status status = identify(command->files[0], output, &first);
 	if (!status && first != &report_traces && command->trace_format &&
@@ -66,6 +72,10 @@ enum exit_status report_run(const struct command *command, struct output *output
 			return FAIL(EXIT_FAILED, "%s is %s, but %s is %s; report on them apart",
 				    command->files[0], first->name, *path, kind->name);
 	}
+	if (!status && command->given & OPTION_BY && first != &report_profiles &&
+	    first != &report_traces)
+		return FAIL(EXIT_USAGE, "%s is %s, which has no labels; leave out --by",
+			    command->files[0], first->name);
 	const char *base = json_member_text(command->request, "diff");
 	if (!status && base)
 		status = identify(base, output, &kind);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/labels/in_profile.h"
 #include "cli/load_profiles.h"
 #include "cli/present.h"
 #include "cli/report.h"
@@ -46,7 +47,7 @@ static enum exit_status subtract_base(struct profile *profile, const char *path)
 	if (profile_is_difference(profile) || profile_is_difference(base))
 		return FAIL(EXIT_FAILED, "one of the files is a difference already; compare the "
 					 "profiles that it was made from");
-	if (!base->stacks.count)
+	if (!base->magnitudes[0] && !base->magnitudes[base->shown])
 		return FAIL(EXIT_FAILED, "%s has no samples to compare with; record it again",
 			    path);
 	return profile_merge_base(profile, base) ? EXIT_DONE
@@ -122,6 +123,13 @@ static enum exit_status answer(const struct question *question, const struct com
 	if (question->filter.focus && !profile->stacks.count)
 		return FAIL(EXIT_FAILED, "no function matches '%s'; --all lists them",
 			    json_member_text(command->request, "focus"));
+	if (command->given & OPTION_BY) {
+		struct timeline *timeline = timeline_create(command);
+		profile_labels_read(profile, timeline);
+		status = timeline_present(timeline, NULL, output);
+		timeline_destroy(timeline);
+		return status;
+	}
 	status = present_profile(profile, &question->view, command, output);
 	return status || !(command->given & OPTION_FAIL_ABOVE) ? status : gate(profile, limit);
 }

@@ -12,8 +12,8 @@
 #include "proto/macros.h"
 
 #define OPTIONS_TALLY                                                                     \
-	(OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES | OPTION_DURATION | OPTION_LIMIT | \
-	 OPTION_PROFILES | OPTION_VALUE | OPTION_ALL | OPTION_ASSUME_SECCOMP_OK)
+	(OPTION_LABEL | OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES | OPTION_DURATION | \
+	 OPTION_LIMIT | OPTION_PROFILES | OPTION_VALUE | OPTION_ALL | OPTION_ASSUME_SECCOMP_OK)
 
 static const struct verb verbs[] = {
 	{
@@ -110,8 +110,8 @@ static const struct verb verbs[] = {
 		.examples = "  lateattach watch 4242\n"
 			    "  lateattach watch 4242 --events library -d 1m -o loads.jsonl\n"
 			    "  lateattach watch 4242 --tree --events process\n",
-		.options = OPTIONS_PROCESS | OPTION_EVENTS | OPTION_VIA | OPTION_DURATION |
-			   OPTION_PERSIST | OPTION_TRACES,
+		.options = OPTION_LABEL | OPTIONS_PROCESS | OPTION_EVENTS | OPTION_VIA |
+			   OPTION_DURATION | OPTION_PERSIST | OPTION_TRACES,
 		.print_text = view_persisted,
 	},
 	{
@@ -125,7 +125,7 @@ static const struct verb verbs[] = {
 			"  lateattach attach 4242 --tool ./mine.so --keep\n"
 			"  lateattach attach 4242 --tool ./needs-newer-libs.so --isolate\n"
 			"  lateattach attach 4242        # read on from tools that were kept\n",
-		.options = OPTIONS_PROCESS | OPTION_YES | OPTION_WAIT | OPTION_TOOL |
+		.options = OPTION_LABEL | OPTIONS_PROCESS | OPTION_YES | OPTION_WAIT | OPTION_TOOL |
 			   OPTION_DURATION | OPTION_KEEP | OPTION_PERSIST | OPTION_EXACT |
 			   OPTION_ISOLATE | OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK |
 			   OPTION_TRACES,
@@ -139,9 +139,9 @@ static const struct verb verbs[] = {
 		.examples =
 			"  lateattach run --tool events -- ls -l\n"
 			"  lateattach run --tool events --follow -o run.jsonl -- sh -c 'ls; ls'\n",
-		.options = OPTION_COMMAND | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
-			   OPTION_ISOLATE | OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK |
-			   OPTION_TIMEOUT | OPTION_TRACES,
+		.options = OPTION_LABEL | OPTION_COMMAND | OPTION_TOOL | OPTION_DURATION |
+			   OPTION_EXACT | OPTION_ISOLATE | OPTION_FOLLOW |
+			   OPTION_ASSUME_SECCOMP_OK | OPTION_TIMEOUT | OPTION_TRACES,
 	},
 	{
 		.name = "trace",
@@ -151,9 +151,9 @@ static const struct verb verbs[] = {
 		.examples = "  lateattach trace 4242 --calls 'MPI_*' -d 10s\n"
 			    "  lateattach trace 4242 --gpu -o run.pftrace\n"
 			    "  lateattach trace --calls 'malloc,free' -- ls -l\n",
-		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES | OPTION_CALLS |
-			   OPTION_GPU | OPTION_WAIT | OPTION_TOOL | OPTION_DURATION | OPTION_EXACT |
-			   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK | OPTION_TRACES |
+		.options = OPTION_LABEL | OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES |
+			   OPTION_CALLS | OPTION_GPU | OPTION_WAIT | OPTION_TOOL | OPTION_DURATION |
+			   OPTION_EXACT | OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK | OPTION_TRACES |
 			   OPTION_TRACEPOINT,
 	},
 	{
@@ -166,9 +166,10 @@ static const struct verb verbs[] = {
 			    "  lateattach profile 4242 --wall -d 1m -o waits.html\n"
 			    "  lateattach profile 4242 --calls 'MPI_*'\n"
 			    "  lateattach profile -o ls.folded -- ls -l\n",
-		.options = OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES | OPTION_DURATION |
-			   OPTION_WALL | OPTION_FREQUENCY | OPTION_SAMPLER | OPTION_FUNCTIONS |
-			   OPTION_PROFILES | OPTION_VALUE | OPTION_ALL | OPTION_ASSUME_SECCOMP_OK,
+		.options = OPTION_LABEL | OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES |
+			   OPTION_DURATION | OPTION_WALL | OPTION_FREQUENCY | OPTION_SAMPLER |
+			   OPTION_FUNCTIONS | OPTION_PROFILES | OPTION_VALUE | OPTION_ALL |
+			   OPTION_ASSUME_SECCOMP_OK,
 		.act = record_run,
 	},
 	{
@@ -214,9 +215,10 @@ static const struct verb verbs[] = {
 			    "  lateattach report cpu.pb.gz --callers '^malloc$'\n"
 			    "  lateattach report new.pb.gz --diff old.pb.gz --fail-above 5\n"
 			    "  lateattach report stacks-after.json --diff stacks-before.json\n"
+			    "  lateattach report task*.pb.gz --by task\n"
 			    "  lateattach report rank0.ctf rank1.ctf -o all.pftrace\n",
-		.options = OPTION_PROFILES | OPTIONS_FOR_PROFILES | OPTION_FILES | OPTION_ALL |
-			   OPTION_TRACES,
+		.options = OPTION_BY | OPTION_PROFILES | OPTIONS_FOR_PROFILES | OPTION_FILES |
+			   OPTION_ALL | OPTION_TRACES,
 		.required_operand = "a file",
 		.act = report_run,
 	},

@@ -9,11 +9,7 @@
 #define AMOUNT_WIDTH 10
 #define SHOWN_FRAMES 8
 
-struct amount {
-	char text[48];
-};
-
-static struct amount amount_of(int64_t value, const char *unit, bool with_sign)
+struct amount amount_of(int64_t value, const char *unit, bool with_sign)
 {
 	static const struct step {
 		const char *unit, *name;

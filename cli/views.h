@@ -29,6 +29,14 @@ void view_times(FILE *stream, const char *kind, struct json_object *rows, size_t
 // A view from profile/view.h. `heading` is for the column of functions.
 void view_profile(FILE *stream, struct json_object *reply, const char *heading, bool is_whole);
 
+void view_timeline(FILE *stream, struct json_object *reply, const struct command *command);
+
+// A profile's value, in the unit that suits it.
+struct amount {
+	char text[48];
+};
+struct amount amount_of(int64_t value, const char *unit, bool with_sign);
+
 // What a reply says is incomplete, as messages.
 void view_gaps_briefly(struct json_object *reply);
 

@@ -66,7 +66,7 @@ static bool agree_on_types(struct profile *into, const struct profile *from, siz
 }
 
 static void add_samples(struct profile *into, const struct profile *from, const size_t *sources,
-			bool is_base)
+			int sign, const struct profile_label *more, size_t count)
 {
 	AUTO_FREE uint32_t *copies = calloc(from->frames.count, sizeof(*copies));
 	AUTO_FREE uint32_t *frames = calloc(PROFILE_MAX_DEPTH, sizeof(*frames));
@@ -76,19 +76,20 @@ static void add_samples(struct profile *into, const struct profile *from, const 
 	}
 	for (uint32_t frame = 0; frame < from->frames.count; frame++)
 		copies[frame] = profile_copy_frame(into, from, frame);
-	struct profile_label labels[1 + PROFILE_MAX_LABELS] = { 0 };
-	if (is_base)
-		labels[0] = profile_make_label(into, PROFILE_BASE_LABEL, "true");
+	struct profile_label labels[2 * PROFILE_MAX_LABELS] = { 0 };
+	count = LESSER(count, PROFILE_MAX_LABELS);
+	for (size_t i = 0; i < count; i++)
+		labels[i] = more[i];
 	FOR_EACH_SAMPLE (sample, from) {
 		int64_t values[PROFILE_MAX_TYPES];
 		for (size_t type = 0; type < into->type_count; type++)
-			values[type] = sample.values[sources[type]] * (is_base ? -1 : 1);
+			values[type] = sample.values[sources[type]] * sign;
 		for (size_t i = 0; i < sample.depth; i++)
 			frames[i] = copies[sample.frames[i]];
-		profile_copy_labels(into, from, &sample, labels + is_base);
-		profile_add(into, &(struct profile_sample){ sample.depth, frames,
-							    sample.label_count + is_base, labels,
-							    values });
+		profile_copy_labels(into, from, &sample, labels + count);
+		profile_add(into,
+			    &(struct profile_sample){ sample.depth, frames,
+						      sample.label_count + count, labels, values });
 	}
 }
 
@@ -107,10 +108,16 @@ static void span_both(struct profile *into, const struct profile *from)
 
 bool profile_merge(struct profile *into, const struct profile *from)
 {
+	return profile_merge_with_labels(into, from, NULL, 0);
+}
+
+bool profile_merge_with_labels(struct profile *into, const struct profile *from,
+			       const struct profile_label *labels, size_t count)
+{
 	size_t sources[PROFILE_MAX_TYPES] = { 0 };
 	if (!agree_on_types(into, from, sources))
 		return false;
-	add_samples(into, from, sources, false);
+	add_samples(into, from, sources, 1, labels, count);
 	span_both(into, from);
 	profile_add_lost(into, from->lost);
 	for (uint32_t note = 0; note < from->notes.count; note++)
@@ -123,6 +130,7 @@ bool profile_merge_base(struct profile *into, const struct profile *base)
 	size_t sources[PROFILE_MAX_TYPES] = { 0 };
 	if (!agree_on_types(into, base, sources))
 		return false;
-	add_samples(into, base, sources, true);
+	struct profile_label label = profile_make_label(into, PROFILE_BASE_LABEL, "true");
+	add_samples(into, base, sources, -1, &label, 1);
 	return true;
 }

@@ -7,7 +7,11 @@
 // nothing, if they have none in common. The time is from the first's start to the last's end.
 bool profile_merge(struct profile *into, const struct profile *from);
 
-// Likewise, and makes `into` a difference.
+// Likewise, and gives each new sample these labels too, which are `into`'s.
+bool profile_merge_with_labels(struct profile *into, const struct profile *from,
+			       const struct profile_label *labels, size_t count);
+
+// As the first, and makes `into` a difference.
 bool profile_merge_base(struct profile *into, const struct profile *base);
 
 // The frame's number in another profile.

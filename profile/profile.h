@@ -8,7 +8,7 @@
 #include "profile/intern.h"
 
 #define PROFILE_MAX_TYPES 16
-#define PROFILE_MAX_LABELS 16
+#define PROFILE_MAX_LABELS 32
 #define PROFILE_MAX_DEPTH 16384
 
 // The outermost frame of a stack that could not be unwound to its root.

@@ -34,6 +34,8 @@ struct joined {
 	struct member *members;
 	size_t turn, taken; // Whose turn it is, and how many events it has had.
 	size_t tried;	    // How many have had none, in a row.
+	uint64_t seq;
+	struct latt_event event;
 	bool is_stopping, is_closing;
 	bool is_quiet; // We have yet to see whether the request itself is wrong.
 };
@@ -164,12 +166,22 @@ static void *next_of(struct joined *joined, bool as_json)
 
 static struct json_object *joined_next(struct stream *stream)
 {
-	return next_of((struct joined *)stream, true);
+	struct joined *joined = (struct joined *)stream;
+	struct json_object *event = next_of(joined, true);
+	if (event)
+		json_object_set_uint64(json_member(event, "seq"), ++joined->seq);
+	return event;
 }
 
 static const struct latt_event *joined_next_event(struct stream *stream)
 {
-	return next_of((struct joined *)stream, false);
+	struct joined *joined = (struct joined *)stream;
+	const struct latt_event *event = next_of(joined, false);
+	if (!event)
+		return NULL;
+	joined->event = *event;
+	joined->event.seq = ++joined->seq;
+	return &joined->event;
 }
 
 static void joined_stop(struct stream *stream)

@@ -128,6 +128,7 @@ struct command targets_command_for(const struct command *command, struct json_ob
 	one.request = copy_of(command->request);
 	one.own = copy_of(command->own);
 	json_object_object_add(one.request, "pid", json_int(json_member_int(target, "pid")));
+	json_add(one.own, "origin", copy_of(json_member(target, "origin")));
 	struct json_object *birth = json_member(json_member(target, "result"), "birth");
 	if (birth)
 		json_add(one.request, "birth", json_int(json_object_get_int64(birth)));

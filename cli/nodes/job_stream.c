@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "cli/labels/in_trace.h"
 #include "cli/many/gather.h"
 #include "cli/many/targets.h"
 #include "cli/nodes/replies.h"
@@ -20,6 +21,9 @@ struct job_stream {
 	bool has_begun;
 	struct json_object *event; // What `read` points into.
 	struct read_event read;
+	const struct node *speaker; // Of that.
+	uint64_t seq;
+	struct cast *cast;
 };
 
 static void tell_failures(struct job_stream *job)
@@ -53,6 +57,9 @@ static bool take(struct job_stream *job, struct node *node, struct json_object *
 		fault = "an event is damaged";
 	} else {
 		move_time(job, node, result);
+		job->speaker = node;
+		job->read.event.seq = ++job->seq;
+		json_object_object_add(result, "seq", json_int((int64_t)job->seq));
 		json_object_object_add(result, "host", json_text(node->host));
 		return true;
 	}
@@ -79,7 +86,11 @@ static const struct latt_event *job_next_event(struct stream *stream)
 	struct job_stream *job = (struct job_stream *)stream;
 	json_object_put(job->event);
 	job->event = job_next(stream);
-	return job->event ? &job->read.event : NULL;
+	if (!job->event)
+		return NULL;
+	// Only JSON has a `host` to tell apart two processes with one id.
+	cast_take(job->cast, job->speaker->index, &job->read.event);
+	return &job->read.event;
 }
 
 static void job_stop(struct stream *stream)
@@ -107,6 +118,7 @@ static struct json_object *job_close(struct stream *stream)
 	struct json_object *all = replies_finish(&job->ends, job->failures, false);
 	json_object_put(job->failures);
 	json_object_put(job->event);
+	cast_destroy(job->cast);
 	free(job);
 	return all;
 }
@@ -120,6 +132,7 @@ enum exit_status job_stream_begin(const struct command *command, struct front *f
 		front,
 		outcome_ret,
 		trace_clock_now(),
+		.cast = cast_create(NULL, 0),
 		.failures = json_object_get(front_failures(front)),
 	};
 	replies_init(&job->ends, NULL);

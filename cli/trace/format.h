@@ -30,8 +30,9 @@ struct trace_reader {
 	const struct latt_event *(*next)(struct trace_reader *reader);
 	void (*destroy)(struct trace_reader *reader);
 	struct trace_clock clock;
-	bool failed;	 // That has been reported.
-	bool cut_short;	 // The file ends within an event.
+	uint64_t place; // Of the last event. It differs among the hosts of one file, if that tells.
+	bool failed;	// That has been reported.
+	bool cut_short; // The file ends within an event.
 	int64_t skipped; // Events of kinds that we do not know.
 };
 

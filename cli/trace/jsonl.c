@@ -6,6 +6,7 @@
 #include "cli/trace/fields.h"
 #include "cli/trace/format.h"
 #include "cli/trace/pack.h"
+#include "proto/hash.h"
 
 struct writer {
 	struct trace_writer writer;
@@ -95,6 +96,8 @@ static const struct latt_event *next(struct trace_reader *base)
 	struct reader *reader = (struct reader *)base;
 	while (!base->failed && (reader->is_ahead || read_object(reader))) {
 		reader->is_ahead = false;
+		const char *host = json_member_text(reader->object, "host");
+		base->place = host ? hash_bytes(0, host, strlen(host)) : 0;
 		if (!fields_from_json(reader->object, &reader->read))
 			damaged(reader, "this is no event");
 		else if (reader->read.event.kind)

@@ -1,6 +1,8 @@
 #include <fcntl.h>
+#include <limits.h>
 #include <search.h>
 
+#include "cli/labels/record.h"
 #include "cli/trace/fields.h"
 #include "cli/trace/pack.h"
 #include "cli/trace/perfetto.h"
@@ -18,7 +20,8 @@
 struct track {
 	uint64_t uuid; // First, as the key.
 	int64_t busy_until_ns;
-	bool named; // Of a process: by its program.
+	bool named;    // Of a process: by its program.
+	char rank[20]; // Likewise, what follows its name.
 };
 
 struct agent {
@@ -169,8 +172,10 @@ static void describe_task(struct writer *writer, const struct track *track, cons
 	protobuf_put_number(packet, TASK_PID, pid);
 	if (tid)
 		protobuf_put_number(packet, TASK_TID, tid);
-	if (name && *name)
-		put_text(packet, tid ? THREAD_NAME : PROCESS_NAME, name);
+	char title[NAME_MAX + sizeof(track->rank)];
+	if (snprintf(title, sizeof(title), "%s%s", name ?: "",
+		     track->rank + (!name && *track->rank)) > 0)
+		put_text(packet, tid ? THREAD_NAME : PROCESS_NAME, title);
 	end_bytes(packet, task);
 	end_bytes(packet, start);
 	end_packet(writer, whole);
@@ -229,7 +234,13 @@ static void learn_names(struct writer *writer, const struct latt_event *event,
 		: event->kind == LATT_EVENT_LIBRARY_LOAD && event->replayed && !process->named
 			? event->library.path
 			: NULL;
-	if (path) {
+	AUTO_JSON struct json_object *labels = labels_of_event(event);
+	if (json_member(labels, "rank")) {
+		snprintf(process->rank, sizeof(process->rank), " rank %s",
+			 json_member_text(labels, "rank"));
+		AUTO_FREE char *name = writer->live ? present_name(event->pid, 0) : NULL;
+		describe_task(writer, process, name);
+	} else if (path) {
 		process->named = true;
 		describe_task(writer, process, basename(path));
 	} else if (event->kind == LATT_EVENT_GPU_AGENT && event->gpu_object.name) {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/labels/in_trace.h"
 #include "cli/trace/fields.h"
 #include "cli/trace/format.h"
 #include "cli/trace/summary.h"
@@ -23,6 +24,7 @@ struct merger {
 	struct source *sources, *taken;
 	size_t count;
 	struct trace_clock clock;
+	struct cast *cast;
 	struct latt_event event;
 	uint64_t seq;
 	bool failed;
@@ -67,7 +69,7 @@ static void align_clocks(struct merger *merger)
 	}
 }
 
-static void merger_init(struct merger *merger, char **paths)
+static void merger_init(struct merger *merger, char **paths, struct timeline *timeline)
 {
 	size_t count = 0;
 	while (paths[count])
@@ -79,6 +81,7 @@ static void merger_init(struct merger *merger, char **paths)
 		advance(merger, source);
 	}
 	align_clocks(merger);
+	merger->cast = cast_create(timeline, merger->clock.epoch_offset_ns);
 }
 
 static void merger_deinit(struct merger *merger)
@@ -86,6 +89,7 @@ static void merger_deinit(struct merger *merger)
 	FOR_EACH (source, merger->sources, merger->count)
 		source->reader->destroy(source->reader);
 	free(merger->sources);
+	cast_destroy(merger->cast);
 }
 
 static int64_t time_of(const struct source *source)
@@ -110,6 +114,9 @@ static const struct latt_event *merger_next(struct merger *merger)
 	merger->event.time_ns = time_of(merger->taken);
 	if (merger->count > 1)
 		merger->event.seq = ++merger->seq;
+	cast_take(merger->cast,
+		  merger->taken->reader->place + (size_t)(merger->taken - merger->sources),
+		  &merger->event);
 	return &merger->event;
 }
 
@@ -121,10 +128,10 @@ static void add_gap(struct json_object *gaps, const char *path, const char *reas
 }
 
 // Returns NULL after reporting a failure.
-static struct json_object *summarise(char **paths)
+static struct json_object *summarise(char **paths, struct timeline *timeline)
 {
 	struct merger merger;
-	merger_init(&merger, paths);
+	merger_init(&merger, paths, timeline);
 	struct summary *summary = summary_create();
 	for (const struct latt_event *event; (event = merger_next(&merger));)
 		summary_add(summary, event);
@@ -150,7 +157,7 @@ static enum exit_status convert(const struct command *command, struct json_objec
 				struct output *output)
 {
 	struct merger merger;
-	merger_init(&merger, command->files);
+	merger_init(&merger, command->files, NULL);
 	merger.clock.start_ns = json_member_int(summary, "start_ns");
 	struct trace_writer *writer = command->trace_format->create(output, &merger.clock);
 	for (const struct latt_event *event; !writer->error && (event = merger_next(&merger));)
@@ -163,9 +170,23 @@ static enum exit_status convert(const struct command *command, struct json_objec
 	return error ? output_failure(output, error) : merger.failed ? EXIT_FAILED : EXIT_DONE;
 }
 
+static enum exit_status show_timeline(const struct command *command, struct output *output)
+{
+	struct timeline *timeline = timeline_create(command);
+	timeline_set_type(timeline, "events", "count");
+	AUTO_JSON struct json_object *summary = summarise(command->files, timeline);
+	enum exit_status status =
+		summary ? timeline_present(timeline, json_member(summary, "incomplete"), output)
+			: EXIT_FAILED;
+	timeline_destroy(timeline);
+	return status;
+}
+
 static enum exit_status run(const struct command *command, struct output *output)
 {
-	AUTO_JSON struct json_object *summary = summarise(command->files);
+	if (command->given & OPTION_BY)
+		return show_timeline(command, output);
+	AUTO_JSON struct json_object *summary = summarise(command->files, NULL);
 	if (!summary || output_begin(output))
 		return EXIT_FAILED;
 	if (command->trace_format)

@@ -15,6 +15,13 @@
 #define SHORTEST_PAUSE_NS (10 * NS_PER_US)
 #define LONGEST_PAUSE_NS (5 * NS_PER_MS)
 
+int64_t clock_calendar_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
 int64_t clock_now_ns(void)
 {
 	struct timespec now;

@@ -7,6 +7,7 @@
 #include "proto/macros.h"
 
 int64_t clock_now_ns(void);
+int64_t clock_calendar_ns(void); // Since 1970.
 void clock_sleep_ns(int64_t duration_ns);
 
 struct backoff {

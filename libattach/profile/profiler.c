@@ -191,9 +191,7 @@ static struct latt_error *start(struct profiler *profiler, struct latt_process *
 	profile->shown = 1;
 	profile->period = recording->period_ns;
 
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	profile->time_ns = now.tv_sec * NS_PER_S + now.tv_nsec;
+	profile->time_ns = clock_calendar_ns();
 	profiler->start_ns = clock_now_ns();
 	TRY(create_source(profiler, opts->route));
 	struct latt_error *error = thread_create(record, profiler, &profiler->thread);

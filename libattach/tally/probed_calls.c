@@ -262,6 +262,7 @@ static const struct latt_event *cut_piece(struct probed_calls *calls)
 	if (calls->gave_last_piece)
 		note_gaps(calls);
 	calls->profile->duration_ns = clock_now_ns() - calls->start_ns;
+	calls->profile->time_ns = clock_calendar_ns() - calls->profile->duration_ns;
 	AUTO_PROFILE struct profile *piece =
 		profile_filter(calls->profile, &(struct profile_filter){ 0 });
 	calls->text = piece ? profile_pack(piece) : NULL;

@@ -111,6 +111,7 @@ static const struct latt_event *cut_piece(struct tally *tally, struct account *a
 	struct profile *whole = tally->profile;
 	ledger_write(&account->ledger, !snapshot);
 	whole->duration_ns = GREATER(account->duration_ns, 0);
+	whole->time_ns = GREATER(clock_calendar_ns() - whole->duration_ns, 0);
 	AUTO_PROFILE struct profile *piece = profile_filter(whole, &(struct profile_filter){ 0 });
 	if (piece) {
 		size_t growth = profile_find_type(piece, PROFILE_GROWTH);
@@ -264,7 +265,6 @@ static struct latt_error *start(struct tally *tally, const struct latt_tally_opt
 	for (size_t i = 0; i < LEDGER_MAX_TYPES && tally->subject->types[i][0]; i++)
 		profile_add_type(profile, tally->subject->types[i][0], tally->subject->types[i][1]);
 	profile->shown = tally->subject->shown;
-	profile->time_ns = time(NULL) * NS_PER_S;
 	tally->wants_snapshot = opts->flags & LATT_TALLY_SNAPSHOT;
 	struct latt_opts attaching = { sizeof(attaching), opts->flags & ~LATT_TALLY_SNAPSHOT,
 				       opts->timeout_ms };

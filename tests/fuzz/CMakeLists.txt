@@ -6,6 +6,7 @@ add_library(expression_parser STATIC ../../libattach/print/expression.c
 target_link_libraries(expression_parser PUBLIC proto)
 file(GLOB trace_sources ../../cli/trace/ctf_*.c ../../cli/trace/perfetto_*.c)
 add_library(trace_formats STATIC ${trace_sources} ../../cli/trace/fields.c ../../cli/trace/format.c
+	../../cli/labels/record.c
 	../../cli/trace/jsonl.c ../../cli/trace/pack.c ../../cli/trace/summary.c ../../cli/message.c
 	../../cli/trace/spool.c ../../cli/output.c ../../libattach/base/array.c ../../libattach/base/file.c)
 target_link_libraries(trace_formats PUBLIC profile proto_json)

@@ -1,0 +1,14 @@
+// Labels: where a process belongs, and what --label says of it. In a stream they are a record,
+// which comes before the first event of each process, and again if an exec changes them.
+#pragma once
+
+#include "cli/stream.h"
+
+#define LABELS_MAX_GIVEN 16
+
+// The value of a --label. It reports wrong usage.
+enum exit_status labels_parse(struct command *command, const char *text);
+
+// Takes the stream of a command about one process, and returns it with labels; or as it was, if it
+// is of events and there is only the host to tell.
+struct stream *labels_add_to(struct stream *stream, const struct command *command);
