@@ -4,6 +4,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from support.cli import Cli
 from support.container import Container
 from support.glibc import Glibc
@@ -20,11 +22,12 @@ def test_loading_without_xsave(workspace: Workspace, cli: Cli, start: Start) -> 
     expect_sound(target)
 
 
+@pytest.mark.parametrize("quirk", ["no_openat2", "busy_renaming"])
 def test_a_containers_own_libraries_without_openat2(
-    workspace: Workspace, host: Glibc, cli: Cli, start: Start, shared_tmp: Path
+    workspace: Workspace, host: Glibc, cli: Cli, start: Start, shared_tmp: Path, quirk: str
 ) -> None:
     container = Container(start, host)
     top = shutil.move(chain(workspace, container.root / "lib64"), shared_tmp)
-    cli = cli.within(workspace.program("hostile/odd_kernel"), "no_openat2")
+    cli = cli.within(workspace.program("hostile/odd_kernel"), quirk)
     cli.ok("load", container.pid, top)
     assert "/lib64/libbottom.so" in Path(f"/proc/{container.pid}/maps").read_text()

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <linux/openat2.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -14,7 +13,6 @@
 #include "tests/unit/unit.h"
 
 #define RANDOM_PATHS 5000
-#define RACES 4000
 
 static char directory[] = "/tmp/lateattach-path-XXXXXX";
 static int root;
@@ -95,36 +93,11 @@ static void test_the_walk_agrees_with_the_kernel(void **state)
 	}
 }
 
-static void *keep_renaming(void *done)
-{
-	while (!*(_Atomic bool *)done) {
-		renameat(root, "loop", root, "moved");
-		renameat(root, "moved", root, "loop");
-	}
-	return NULL;
-}
-
-static void test_renames_elsewhere_lose_no_file(void **state)
-{
-	_Atomic bool done = false;
-	pthread_t thread;
-	assert_int_equal(pthread_create(&thread, NULL, keep_renaming, &done), 0);
-	int lost = 0;
-	for (int i = 0; i < RACES; i++) {
-		AUTO_CLOSE int fd = path_resolve_under(root, "/a/back/../back/../file");
-		lost += fd < 0;
-	}
-	done = true;
-	pthread_join(thread, NULL);
-	assert_int_equal(lost, 0);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_nothing_leads_out),
 		cmocka_unit_test(test_the_walk_agrees_with_the_kernel),
-		cmocka_unit_test(test_renames_elsewhere_lose_no_file),
 	};
 	return cmocka_run_group_tests(tests, make_tree, remove_tree);
 }

@@ -15,6 +15,8 @@ int main(int argc, char **argv)
 	CHECK(argc > 2);
 	if (strcmp(argv[1], "no_openat2") == 0) {
 		filter_call(OPENAT2, 0, SECCOMP_RET_ERRNO | ENOSYS);
+	} else if (strcmp(argv[1], "busy_renaming") == 0) {
+		filter_call(OPENAT2, 0, SECCOMP_RET_ERRNO | EAGAIN);
 	} else if (strcmp(argv[1], "no_rseq_request") == 0) {
 		filter_argument(SYS_ptrace, 0, GET_RSEQ_CONFIGURATION, SECCOMP_RET_ERRNO | EIO);
 	} else {
