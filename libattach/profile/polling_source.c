@@ -62,8 +62,13 @@ static void close_account(struct polling_source *polling, struct watched *watche
 	free(watched->survey.captures[index].frames);
 	if (index >= watched->count)
 		return;
-	free(watched->accounts[index].frames);
-	polling->unpaid_ns += watched->accounts[index].owed_ns;
+	const struct account *account = &watched->accounts[index];
+	free(account->frames);
+	polling->unpaid_ns += account->owed_ns;
+	// No later look will make up for the rounds that we were too slow for.
+	int64_t due_ns = account->seen_ns + polling->recording->period_ns;
+	if (polling->recording->wall && account->is_open)
+		polling->unpaid_ns += GREATER(clock_now_ns() - due_ns, 0);
 }
 
 static void watched_destroy(struct polling_source *polling, struct watched *watched)

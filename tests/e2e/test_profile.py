@@ -4,12 +4,14 @@ import json
 import os
 import shutil
 import subprocess
+import time
 import uuid
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
+from support.daemon import engine_stopped
 from support.loading import ready, thread_status
 from support.process import Process, Start, after_mount, as_user, first_child, wait_until
 from support.profiles import Recording, chores, folded, totals
@@ -153,6 +155,18 @@ def test_wall_time_has_blocked_threads_and_wakes_none(
     assert flat["type"] == "wall" and spent["in_thread"] > 0
     assert 0.5 * flat["duration_ns"] < spent["blocked"] < 1.1 * flat["duration_ns"]
     assert thread_status(target.pid, tid)["voluntary_ctxt_switches"] == switches
+
+
+def test_wall_time_that_we_were_too_late_for_counts_as_lost(
+    cli: Cli, start: Start, target: Process
+) -> None:
+    recording = Recording(cli, start, "profile", target.pid, "--wall", "--json")
+    target.ask("thread")
+    with engine_stopped(cli, recording.client):
+        time.sleep(0.3)
+        target.popen.kill()
+        target.wait()
+    assert json.loads(recording.wait())["lost"] >= 25
 
 
 def test_where_perf_events_are_forbidden(
