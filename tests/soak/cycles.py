@@ -36,7 +36,8 @@ SLOW = [
     ["heap --keep --sample 4K", "heap --snapshot", "detach"],
     ["attach -t events --keep", f"attach {BRIEFLY}", "stacks", "detach"],
     ["attach -t {counts_bytes} --keep", f"attach -t events {BRIEFLY}", "detach counts_bytes"],
-    [f"attach -t {{each_thread}} {BRIEFLY}", f"profile {BRIEFLY}"],
+    # Some threads are never safe to borrow, and this waits for them until the timeout.
+    [f"attach -t {{each_thread}} {BRIEFLY} --timeout 1s", f"profile {BRIEFLY}"],
     [f"attach -t calls:summary,match=mem*+str*+pthread_* {BRIEFLY}"],
     ["attach -t {big_blocks} -t {failures} --keep", f"watch {BRIEFLY}", "detach"],
 ]
@@ -54,6 +55,7 @@ class Cycled:
     refused: list[str] = field(default_factory=list)
     target: list[growth.Reading] = field(default_factory=list)
     daemon: list[growth.Reading] = field(default_factory=list)
+    workers: set[int] = field(default_factory=set)
 
     def progress(self) -> str:
         target, daemon = (list(each[-1].values()) for each in (self.target, self.daemon))
@@ -62,7 +64,8 @@ class Cycled:
     def faults(self) -> list[str]:
         if self.harm:
             return [f"harm after {self.cycles} cycles: {self.harm}", *self.refused]
-        return self.refused + [
+        replaced = ["the daemon's worker was replaced"] * (len(self.workers) > 1)
+        return self.refused + replaced + [
             f"the {whose}'s {key} rose by {amount}: {[each[key] for each in readings]}"
             for whose, readings in (("target", self.target), ("daemon", self.daemon))
             for key, amount in growth.grown(readings).items()
@@ -84,7 +87,8 @@ def take_readings(target: Resident, daemon: Daemon, cycled: Cycled) -> None:
     with target.resting():
         cycled.target.append(growth.read(target.pid))
     cycled.steps = target.steps
-    cycled.daemon.append(growth.read(daemon.pid, *daemon.workers()))
+    cycled.workers.update(workers := daemon.workers())
+    cycled.daemon.append(growth.read(daemon.pid, *workers))
 
 
 def soak(workspace: Workspace, name: str, count: int, mix: list[list[str]] = MIX) -> Cycled:
