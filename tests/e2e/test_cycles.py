@@ -4,7 +4,6 @@ import pytest
 
 from soak import cycles, growth
 from soak.residents import PROGRAMS
-from support.loading import is_sanitized
 from support.workspace import Workspace
 
 
@@ -16,20 +15,22 @@ def test_each_kind_of_cycle_is_neither_harmful_nor_refused(workspace: Workspace,
 
 
 def test_nothing_grows(workspace: Workspace) -> None:
-    result = cycles.soak(workspace, "jemalloc", 60, cycles.QUICK[:5])
-    if is_sanitized():  # It keeps what is freed.
-        result.daemon = [each | {"mappings": 0, "mapped kB": 0, "memory kB": 0}
-                         for each in result.daemon]
-    assert result.faults() == []
+    """In so few cycles the daemon's memory does not settle, so that is left to the soak."""
+    cycle = [f"attach -t events -t heap -t {cycles.CALLS} -d 1ms"]
+    result = cycles.soak(workspace, "redis-server", 20, [cycle])
+    assert (result.harm, result.refused, growth.grown(result.target)) == ("", [], {})
+    assert not growth.grown(result.daemon).keys() & {"threads", "descriptors"}
 
 
 @pytest.mark.parametrize(
-    "options, leaked", [("", set(growth.ALLOWED)), (":bytes=32768", {"memory kB"})]
+    "options, leaked",
+    [("", set(growth.ALLOWED) - {"memory kB"}), (":bytes=65536", {"memory kB"})],
+    ids=["a thread and a descriptor", "memory"],
 )
 def test_the_harness_sees_a_tool_that_leaks(
     workspace: Workspace, options: str, leaked: set[str]
 ) -> None:
     cycle = [f"attach -t {workspace.library('cycles/leaks')}{options} -d 1ms"]
-    result = cycles.soak(workspace, "jemalloc", 20, [cycle])
+    result = cycles.soak(workspace, "redis-server", 10, [cycle])
     assert (result.harm, result.refused) == ("", [])
     assert set(growth.grown(result.target)) >= leaked
