@@ -9,16 +9,24 @@
 #include "cli/views.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "proto/macros.h"
 
 #define MAX_FILE_SIZE ((size_t)256 << 20)
 #define SPACE " \t\r\n"
 
+// By its first key. That is any of ours if something has sorted them, as `jq -S` does.
 static bool recognises(const char *path, const char *head, size_t size)
 {
-	static const char key[] = "\"merged\"";
+	static const char *const keys[] = { "\"merged\"", "\"version\"", "\"narrowed\"",
+					    "\"groups\"", "\"failed\"" };
 	const char *start = head + strspn(head, SPACE);
-	return *start == '{' &&
-	       strncmp(start + 1 + strspn(start + 1, SPACE), key, strlen(key)) == 0;
+	if (*start++ != '{')
+		return false;
+	start += strspn(start, SPACE);
+	FOR_EACH (key, keys, ARRAY_SIZE(keys))
+		if (strncmp(start, *key, strlen(*key)) == 0)
+			return true;
+	return false;
 }
 
 static enum exit_status read_json(const char *path, struct json_object **ret)

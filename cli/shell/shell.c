@@ -76,6 +76,21 @@ bool shell_show(struct shell *shell, const struct command *command)
 	return reply;
 }
 
+// A line ends with LF, CR LF or CR, so what getline() gives can hold several.
+static bool run_lines(struct shell *shell, char *text)
+{
+	bool all_done = true;
+	while (*text && !shell->is_over) {
+		char *end = text + strcspn(text, "\r\n");
+		char *next = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
+		*end = '\0';
+		shell->line++;
+		all_done &= shell_execute(shell, text);
+		text = next;
+	}
+	return all_done;
+}
+
 // A command that fails does not end the script, but shows in the exit status.
 static enum exit_status run_script(struct shell *shell)
 {
@@ -83,11 +98,12 @@ static enum exit_status run_script(struct shell *shell)
 	size_t size = 0;
 	bool all_done = true;
 	for (ssize_t length; !shell->is_over && (length = getline(&line, &size, stdin)) >= 0;) {
-		shell->line++;
-		bool is_text = strlen(line) == (size_t)length;
-		line[strcspn(line, "\r\n")] = '\0';
-		all_done &= is_text ? shell_execute(shell, line)
-				    : shell_fail(shell, "it holds a NUL byte; give a text file");
+		if (strlen(line) == (size_t)length) {
+			all_done &= run_lines(shell, line);
+		} else {
+			shell->line++;
+			all_done &= shell_fail(shell, "it holds a NUL byte; give a text file");
+		}
 		if (fflush(shell->out) != 0)
 			break;
 	}

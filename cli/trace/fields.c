@@ -110,21 +110,30 @@ static bool set_shared(struct latt_event *event, const struct latt_field *value)
 	return value->type == LATT_FIELD_INT;
 }
 
+// A script that has rewritten the file may spell 3 as 3.0.
+static void make_whole(struct latt_field *value)
+{
+	if (value->type == LATT_FIELD_REAL && fabs(value->real) < 0x1p63 &&
+	    (double)(int64_t)value->real == value->real)
+		*value = (struct latt_field){ value->name, LATT_FIELD_INT,
+					      .integer = (int64_t)value->real };
+}
+
 bool fields_set(struct read_event *read, const struct latt_field *value)
 {
 	if (fields_is_null(value))
 		return true;
 	const struct schema_field *field = fields_find(read->event.kind, value->name);
-	if (!field)
-		return value->type == LATT_FIELD_REAL || set_shared(&read->event, value);
 	struct latt_field copy = *value;
+	if (!field || field->type != LATT_FIELD_REAL)
+		make_whole(&copy);
+	if (!field)
+		return set_shared(&read->event, &copy);
 	if (field->type == LATT_FIELD_ADDRESS && copy.type == LATT_FIELD_STRING)
 		parse_address(&copy);
 	if (field->type == LATT_FIELD_REAL && copy.type == LATT_FIELD_INT)
 		copy = (struct latt_field){ copy.name, LATT_FIELD_REAL,
 					    .real = (double)copy.integer };
-	if (field->type != LATT_FIELD_REAL && copy.type == LATT_FIELD_REAL)
-		return true;
 	if (copy.type == field->type)
 		schema_set(field, &read->event, &copy);
 	return copy.type == field->type;

@@ -1,4 +1,5 @@
 // JSON Lines: an event on each line. In a file of -o, the first also has the header, as `trace`.
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,20 +68,30 @@ static bool damaged(struct reader *reader, const char *fault)
 	return trace_damaged(&reader->reader, reader->path, "line", reader->line_number, fault);
 }
 
-static bool read_object(struct reader *reader)
+// It passes over blank lines, and space at the start of one.
+static bool read_line(struct reader *reader)
 {
 	struct buffer *line = &reader->line;
 	line->size = 0;
-	reader->line_number++;
-	for (int byte; (byte = getc_unlocked(reader->file)) != EOF && byte != '\n';) {
-		if (line->size == TRACE_MAX_EVENT_SIZE)
-			return damaged(reader, "it is longer than 16 MiB");
-		*pack_extend(line, 1) = (char)byte;
+	while (!line->size && !feof(reader->file)) {
+		reader->line_number++;
+		for (int byte; (byte = getc_unlocked(reader->file)) != EOF && byte != '\n';) {
+			if (line->size == TRACE_MAX_EVENT_SIZE)
+				return damaged(reader, "it is longer than 16 MiB");
+			if (line->size || !isspace(byte))
+				*pack_extend(line, 1) = (char)byte;
+		}
+		if (ferror(reader->file))
+			return trace_unreadable(&reader->reader, reader->path);
 	}
-	if (ferror(reader->file))
-		return trace_unreadable(&reader->reader, reader->path);
-	if (!line->size)
-		return !feof(reader->file) && damaged(reader, "it is empty");
+	return line->size;
+}
+
+static bool read_object(struct reader *reader)
+{
+	struct buffer *line = &reader->line;
+	if (!read_line(reader))
+		return false;
 	json_object_put(reader->object);
 	json_tokener_reset(reader->tokener);
 	reader->object = json_tokener_parse_ex(reader->tokener, line->data, (int)line->size);

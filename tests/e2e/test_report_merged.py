@@ -37,6 +37,8 @@ def test_parts_merge_into_the_whole(
     for files in [whole], [even, odd], [odd, even]:
         assert cli.ok("report", *files, "--json") == whole.read_text()
     assert cli.ok("report", whole) == cli.ok(verb, *(process.pid for process in job))
+    odd.write_text(json.dumps(json.loads(whole.read_text()), indent=2, sort_keys=True))
+    assert cli.ok("report", odd) == cli.ok("report", whole)
 
 
 def test_who_has_moved(cli: Cli, job: list[Process], tmp_path: Path) -> None:

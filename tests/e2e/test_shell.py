@@ -104,6 +104,14 @@ def test_a_script_goes_on_after_a_mistake(cli: Cli, target: Variables) -> None:
         assert message.startswith(f"lateattach: line {number}: ") and says in message
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_other_line_ends(cli: Cli, target: Variables, end: str) -> None:
+    script = end.join(["p counter", "", "nonsense", "p 1 + 2"])
+    command = cli.command("shell", target.pid)
+    result = subprocess.run(command, input=script, capture_output=True, text=True)
+    assert result.stdout == "(int) 42\n(int) 3\n" and result.stderr.startswith("lateattach: line 3")
+
+
 def test_nothing_is_held_between_commands(cli: Cli, start: Start, target: Variables) -> None:
     shell = start(*cli.command("shell", target.pid), stderr=subprocess.PIPE)
     shell.send("thread apply all bt\np counter")

@@ -201,6 +201,15 @@ def test_files_from_a_later_release(cli: Cli, tmp_path: Path, extension: str) ->
     assert "of version 2" in cli.refusal("report", path)
 
 
+def test_a_file_that_a_script_has_rewritten(cli: Cli, tmp_path: Path) -> None:
+    path = write_events(tmp_path / "a.jsonl", [call(1000, 5), call(2000, 7)])
+    summary, text = cli.json("report", path), path.read_text()
+    path.write_text(re.sub(r"(: \d+)", r"\1.0", text).replace("\n", "\r\n \r\n\n"))
+    assert cli.json("report", path) == summary
+    path.write_text(text.replace("\n", "\n\n").replace("2000", "2000.5"))
+    assert "line 3: this is no event" in cli.refusal("report", path)
+
+
 def test_foreign_files(cli: Cli, tmp_path: Path) -> None:
     for name, content in {"empty": b"", "metadata": b"/* CTF 1.8 */\n", "a": b"\x7fELF\0"}.items():
         (tmp_path / name).write_bytes(content)
