@@ -20,7 +20,7 @@ opencl-c-headers     build             has_header CL/cl_icd.h
 libclang-rt-dev      fuzz              has_libfuzzer
 llvm                 fuzz              has_program llvm-symbolizer
 libcmocka-dev        test,lint,fuzz    pkg-config --exists cmocka
-python3              test,soak,bench   has_module json
+python3              test,soak,bench,fresh-test has_module json
 python3-pytest       test,lint,soak    has_module pytest
 python3-pytest-xdist test              has_module xdist
 g++                  test,lint         has_program c++
@@ -60,6 +60,8 @@ pocl-opencl-icd      test              has_library libpocl.so.2
 ocl-icd-libopencl1   test              has_library libOpenCL.so.1
 clpeak               test              has_program clpeak
 systemtap-sdt-dev    test              has_header sys/sdt.h
+make                 test              has_program make
+procps               test              has_program pgrep
 iproute2             test              has_program ip
 lld                  test,bench        has_program ld.lld
 libdrm-dev           test,lint,bench   pkg-config --exists libdrm_amdgpu
@@ -78,7 +80,8 @@ ltrace               bench             has_program ltrace
 qemu-system-x86      vm-test           has_program qemu-system-x86_64
 busybox-static       vm-test           has_static_busybox
 cpio                 vm-test           has_program cpio
-mmdebstrap           vm-test           has_program mmdebstrap
+mmdebstrap           vm-test,fresh-test has_program mmdebstrap
+git                  fresh-test        has_program git
 squashfs-tools-ng    vm-test           has_program tar2sqfs
 clang-format         lint              has_program clang-format
 clang-tidy           lint              has_program clang-tidy
@@ -117,6 +120,21 @@ missing_packages() {
 	done < <(package_table)
 }
 
+# Some packages enable a service. The tests start their own, so the machine need not run those.
+turn_off_services() {
+	local package services=() now=()
+	for package in "$@"; do
+		case $package in
+		redis-server | munge | slurmctld | slurmd) services+=("$package") ;;
+		lttng-tools) services+=(lttng-sessiond) ;;
+		esac
+	done
+	((${#services[@]})) && has_program systemctl >/dev/null || return 0
+	say "turning off the services that came with them: ${services[*]}"
+	[[ ! -d /run/systemd/system ]] || now=(--now)
+	quietly "${as_root[@]}" systemctl disable "${now[@]}" "${services[@]}" || say "going on with them"
+}
+
 install_packages() {
 	local missing as_root=()
 	mapfile -t missing < <(missing_packages "$1")
@@ -131,4 +149,5 @@ install_packages() {
 	"${as_root[@]}" apt-get -qq update
 	quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
 		apt-get -y --no-install-recommends install "${missing[@]}"
+	turn_off_services "${missing[@]}"
 }
