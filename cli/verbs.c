@@ -21,10 +21,9 @@ static const struct verb verbs[] = {
 		.method = "Ps",
 		.usage = "[PID]",
 		.summary = "List what can be attached to, with jobs, ranks, runtimes and tools",
-		.examples =
-			"  lateattach ps --name shop-4242\n"
-			"  lateattach ps 4242 --tree\n"
-			"  lateattach ps --cgroup shop-4242.service --json | jq '.targets[].pid'\n",
+		.examples = "  lateattach ps --name shop\n"
+			    "  lateattach ps 4242 --tree\n"
+			    "  lateattach ps --cgroup shop.service --json | jq '.targets[].pid'\n",
 		.options = OPTIONS_PROCESS,
 		.pid_is_optional = true,
 		.act = many_list,

@@ -34,7 +34,10 @@ static void print_help(void)
 	       "      --max-persistent N   persistent attachments and watches of each (%d)\n"
 	       "      --max-watches N      kernel watches of each who lacks BPF rights (%d)\n"
 	       "      --version            show the version\n"
-	       "  -h, --help               show this\n",
+	       "  -h, --help               show this\n\n"
+	       "Examples:\n"
+	       "  lateattachd --check --rules ./rules.d\n"
+	       "  lateattachd --socket ./socket --max-targets 32\n",
 	       DEFAULT_CONNECTIONS, DEFAULT_TARGETS, DEFAULT_PERSISTENT, DEFAULT_WATCHES);
 }
 

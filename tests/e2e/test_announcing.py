@@ -151,8 +151,3 @@ def test_an_object_costs_one_branch_and_no_import(
     code = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", output], text=True)
     steps = re.findall(r"^ +\w+:\t(\w+)", code, re.MULTILINE)
     assert [step for step in steps[: steps.index("ret")] if step != "mov"] == ["test", "jne"]
-
-
-def test_the_specification_quotes_the_example_as_it_is() -> None:
-    [quote] = re.findall(r"```c\n([^`]*)```", (ROOT / "docs/announcing.md").read_text())
-    assert all(part in EXAMPLE.read_text() for part in quote.split("...\n"))

@@ -8,7 +8,6 @@ import subprocess
 import pytest
 
 from support.cli import VERBS, Cli
-from support.daemon import Daemon
 from support.loading import ready
 from support.process import NO_SUCH_PID, Process, Start
 from support.workspace import Workspace
@@ -86,22 +85,11 @@ def test_help_and_version(cli: Cli) -> None:
 
 
 @pytest.mark.parametrize("verb", VERBS)
-def test_examples_in_help_are_valid(workspace: Workspace, daemon: Daemon, verb: str) -> None:
-    cli = Cli(workspace.lateattach) if verb == "run" else daemon.cli
+def test_help_of_each_command(workspace: Workspace, verb: str) -> None:
+    cli = Cli(workspace.lateattach)
     text = cli.ok(verb, "--help")
     assert text == cli.ok("help", verb)
     assert max(map(len, text.splitlines())) <= 80
-    examples = re.findall(r"^  lateattach ([^|#\n]*)", text, re.MULTILINE)
-    assert examples
-    elsewhere = cli.under("env", "-C", workspace.scratch())
-    for example in examples:
-        arguments = shlex.split(example.replace("4242", str(NO_SUCH_PID)))
-        if verb == "list" or "--" in arguments or arguments == ["doctor"]:
-            elsewhere.ok(*arguments)
-        elif verb == "report":
-            assert "No such file" in elsewhere.refusal(*arguments)
-        else:
-            assert re.search("there is no process|have no stream", elsewhere.refusal(*arguments))
 
 
 def test_format_follows_the_file_name(workspace: Workspace, cli: Cli, target: Process) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support import manual
 from support.cli import Cli
 from support.daemon import children
 from support.events import select
@@ -142,6 +143,9 @@ def test_tarball_in_a_bare_container(
 
     cli = Cli(Path("/dropped/bin/lateattach"), *enter)
     do_the_main_job(cli, 1)
+    (command,) = manual.commands("docs/install.md", "In a container")
+    words = re.sub(r"^/opt/[^/]*", "/dropped", command).split()
+    assert "replay_end" in run(*enter, *words, "-d", "1ms")
     start(*enter, "/dropped/bin/lateattachd", "--socket", "/run/socket")
     wait_until(Path(f"/proc/{inside}/root/run/socket").exists, "the daemon listens")
     do_the_main_job(cli, 1, "--socket", "/run/socket")

@@ -1,23 +1,16 @@
 """Several OMPT tools at once, under run."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support.cli import TIMEOUT_S, Cli
 from support.loading import ready
-from support.openmp import QUIET, regions
+from support.openmp import QUIET, ompt_tool, regions
 from support.process import Argument, Start
 from support.workspace import TARGETS, Workspace
 
 INPUT = "run\ntasks\nrun\n"
-
-
-def ompt_tool(workspace: Workspace, stamp: int) -> Path:
-    """One with an odd stamp also counts barriers, and one with 0 declines."""
-    flags = f"-DSTAMP={stamp}"
-    return workspace.library("runtimes/ompt_tool", flags, cc="clang", name=f"ompt{stamp}.so")
 
 
 def run(*command: Argument, **variables: str) -> "subprocess.CompletedProcess[str]":

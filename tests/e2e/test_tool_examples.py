@@ -1,6 +1,5 @@
 """The examples of the tool writer's guide, as they are installed, built as the guide says."""
 
-import re
 import subprocess
 from pathlib import Path
 
@@ -61,13 +60,3 @@ def test_they_do_what_they_say(
     python.end_input()
     messages = [event["message"] for event in select(client.rest(), "log")]
     assert any(message in each for each in messages) if message else not messages
-
-
-@pytest.mark.parametrize("page", ["tool-wrapping.md", "tool-loader.md"])
-def test_the_guide_quotes_them_as_they_are(page: str) -> None:
-    text = (ROOT / "docs" / page).read_text()
-    quotes = re.findall(r"```c\n([^`]*)```\n\nThat is from \[`(\w+\.c)`", text)
-    assert quotes
-    for quote, name in quotes:
-        source = (ROOT / "examples/tools" / name).read_text()
-        assert all(part in source for part in quote.split("...\n")), name

@@ -126,13 +126,23 @@ class Host:
         self.run("sh", "-c", 'kill "$@"', "-", f"-{signal}", *pids)
 
 
+def shared_directory(workspace: Workspace) -> Path:
+    directory = workspace.scratch()
+    directory.chmod(0o755)  # Or munged refuses it.
+    names = {"localhost": "127.0.0.1", **ADDRESSES}
+    (directory / "hosts").write_text("".join(f"{a} {n}\n" for n, a in names.items()))
+    (directory / "nsswitch.conf").write_text("hosts: files\n")
+    return directory
+
+
+def lone_host(workspace: Workspace, stack: ExitStack) -> Host:
+    require("ip")
+    return Host("login", shared_directory(workspace), stack)
+
+
 class Cluster:
     def __init__(self, workspace: Workspace, stack: ExitStack) -> None:
-        self.directory = workspace.scratch()
-        self.directory.chmod(0o755)  # Or munged refuses it.
-        names = {"localhost": "127.0.0.1", **ADDRESSES}
-        (self.directory / "hosts").write_text("".join(f"{a} {n}\n" for n, a in names.items()))
-        (self.directory / "nsswitch.conf").write_text("hosts: files\n")
+        self.directory = shared_directory(workspace)
         self.hosts = {name: Host(name, self.directory, stack) for name in ADDRESSES}
         self.login = self.hosts["login"]
         self.nodes = [self.hosts[name] for name in NODES]

@@ -4,6 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
+from support.manual import without_comment
+
 
 def help_of(prefix: Path, command: str) -> str:
     program, *words = command.split()
@@ -25,3 +27,8 @@ def options(prefix: Path, command: str) -> dict[str, str]:
     found = dict(re.findall(r"^ +(?:-\w, )?(--[\w-]+) *(.*)", text, re.M))
     assert "--help" in found
     return found
+
+
+def examples(prefix: Path, command: str) -> list[str]:
+    section = help_of(prefix, command).split("\nExamples:\n")[1].split("\n\n")[0]
+    return [without_comment(line) for line in section.splitlines()]

@@ -19,3 +19,9 @@ def regions(workspace: Workspace, build: str, *flags: str) -> Path:
         libomp = subprocess.check_output(["cc", "-print-file-name=libomp.so.5"], text=True)
         flags += ("-Wl,--as-needed", libomp.strip())
     return workspace.program("runtimes/regions", "-fopenmp", *flags, cc=compiler)
+
+
+def ompt_tool(workspace: Workspace, stamp: int) -> Path:
+    """One with an odd stamp also counts barriers, and one with 0 declines."""
+    flags = f"-DSTAMP={stamp}"
+    return workspace.library("runtimes/ompt_tool", flags, cc="clang", name=f"ompt{stamp}.so")

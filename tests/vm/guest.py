@@ -19,6 +19,10 @@ RULES = Path("/etc/lateattach/rules.d")
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 LATEATTACH = Cli(Path("/usr/bin/lateattach"))
 ALICE = 1000
+ALICE_LOGGED_IN = [
+    *("setpriv", f"--reuid={ALICE}", f"--regid={ALICE}", "--init-groups"),
+    *("env", "HOME=/home/alice", f"XDG_RUNTIME_DIR=/run/user/{ALICE}"),
+]
 # In a home, which the unit must not hide from the daemon.
 WAITER = Path("/home/alice/waiter")
 PLUGIN = "libz.so.1"

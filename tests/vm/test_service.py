@@ -14,6 +14,7 @@ from support.events import select
 from support.process import NOBODY, Start, wait_until
 from vm.guest import (
     ALICE,
+    ALICE_LOGGED_IN,
     LATEATTACH,
     RULES,
     SERVICE,
@@ -156,8 +157,7 @@ def test_reload_fails_on_a_bad_rule(start: Start, add_rule: Callable[[str], None
 def test_user_unit(start: Start) -> None:
     systemctl("stop", SOCKET, SERVICE)
     systemctl("start", f"user@{ALICE}")
-    login = ["setpriv", f"--reuid={ALICE}", f"--regid={ALICE}", "--init-groups"]
-    alice = [*login, "env", f"XDG_RUNTIME_DIR=/run/user/{ALICE}"]
+    alice = ALICE_LOGGED_IN
     try:
         assert not SOCKET_PATH.exists()
         run(*alice, "systemctl", "--user", "start", SOCKET)
