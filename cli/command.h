@@ -123,5 +123,3 @@ void command_tell_front(struct json_object *result);
 bool command_is_for_daemon(const struct command *command);
 // For each wait.
 int64_t command_timeout_ms(const struct command *command);
-
-void command_print_help(FILE *stream, const struct verb *verb);

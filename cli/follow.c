@@ -13,7 +13,7 @@
 #include "cli/launch.h"
 #include "cli/many/gather.h"
 #include "cli/trace/format.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "daemon/service/service.h"
 #include "proto/macros.h"
 

@@ -11,6 +11,7 @@
 #include "cli/many/many.h"
 #include "cli/nodes/job.h"
 #include "cli/nodes/node.h"
+#include "cli/options.h"
 #include "cli/output.h"
 #include "cli/trace/format.h"
 #include "cli/verbs.h"
@@ -120,7 +121,7 @@ static enum exit_status call(const struct command *command, struct output *outpu
 static enum exit_status run(const struct command *command)
 {
 	if (command->given & OPTION_HELP) {
-		command_print_help(stdout, command->verb);
+		options_print_help(stdout, command->verb);
 		return close_stdout();
 	}
 	struct output output;

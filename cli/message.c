@@ -1,6 +1,5 @@
 #include "cli/message.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,15 +20,20 @@ void *allocate(size_t size)
 	return memory;
 }
 
-char *text_format(const char *format, ...)
+char *text_vformat(const char *format, va_list arguments)
 {
 	char *text;
+	if (vasprintf(&text, format, arguments) < 0)
+		message_out_of_memory();
+	return text;
+}
+
+char *text_format(const char *format, ...)
+{
 	va_list arguments;
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	char *text = text_vformat(format, arguments);
 	va_end(arguments);
-	if (length < 0)
-		message_out_of_memory();
 	return text;
 }
 
@@ -61,13 +65,10 @@ void print_known(FILE *stream, const char *before, struct json_object *object, c
 
 void message(const char *format, ...)
 {
-	char *text;
 	va_list arguments;
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	char *text = text_vformat(format, arguments);
 	va_end(arguments);
-	if (length < 0)
-		message_out_of_memory();
 	char *escaped = escaped_copy(text);
 	fprintf(stderr, "lateattach: %s\n", escaped);
 	free(escaped);

@@ -1,6 +1,8 @@
 // What we say on stderr, and how we exit.
 #pragma once
 
+#include <stdarg.h>
+
 #include "proto/json.h"
 
 enum exit_status {
@@ -27,6 +29,7 @@ _Noreturn void message_out_of_memory(void);
 void *allocate(size_t size);
 // Text to be freed, or that exit.
 __attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
+__attribute__((format(printf, 1, 0))) char *text_vformat(const char *format, va_list arguments);
 
 // Prints text that is not ours so that a terminal will not act on it. NULL is "?".
 void print_escaped(FILE *stream, const char *text);

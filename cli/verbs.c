@@ -4,11 +4,11 @@
 
 #include "cli/doctor.h"
 #include "cli/many/many.h"
-#include "cli/record.h"
-#include "cli/report.h"
+#include "cli/record/record.h"
+#include "cli/record/snapshots.h"
+#include "cli/report/report.h"
 #include "cli/shell/shell.h"
-#include "cli/snapshots.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "proto/macros.h"
 
 #define OPTIONS_TALLY                                                                     \

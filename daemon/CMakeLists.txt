@@ -4,9 +4,8 @@ target_link_libraries(service PUBLIC liblateattach profile proto_json demangle)
 
 # The part of the rules that needs neither the hub nor the engine, for tests and fuzzers to link.
 set(rule_text_sources rules/lines.c rules/match.c rules/parse.c rules/rule.c)
-add_library(rule_text STATIC ${rule_text_sources} ../libattach/base/array.c ../libattach/base/file.c
-	../libattach/select/proc_entry.c)
-target_link_libraries(rule_text PUBLIC proto)
+add_library(rule_text STATIC ${rule_text_sources})
+target_link_libraries(rule_text PUBLIC base)
 
 file(GLOB daemon_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c */*.c)
 list(FILTER daemon_sources EXCLUDE REGEX "^service/")

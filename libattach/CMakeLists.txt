@@ -20,15 +20,27 @@ add_flat_block(stub inject/stub/stub.ld inject/stub_image.S
 	inject/stub/helper.c core/courier.c core/loader_guard.c)
 add_flat_block(gate launch/stub/gate.ld launch/gate_image.S launch/stub/gate.c)
 
+# What the programs share with the engine. Each gets a copy, so nothing here may make an error object.
+set(base_sources base/array.c base/crew.c base/file.c base/pool.c base/proc_entry.c base/thread.c
+	core/role.c)
+add_library(base STATIC ${base_sources})
+target_link_libraries(base PUBLIC proto pthread)
+
+# For its fuzzer.
+add_library(expression_parser STATIC EXCLUDE_FROM_ALL print/expression.c print/scanner.c base/error.c)
+target_link_libraries(expression_parser PUBLIC base)
+
 # Unit tests link the engine's objects, and so reach what the library hides.
-file(GLOB engine_sources CONFIGURE_DEPENDS */*.c arch/${LATEATTACH_ARCH}/*.c)
-list(FILTER engine_sources EXCLUDE REGEX "/libattach/core/[^/]*$")
+file(GLOB engine_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+	*/*.c arch/${LATEATTACH_ARCH}/*.c)
+list(FILTER engine_sources EXCLUDE REGEX "^core/")
+list(REMOVE_ITEM engine_sources ${base_sources})
 add_library(engine OBJECT ${engine_sources} inject/stub_image.S core/announcer.c core/bridge.c core/elf_image.c
-	core/link_map.c core/merge.c core/reader.c core/registry.c core/relocations.c core/role.c
+	core/link_map.c core/merge.c core/reader.c core/registry.c core/relocations.c
 	core/mpi_world.c core/rocm.c core/rocr_objects.c
 	core/runtime.c core/runtime_table.c core/sdt.c core/thread_list.c core/tls.c)
 target_sources(engine PRIVATE launch/gate_image.S)
-target_link_libraries(engine PUBLIC proto kernel_programs PkgConfig::ELFUTILS thread_db pthread
+target_link_libraries(engine PUBLIC base kernel_programs PkgConfig::ELFUTILS thread_db pthread
 	${CMAKE_DL_LIBS})
 target_link_libraries(engine PUBLIC demangle profile)
 target_include_directories(engine PRIVATE ${LIBBPF_INCLUDE_DIRS}) # It is loaded on demand.

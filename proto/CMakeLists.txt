@@ -1,4 +1,4 @@
-add_library(proto STATIC channel.c channel_reader.c ranges.c record.c schema.c text.c)
+add_library(proto STATIC channel.c channel_reader.c hosts.c ranges.c record.c schema.c text.c)
 target_link_libraries(proto PUBLIC outside_target)
 
 add_library(proto_json STATIC json.c varlink.c)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/trace/fields.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "libattach/base/array.h"
 #include "profile/buffer.h"
 #include "proto/macros.h"

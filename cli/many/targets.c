@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/many/gather.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "daemon/service/table.h"
 #include "libattach/base/scope.h"
 

@@ -34,13 +34,10 @@ struct ranges *facts_members(struct facts *facts, const char *part, const char *
 void facts_note(struct facts *facts, uint32_t member, const char *part, const char *name,
 		const char *value_format, ...)
 {
-	char *value;
 	va_list arguments;
 	va_start(arguments, value_format);
-	int length = vasprintf(&value, value_format, arguments);
+	char *value = text_vformat(value_format, arguments);
 	va_end(arguments);
-	if (length < 0)
-		message_out_of_memory();
 	if (name)
 		ranges_add(facts_members(facts, part, name, value), member, member);
 	free(value);

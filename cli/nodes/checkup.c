@@ -7,7 +7,7 @@
 #include "cli/many/gather.h"
 #include "cli/many/targets.h"
 #include "cli/nodes/replies.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "daemon/service/method.h"
 #include "libattach/base/scope.h"
 #include "profile/buffer.h"

@@ -11,7 +11,7 @@
 #include "cli/nodes/replies.h"
 #include "cli/progress.h"
 #include "libattach/base/scope.h"
-#include "libattach/select/hosts.h"
+#include "proto/hosts.h"
 #include "proto/macros.h"
 
 // Time is counted in the beats that we were there to notice. So a node is not blamed for the time

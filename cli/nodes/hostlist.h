@@ -1,4 +1,4 @@
-// Lists of hosts as schedulers write them: "login,n[01-04,7]", "r[1-2]n[1-8]".
+// A list of hosts (proto/hosts.h) as a JSON array.
 #pragma once
 
 #include "proto/json.h"

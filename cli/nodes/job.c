@@ -10,7 +10,7 @@
 #include "cli/nodes/checkup.h"
 #include "cli/nodes/job_stream.h"
 #include "cli/nodes/replies.h"
-#include "cli/record.h"
+#include "cli/record/record.h"
 #include "daemon/service/method.h"
 #include "daemon/service/table.h"
 

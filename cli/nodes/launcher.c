@@ -9,7 +9,7 @@
 #include "cli/stream.h"
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
-#include "libattach/select/hosts.h"
+#include "proto/hosts.h"
 
 #define MAX_LISTING ((size_t)16 << 20)
 #define WAITS 3 // A node may have to sit out some of its own.

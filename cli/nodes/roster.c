@@ -50,8 +50,8 @@ void roster_dismiss(struct roster *roster, struct node *node, const char *format
 {
 	va_list arguments;
 	va_start(arguments, format);
-	if (!node->is_done && vasprintf(&node->fault, format, arguments) < 0)
-		message_out_of_memory();
+	if (!node->is_done)
+		node->fault = text_vformat(format, arguments);
 	va_end(arguments);
 	finish(roster, node);
 }

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/bytes.h"
 #include "cli/shell/shell.h"
-#include "cli/views.h"
+#include "cli/views/bytes.h"
+#include "cli/views/views.h"
 #include "proto/macros.h"
 
 #define MAX_UNITS 65536

@@ -13,13 +13,10 @@
 
 bool shell_fail(const struct shell *shell, const char *format, ...)
 {
-	AUTO_FREE char *text = NULL;
 	va_list arguments;
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	AUTO_FREE char *text = text_vformat(format, arguments);
 	va_end(arguments);
-	if (length < 0)
-		message_out_of_memory();
 	fflush(shell->out);
 	if (shell->line)
 		message("line %zu: %s", shell->line, text);

@@ -3,8 +3,8 @@
 
 #include "cli/quantity.h"
 #include "cli/shell/shell.h"
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 #include "libattach/base/scope.h"
 
 static size_t number_of(const struct shell *shell, int64_t tid)

@@ -1,6 +1,6 @@
 // `report` for traces. The files are read through once for the summary, which also checks them, and
 // only then converted.
-#include "cli/report.h"
+#include "cli/report/report.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "cli/trace/fields.h"
 #include "cli/trace/format.h"
 #include "cli/trace/summary.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "proto/macros.h"
 
 struct source {

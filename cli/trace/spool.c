@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/message.h"
+#include "libattach/base/thread.h"
 
 #define MAX_WAITING_BYTES ((size_t)64 << 20)
 
@@ -85,11 +85,7 @@ struct spool *spool_create(spool_mender *mend)
 	struct spool *spool = allocate(sizeof(*spool));
 	*spool = (struct spool){ mend, .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .changed = PTHREAD_COND_INITIALIZER };
-	sigset_t all, old;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	spool->has_thread = pthread_create(&spool->thread, NULL, run, spool) == 0;
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	spool->has_thread = thread_start(run, spool, &spool->thread) == 0;
 	return spool;
 }
 

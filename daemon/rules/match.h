@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/rules/rule.h"
-#include "libattach/select/proc_entry.h"
+#include "libattach/base/proc_entry.h"
 
 // Each key that the rule has must match, by any one of its values.
 bool rule_matches(const struct rule *rule, struct proc_entry *subject);

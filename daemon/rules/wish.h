@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/rules/set.h"
-#include "libattach/select/proc_entry.h"
+#include "libattach/base/proc_entry.h"
 #include "proto/json.h"
 
 // A process's kept tools have one reader, so all the rules that match it share an attachment.

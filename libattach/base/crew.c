@@ -3,11 +3,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/queue.h>
 #include <sys/timerfd.h>
 
 #include "libattach/base/scope.h"
+#include "libattach/base/thread.h"
 #include "proto/macros.h"
 
 #define MAX_HANDS 64
@@ -113,13 +113,8 @@ static bool hire(struct crew *crew)
 	    active >= crew->width || !(hand = calloc(1, sizeof(*hand))))
 		return false;
 	hand->crew = crew;
-	sigset_t all, old;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
 	pthread_t thread;
-	int error = pthread_create(&thread, NULL, run, hand);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (error) {
+	if (thread_start(run, hand, &thread)) {
 		free(hand);
 		return false;
 	}

@@ -1,6 +1,5 @@
 // Work on many items at once, any of which may hang in the kernel. A few threads work at a time.
-// One that is blocked makes way for another, and is in the end left behind. The command line has a
-// copy.
+// One that is blocked makes way for another, and is in the end left behind.
 #pragma once
 
 #include <stdbool.h>

@@ -9,14 +9,14 @@
 #include "libattach/base/file.h"
 #include "proto/macros.h"
 
-struct latt_error *thread_create(void *(*start)(void *), void *argument, pthread_t *ret)
+int thread_start(void *(*start)(void *), void *argument, pthread_t *ret)
 {
 	sigset_t all, old;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	int error = pthread_create(ret, NULL, start, argument);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	return error ? error_from_errno(error, "cannot start a thread") : NULL;
+	return error;
 }
 
 // The fourth field of loadavg begins with the number of threads that want a CPU.
@@ -48,12 +48,8 @@ void thread_job_start(struct thread_job *job)
 	size_t shares = job->count / SMALLEST_SHARE;
 	if (shares > 1 && sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
 		shares = LESSER(shares, (size_t)CPU_COUNT(&cpus));
-	for (size_t i = 1; i < shares && i <= ARRAY_SIZE(job->helpers); i++) {
-		struct latt_error *error =
-			thread_create(do_share, job, &job->helpers[job->started]);
-		job->started += !error;
-		latt_error_destroy(error);
-	}
+	for (size_t i = 1; i < shares && i <= ARRAY_SIZE(job->helpers); i++)
+		job->started += thread_start(do_share, job, &job->helpers[job->started]) == 0;
 }
 
 void thread_job_finish(struct thread_job *job)

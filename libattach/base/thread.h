@@ -1,12 +1,20 @@
-// Threads of the library's own.
+// Threads of our own.
 #pragma once
 
 #include <pthread.h>
 
 #include "libattach/base/error.h"
 
-// The thread has all signals blocked, so that it takes none of the caller's.
-struct latt_error *thread_create(void *(*start)(void *), void *argument, pthread_t *ret);
+// The thread has all signals blocked, so that it takes none of the caller's. Returns 0 or an
+// errno.
+int thread_start(void *(*start)(void *), void *argument, pthread_t *ret);
+
+static inline struct latt_error *thread_create(void *(*start)(void *), void *argument,
+					       pthread_t *ret)
+{
+	int error = thread_start(start, argument, ret);
+	return error ? error_from_errno(error, "cannot start a thread") : NULL;
+}
 
 // Whether one more thread could run just now without taking a CPU from anyone.
 bool thread_has_idle_cpu(void);

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "libattach/base/proc_entry.h"
 #include "libattach/base/scope.h"
-#include "libattach/select/proc_entry.h"
 #include "proto/macros.h"
 
 #define HEX "0123456789abcdef"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "libattach/base/error.h"
+#include "libattach/base/proc_entry.h"
 #include "libattach/select/origin.h"
-#include "libattach/select/proc_entry.h"
 
 struct resident {
 	struct latt_selected visible;

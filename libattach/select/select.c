@@ -5,8 +5,8 @@
 #include "libattach/base/file.h"
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"
-#include "libattach/select/hosts.h"
 #include "libattach/select/ranks.h"
+#include "proto/hosts.h"
 #include "proto/macros.h"
 #include "proto/ranges.h"
 

@@ -1,7 +1,7 @@
 // The reader of merged views. What it accepts can be shown and compared, and reopens as itself.
 #include "cli/merge/compare.h"
 #include "cli/merge/merger.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "libattach/base/scope.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -3,7 +3,7 @@
 #include <json_visit.h>
 
 #include "cli/trace/fields.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "libattach/base/scope.h"
 #include "tests/fuzz/fuzz.h"
 

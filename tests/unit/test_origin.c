@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "libattach/select/hosts.h"
 #include "libattach/select/origin.h"
+#include "proto/hosts.h"
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -1,4 +1,4 @@
-#include "libattach/select/proc_entry.h"
+#include "libattach/base/proc_entry.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 // The part of inspect that is about memory.
 #include <string.h>
 
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 #include "proto/macros.h"
 
 // Of the libraries, and of each other kind that has names, so many are listed.

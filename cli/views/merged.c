@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/merge/frame.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 

@@ -1,8 +1,8 @@
 // The summary of a trace.
 #include <string.h>
 
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 #include "proto/macros.h"
 
 static int64_t time_of(struct json_object *row, const char *key)

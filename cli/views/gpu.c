@@ -1,6 +1,6 @@
 // The `gpu` part of `inspect`.
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 
 #define ROWS_SHOWN 8 // Of kernels, and of allocations.
 

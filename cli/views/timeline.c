@@ -3,8 +3,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 #include "proto/macros.h"
 
 #define AMOUNT_WIDTH 10

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "cli/labels/in_profile.h"
-#include "cli/load_profiles.h"
-#include "cli/present.h"
-#include "cli/report.h"
+#include "cli/report/load_profiles.h"
+#include "cli/report/present.h"
+#include "cli/report/report.h"
 #include "cli/trace/format.h"
 #include "profile/merge.h"
 #include "profile/question.h"

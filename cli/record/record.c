@@ -1,4 +1,4 @@
-#include "cli/record.h"
+#include "cli/record/record.h"
 
 #include <poll.h>
 #include <string.h>
@@ -10,9 +10,9 @@
 #include "cli/many/gather.h"
 #include "cli/many/joined.h"
 #include "cli/many/targets.h"
-#include "cli/present.h"
 #include "cli/progress.h"
-#include "cli/snapshots.h"
+#include "cli/record/snapshots.h"
+#include "cli/report/present.h"
 #include "daemon/service/service.h"
 #include "libattach/base/scope.h"
 #include "profile/formats.h"

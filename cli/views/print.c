@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/bytes.h"
-#include "cli/views.h"
+#include "cli/views/bytes.h"
+#include "cli/views/views.h"
 
 #define WIDTH 100
 

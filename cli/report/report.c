@@ -1,10 +1,10 @@
-#include "cli/report.h"
+#include "cli/report/report.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/present.h"
+#include "cli/report/present.h"
 #include "cli/trace/format.h"
 #include "libattach/base/scope.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/views.h"
+#include "cli/views/views.h"
 
 #define STATUS_WIDTH 9
 #define NAME_WIDTH 15

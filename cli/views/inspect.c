@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 
 #define BUILD_ID_DIGITS 12
 // In a long list, a run of libraries from one directory shows only its first few.

@@ -1,10 +1,10 @@
-#include "cli/present.h"
+#include "cli/report/present.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "libattach/base/scope.h"
 #include "profile/formats.h"
 #include "proto/macros.h"

@@ -2,8 +2,8 @@
 #include <pwd.h>
 #include <string.h>
 
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 #include "profile/buffer.h"
 
 #define SHORT_ID 12 // As container runtimes show theirs.

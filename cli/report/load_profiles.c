@@ -1,4 +1,4 @@
-#include "cli/load_profiles.h"
+#include "cli/report/load_profiles.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 // The replies that take one line.
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "proto/macros.h"
 
 void view_load(FILE *stream, struct json_object *reply, const struct command *command)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/merge/parts.h"
-#include "cli/views.h"
+#include "cli/views/views.h"
 
 static void print_some(FILE *stream, struct json_object *group, const char *key, const char *words,
 		       bool all)

@@ -1,7 +1,7 @@
 // One event as a line: when, what, and its fields as key=value.
 #include <string.h>
 
-#include "cli/views.h"
+#include "cli/views/views.h"
 #include "proto/macros.h"
 
 #define EVENT_NAME_WIDTH 17

@@ -1,8 +1,8 @@
 // Bindings and probe points.
 #include <string.h>
 
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 #include "proto/macros.h"
 
 static const char *const states[] = {

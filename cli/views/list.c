@@ -2,8 +2,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "cli/table.h"
-#include "cli/views.h"
+#include "cli/views/table.h"
+#include "cli/views/views.h"
 #include "libattach/base/scope.h"
 
 static void print_option(FILE *stream, const char *key, struct json_object *value)

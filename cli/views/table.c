@@ -1,4 +1,4 @@
-#include "cli/table.h"
+#include "cli/views/table.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -31,13 +31,10 @@ void table_add_member(struct table *table, struct json_object *object, const cha
 
 void table_add_format(struct table *table, const char *format, ...)
 {
-	char *text;
 	va_list arguments;
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	char *text = text_vformat(format, arguments);
 	va_end(arguments);
-	if (length < 0)
-		message_out_of_memory();
 	table_add(table, text);
 	free(text);
 }

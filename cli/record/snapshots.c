@@ -1,10 +1,10 @@
-#include "cli/snapshots.h"
+#include "cli/record/snapshots.h"
 
 #include <string.h>
 
 #include "cli/many/many.h"
-#include "cli/present.h"
-#include "cli/record.h"
+#include "cli/record/record.h"
+#include "cli/report/present.h"
 #include "cli/stream.h"
 #include "daemon/service/service.h"
 #include "libattach/base/scope.h"

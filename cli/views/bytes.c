@@ -1,4 +1,4 @@
-#include "cli/bytes.h"
+#include "cli/views/bytes.h"
 
 #include <stdlib.h>
 #include <string.h>
