@@ -18,6 +18,7 @@
 // that we spent suspended, or waiting for a pager.
 #define BEATS_OF_PATIENCE 6
 #define BEATS_TO_ACKNOWLEDGE 2
+#define BEATS_TO_ECHO 2
 #define BEATS_TO_FINISH (4 * BEATS_OF_PATIENCE)
 
 struct front {
@@ -36,6 +37,7 @@ struct front {
 	bool is_stopping, has_ended;
 	bool was_cut; // We have given up on the launcher.
 	bool has_explained;
+	char *first_message; // Of any node.
 
 	struct json_object *failed;
 	size_t judged, refusals;
@@ -92,8 +94,32 @@ static void explain(struct front *front)
 	front->has_explained = true;
 }
 
+static void release_echo(const struct front *front, struct node *node)
+{
+	if (node->echo_beats && node->status != EXIT_USAGE) {
+		progress_clear();
+		message("%s: %s", node->host, front->first_message);
+	}
+	node->echo_beats = 0;
+}
+
+// Wrong usage is the same on every node, and is told once. A node's status comes after its message,
+// so a repetition of the first message is held back for a moment.
+static void pass_message_on(struct front *front, struct node *node, const char *text)
+{
+	release_echo(front, node);
+	if (front->first_message && strcmp(text, front->first_message) == 0) {
+		node->echo_beats = BEATS_TO_ECHO;
+		return;
+	}
+	front->first_message = front->first_message ?: text_format("%s", text);
+	progress_clear();
+	message("%s: %s", node->host, text);
+}
+
 static void judge(struct front *front, struct node *node)
 {
+	release_echo(front, node);
 	if (node->is_judged || node->is_twin)
 		return;
 	node->is_judged = true;
@@ -128,6 +154,9 @@ static void count_beat(struct front *front)
 	front->since_stop += front->is_stopping;
 	FOR_EACH (each, roster->nodes, roster->count) {
 		struct node *node = *each;
+		if (node->echo_beats == 1)
+			release_echo(front, node);
+		node->echo_beats -= node->echo_beats > 0;
 		if (++node->silence > BEATS_OF_PATIENCE)
 			roster_dismiss(
 				roster, node,
@@ -190,8 +219,8 @@ struct json_object *front_next(struct front *front, struct node **node_ret)
 		if (json_object_is_type(result, json_type_object))
 			return json_object_get(result);
 		if (said) {
-			progress_clear();
-			message("%s: %s", roster->speaker->host, json_member_text(said, "message"));
+			pass_message_on(front, roster->speaker,
+					json_member_text(said, "message") ?: "?");
 		} else if (front->taken < front->unread.size) {
 			front->taken += roster_add(roster, front->unread.data + front->taken,
 						   front->unread.size - front->taken);
@@ -381,6 +410,7 @@ enum exit_status front_close(struct front *front)
 	buffer_deinit(&front->errors);
 	json_object_put(front->launcher.hosts);
 	free(front->order);
+	free(front->first_message);
 	free(front);
 	return status;
 }

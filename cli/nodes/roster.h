@@ -26,6 +26,7 @@ struct node {
 	char *fault; // Why it is done, if it has not said so itself.
 	int64_t status;
 	bool is_judged;	 // For the caller.
+	int echo_beats;	 // Likewise: how long a message of its own is still held back.
 	int64_t silence; // For the caller to count up. Each envelope clears it.
 };
 
