@@ -27,15 +27,15 @@ g++                  test,lint         has_program c++
 gcc-multilib         test              has_32_bit_headers
 musl-tools           test              has_program musl-gcc
 rustc                test              has_program rustc
-golang-go            test,soak         has_program go
-golang-github-varlink-go-dev test      test -d /usr/share/gocode/src/github.com/varlink/go
+golang-go            test,soak,lint    has_program go
+golang-github-varlink-go-dev test,lint test -d /usr/share/gocode/src/github.com/varlink/go
 socat                test              has_program socat
 babeltrace2          test              has_program babeltrace2
 protobuf-compiler    test              has_program protoc
 lttng-tools          test              has_program lttng-sessiond
 liblttng-ust-dev     test,lint         has_header lttng/tracef.h
 jq                   test              has_program jq
-default-jdk-headless test,soak         has_program javac
+default-jdk-headless test,soak,lint    has_program javac
 redis-server         test,soak         has_program redis-server
 strace               test              has_program strace
 gdb                  test,bench        has_program gdb
