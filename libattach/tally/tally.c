@@ -254,6 +254,20 @@ static struct latt_error *close_stream(struct latt_attachment *stream)
 	return error;
 }
 
+// The tool would refuse too, but only once it had been loaded.
+static struct latt_error *check_for_tools(struct latt_process *process)
+{
+	struct latt_snapshot *snapshot;
+	struct latt_inspect_opts opts = { .size = sizeof(opts), .parts = LATT_INSPECT_TOOLS };
+	TRY(latt_inspect(process, &opts, &snapshot));
+	bool has_none = snapshot->tools && !snapshot->tool_count;
+	latt_snapshot_destroy(snapshot);
+	return has_none ? error_create(LATT_ERROR_NOT_FOUND,
+				       "nothing is being recorded in process %d; begin with --keep",
+				       latt_process_pid(process))
+			: NULL;
+}
+
 static struct latt_error *start(struct tally *tally, const struct latt_tally_opts *opts)
 {
 	struct subject_tool tool;
@@ -266,6 +280,8 @@ static struct latt_error *start(struct tally *tally, const struct latt_tally_opt
 		profile_add_type(profile, tally->subject->types[i][0], tally->subject->types[i][1]);
 	profile->shown = tally->subject->shown;
 	tally->wants_snapshot = opts->flags & LATT_TALLY_SNAPSHOT;
+	if (tally->wants_snapshot)
+		TRY(check_for_tools(tally->process));
 	struct latt_opts attaching = { sizeof(attaching), opts->flags & ~LATT_TALLY_SNAPSHOT,
 				       opts->timeout_ms };
 	TRY(latt_attach(tally->process, (const char *[]){ tool.text }, 1, &attaching,

@@ -97,6 +97,7 @@ def test_old_blocks_are_no_leak_and_nothing_stays(cli: Cli, start: Start, target
 
 def test_snapshots_rank_by_growth(cli: Cli, target: Process, tmp_path: Path) -> None:
     assert "begin with --keep" in cli.refusal("heap", target.pid, "--snapshot")
+    assert "lateattach-agent" not in Path(f"/proc/{target.pid}/maps").read_text()
     assert target.ask("snapshot") == "0 done"
     assert "--snapshot" in cli.ok("heap", target.pid, "--keep")
     do(target, 5000, "known")
