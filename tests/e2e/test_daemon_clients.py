@@ -23,8 +23,8 @@ from support.workspace import ROOT, TARGETS, Workspace
 
 GO_PATH = Path("/usr/share/gocode")
 METHODS = [
-    *("Inspect", "Stacks", "Print", "Bindings", "Probes", "Watch", "Attach", "Profile", "Heap"),
-    *("Io", "Locks", "Flat", "Callers", "Callees", "Detach", "Load"),
+    *("Ps", "Inspect", "Stacks", "Print", "Bindings", "Probes", "Watch", "Attach", "Profile"),
+    *("Heap", "Io", "Locks", "Flat", "Callers", "Callees", "Detach", "Load"),
     *("Doctor", "List", "Subscribe", "End"),
 ]
 

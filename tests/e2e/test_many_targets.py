@@ -130,8 +130,15 @@ def test_a_recording_goes_on_past_a_failure(cli: Cli, start: Start, job: Job, ve
 
 
 def test_a_target_that_hangs(
-    workspace: Workspace, cli: Cli, start: Start, job: Job, tmp_path: Path
+    workspace: Workspace,
+    cli: Cli,
+    start: Start,
+    job: Job,
+    tmp_path: Path,
+    monkeypatch: pytest.MonkeyPatch,
 ) -> None:
+    # The check for leaks would wait for our thread that is stuck behind the target.
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     (tmp_path / "file").touch()
     program = workspace.program("select/hangs_in_kernel", "-Wl,-z,now")
     hung = start(program, tmp_path / "file")
