@@ -5,6 +5,7 @@ from collections import defaultdict
 from statistics import median
 
 from bench.measure import Bench, memory_kb as usage_kb
+from bench.table import row, verdict, versus
 from support.cli import TIMEOUT_S
 from support.loading import ready
 from support.process import Process
@@ -13,6 +14,9 @@ from support.profiles import totals
 PAIRS_PER_THREAD = 100_000
 TURNS = 6  # One takes a few milliseconds, and the first only warms up.
 LONGER = 20
+
+HEAPTRACK_COST_GOAL = 1 / 2
+SAMPLED_GOAL_NS = 15
 
 
 def turn_ns(target: Process) -> float:
@@ -70,3 +74,17 @@ def memory_kb(bench: Bench) -> tuple[int, int]:
             turn_ns(target)
             added.append(usage_kb(target.pid)["Anonymous"] - before)
     return added[0], added[-1]
+
+
+def report(bench: Bench) -> None:
+    for threads, where in (2, "2 threads"), (0, "one thread"):
+        costs = {name: median(runs) for name, runs in pair_ns(bench, threads).items()}
+        exact, sampled, theirs = (costs[n] - costs["bare"] for n in ("exact", "sampled", "peer"))
+        row(f"malloc and free, {where}, bare", f"{costs['bare']:.1f} ns")
+        most = HEAPTRACK_COST_GOAL if threads else None
+        versus("  added by heap, beside heaptrack", exact, theirs, "ns", most)
+        goal = verdict(f"at most {SAMPLED_GOAL_NS} ns", sampled <= SAMPLED_GOAL_NS)
+        row("  added with --sample 512K", f"{sampled:.1f} ns", goal=goal if threads else "")
+    early, late = memory_kb(bench)
+    row("heap's memory in that target", f"{early} kB")
+    row(f"  after {LONGER} times as long", f"{late} kB")

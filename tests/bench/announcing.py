@@ -2,8 +2,10 @@
 
 import subprocess
 from collections import defaultdict
+from statistics import median
 
 from bench.measure import Bench
+from bench.table import row, verdict
 from support.cli import TIMEOUT_S
 from support.events import Client, select
 from support.loading import ready
@@ -11,6 +13,8 @@ from support.process import Process
 
 FAST_PAIRS = 100_000_000
 HEARD_PAIRS = 5_000  # The channel holds so many.
+
+BRANCH_GOAL_NS = 0.5
 
 
 def pair_ns(process: Process, way: str, count: int) -> float:
@@ -32,3 +36,14 @@ def measure(bench: Bench) -> dict[str, list[float]]:
                 assert len(select(client.detach(), "object_destroy")) == HEARD_PAIRS
             costs["detached"].append(pair_ns(process, "told", FAST_PAIRS))
     return costs
+
+
+def report(bench: Bench) -> None:
+    costs = {name: median(runs) for name, runs in measure(bench).items()}
+    row("an object made and destroyed, bare", f"{costs['bare']:.2f} ns")
+    for name, what in ("unheard", "no tool"), ("heard", "a tool"), ("detached", "it detached"):
+        added_ns = (costs[name] - costs["bare"]) / 2
+        goal = verdict(f"at most {BRANCH_GOAL_NS} ns", added_ns <= BRANCH_GOAL_NS)
+        ratio = f"{costs[name] / costs['bare']:.1f}x"
+        what = f"  added by each announcement, {what}"
+        row(what, f"{added_ns:.2f} ns", ratio=ratio, goal="" if name == "heard" else goal)

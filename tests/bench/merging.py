@@ -1,13 +1,16 @@
 """Merged views: real processes beside eu-stack, and the replies of a very large simulated job."""
 
 import json
+import os
 import random
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from bench.measure import Bench, Timing
+from bench.table import row, verdict, versus
 from bench.unwinding import eu_stack
 from support.merged import as_rank, hung_ring, members, once_hung, ranges, ring_line, worker
 from support.process import Process
@@ -15,6 +18,10 @@ from support.stacks import at_rest
 
 REAL_RANKS, REAL_ODD_RANK, LOOKS = 16, 3, 8
 RANKS, ODD_RANK = 100_000, 61_803
+
+MERGED_SPEEDUP_GOAL = 10
+MERGE_GOAL_S = 5
+MERGE_GOAL_MB = 500
 
 
 def beside_eu_stack(
@@ -83,3 +90,29 @@ def simulated(bench: Bench, views: list[Any], per_node: int, scattered: bool) ->
     for file in files:
         file.unlink()
     return timings
+
+
+def report(bench: Bench) -> None:
+    for what, count, runs, options, most in (
+        ("merged stacks, 64 processes", 64, bench.runs, "", 1 / MERGED_SPEEDUP_GOAL),
+        ("  with --all, and so libc's lines", 64, bench.runs, "--all", None),
+        ("  640 processes", 640, 1, "", None),
+    ):
+        ours, theirs_ms = beside_eu_stack(bench, count, runs, *options.split())
+        our_ms = median(timing.ms for timing in ours)
+        versus(what, our_ms, median(theirs_ms), "ms", most)
+        row("    peak resident memory", f"{max(timing.peak_mb for timing in ours):.1f} MB")
+    if os.geteuid() != 0:
+        row("simulated ranks: skipped, since mpirun's network namespace needs root", "")
+        return
+    views = real_views(bench)
+    for per_node, scattered in (64, False), (64, True), (8, True):
+        timings = simulated(bench, views, per_node, scattered)
+        seconds = median(timing.ms for timing in timings) / 1e3
+        peak_mb = max(timing.peak_mb for timing in timings)
+        layout = "scattered" if scattered else "in blocks"
+        what = f"{RANKS} ranks, {per_node} a node, {layout}"
+        goal = verdict(f"under {MERGE_GOAL_S} s", seconds < MERGE_GOAL_S)
+        row(what, f"{seconds:.2f} s", goal=goal)
+        goal = verdict(f"under {MERGE_GOAL_MB} MB", peak_mb < MERGE_GOAL_MB)
+        row("  peak resident memory", f"{peak_mb:.1f} MB", goal=goal)

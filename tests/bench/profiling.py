@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any
 
 from bench.measure import Bench, memory_kb
+from bench.table import row, verdict
 from support.loading import ready
 from support.process import Argument, Process
 from support.profiles import Recording, totals
@@ -13,6 +14,9 @@ from support.profiles import Recording, totals
 ROUNDS = 4
 MEMORY_AT_S = 2, 20
 MEMORY_HZ = 2000
+
+PROFILE_GOAL_PERCENT = 1
+PROFILE_GROWTH_GOAL = 1.1
 
 
 def record(bench: Bench, stack: ExitStack, target: Process, *options: str) -> Recording:
@@ -54,3 +58,21 @@ def memory_over_time(bench: Bench) -> tuple[list[int], int]:
             sizes_kb.append(memory_kb(recording.client.pid)["Anonymous"])
         samples = recording.flat()["types"][0]["total"]
     return sizes_kb, samples
+
+
+def report(bench: Bench) -> None:
+    for what, options in (
+        ("profile at 99 Hz", ()),
+        ("  at ten times that", ("--frequency=990",)),
+        ("  by ptrace at 99 Hz", ("--via=ptrace",)),
+    ):
+        percents = slowdowns(bench, *options)
+        met = median(percents) < PROFILE_GOAL_PERCENT
+        goal = "" if options else verdict(f"under {PROFILE_GOAL_PERCENT}%", met)
+        spread = f"({min(percents):.2f} to {max(percents):.2f})"
+        row(f"{what}, slowdown", f"{median(percents):.2f}%", goal=f"{goal} {spread}")
+    (early_kb, late_kb), samples = memory_over_time(bench)
+    row(f"  our memory after {MEMORY_AT_S[0]} s", f"{early_kb / 1024:.1f} MB")
+    goal = verdict(f"at most {PROFILE_GROWTH_GOAL}x", late_kb <= PROFILE_GROWTH_GOAL * early_kb)
+    what = f"  after {MEMORY_AT_S[1]} s, and {samples} samples"
+    row(what, f"{late_kb / 1024:.1f} MB", ratio=f"{late_kb / early_kb:.2f}x", goal=goal)

@@ -4,8 +4,10 @@ import os
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
+from statistics import median
 
 from bench.measure import Bench, activity, memory_kb
+from bench.table import row, verdict
 from support.cli import TIMEOUT_S
 from support.daemon import Daemon
 from support.events import select
@@ -16,6 +18,10 @@ CALLS = 500
 TARGETS = 100
 SUBSCRIBERS_EACH = 2
 CYCLES = 200
+
+IDLE_S = 3
+CALL_GOAL_MS = 2
+DAEMON_GOAL_MB = 10
 
 
 @dataclass
@@ -104,3 +110,19 @@ def idle(bench: Bench, seconds: float) -> Idle:
         time.sleep(seconds)
         cost = Idle(memory_kb(daemon.pid)["Rss"], activity(daemon.process)[1] - before)
     return cost
+
+
+def report(bench: Bench) -> None:
+    call_ms, command_ms = (median(times_ms) for times_ms in inspect_ms(bench))
+    goal = verdict(f"under {CALL_GOAL_MS} ms", call_ms < CALL_GOAL_MS)
+    figures = f"{call_ms:.2f} ms", f"{command_ms:.2f} ms", f"{command_ms / call_ms:.1f}x"
+    row("Inspect by socket, beside a command", *figures, goal)
+    fanout = fan_out(bench)
+    what = f"{fanout.subscribers} subscribers on {TARGETS} targets"
+    row(what, f"{fanout.seconds:.1f} s")
+    goal = verdict("none", not fanout.missing)
+    row(f"  events missing, of {fanout.due}", str(fanout.missing), goal=goal)
+    rest = idle(bench, IDLE_S)
+    goal = verdict(f"under {DAEMON_GOAL_MB} MB", rest.resident_kb < DAEMON_GOAL_MB * 1024)
+    row("idle daemon, resident memory", f"{rest.resident_kb / 1024:.1f} MB", goal=goal)
+    row(f"  wake-ups in {IDLE_S} s", str(rest.wakeups), goal=verdict("none", not rest.wakeups))

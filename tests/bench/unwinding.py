@@ -5,11 +5,16 @@ import os
 import re
 import signal
 from collections.abc import Iterator
+from statistics import median
 
 from bench.measure import Bench, Timing
+from bench.table import row, verdict, versus
 from support.loading import ready
 from support.process import Process
 from support.stacks import at_rest
+
+STACKS_SPEEDUP_GOAL = 10
+GROWTH_GOAL = 12
 
 
 def eu_stack(pid: int, *options: str) -> list[str]:
@@ -57,3 +62,21 @@ def stalls_us(bench: Bench) -> Iterator[tuple[str, list[float], list[float]]]:
         ):
             turns = [(stall_us(ours), stall_us(eu_stack(target.pid))) for _ in range(bench.runs)]
             yield what, [turn[0] for turn in turns], [turn[1] for turn in turns]
+
+
+def report(bench: Bench) -> None:
+    costs = {}
+    for threads, libraries in (256, 200), (2000, 1000), (200, 1000):
+        sides = crowd(bench, threads, libraries)
+        our_ms, plain_ms, full_ms = (median(timing.ms for timing in side) for side in sides)
+        our_mb, plain_mb, _ = (max(timing.peak_mb for timing in side) for side in sides)
+        costs[threads] = our_ms, our_mb
+        what = f"stacks, {threads} threads, {libraries} libraries"
+        versus(what, our_ms, plain_ms, "ms", None if threads == 200 else 1 / STACKS_SPEEDUP_GOAL)
+        versus("  beside eu-stack -s -i", our_ms, full_ms, "ms")
+        versus("  peak resident memory", our_mb, plain_mb, "MB")
+    for what, few, many in zip(("time", "memory"), costs[200], costs[2000]):
+        goal = verdict(f"at most {GROWTH_GOAL}x", many <= GROWTH_GOAL * few)
+        row(f"  {what} for ten times the threads", "", ratio=f"{many / few:.1f}x", goal=goal)
+    for what, ours_us, theirs_us in stalls_us(bench):
+        versus(f"  longest pause, {what}", median(ours_us), median(theirs_us), "us", 1)

@@ -9,8 +9,10 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 from bench.measure import Bench
+from bench.table import row, verdict, versus
 from support.cli import TIMEOUT_S
 from support.events import select
 from support.glibc import HOST_LOADER, LOADER
@@ -22,6 +24,9 @@ CYCLES = 2000
 GDB_CYCLES = 40
 HITS_PER_CYCLE = 4
 LIBRARIES_OF_ITS_OWN = 4  # The program, the vDSO, libc and the loader.
+
+BPFTRACE_COST_GOAL = 1.5
+GDB_COST_GOAL = 1 / 15
 
 
 @dataclass
@@ -129,3 +134,25 @@ def measure(bench: Bench, libraries: int) -> WatchCosts:
             measure_bpftrace(target, costs)
             measure_gdb(target, costs)
     return costs
+
+
+def report(bench: Bench) -> None:
+    if os.geteuid() != 0:
+        row("watch: skipped, since bpftrace needs root", "")
+        return
+    for libraries in 20, 1000:
+        costs, has_goals = measure(bench, libraries), libraries == 20
+        ours_us = median(costs.watch_us)
+        row(f"watch via {costs.route}, {libraries} libraries", "")
+        row("  a load and unload, bare", f"{median(costs.bare_us):.1f} us")
+        for peer, theirs_us, share in (
+            ("bpftrace", costs.bpftrace_us, BPFTRACE_COST_GOAL),
+            ("gdb", costs.gdb_us, GDB_COST_GOAL),
+        ):
+            what = f"  added to that, beside {peer}"
+            versus(what, ours_us, median(theirs_us), "us", share if has_goals else None)
+        most = 1 if has_goals else None
+        starts_ms = median(costs.watch_start_ms), median(costs.bpftrace_start_ms)
+        versus("  to replay_end, beside bpftrace's attach", *starts_ms, "ms", most)
+        goal = verdict("its code has no probe", not costs.neighbour_has_trap)
+        row("  added in another process", f"{median(costs.neighbour_us):.1f} us", goal=goal)

@@ -1,5 +1,6 @@
 """What a call and a load cost under our wrappers and hooks, a uprobe, and ltrace."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -7,8 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 from bench.measure import Bench
+from bench.table import row, verdict, versus
 from support.cli import TIMEOUT_S
 from support.events import Client, select
 from support.glibc import HOST, Glibc
@@ -21,6 +24,11 @@ RECORDED_CALLS = 20_000  # The channel holds so many, however far behind its rea
 SLOW_CALLS = 500
 LOADS = 1000
 EVENTS_PER_LOAD = 9
+
+TYPED_GOAL_NS = 3
+RECORDED_GOAL_NS = 150
+DETACHED_GOAL_NS = 0.3  # Nothing, within the noise.
+HOOKS_GOAL_US = 10
 
 
 class Timer:
@@ -104,3 +112,23 @@ def measure(bench: Bench, with_uprobe: bool) -> dict[str, list[float]]:
             events, bindings = map(int, select(client.events, "log")[0]["message"].split())
             assert events == EVENTS_PER_LOAD * LOADS and bindings >= LOADS
     return costs
+
+
+def report(bench: Bench) -> None:
+    runs = measure(bench, with_uprobe=os.geteuid() == 0)
+    costs = {name: median(values) for name, values in runs.items()}
+    row("a call into another library, bare", f"{costs['call']:.1f} ns")
+    for what, name, goal_ns in (
+        ("a typed wrapper", "typed", TYPED_GOAL_NS),
+        ("a recorded call", "recorded", RECORDED_GOAL_NS),
+        ("having detached", "detached", DETACHED_GOAL_NS),
+    ):
+        goal = verdict(f"at most {goal_ns} ns", costs[name] <= goal_ns)
+        row(f"  added by {what}", f"{costs[name]:.1f} ns", goal=goal)
+    row("  added by counting and timing alone", f"{costs['counted']:.1f} ns")
+    for peer in "uprobe", "ltrace":
+        if peer in costs:
+            versus(f"  a recorded call, beside {peer}", costs["recorded"], costs[peer], "ns")
+    row("a load, bare", f"{costs['load']:.1f} us")
+    goal = verdict(f"at most {HOOKS_GOAL_US} us", costs["hooks"] <= HOOKS_GOAL_US)
+    row("  added by every loader hook", f"{costs['hooks']:.1f} us", goal=goal)
