@@ -2,6 +2,7 @@
 
 #include "agent/agent.h"
 #include "agent/hooks/hooks.h"
+#include "agent/runtimes/following.h"
 #include "agent/tools/dispatch.h"
 
 static struct passing_place *place_of(const struct tool *tool)
@@ -15,8 +16,7 @@ static bool stands_alone(enum latt_event_kind kind)
 {
 	return kind == LATT_EVENT_GPU_CALL || kind == LATT_EVENT_GPU_CALL_ENTER ||
 	       kind == LATT_EVENT_GPU_RANGE_BEGIN || kind == LATT_EVENT_GPU_RANGE_END ||
-	       kind == LATT_EVENT_GPU_MARK ||
-	       (kind >= LATT_EVENT_OPENMP_REGION_ENTER && kind <= LATT_EVENT_PERFSTUBS_COUNTER);
+	       kind == LATT_EVENT_GPU_MARK || following_serves(kind);
 }
 
 static bool put_off(struct tool *tool, const struct latt_event *event)

@@ -4,6 +4,7 @@
 //   only=library+thread   just these groups, which are named below
 //   ours                  also lateattach's own thread and libraries
 #include <lateattach/tool.h>
+#include <stdio.h>
 #include <string.h>
 
 const struct latt_tool_info latt_tool_info = {
@@ -44,6 +45,17 @@ static void pass_on(struct latt_tool *tool, const struct latt_event *event, void
 		latt_forward(tool, event);
 }
 
+static void refuse_group(struct latt_tool *tool, const char *name, size_t length)
+{
+	char names[GROUP_COUNT * sizeof(", longest-name")] = "";
+	for (size_t i = 0, used = 0; i < GROUP_COUNT && used < sizeof(names); i++) {
+		const char *before = i == GROUP_COUNT - 1 ? " or " : ", ";
+		used += snprintf(names + used, sizeof(names) - used, "%s%s", i ? before : "",
+				 groups[i].name);
+	}
+	latt_log(tool, "'%.*s' is not a group; use %s", (int)length, name, names);
+}
+
 // Returns a bit for each group that the list names, or 0 if it names something else.
 static unsigned int parse_groups(struct latt_tool *tool, const char *list)
 {
@@ -54,11 +66,7 @@ static unsigned int parse_groups(struct latt_tool *tool, const char *list)
 					   strncmp(groups[i].name, list, length) != 0))
 			i++;
 		if (i == GROUP_COUNT) {
-			latt_log(tool,
-				 "'%.*s' is not a group; use namespace, library, init, fini, "
-				 "loader, tls, key, thread, runtime, openmp, mpi, perfstubs or "
-				 "process",
-				 (int)length, list);
+			refuse_group(tool, list, length);
 			return 0;
 		}
 		chosen |= 1U << i;
