@@ -66,6 +66,19 @@ def test_a_damaged_reply_is_named_and_not_used(cluster: Cluster, job: str) -> No
     assert "was lost on the way" in failures(result)["n2"]
 
 
+def test_wrong_usage_that_only_the_nodes_see_is_told_once(cluster: Cluster, job: str) -> None:
+    words = "stacks", "--job", job, "--rank=x", f"--launcher={STAND_IN} plain"
+    result = outside(cluster).run(*words)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert len(result.stderr.splitlines()) == 1 and "not a set of ranks" in result.stderr
+
+
+def test_what_else_all_nodes_say_is_told_of_each(cluster: Cluster, job: str) -> None:
+    words = "ps", "--job", job, "--socket=/no/such/socket", f"--launcher={STAND_IN} plain"
+    said = outside(cluster).run(*words).stderr.splitlines()
+    assert sorted(line.split(": ")[1] for line in said if "/no/such" in line) == ["n1", "n2"]
+
+
 def test_a_node_that_the_launcher_misses(cluster: Cluster, job: str) -> None:
     cli = outside(cluster, n2=["sh", "-c", "echo no route to n2 >&2; exit 255"])
     words = "ps", "--job", job, "--json", f"--launcher={STAND_IN} plain"
