@@ -1,6 +1,5 @@
 """Headless Chromium, driven by its DevTools protocol over a pipe."""
 
-import base64
 import json
 import os
 import shutil
@@ -79,6 +78,3 @@ class Browser:
 
     def press(self, key: str) -> None:
         self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
-
-    def screenshot(self, file: Path) -> None:
-        file.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

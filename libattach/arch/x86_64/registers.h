@@ -14,7 +14,6 @@ struct registers {
 #define ARCH_DWARF_REGISTERS 17
 #define ARCH_DWARF_FRAME_POINTER 6
 #define ARCH_DWARF_SP 7
-#define ARCH_DWARF_RETURN_ADDRESS 16
 #define ARCH_DWARF_CALL_ARGUMENTS 5, 4, 1, 10, 8, 9 // Of a system call.
 #define ARCH_SAMPLE_MASK 0xff01ff // The general registers and rip, as perf numbers them.
 #define ARCH_SAMPLE_REGISTERS 17
