@@ -1,10 +1,8 @@
 // The events that follow a reply, whether the service runs in this process or in a daemon.
 #pragma once
 
-#include <time.h>
-
 #include "cli/command.h"
-#include "proto/macros.h"
+#include "libattach/base/clock.h"
 
 // Each of these is as its namesake in daemon/service/service.h.
 struct stream {
@@ -33,9 +31,7 @@ static inline struct json_object *call_anywhere(const struct command *command,
 
 static inline int64_t stream_now_ms(void)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (now.tv_sec * NS_PER_S + now.tv_nsec) / NS_PER_MS;
+	return clock_now_ns() / NS_PER_MS;
 }
 
 // Whether the daemon that the command would go to serves us: a failure if not. `*path_ret` is its

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "cli/trace/fields.h"
+#include "libattach/base/clock.h"
 #include "proto/macros.h"
 
 #define CLOCK_READINGS 10
@@ -40,13 +41,6 @@ const struct trace_format *trace_format_of_content(const char *path, const char 
 	return NULL;
 }
 
-static int64_t read_clock(clockid_t id)
-{
-	struct timespec now;
-	clock_gettime(id, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 static void set_boot_id(struct trace_clock *clock, const char *text)
 {
 	int length = 0;
@@ -58,12 +52,12 @@ static void set_boot_id(struct trace_clock *clock, const char *text)
 // We may be preempted between two readings, so those that are closest together count.
 struct trace_clock trace_clock_now(void)
 {
-	struct trace_clock clock = { .start_ns = read_clock(CLOCK_MONOTONIC), .live = true };
+	struct trace_clock clock = { .start_ns = clock_now_ns(), .live = true };
 	int64_t least_ns = INT64_MAX;
 	for (int i = 0; i < CLOCK_READINGS; i++) {
-		int64_t before_ns = read_clock(CLOCK_MONOTONIC);
-		int64_t real_ns = read_clock(CLOCK_REALTIME);
-		int64_t gap_ns = read_clock(CLOCK_MONOTONIC) - before_ns;
+		int64_t before_ns = clock_now_ns();
+		int64_t real_ns = clock_calendar_ns();
+		int64_t gap_ns = clock_now_ns() - before_ns;
 		if (gap_ns < least_ns)
 			clock.epoch_offset_ns = GREATER(real_ns - before_ns - gap_ns / 2, 0);
 		least_ns = LESSER(least_ns, gap_ns);

@@ -2,17 +2,12 @@
 
 #include <stdio.h>
 
+#include "libattach/base/array.h"
 #include "libattach/base/scope.h"
 #include "libattach/core/thread_list.h"
 #include "libattach/inject/inject.h"
 #include "libattach/process/tasks.h"
 #include "proto/macros.h"
-
-static int compare_tids(const void *a, const void *b)
-{
-	int32_t first = *(const int32_t *)a, second = *(const int32_t *)b;
-	return (first > second) - (first < second);
-}
 
 // Returns memory to be freed, or NULL.
 static struct wanted_thread *find_threads(const struct latt_process *process, uint64_t roll_tids,
@@ -21,13 +16,13 @@ static struct wanted_thread *find_threads(const struct latt_process *process, ui
 	AUTO_FREE int32_t *inner = calloc(roll_count + 1, sizeof(*inner));
 	if (!inner || !read_bytes(&process->reader, roll_tids, inner, roll_count * sizeof(*inner)))
 		return NULL;
-	qsort(inner, roll_count, sizeof(*inner), compare_tids);
+	qsort(inner, roll_count, sizeof(*inner), array_compare_ints);
 	size_t count = 0;
 	AUTO_FREE pid_t *tids = tasks_list(process, &count);
 	struct wanted_thread *threads = calloc(count + 1, sizeof(*threads));
 	FOR_EACH (tid, tids, threads ? count : 0)
 		if (bsearch(&(int32_t){ task_inner_tid(process, *tid) }, inner, roll_count,
-			    sizeof(*inner), compare_tids))
+			    sizeof(*inner), array_compare_ints))
 			threads[(*count_ret)++].tid = *tid;
 	return threads;
 }

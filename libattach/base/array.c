@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/macros.h"
+
 void *array_append(void *array_pointer, size_t *count, size_t element_size)
 {
 	char *array;
@@ -14,4 +16,9 @@ void *array_append(void *array_pointer, size_t *count, size_t element_size)
 		memcpy(array_pointer, &array, sizeof(array));
 	}
 	return memset(array + (*count)++ * element_size, 0, element_size);
+}
+
+int array_compare_ints(const void *a, const void *b)
+{
+	return COMPARE(*(const int *)a, *(const int *)b);
 }

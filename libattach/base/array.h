@@ -8,3 +8,6 @@
 	((__typeof__(array))array_append(&(array), &(count), sizeof(__typeof__(*(array)))))
 
 void *array_append(void *array_pointer, size_t *count, size_t element_size);
+
+// For qsort() and bsearch() on ints, such as the ids of threads.
+int array_compare_ints(const void *a, const void *b);

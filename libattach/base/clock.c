@@ -15,18 +15,21 @@
 #define SHORTEST_PAUSE_NS (10 * NS_PER_US)
 #define LONGEST_PAUSE_NS (5 * NS_PER_MS)
 
+int64_t clock_read_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
 int64_t clock_calendar_ns(void)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
+	return clock_read_ns(CLOCK_REALTIME);
 }
 
 int64_t clock_now_ns(void)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
+	return clock_read_ns(CLOCK_MONOTONIC);
 }
 
 void clock_sleep_ns(int64_t duration_ns)

@@ -3,11 +3,13 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "proto/macros.h"
 
 int64_t clock_now_ns(void);
-int64_t clock_calendar_ns(void); // Since 1970.
+int64_t clock_calendar_ns(void);	// Since 1970.
+int64_t clock_read_ns(clockid_t clock); // 0 if it is that of a thread that has gone.
 void clock_sleep_ns(int64_t duration_ns);
 
 struct backoff {

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 #include <sys/timerfd.h>
 
+#include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
 #include "libattach/base/thread.h"
 #include "proto/macros.h"
@@ -40,13 +41,6 @@ struct crew {
 	LIST_HEAD(, hand) hands;
 };
 
-static int64_t read_clock(clockid_t clock)
-{
-	struct timespec now = { 0 };
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 static void wake_in(const struct crew *crew, long ns)
 {
 	timerfd_settime(crew->timer, 0, &(struct itimerspec){ .it_value.tv_nsec = ns }, NULL);
@@ -79,7 +73,7 @@ static void *run(void *context)
 	pthread_getcpuclockid(pthread_self(), &hand->clock);
 	while (!hand->is_left_behind && (hand->task = pop(&crew->waiting))) {
 		void *item = hand->task->result.item;
-		hand->start_ns = read_clock(CLOCK_MONOTONIC);
+		hand->start_ns = clock_now_ns();
 		hand->is_blocked = false;
 		pthread_mutex_unlock(&crew->lock);
 		crew->plan.work(item);
@@ -137,7 +131,7 @@ static void leave_behind(struct crew *crew, struct hand *hand)
 // Slow is not hung: a thread may be reading large symbols, or waiting for another that is.
 static void look_at_hands(struct crew *crew)
 {
-	int64_t now_ns = read_clock(CLOCK_MONOTONIC), passed_ns = now_ns - crew->tick_ns;
+	int64_t now_ns = clock_now_ns(), passed_ns = now_ns - crew->tick_ns;
 	if (passed_ns < TICK_NS)
 		return;
 	crew->tick_ns = now_ns;
@@ -145,7 +139,7 @@ static void look_at_hands(struct crew *crew)
 	LIST_FOREACH (hand, &crew->hands, link) {
 		if (!hand->task)
 			continue;
-		int64_t used_ns = read_clock(hand->clock);
+		int64_t used_ns = clock_read_ns(hand->clock);
 		hand->is_blocked = now_ns - hand->start_ns >= TICK_NS &&
 				   (used_ns - hand->used_ns) * BLOCKED_SHARE < passed_ns;
 		if (used_ns != hand->used_ns)

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "libattach/arch/arch.h"
+#include "libattach/base/array.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/probes/libbpf.h"
@@ -101,11 +102,6 @@ static struct latt_error *make_uprobes(const struct probe_request *request, stru
 		    : explain(errno, "a uprobe", "CAP_SYS_ADMIN", "one with CONFIG_UPROBE_EVENTS");
 }
 
-static int compare_tids(const void *a, const void *b)
-{
-	return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 static bool add_breakpoint(const struct probe_request *request, pid_t tid, struct descriptors *ret)
 {
 	struct perf_event_attr attributes = { .type = PERF_TYPE_BREAKPOINT,
@@ -133,8 +129,8 @@ static struct latt_error *make_breakpoints(const struct probe_request *request,
 		int error = 0;
 		fresh = 0;
 		FOR_EACH (tid, tids, count) {
-			if (error ||
-			    (done && bsearch(tid, done, done_count, sizeof(*tid), compare_tids)))
+			if (error || (done && bsearch(tid, done, done_count, sizeof(*tid),
+						      array_compare_ints)))
 				continue;
 			fresh++;
 			error = add_breakpoint(request, *tid, ret) ? 0 : errno;
@@ -146,7 +142,7 @@ static struct latt_error *make_breakpoints(const struct probe_request *request,
 			return explain(error, "a hardware breakpoint for each thread",
 				       "CAP_PERFMON", "a machine that has debug registers");
 		if (done)
-			qsort(done, done_count, sizeof(*done), compare_tids);
+			qsort(done, done_count, sizeof(*done), array_compare_ints);
 	}
 	return NULL;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libattach/base/array.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
@@ -77,14 +78,9 @@ struct mapping_record {
 	char name[];
 };
 
-static int compare_ids(const void *a, const void *b)
-{
-	return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 static void *find(void *const *tree, uint32_t id)
 {
-	void **node = tfind(&(pid_t){ (pid_t)id }, tree, compare_ids);
+	void **node = tfind(&(pid_t){ (pid_t)id }, tree, array_compare_ints);
 	return node ? *node : NULL;
 }
 
@@ -94,7 +90,7 @@ static void *insert(struct perf_source *perf, void **tree, uint32_t id, size_t s
 	pid_t *entry = calloc(1, size);
 	if (entry)
 		*entry = (pid_t)id;
-	if (entry && tsearch(entry, tree, compare_ids))
+	if (entry && tsearch(entry, tree, array_compare_ints))
 		return entry;
 	free(entry);
 	perf->recording->profile->fault = "out of memory";
@@ -183,11 +179,11 @@ static void remove_thread(struct perf_source *perf, uint32_t tid)
 	if (!thread)
 		return;
 	struct member *member = thread->member;
-	tdelete(thread, &perf->threads, compare_ids);
+	tdelete(thread, &perf->threads, array_compare_ints);
 	free(thread);
 	if (--member->thread_count)
 		return;
-	tdelete(member, &perf->members, compare_ids);
+	tdelete(member, &perf->members, array_compare_ints);
 	member_destroy(member);
 }
 

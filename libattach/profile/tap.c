@@ -201,11 +201,6 @@ void tap_slow_down(struct tap *tap)
 	tap->is_quick = false;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 // A thread that is born meanwhile may or may not have inherited events. It gets its own, and the
 // reader takes its samples from one event only.
 static struct latt_error *add_threads(struct tap *tap, const struct latt_process *process)
@@ -215,7 +210,8 @@ static struct latt_error *add_threads(struct tap *tap, const struct latt_process
 		size_t count = 0, fresh = 0;
 		AUTO_FREE pid_t *tids = tasks_list(process, &count);
 		FOR_EACH (tid, tids, count) {
-			if (known && bsearch(tid, tap->threads, known, sizeof(*tid), compare_ids))
+			if (known &&
+			    bsearch(tid, tap->threads, known, sizeof(*tid), array_compare_ints))
 				continue;
 			TRY(add_thread(tap, process, *tid));
 			fresh++;
@@ -224,7 +220,7 @@ static struct latt_error *add_threads(struct tap *tap, const struct latt_process
 			tap->first_event_count = tap->event_count;
 		known = tap->thread_count;
 		if (known)
-			qsort(tap->threads, known, sizeof(*tap->threads), compare_ids);
+			qsort(tap->threads, known, sizeof(*tap->threads), array_compare_ints);
 		if (!fresh)
 			break;
 	}

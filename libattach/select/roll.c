@@ -17,15 +17,10 @@
 #define HANGS "its memory cannot be read in time; see whether a file system hangs under it"
 #define NAME_LENGTH 15 // The kernel keeps no more.
 
-static int compare_ids(const void *a, const void *b)
-{
-	return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 struct resident *roll_find(const struct roll *roll, pid_t pid)
 {
 	return roll->count ? bsearch(&pid, roll->residents, roll->count, sizeof(struct resident),
-				     compare_ids)
+				     array_compare_ints)
 			   : NULL;
 }
 
@@ -112,7 +107,7 @@ struct latt_error *roll_init(struct roll *roll, const pid_t *pids, size_t count,
 	FOR_EACH (pid, pids, count)
 		TRY(enrol_line(roll, *pid));
 	if (roll->count)
-		qsort(roll->residents, roll->count, sizeof(struct resident), compare_ids);
+		qsort(roll->residents, roll->count, sizeof(struct resident), array_compare_ints);
 	// Ids get reused while we read, and a walk upward must still end.
 	FOR_EACH (resident, roll->residents, roll->count) {
 		struct resident *parent = roll_find(roll, resident->visible.parent);
