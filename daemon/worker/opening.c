@@ -84,19 +84,20 @@ static bool seed_from(struct feed *feed, const char *tool)
 	if (strcmp(tool, "events") != 0 && strncmp(tool, "events:", strlen("events:")) != 0)
 		return false;
 	AUTO_JSON struct json_object *request = for_target();
-	json_object_array_add(json_add(request, "tools", json_object_new_array()), json_text(tool));
-	// An option makes it a tool of its own, and not a wish to read on.
-	if (!strchr(tool, ':'))
-		json_object_array_put_idx(
-			json_member(request, "tools"), 0,
-			json_text("events:only=namespace+library+tls+key+thread"));
+	// An option makes it a tool of its own, and not a wish to read on. What this one adds is
+	// left out again below.
+	bool is_plain = !strchr(tool, ':');
+	json_object_array_add(json_add(request, "tools", json_object_new_array()),
+			      json_text(is_plain ? "events:ours" : tool));
 	struct service_stream *source;
 	json_object_put(service_call("Attach", request, &source));
 	bool whole = false;
 	while (source && !whole && !service_stream_has_ended(source)) {
 		struct json_object *event = service_stream_next(source);
 		whole = event && strcmp(json_member_text(event, "event"), "replay_end") == 0;
-		if (event)
+		if (is_plain && json_member_int(event, "ours"))
+			json_object_put(event);
+		else if (event)
 			feed_seed(feed, event);
 		else if (!poll(&(struct pollfd){ service_stream_fd(source), POLLIN }, 1,
 			       SEED_PATIENCE_MS))

@@ -261,6 +261,17 @@ def test_after_a_restart_the_agent_is_found_again(daemon: Daemon, puppet: Puppet
     footprint.assert_restored()
 
 
+def test_after_a_restart_a_replay_has_every_kind_that_it_had(
+    daemon: Daemon, puppet: Puppet
+) -> None:
+    stream = persist(daemon, puppet, "events")
+    before = kinds(replay(daemon, stream).events)
+    interrupt(daemon, "stopped")
+    daemon.start()
+    assert sorted(kinds(replay(daemon, stream).events)) == sorted(before)
+    assert {"library_init_end", "process_phase"} <= set(before)
+
+
 def test_a_tool_is_not_started_again_and_its_replay_is_said_to_be_gone(
     workspace: Workspace, daemon: Daemon, puppet: Puppet
 ) -> None:
