@@ -3,8 +3,10 @@
 
 #include "daemon/service/method.h"
 #include "proto/macros.h"
+#include "proto/schema.h"
 
 #define BIT(kind) (1ULL << LATT_EVENT_##kind)
+_Static_assert(SCHEMA_KIND_LIMIT <= 64, "widen the sets of kinds of watch_read_kinds()");
 
 static const struct group {
 	const char *name;
