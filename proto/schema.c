@@ -2,11 +2,14 @@
 
 #include "proto/macros.h"
 
+_Static_assert(sizeof(struct latt_event) == 192, "tools make events too, so the size is fixed");
+
 // clang-format off
 #define FIELD(name, type, member) { name, LATT_FIELD_##type, offsetof(struct latt_event, member) }
 #define POINTER(name, member) { name, LATT_FIELD_ADDRESS, offsetof(struct latt_event, member), true }
 
-// Records carry fields by position, so a new field goes at the end of its list.
+// Records carry fields by position. A released agent sends just those that it knew, so a new field
+// goes at the end of its list, and record_decode() must then do without it.
 #define NAMESPACE_FIELDS { FIELD("namespace", INT, loader_namespace.id) }
 #define LIBRARY_FIELDS { \
 	FIELD("path", STRING, library.path), \

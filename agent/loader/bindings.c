@@ -97,7 +97,7 @@ static enum latt_binding_kind kind_of(const struct relocation *relocation)
 
 // Returns the slot if an answer can go there.
 static void **describe(const struct offer *offer, const struct relocation *relocation,
-		       struct latt_binding *binding)
+		       struct latt_binding_info *binding)
 {
 	struct definition definition;
 	const struct library *definer = NULL;
@@ -121,7 +121,7 @@ static void **describe(const struct offer *offer, const struct relocation *reloc
 }
 
 static void ask(struct offer *offer, struct tool *tool, const struct relocation *relocation,
-		void **slot, struct latt_binding *binding)
+		void **slot, struct latt_binding_info *binding)
 {
 	void *answer = offer->tool
 			       ? offer->hook(tool->handle, binding, offer->context)
@@ -137,10 +137,10 @@ static void ask(struct offer *offer, struct tool *tool, const struct relocation 
 static bool offer_one(void *context, const struct relocation *relocation)
 {
 	struct offer *offer = context;
-	struct latt_binding binding = { .kind = kind_of(relocation),
-					.replayed = offer->tool,
-					.symbol = (const char *)relocation->name,
-					.from = library_path(offer->library) };
+	struct latt_binding_info binding = { .kind = kind_of(relocation),
+					     .replayed = offer->tool,
+					     .symbol = (const char *)relocation->name,
+					     .from = library_path(offer->library) };
 	if (ELF64_ST_BIND(relocation->symbol.entry.st_info) == STB_LOCAL ||
 	    (offer->symbols &&
 	     !pattern_match_symbol(offer->symbols, binding.symbol, pattern_any_version)))
@@ -181,7 +181,7 @@ void bindings_offer(struct library *library)
 		make_offer(&(struct offer){ 0 }, library);
 }
 
-void bindings_offer_result(struct latt_binding *binding)
+void bindings_offer_result(struct latt_binding_info *binding)
 {
 	struct callback_state state = dispatch_begin_callbacks();
 	FOR_EACH_TOOL_IN_ORDER (tool)
@@ -227,7 +227,7 @@ struct rebinding {
 	bool found;
 };
 
-static void *answer_with_address(struct latt_tool *handle, const struct latt_binding *binding,
+static void *answer_with_address(struct latt_tool *handle, const struct latt_binding_info *binding,
 				 void *context)
 {
 	struct rebinding *rebinding = context;

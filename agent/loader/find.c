@@ -60,7 +60,7 @@ static const struct library *first_match(const char *libraries)
 }
 
 int find_library(struct latt_tool *handle, const char *libraries, const void *address,
-		 struct latt_library *ret)
+		 struct latt_library_info *ret)
 {
 	if (!ret || ret->size < sizeof(*ret))
 		return -EINVAL;

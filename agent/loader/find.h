@@ -4,5 +4,5 @@
 #include <lateattach/tool.h>
 
 int find_library(struct latt_tool *handle, const char *libraries, const void *address,
-		 struct latt_library *ret);
+		 struct latt_library_info *ret);
 int find_symbol(struct latt_tool *handle, const char *symbol, const char *libraries, void *ret);

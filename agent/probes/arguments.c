@@ -90,7 +90,7 @@ static bool read_one(const struct operand *operand, const struct probe_frame *fr
 }
 
 void arguments_read(const struct arguments *arguments, const struct probe_frame *frame,
-		    struct latt_probe *ret)
+		    struct latt_probe_info *ret)
 {
 	ret->argument_count = (uint16_t)arguments->count;
 	for (size_t i = 0; i < arguments->count; i++)

@@ -15,4 +15,4 @@ struct arguments {
 void arguments_parse(const char *text, const struct library_file *file, struct arguments *ret);
 // Async-signal-safe.
 void arguments_read(const struct arguments *arguments, const struct probe_frame *frame,
-		    struct latt_probe *ret);
+		    struct latt_probe_info *ret);

@@ -43,7 +43,7 @@ static struct listener *first_in_order(uint64_t set)
 
 // The thread names the tool before it checks that the tool runs, as for a call's hooks.
 static void tell(struct thread_state *state, const struct site *site,
-		 const struct listener *listener, const struct latt_probe *probe)
+		 const struct listener *listener, const struct latt_probe_info *probe)
 {
 	uint64_t serial = listener->serial;
 	struct tool *tool = listener->tool;
@@ -62,7 +62,7 @@ void on_probe(void *context, const struct probe_frame *frame)
 	struct thread_state *state = waiting ? thread_state_get() : NULL;
 	if (!state || !open_calls_begin(state, (void *)frame))
 		return;
-	struct latt_probe probe = { site->name, site->code, state->tid };
+	struct latt_probe_info probe = { site->name, site->code, state->tid };
 	arguments_read(site->arguments, frame, &probe);
 	int *error = (int *)(cpu_pthread_self() + agent->errno_offset), saved = *error;
 	// A signal handler may fork, and the child then comes back here.

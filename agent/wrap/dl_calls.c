@@ -57,7 +57,7 @@ static void *translate(const struct library *caller, const char *name, void *add
 	bool defined =
 		definer && definer->prepared &&
 		elf_symbol_search(&own_memory, &definer->dynamic, name, is_at_address, &search);
-	struct latt_binding binding = {
+	struct latt_binding_info binding = {
 		.kind = LATT_BINDING_DLSYM,
 		.symbol = name,
 		.version = defined ? symbol_version(definer, &search.definition.symbol) : NULL,

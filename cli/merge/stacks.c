@@ -32,4 +32,4 @@ static void finish(struct group *group, struct ranges *missing, struct json_obje
 	json_add(object, "tree", tree_write(&group->tree, set_key(group->ranked)));
 }
 
-const struct merge_kind merge_stacks = { "Stacks", "stacks", "no_libc_lines", add, finish };
+const struct merge_kind merge_stacks = { "Stacks", "stacks", "brief", add, finish };

@@ -19,7 +19,7 @@ struct json_object *method_doctor(struct call *call)
 	if (error)
 		return reply_from_error(error);
 	struct json_object *reply = json_object_new_object();
-	json_add(reply, "pid", call->opts.flags & LATT_TYPICAL ? NULL : json_int(pid));
+	json_add(reply, "pid", call->opts.flags & LATT_DOCTOR_TYPICAL ? NULL : json_int(pid));
 	json_add(reply, "checks", json_object_new_array());
 	FOR_EACH (check, diagnosis->checks, diagnosis->check_count)
 		reply_add_check(reply, *check);

@@ -30,7 +30,7 @@ static void add_target(struct json_object *list, const struct latt_selected *pro
 	json_add(result, "uid", json_int(process->uid));
 	json_add(result, "parent", process->name ? json_int(process->parent) : NULL);
 	json_add(result, "birth", json_int(process->birth));
-	json_add(result, "descendant", json_object_new_boolean(process->is_descendant));
+	json_add(result, "descendant", json_object_new_boolean(process->descendant));
 	if (process->snapshot) {
 		json_add(result, "runtimes", json_from_runtimes(process->snapshot, 0));
 		json_add(result, "tools", json_from_tools(process->snapshot, 0));
@@ -67,7 +67,7 @@ struct json_object *method_ps(struct call *call)
 	struct json_object *failed = json_add(reply, "failed", json_object_new_array());
 	// Of all that is on the machine, what is out of reach is no news.
 	bool is_sought = opts.pid_count || opts.name || opts.cgroup || opts.container || opts.job;
-	FOR_EACH (process, selection->processes, selection->count)
+	FOR_EACH (process, selection->processes, selection->process_count)
 		if (!(*process)->failure || is_sought)
 			add_target((*process)->failure ? failed : targets, *process);
 	latt_selection_destroy(selection);

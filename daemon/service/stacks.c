@@ -76,7 +76,7 @@ static void add_deadlocks(struct json_object *reply, const struct latt_stacks *s
 	FOR_EACH (deadlock, stacks->deadlocks, stacks->deadlock_count) {
 		struct json_object *tids =
 			json_add(json_append_object(list), "tids", json_object_new_array());
-		FOR_EACH (tid, (*deadlock)->tids, (*deadlock)->count)
+		FOR_EACH (tid, (*deadlock)->tids, (*deadlock)->tid_count)
 			json_object_array_add(tids, json_int(*tid));
 	}
 }

@@ -42,7 +42,7 @@ const struct method methods[] = {
 	  { PID, TIMEOUT, { "thread", json_type_int },
 	    { "consistent", json_type_boolean, false, LATT_STACKS_CONSISTENT },
 	    { "no_stop", json_type_boolean, false, LATT_STACKS_NO_STOP },
-	    { "no_libc_lines", json_type_boolean, false, LATT_STACKS_NO_LIBC_LINES } } },
+	    { "brief", json_type_boolean, false, LATT_STACKS_BRIEF } } },
 	{ "Print", "Evaluates a C expression over a process's variables.", method_print, 0,
 	  "pid: int, type: ?string, address: ?string, size: ?int, value: ?object, text: ?string, "
 	  "place: ?object, library: ?string, namespace: ?int, threads: ?[]object, "
@@ -97,7 +97,7 @@ const struct method methods[] = {
 	  { PID, TIMEOUT, SECCOMP, { "path", json_type_string, true, .holds = HOLDS_PATHS } } },
 	{ "Doctor", "Finds what would work on a process, and what would fix the rest.", method_doctor,
 	  METHOD_OPENS, "pid: ?int, checks: []object, verbs: []object",
-	  { PID, TIMEOUT, { "typical", json_type_boolean, false, LATT_TYPICAL } } },
+	  { PID, TIMEOUT, { "typical", json_type_boolean, false, LATT_DOCTOR_TYPICAL } } },
 	{ "List", "Lists the caller's attachments and watches.", NULL, 0, "streams: []object" },
 	{ "Subscribe", "Streams events from after `since`, or from a fresh replay.", NULL, 0,
 	  STREAM ", subscription: ?int, fresh: ?bool",

@@ -7,7 +7,8 @@ static int always_one(void)
 	return 1;
 }
 
-static void *on_binding(struct latt_tool *tool, const struct latt_binding *binding, void *context)
+static void *on_binding(struct latt_tool *tool, const struct latt_binding_info *binding,
+			void *context)
 {
 	return strcmp(binding->symbol, "getpid") == 0 ? (void *)always_one : binding->address;
 }

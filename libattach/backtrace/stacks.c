@@ -7,7 +7,7 @@
 #include "libattach/base/scope.h"
 
 #define BOTH_FLAGS (LATT_STACKS_CONSISTENT | LATT_STACKS_NO_STOP)
-#define ALL_FLAGS (BOTH_FLAGS | LATT_STACKS_NO_LIBC_LINES)
+#define ALL_FLAGS (BOTH_FLAGS | LATT_STACKS_BRIEF)
 #define TRIES_WITH_CHANGING_LIBRARIES 4
 // How long we look for a moment of rest in a thread that we can neither sample nor stop.
 #define PATIENCE_NS (200 * NS_PER_MS)
@@ -104,7 +104,7 @@ static struct latt_error *begin(struct survey *survey)
 	// Nearly every stack passes through libc.
 	struct module *libc =
 		loader->libc.symbols ? modules_at(&survey->modules, loader->libc.symbols) : NULL;
-	if (libc && survey->opts.flags & LATT_STACKS_NO_LIBC_LINES)
+	if (libc && survey->opts.flags & LATT_STACKS_BRIEF)
 		module_forgo_dwarf(libc);
 	else if (libc)
 		module_prepare_dwarf(libc);

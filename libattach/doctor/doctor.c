@@ -97,13 +97,13 @@ static void judge(struct diagnosis *diagnosis, size_t index)
 struct latt_error *latt_doctor(pid_t pid, const struct latt_opts *opts, struct latt_diagnosis **ret)
 {
 	struct examination examination = { 0 };
-	TRY(opts_read(opts, LATT_TYPICAL, &examination.opts));
+	TRY(opts_read(opts, LATT_DOCTOR_TYPICAL, &examination.opts));
 	struct diagnosis *diagnosis = calloc(1, sizeof(*diagnosis));
 	if (!diagnosis)
 		return error_no_memory();
 	examination.pool = &diagnosis->pool;
 	examination.findings = diagnosis->findings;
-	examination.typical = examination.opts.flags & LATT_TYPICAL;
+	examination.typical = examination.opts.flags & LATT_DOCTOR_TYPICAL;
 	struct latt_error *error = examine(&examination, pid);
 	latt_process_close(examination.process);
 	if (error || diagnosis->pool.failed) {

@@ -86,13 +86,13 @@ static struct latt_error *read_one(struct printing *printing, struct node *root,
 	reading->value = shown;
 	shown->size = LATT_UNKNOWN;
 	TRY(evaluate(printing, root, &value));
-	if (printing->opts.dump_size || printing->opts.flags & LATT_PRINT_WHERE) {
+	if (printing->opts.dump_bytes || printing->opts.flags & LATT_PRINT_WHERE) {
 		TRY(value_as_address(printing, value, &reading->address));
 		if (printing->opts.flags & LATT_PRINT_WHERE)
 			TRY(place_describe(printing, reading->address, &reading->place));
-		if (printing->opts.dump_size) {
-			shown->size = (int64_t)printing->opts.dump_size;
-			return show_bytes(printing, reading->address, printing->opts.dump_size,
+		if (printing->opts.dump_bytes) {
+			shown->size = (int64_t)printing->opts.dump_bytes;
+			return show_bytes(printing, reading->address, printing->opts.dump_bytes,
 					  shown);
 		}
 		*shown = (struct latt_value){ LATT_VALUE_POINTER, .size = sizeof(void *),
@@ -226,7 +226,7 @@ static struct latt_error *read_opts(const struct latt_print_opts *given,
 		return error_create(LATT_ERROR_INVALID,
 				    "the flags %#x are unknown to this liblateattach; upgrade it",
 				    ret->flags & ~(uint32_t)KNOWN_FLAGS);
-	if (ret->dump_size > MAX_DUMP_SIZE)
+	if (ret->dump_bytes > MAX_DUMP_SIZE)
 		return error_create(LATT_ERROR_INVALID,
 				    "a dump holds at most %d bytes; ask for less", MAX_DUMP_SIZE);
 	if (!ret->timeout_ms)

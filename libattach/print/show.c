@@ -36,8 +36,8 @@ static size_t allow(struct printing *printing, uint64_t count, size_t limit, siz
 
 static size_t byte_limit(const struct printing *printing)
 {
-	return printing->opts.flags & LATT_PRINT_ALL || printing->opts.dump_size ? MOST_BYTES
-										 : USUAL_BYTES;
+	return printing->opts.flags & LATT_PRINT_ALL || printing->opts.dump_bytes ? MOST_BYTES
+										  : USUAL_BYTES;
 }
 
 struct latt_error *show_bytes(struct printing *printing, uint64_t address, uint64_t size,

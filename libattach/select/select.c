@@ -162,7 +162,7 @@ static void add_descendants(struct roll *roll)
 		while (above && !above->is_chosen)
 			above = above->parent;
 		if (above && !each->is_chosen && !each->is_ours)
-			each->is_chosen = each->visible.is_descendant = true;
+			each->is_chosen = each->visible.descendant = true;
 	}
 }
 

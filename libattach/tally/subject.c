@@ -27,7 +27,7 @@ static struct latt_error *describe_functions(const struct latt_tally_opts *opts,
 	if (!opts->functions || !*opts->functions)
 		return error_create(LATT_ERROR_INVALID, "name the functions, as in 'MPI_*,read'");
 	if (strcmp(route, "instrumentation") == 0) {
-		fputs(",instrumented", stream);
+		fputs(",instrumentation", stream);
 		return NULL;
 	}
 	if (strcmp(route, "wrappers") != 0 && strcmp(route, "entries") != 0)
@@ -56,11 +56,11 @@ static struct latt_error *describe(const struct latt_tally_opts *opts,
 	if (snaps)
 		fputs("snapshot", stream);
 	else
-		fprintf(stream, "report=%d", keeps ? 0 : REPORT_EVERY_MS);
+		fprintf(stream, "report_ms=%d", keeps ? 0 : REPORT_EVERY_MS);
 	if (opts->limit_bytes)
 		fprintf(stream, ",limit=%lu", opts->limit_bytes);
 	if (opts->every_ms)
-		fprintf(stream, ",every=%lu", opts->every_ms);
+		fprintf(stream, ",every_ms=%lu", opts->every_ms);
 	if (opts->sample_bytes > 1)
 		fprintf(stream, ",sample=%lu", opts->sample_bytes);
 	return subject->labels == LABELS_OF_FUNCTIONS ? describe_functions(opts, stream) : NULL;

@@ -162,7 +162,7 @@ def test_sampling_estimates(cli: Cli, start: Start, target: Process, tmp_path: P
 
 
 def test_memory_does_not_follow_the_length_of_the_run(attach: Attach, target: Process) -> None:
-    client = attach(target.pid, "heap:report=20")
+    client = attach(target.pid, "heap:report_ms=20")
 
     def report_after(word: str) -> Any:
         do(target, word)
@@ -194,7 +194,7 @@ def test_the_cap_follows_the_cgroup(
     enter = ["sh", "-c", f'echo $$ >{group}/inner/cgroup.procs && exec "$@"', "sh"]
     with ready(Process([*enter, program(workspace)])) as target:
 
-        def cap(limit: int, tool: str = "heap:report=20") -> int:
+        def cap(limit: int, tool: str = "heap:report_ms=20") -> int:
             (group / "memory.limit_in_bytes").write_text(str(limit))
             client = attach(target.pid, tool, until=None)
             report = client.until("record", name="report")["fields"]
@@ -204,7 +204,7 @@ def test_the_cap_follows_the_cgroup(
         assert cap(4096 * MIB) == 256 * MIB
         do(target, "hidden")  # It uses 32 MiB more.
         assert 20 * MIB < cap(132 * MIB) < 25 * MIB
-        assert cap(132 * MIB, f"heap:report=20,limit={40 * MIB}") == 40 * MIB
+        assert cap(132 * MIB, f"heap:report_ms=20,limit={40 * MIB}") == 40 * MIB
         # With no cap, the counters of these stacks would not fit in what is left.
         usage = int((group / "memory.usage_in_bytes").read_text())
         (group / "memory.limit_in_bytes").write_text(str(usage + 8 * MIB))

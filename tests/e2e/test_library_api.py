@@ -78,6 +78,14 @@ def test_header_compiles_alone(
     subprocess.run(command, input=source, text=True, check=True)
 
 
+def test_all_headers_go_together(workspace: Workspace) -> None:
+    """No name means one thing to a tool and another to a client."""
+    include = workspace.prefix / "include"
+    source = "".join(f"#include <lateattach/{path.name}>\n" for path in include.glob("*/*.h"))
+    command = ["cc", "-xc", *STRICT, f"-I{include}", "-fsyntax-only", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
 def test_links_from_cxx(workspace: Workspace) -> None:
     source = "#include <lateattach/lateattach.h>\n#include <cstdio>\n"
     source += "int main() { std::puts(latt_version()); }\n"
@@ -91,7 +99,7 @@ def test_exports_are_what_the_header_declares(workspace: Workspace) -> None:
     listing = subprocess.check_output(
         ["nm", "-D", "--defined-only", installed(workspace, "liblateattach.so")], text=True
     )
-    exported = set(re.findall(r" T (?!ps_)(\w+)@@LATEATTACH_\d", listing))
+    exported = set(re.findall(r" T (\w+)@@LATEATTACH_\d", listing))
     assert exported == set(re.findall(r"\b(latt_\w+)\(", header))
     manual = (ROOT / "docs" / "library.md").read_text()
     assert [name for name in exported if name not in manual] == []

@@ -3,7 +3,7 @@
 //
 //   match=MPI_*+read   calls between libraries
 //   entries            with `match`: the patchable entries of functions, whoever calls them
-//   instrumented       instead: all that were built with -finstrument-functions
+//   instrumentation    instead: all that were built with -finstrument-functions
 #include "tools/pattern.h"
 #include "tools/tally/libraries.h"
 #include "tools/tally/tally.h"
@@ -107,7 +107,7 @@ static int start(struct latt_tool *tool)
 	char buffer[PATTERN_SIZE];
 	const char *match = pattern_from_option(latt_option(tool, "match"), buffer);
 	unsigned flags = latt_option(tool, "entries") ? LATT_HOOK_ENTRIES : 0;
-	if (latt_option(tool, "instrumented"))
+	if (latt_option(tool, "instrumentation"))
 		return tally_explain(tool, hook_instrumented(tool));
 	if (!match) {
 		latt_log(tool, "name the functions, as in functions:match=MPI_*");

@@ -226,7 +226,7 @@ static const struct {
 
 static void find_allocator(struct latt_tool *tool)
 {
-	static struct latt_library program, library;
+	static struct latt_library_info program, library;
 	program.size = library.size = sizeof(library);
 	void *address = NULL;
 	allocator = 0;

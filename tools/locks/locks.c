@@ -1,6 +1,6 @@
 // The `locks` tool: waiting by lock and stack. It has the options of tally.h, and:
 //
-//   over=NS   a call that takes this long has waited
+//   over_ns=N   a call that takes this long has waited
 #include "tools/tally/libraries.h"
 #include "tools/tally/tally.h"
 
@@ -46,7 +46,7 @@ static void leave(struct latt_tool *tool, struct latt_call *call, void *context)
 static int start(struct latt_tool *tool)
 {
 	threshold_ns = DEFAULT_THRESHOLD_NS;
-	if (!tally_option(tool, "over", 0, INT64_MAX / 10, &threshold_ns))
+	if (!tally_option(tool, "over_ns", 0, INT64_MAX / 10, &threshold_ns))
 		return -EINVAL;
 	return tally_explain(
 		tool, latt_hook(tool, LOCK_CALLS, NULL, enter, leave, NULL, LATT_WRAP_OPTIONAL));

@@ -183,8 +183,8 @@ int latt_tool_init(struct latt_tool *tool)
 				 .wants_snapshot = latt_option(tool, "snapshot") };
 	int64_t limit = DEFAULT_LIMIT;
 	if (!tally_option(tool, "limit", LEAST_LIMIT, INT64_MAX / 10, &limit) ||
-	    !tally_option(tool, "report", 0, INT32_MAX, &wanted.report_ms) ||
-	    !tally_option(tool, "every", 1, INT32_MAX, &wanted.every_ms))
+	    !tally_option(tool, "report_ms", 0, INT32_MAX, &wanted.report_ms) ||
+	    !tally_option(tool, "every_ms", 1, INT32_MAX, &wanted.every_ms))
 		return -EINVAL;
 	if (!LATT_TOOL_HAS(tool, every))
 		return tally_explain(tool, -ENOSYS);

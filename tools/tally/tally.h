@@ -4,8 +4,8 @@
 // The first run of a tool in a process owns the counters. Later ones only read them.
 //
 //   limit=BYTES   of memory in the process
-//   report=MS     send what has changed that often; with 0, the default, only at the end
-//   every=MS      take a snapshot that often
+//   report_ms=N   send what has changed that often; with 0, the default, only at the end
+//   every_ms=N    take a snapshot that often
 //   snapshot      take one now, of a run that is there already
 #pragma once
 

@@ -32,17 +32,18 @@ typedef void latt_callback(struct latt_tool *tool, const struct latt_event *even
 typedef void latt_deferred(struct latt_tool *tool, void *context);
 
 struct latt_api_tables;
-struct latt_binding;
+struct latt_binding_info;
 struct latt_call;
-struct latt_library;
+struct latt_library_info;
 struct latt_operation;
-struct latt_probe;
-typedef void *latt_binding_hook(struct latt_tool *tool, const struct latt_binding *binding,
+struct latt_probe_info;
+typedef void *latt_binding_hook(struct latt_tool *tool, const struct latt_binding_info *binding,
 				void *context);
 typedef void latt_tables_callback(struct latt_tool *tool, const struct latt_api_tables *tables,
 				  void *context);
 typedef void latt_call_hook(struct latt_tool *tool, struct latt_call *call, void *context);
-typedef void latt_probe_hook(struct latt_tool *tool, const struct latt_probe *probe, void *context);
+typedef void latt_probe_hook(struct latt_tool *tool, const struct latt_probe_info *probe,
+			     void *context);
 typedef void latt_operation_hook(struct latt_tool *tool, const struct latt_operation *operation,
 				 void *context);
 
@@ -72,7 +73,8 @@ struct latt_tool_api {
 			     latt_operation_hook *, void *);
 	void *(*thread_data)(struct latt_tool *);
 	int64_t (*now_ns)(void);
-	int (*find_library)(struct latt_tool *, const char *, const void *, struct latt_library *);
+	int (*find_library)(struct latt_tool *, const char *, const void *,
+			    struct latt_library_info *);
 	int (*find_symbol)(struct latt_tool *, const char *, const char *, void *);
 	int (*on_binding)(struct latt_tool *, latt_binding_hook *, void *);
 	int (*rebind)(struct latt_tool *, const char *, const char *, void *, void *);
@@ -217,8 +219,7 @@ static inline int latt_every(struct latt_tool *tool, int64_t interval_ms, latt_d
  */
 static inline int latt_current_phase(struct latt_tool *tool)
 {
-	return offsetof(struct latt_tool_api, phase) < tool->api->size ? tool->api->phase(tool)
-								       : -ENOSYS;
+	return LATT_TOOL_HAS(tool, phase) ? tool->api->phase(tool) : -ENOSYS;
 }
 
 /**

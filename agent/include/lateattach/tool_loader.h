@@ -19,7 +19,7 @@ enum latt_library_state {
 };
 
 /** Set `size` before the call. It grows at its end. */
-struct latt_library {
+struct latt_library_info {
 	size_t size;
 	uint64_t id; /**< As in its events. */
 	uint64_t bias;
@@ -33,7 +33,7 @@ struct latt_library {
  * `address`. Fails with -ENOENT. It does not enter libdl, allocate or make a pthread key.
  */
 static inline int latt_find_library(struct latt_tool *tool, const char *libraries,
-				    const void *address, struct latt_library *ret)
+				    const void *address, struct latt_library_info *ret)
 {
 	return LATT_TOOL_CALL(tool, find_library, libraries, address, ret);
 }
@@ -68,7 +68,7 @@ enum latt_binding_kind {
 };
 
 /** One reference to a symbol. It grows at its end. */
-struct latt_binding {
+struct latt_binding_info {
 	enum latt_binding_kind kind;
 	bool replayed; /**< The library was there before latt_on_binding(). */
 	bool lazy;     /**< The loader would bind it only at the first call. */

@@ -12,7 +12,7 @@
 #define LATT_MAX_PROBE_ARGUMENTS 12
 
 /** A thread's passing one probe point. It grows at its end. */
-struct latt_probe {
+struct latt_probe_info {
 	const char *name;    /**< "provider:name". It stays valid for good. */
 	const void *address; /**< Several points may have one name. */
 	int32_t tid;

@@ -33,9 +33,9 @@ struct latt_diagnosis {
 };
 
 enum {
-	/** latt_doctor(): the process stands for any of the caller's, so what is peculiar to it is
+	/** The process stands for any of the caller's, so what is peculiar to it is
 	 * left out, and Yama is judged as for a process that the caller did not start. */
-	LATT_TYPICAL = 1 << 16,
+	LATT_DOCTOR_TYPICAL = 1 << 16,
 };
 
 /**

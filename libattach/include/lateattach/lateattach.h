@@ -8,8 +8,10 @@
  * Nothing here is async-signal-safe. latt_stacks(), latt_load() and latt_attach() trace the target
  * for a moment, so meanwhile no other thread of the caller may wait for "any child".
  *
- * Structures that the library returns grow at their end. Option structures begin with their size,
- * may be NULL, and take zero to mean the default.
+ * Structures that the library returns grow at their end, unless they say otherwise. Option
+ * structures begin with their size, may be NULL, and take zero to mean the default. A time has its
+ * unit in its name, and a size is in bytes unless it says otherwise. A string that holds one of
+ * several words may get further ones.
  */
 #ifndef LATEATTACH_LATEATTACH_H
 #define LATEATTACH_LATEATTACH_H

@@ -70,10 +70,10 @@ struct latt_printout {
 };
 
 enum {
-	LATT_PRINT_ALL = 1 << 0,      /**< Cut arrays and strings much later. */
-	LATT_PRINT_HEX = 1 << 1,      /**< Characters are numbers, and never strings. */
-	LATT_PRINT_WHERE = 1 << 2,    /**< The expression is an address: say what is there. */
-	LATT_PRINT_COMPLETE = 1 << 3, /**< It is unfinished: give `completions`, and no reading. */
+	LATT_PRINT_ALL = 1 << 16,      /**< Cut arrays and strings much later. */
+	LATT_PRINT_HEX = 1 << 17,      /**< Characters are numbers, and never strings. */
+	LATT_PRINT_WHERE = 1 << 18,    /**< The expression is an address: say what is there. */
+	LATT_PRINT_COMPLETE = 1 << 19, /**< It is unfinished: give `completions`, and no reading. */
 };
 
 struct latt_print_opts {
@@ -81,7 +81,7 @@ struct latt_print_opts {
 	uint32_t flags;	     /**< LATT_PRINT_* bits. */
 	uint32_t timeout_ms; /**< For all of it. The default is 5,000. */
 	int64_t tid;	     /**< Whose thread-local variables. The default is each thread's. */
-	uint64_t dump_size;  /**< If set, the expression is an address: read that many bytes. */
+	uint64_t dump_bytes; /**< If set, the expression is an address: read that many bytes. */
 };
 
 /**

@@ -80,6 +80,7 @@ struct latt_gap {
 	const char *reason;
 };
 
+/** The low 16 bits of every `flags` mean the same to each call. A call's own begin at bit 16. */
 enum {
 	/** Go on under a seccomp filter that cannot be read. If wrong, the target may die. */
 	LATT_ASSUME_SECCOMP_OK = 1 << 0,
@@ -90,13 +91,13 @@ enum {
 	/** Also descendants: for latt_select() those there now, for latt_watch() later ones too. */
 	LATT_TREE = 1 << 3,
 	/** latt_attach(): each tool gets a loader namespace, and its own copy of all but glibc. */
-	LATT_ISOLATE = 1 << 8,
+	LATT_ISOLATE = 1 << 4,
 	/**
 	 * latt_attach(): start the tools afresh in each new child, and after each exec. Those wait
 	 * for latt_attachment_next(), and are traced for a moment by a thread of the library's. The
 	 * stream lasts until the last process has exited. Not with LATT_KEEP.
 	 */
-	LATT_FOLLOW = 1 << 12,
+	LATT_FOLLOW = 1 << 5,
 };
 
 struct latt_opts {

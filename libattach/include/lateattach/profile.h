@@ -13,7 +13,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 enum {
-	LATT_PROFILE_WALL = 1 << 0, /**< Elapsed time, so blocked threads count too. */
+	LATT_PROFILE_WALL = 1 << 16, /**< Elapsed time, so blocked threads count too. */
 };
 
 struct latt_profile_opts {
@@ -34,12 +34,12 @@ struct latt_error *latt_profile(struct latt_process *process, const struct latt_
 
 enum {
 	/** One snapshot of a `heap` that is there already, ranked by growth; then it ends. */
-	LATT_TALLY_SNAPSHOT = 1 << 20,
+	LATT_TALLY_SNAPSHOT = 1 << 16,
 };
 
 struct latt_tally_opts {
 	size_t size;
-	/** That, LATT_KEEP, LATT_FOLLOW and LATT_ASSUME_SECCOMP_OK. */
+	/** LATT_TALLY_SNAPSHOT, LATT_KEEP, LATT_FOLLOW and LATT_ASSUME_SECCOMP_OK. */
 	uint32_t flags;
 	uint32_t timeout_ms;
 	const char *tool; /**< "heap", "io", "locks" or "functions" */

@@ -30,7 +30,7 @@ struct latt_selected {
 	const char *name;
 	int64_t uid;
 	const struct latt_origin *origin;
-	bool is_descendant; /**< Only LATT_TREE has brought it in. */
+	bool descendant; /**< Only LATT_TREE has brought it in. */
 
 	/** With LATT_SELECT_INSPECT, one of these is set: its runtimes and tools, or why not. */
 	const struct latt_snapshot *snapshot;
@@ -38,12 +38,12 @@ struct latt_selected {
 };
 
 struct latt_selection {
-	size_t count;
+	size_t process_count;
 	const struct latt_selected *const *processes; /**< By job, step, rank and pid. */
 };
 
 enum {
-	LATT_SELECT_INSPECT = 1 << 17,
+	LATT_SELECT_INSPECT = 1 << 16,
 };
 
 /** A process must meet all that is set. */

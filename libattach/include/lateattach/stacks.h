@@ -50,7 +50,7 @@ struct latt_stack {
 
 /** Each thread waits, with no timeout, for the next; and the last for the first. */
 struct latt_deadlock {
-	size_t count;
+	size_t tid_count;
 	const pid_t *tids;
 };
 
@@ -66,15 +66,15 @@ struct latt_stacks {
 };
 
 enum {
-	LATT_STACKS_CONSISTENT = 1 << 0, /**< All as they were at one instant. */
-	LATT_STACKS_NO_STOP = 1 << 1,	 /**< Stop no thread, even if frames are then missing. */
-	/** No lines or inlined frames within libc, whose DWARF is often the slowest part. */
-	LATT_STACKS_NO_LIBC_LINES = 1 << 2,
+	LATT_STACKS_CONSISTENT = 1 << 16, /**< All as they were at one instant. */
+	LATT_STACKS_NO_STOP = 1 << 17,	  /**< Stop no thread, even if frames are then missing. */
+	/** May leave out what is slow and seldom wanted, such as lines within libc. */
+	LATT_STACKS_BRIEF = 1 << 18,
 };
 
 struct latt_stacks_opts {
 	size_t size;
-	uint32_t flags;	     /**< At most one of the LATT_STACKS_* bits. */
+	uint32_t flags;	     /**< LATT_STACKS_* bits, but not both of the first two. */
 	uint32_t timeout_ms; /**< For all of it. The default is 5,000. */
 	int64_t tid;	     /**< Just this thread. The default is all. */
 };

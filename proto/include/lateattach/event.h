@@ -1,8 +1,8 @@
 /** @file
  * Events, as tools see them inside a process and as clients read them outside it.
  *
- * Only lateattach allocates a struct latt_event. It grows at its end and new kinds are appended,
- * so ignore kinds that you do not know.
+ * A kind keeps its number and struct latt_event keeps its size. Later versions add kinds, and
+ * members at the end of a kind's own, so ignore kinds that you do not know.
  */
 #ifndef LATEATTACH_EVENT_H
 #define LATEATTACH_EVENT_H
@@ -15,66 +15,66 @@
 #define LATT_UNKNOWN INT64_MIN
 
 enum latt_event_kind {
-	LATT_EVENT_NAMESPACE_CREATE = 1, /**< loader_namespace */
-	LATT_EVENT_NAMESPACE_DESTROY,	 /**< loader_namespace */
-	LATT_EVENT_LIBRARY_LOAD,	 /**< library: mapped, but perhaps not yet relocated */
-	LATT_EVENT_LIBRARY_UNLOAD,	 /**< library: already unmapped */
-	LATT_EVENT_TLS_MODULE,		 /**< tls: it ends with its library */
-	LATT_EVENT_KEY_CREATE,		 /**< key */
-	LATT_EVENT_KEY_DELETE,		 /**< key */
-	LATT_EVENT_THREAD_START,	 /**< thread */
-	LATT_EVENT_THREAD_EXIT,		 /**< thread */
-	LATT_EVENT_REPLAY_END,		 /**< replay_end */
-	LATT_EVENT_LOST,		 /**< lost */
-	LATT_EVENT_LIBRARY_INIT_BEGIN,	 /**< library: before its first constructor */
-	LATT_EVENT_LIBRARY_INIT_END,	 /**< library: after its last */
-	LATT_EVENT_LIBRARY_FINI_BEGIN,	 /**< library: before its first destructor */
-	LATT_EVENT_LIBRARY_FINI_END,	 /**< library: after its last */
-	LATT_EVENT_LOADER_STATE,	 /**< loader_state: the loader has called r_brk */
-	LATT_EVENT_THREAD_CREATE,	 /**< thread: beforehand, with the id of the parent */
+	LATT_EVENT_NAMESPACE_CREATE = 1,    /**< loader_namespace */
+	LATT_EVENT_NAMESPACE_DESTROY = 2,   /**< loader_namespace */
+	LATT_EVENT_LIBRARY_LOAD = 3,	    /**< library: mapped, but perhaps not yet relocated */
+	LATT_EVENT_LIBRARY_UNLOAD = 4,	    /**< library: already unmapped */
+	LATT_EVENT_TLS_MODULE = 5,	    /**< tls: it ends with its library */
+	LATT_EVENT_KEY_CREATE = 6,	    /**< key */
+	LATT_EVENT_KEY_DELETE = 7,	    /**< key */
+	LATT_EVENT_THREAD_START = 8,	    /**< thread */
+	LATT_EVENT_THREAD_EXIT = 9,	    /**< thread */
+	LATT_EVENT_REPLAY_END = 10,	    /**< replay_end */
+	LATT_EVENT_LOST = 11,		    /**< lost */
+	LATT_EVENT_LIBRARY_INIT_BEGIN = 12, /**< library: before its first constructor */
+	LATT_EVENT_LIBRARY_INIT_END = 13,   /**< library: after its last */
+	LATT_EVENT_LIBRARY_FINI_BEGIN = 14, /**< library: before its first destructor */
+	LATT_EVENT_LIBRARY_FINI_END = 15,   /**< library: after its last */
+	LATT_EVENT_LOADER_STATE = 16,	    /**< loader_state: the loader has called r_brk */
+	LATT_EVENT_THREAD_CREATE = 17,	    /**< thread: beforehand, with the id of the parent */
 	/* The kinds below reach clients only. */
-	LATT_EVENT_CALL,	 /**< call: from a tool, through latt_forward() */
-	LATT_EVENT_LOG,		 /**< log: from latt_log() */
-	LATT_EVENT_RECORD,	 /**< record: from latt_emit() */
-	LATT_EVENT_PROCESS_EXEC, /**< process_exec: it ends every object, and the tools */
-	LATT_EVENT_PROCESS_EXIT, /**< process_exit: likewise */
+	LATT_EVENT_CALL = 18,	      /**< call: from a tool, through latt_forward() */
+	LATT_EVENT_LOG = 19,	      /**< log: from latt_log() */
+	LATT_EVENT_RECORD = 20,	      /**< record: from latt_emit() */
+	LATT_EVENT_PROCESS_EXEC = 21, /**< process_exec: it ends every object, and the tools */
+	LATT_EVENT_PROCESS_EXIT = 22, /**< process_exit: likewise */
 	/* Tools get these too. */
-	LATT_EVENT_PROCESS_FORK,  /**< process_fork: in the parent, afterwards */
-	LATT_EVENT_RUNTIME_INIT,  /**< runtime */
-	LATT_EVENT_RUNTIME_FINI,  /**< runtime: its library may be unmapped already */
-	LATT_EVENT_THREAD_MISSED, /**< thread: latt_on_each_thread() did not reach it */
-	LATT_EVENT_PROCESS_PHASE, /**< process_phase: a replay has the current one */
+	LATT_EVENT_PROCESS_FORK = 23,  /**< process_fork: in the parent, afterwards */
+	LATT_EVENT_RUNTIME_INIT = 24,  /**< runtime */
+	LATT_EVENT_RUNTIME_FINI = 25,  /**< runtime: its library may be unmapped already */
+	LATT_EVENT_THREAD_MISSED = 26, /**< thread: latt_on_each_thread() did not reach it */
+	LATT_EVENT_PROCESS_PHASE = 27, /**< process_phase: a replay has the current one */
 	/* GPUs: see <lateattach/tool_gpu.h>. */
-	LATT_EVENT_GPU_AGENT,	      /**< gpu_object: a device, or the host */
-	LATT_EVENT_GPU_AGENT_END,     /**< gpu_object: as its runtime ends */
-	LATT_EVENT_GPU_QUEUE_CREATE,  /**< gpu_object */
-	LATT_EVENT_GPU_QUEUE_DESTROY, /**< gpu_object */
-	LATT_EVENT_GPU_CODE_LOAD,     /**< gpu_object */
-	LATT_EVENT_GPU_CODE_UNLOAD,   /**< gpu_object */
-	LATT_EVENT_GPU_ALLOC,	      /**< gpu_object */
-	LATT_EVENT_GPU_FREE,	      /**< gpu_object */
-	LATT_EVENT_GPU_CALL_ENTER,    /**< gpu_call */
-	LATT_EVENT_GPU_CALL,	      /**< gpu_call: as it returns, with the time of its entry */
-	LATT_EVENT_GPU_STACK,	      /**< gpu_stack */
-	LATT_EVENT_GPU_DISPATCH,      /**< gpu_kernel */
-	LATT_EVENT_GPU_KERNEL,	      /**< gpu_kernel: after its end, with the time of its start */
-	LATT_EVENT_GPU_COPY,	      /**< gpu_copy: likewise */
-	LATT_EVENT_GPU_COUNTER,	      /**< gpu_counter: from latt_gpu_counter() */
-	LATT_EVENT_GPU_RETIRE,	      /**< gpu_retire: the call and all its work have ended */
-	LATT_EVENT_GPU_RANGE_BEGIN,   /**< gpu_range */
-	LATT_EVENT_GPU_RANGE_END,     /**< gpu_range */
-	LATT_EVENT_GPU_MARK,	      /**< gpu_range */
-	LATT_EVENT_PROFILE,	      /**< profile: for clients only, from latt_profile() */
+	LATT_EVENT_GPU_AGENT = 28,	   /**< gpu_object: a device, or the host */
+	LATT_EVENT_GPU_AGENT_END = 29,	   /**< gpu_object: as its runtime ends */
+	LATT_EVENT_GPU_QUEUE_CREATE = 30,  /**< gpu_object */
+	LATT_EVENT_GPU_QUEUE_DESTROY = 31, /**< gpu_object */
+	LATT_EVENT_GPU_CODE_LOAD = 32,	   /**< gpu_object */
+	LATT_EVENT_GPU_CODE_UNLOAD = 33,   /**< gpu_object */
+	LATT_EVENT_GPU_ALLOC = 34,	   /**< gpu_object */
+	LATT_EVENT_GPU_FREE = 35,	   /**< gpu_object */
+	LATT_EVENT_GPU_CALL_ENTER = 36,	   /**< gpu_call */
+	LATT_EVENT_GPU_CALL = 37,     /**< gpu_call: as it returns, with the time of its entry */
+	LATT_EVENT_GPU_STACK = 38,    /**< gpu_stack */
+	LATT_EVENT_GPU_DISPATCH = 39, /**< gpu_kernel */
+	LATT_EVENT_GPU_KERNEL = 40,   /**< gpu_kernel: after its end, with the time of its start */
+	LATT_EVENT_GPU_COPY = 41,     /**< gpu_copy: likewise */
+	LATT_EVENT_GPU_COUNTER = 42,  /**< gpu_counter: from latt_gpu_counter() */
+	LATT_EVENT_GPU_RETIRE = 43,   /**< gpu_retire: the call and all its work have ended */
+	LATT_EVENT_GPU_RANGE_BEGIN = 44, /**< gpu_range */
+	LATT_EVENT_GPU_RANGE_END = 45,	 /**< gpu_range */
+	LATT_EVENT_GPU_MARK = 46,	 /**< gpu_range */
+	LATT_EVENT_PROFILE = 47,	 /**< profile: for clients only, from latt_profile() */
 	/* What runtimes do: see <lateattach/tool_runtime.h>. */
-	LATT_EVENT_OPENMP_REGION_ENTER, /**< span */
-	LATT_EVENT_OPENMP_REGION,	/**< span: after its end, with the time of its start */
-	LATT_EVENT_MPI_CALL,		/**< span: likewise */
-	LATT_EVENT_PERFSTUBS_TIMER,	/**< span: likewise */
-	LATT_EVENT_PERFSTUBS_COUNTER,	/**< counter */
-	LATT_EVENT_ROLE_TAKE,		/**< role */
-	LATT_EVENT_ROLE_DROP,		/**< role */
-	LATT_EVENT_OBJECT_CREATE,	/**< object */
-	LATT_EVENT_OBJECT_DESTROY,	/**< object */
+	LATT_EVENT_OPENMP_REGION_ENTER = 48, /**< span */
+	LATT_EVENT_OPENMP_REGION = 49,	     /**< span: after its end, with the time of its start */
+	LATT_EVENT_MPI_CALL = 50,	     /**< span: likewise */
+	LATT_EVENT_PERFSTUBS_TIMER = 51,     /**< span: likewise */
+	LATT_EVENT_PERFSTUBS_COUNTER = 52,   /**< counter */
+	LATT_EVENT_ROLE_TAKE = 53,	     /**< role */
+	LATT_EVENT_ROLE_DROP = 54,	     /**< role */
+	LATT_EVENT_OBJECT_CREATE = 55,	     /**< object */
+	LATT_EVENT_OBJECT_DESTROY = 56,	     /**< object */
 };
 
 /** How far a process has come. It only moves on. */
@@ -101,7 +101,7 @@ enum latt_field_type {
 	LATT_FIELD_REAL,    /**< double; what is not finite is shown as null */
 };
 
-/** One named value of a tool's own record. */
+/** One named value of a tool's own record. It does not grow. */
 struct latt_field {
 	const char *name;
 	enum latt_field_type type;
@@ -292,6 +292,7 @@ struct latt_event {
 			int64_t parent;	     /**< The range around it. Not at its end. */
 			int64_t duration_ns; /**< Only at its end. */
 		} gpu_range;
+		uint64_t reserved[18]; /**< Room for later members. */
 	};
 };
 

@@ -8,7 +8,8 @@ static void on_event(struct latt_tool *tool, const struct latt_event *event, voi
 	events += !event->replayed;
 }
 
-static void *on_binding(struct latt_tool *tool, const struct latt_binding *binding, void *context)
+static void *on_binding(struct latt_tool *tool, const struct latt_binding_info *binding,
+			void *context)
 {
 	bindings += !binding->replayed;
 	return binding->address;

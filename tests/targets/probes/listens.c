@@ -14,7 +14,7 @@ const struct latt_tool_info latt_tool_info = { sizeof(latt_tool_info), .priority
 static atomic_long count;
 static bool logs, unwinds;
 
-static void log_probe(struct latt_tool *tool, const struct latt_probe *probe)
+static void log_probe(struct latt_tool *tool, const struct latt_probe_info *probe)
 {
 	char text[512] = "";
 	int length = 0;
@@ -31,7 +31,7 @@ static void log_stack(struct latt_tool *tool)
 		latt_log(tool, "frame %p", frames[i]);
 }
 
-static void on_probe(struct latt_tool *tool, const struct latt_probe *probe, void *context)
+static void on_probe(struct latt_tool *tool, const struct latt_probe_info *probe, void *context)
 {
 	count++;
 	errno = ENOTTY;

@@ -20,7 +20,7 @@ static long own_way(long so_far)
 	return old_way ? old_way(so_far * 10 + DIGIT) : so_far * 10 + DIGIT;
 }
 
-static void *list(struct latt_tool *tool, const struct latt_binding *binding, void *context)
+static void *list(struct latt_tool *tool, const struct latt_binding_info *binding, void *context)
 {
 	const struct latt_field fields[] = {
 		{ "symbol", LATT_FIELD_STRING, .string = binding->symbol },
@@ -35,7 +35,7 @@ static void *list(struct latt_tool *tool, const struct latt_binding *binding, vo
 	return binding->address;
 }
 
-static void *answer(struct latt_tool *tool, const struct latt_binding *binding, void *context)
+static void *answer(struct latt_tool *tool, const struct latt_binding_info *binding, void *context)
 {
 	if (binding->kind != LATT_BINDING_DLSYM && !strstr(binding->from, "plugin"))
 		return binding->address;
@@ -48,7 +48,7 @@ static void *answer(struct latt_tool *tool, const struct latt_binding *binding, 
 
 static void describe(struct latt_tool *tool, const struct latt_event *event, void *pattern)
 {
-	struct latt_library library = { .size = sizeof(library) };
+	struct latt_library_info library = { .size = sizeof(library) };
 	if ((event && event->replayed) || latt_find_library(tool, pattern, NULL, &library))
 		return;
 	const struct latt_field fields[] = {
@@ -70,7 +70,7 @@ static int follow_library(struct latt_tool *tool, const char *pattern)
 static int call_symbol(struct latt_tool *tool, const char *symbol, const char *libraries)
 {
 	long (*function)(long);
-	struct latt_library library = { .size = sizeof(library) };
+	struct latt_library_info library = { .size = sizeof(library) };
 	int result = latt_find_symbol(tool, symbol, libraries, &function);
 	if (!result)
 		result = latt_find_library(tool, NULL, (void *)function, &library);
