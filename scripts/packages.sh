@@ -40,6 +40,7 @@ redis-server         test,soak         has_program redis-server
 strace               test              has_program strace
 gdb                  test,bench        has_program gdb
 elfutils             test,bench        has_program eu-stack
+abigail-tools        test              has_program abidw
 dwz                  test              has_program dwz
 libdeflate0          bench             has_library libdeflate.so.0
 heaptrack            bench             has_program heaptrack

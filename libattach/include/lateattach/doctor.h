@@ -33,8 +33,10 @@ struct latt_diagnosis {
 };
 
 enum {
-	/** The process stands for any of the caller's, so what is peculiar to it is
-	 * left out, and Yama is judged as for a process that the caller did not start. */
+	/**
+	 * The process stands for any of the caller's, so what is peculiar to it is left out, and
+	 * Yama is judged as for a process that the caller did not start.
+	 */
 	LATT_DOCTOR_TYPICAL = 1 << 16,
 };
 
