@@ -3,12 +3,12 @@
 
 #include "agent/base/arena.h"
 #include "agent/gpu/gpu.h"
-#include "agent/gpu/passing.h"
 #include "agent/probes/probes.h"
 #include "agent/runtimes/runtimes.h"
 #include "agent/tools/attachments.h"
 #include "agent/tools/each_thread.h"
 #include "agent/tools/order.h"
+#include "agent/tools/passing.h"
 #include "agent/tools/tools.h"
 #include "agent/wrap/slots.h"
 #include "agent/wrap/wraps.h"

@@ -1,4 +1,4 @@
-#include "agent/gpu/passing.h"
+#include "agent/tools/passing.h"
 
 #include "agent/agent.h"
 #include "agent/hooks/hooks.h"
