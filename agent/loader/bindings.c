@@ -22,7 +22,8 @@ struct binding_change {
 	void *old, *new;
 };
 
-bool bindings_change(struct tool *tool, struct library *library, void **slot, void *value)
+// Writes the slot, and notes it for bindings_undo(). Returns whether it has.
+static bool change_slot(struct tool *tool, struct library *library, void **slot, void *value)
 {
 	struct binding_change *change = lasting_allocate(sizeof(*change));
 	void *old = *slot;
@@ -127,7 +128,7 @@ static void ask(struct offer *offer, struct tool *tool, const struct relocation 
 			       ? offer->hook(tool->handle, binding, offer->context)
 			       : tool->binding_hook(tool->handle, binding, tool->binding_context);
 	if (answer == binding->address || !slot || !agent->armed ||
-	    !bindings_change(tool, offer->library, slot, (char *)answer + relocation->addend))
+	    !change_slot(tool, offer->library, slot, (char *)answer + relocation->addend))
 		return;
 	offer->changed = true;
 	binding->address = answer;

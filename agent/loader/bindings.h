@@ -16,8 +16,6 @@ void bindings_offer(struct library *library);
 // The same for a result of dlsym(). The last answer is left in `binding`.
 void bindings_offer_result(struct latt_binding_info *binding);
 
-// Writes the slot, and notes it for bindings_undo(). Returns whether it has.
-bool bindings_change(struct tool *tool, struct library *library, void **slot, void *value);
 void bindings_undo(struct tool *tool);
 // For a library that has gone.
 void bindings_forget(const struct library *library);

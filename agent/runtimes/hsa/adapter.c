@@ -103,7 +103,7 @@ static int add_agent(uint64_t handle, void *unused)
 										     : "other" } };
 	int64_t id = (int64_t)gpu_object_add(hsa.runtime, &birth);
 	if (id && hsa.agent_count < HSA_MAX_AGENTS) {
-		hsa.agents[hsa.agent_count] = (struct hsa_agent){ handle, id, type == 1 };
+		hsa.agents[hsa.agent_count] = (struct hsa_agent){ handle, id };
 		hsa.agent_count++;
 	}
 	return 0;

@@ -67,7 +67,6 @@ extern struct hsa {
 	struct hsa_agent {
 		uint64_t handle;
 		int64_t id;
-		bool is_gpu;
 	} agents[HSA_MAX_AGENTS];
 } hsa;
 
