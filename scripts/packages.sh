@@ -39,6 +39,7 @@ default-jdk-headless test,soak,lint    has_program javac
 redis-server         test,soak         has_program redis-server
 strace               test              has_program strace
 gdb                  test,bench        has_program gdb
+libc6-dbg            test              has_debug_file libc.so.6
 elfutils             test,bench        has_program eu-stack
 abigail-tools        test              has_program abidw
 dwz                  test              has_program dwz
@@ -109,6 +110,10 @@ has_32_bit_headers() { echo "#include <errno.h>" | cc -m32 -E -; }
 has_library() { [[ $(cc -print-file-name="$1") == /* ]]; }
 has_static_busybox() { has_program busybox && ! ldd "$(command -v busybox)"; }
 has_libfuzzer() { compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*.a"; }
+has_debug_file() {
+	[[ $(readelf -n "$(cc -print-file-name="$1")") =~ Build\ ID:\ (..)([0-9a-f]+) &&
+		-f /usr/lib/debug/.build-id/${BASH_REMATCH[1]}/${BASH_REMATCH[2]}.debug ]]
+}
 has_module() { python -c "import $1"; }
 
 # Prints the packages that are needed to build, or by the given group, and are not there.
