@@ -28,6 +28,7 @@ use_root() {
 	[[ ! -d /usr/local/share/ca-certificates ]] || cp -r --parents /usr/local/share/ca-certificates "$root"
 	# The network is this machine's, so no package may start its service.
 	install /dev/stdin "$root/usr/sbin/policy-rc.d" <<<$'#!/bin/sh\nexit 101'
+	echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/no-sync"
 	echo 'debconf debconf/frontend select Noninteractive' | inside / debconf-set-selections
 	inside / 'useradd --create-home newcomer'
 }

@@ -29,7 +29,7 @@ NewProgram = Callable[..., GpuProgram]
 
 def in_toolkit(name: str) -> Path:
     if not INCLUDES:
-        pytest.skip("CUDA was left out of this build; ./dev test fetches CUPTI's headers")
+        pytest.skip("CUDA was left out of this build; ./dev test fetches CUPTI with micromamba")
     found = [file for include in INCLUDES for file in sorted(include.parent.glob(f"lib*/{name}"))]
     if not found:
         pytest.skip(f"there is no {name} beside {INCLUDES[0]}")
@@ -38,7 +38,7 @@ def in_toolkit(name: str) -> Path:
 
 def stand_in(workspace: Workspace, *flags: str) -> Path:
     if not INCLUDES:
-        pytest.skip("CUDA was left out of this build; ./dev test fetches CUPTI's headers")
+        pytest.skip("CUDA was left out of this build; ./dev test fetches CUPTI with micromamba")
     return workspace.library("gpu/cuda_stand_in", *FLAGS, *flags, name="libcuda.so.1")
 
 

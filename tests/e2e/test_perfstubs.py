@@ -23,7 +23,7 @@ HAS_TOOL, HAS_NO_TOOL = "1", "2"
 def timers(workspace: Workspace, *flags: str) -> Path:
     library = LIBRARIES / "libadios2_perfstubs.so"
     if not library.exists():
-        pytest.skip(f"needs {library}, which ./dev test fetches")
+        pytest.skip(f"needs {library}, which ./dev test fetches with micromamba")
     links = str(library), f"-Wl,-rpath,{LIBRARIES}", "-Wl,--no-as-needed", "-lm"
     return workspace.program("runtimes/timers", *links, *flags)
 

@@ -57,7 +57,7 @@ class Glibc:
             return
         sysroot = find_sysroot(name.removesuffix(STRIPPED))
         if not sysroot:
-            pytest.skip(f"no glibc {name} in {SYSROOTS}; ./dev matrix fetches it")
+            pytest.skip(f"no glibc {name} in {SYSROOTS}; see docs/compatibility.md")
         # An ordinary user may be unable to reach the sysroot, so programs run on a copy.
         with workspace.shared(f"glibc-{name}") as runtime:
             if not runtime.exists():

@@ -81,7 +81,7 @@ class Rocm:
         if version != "5.2":
             self.include = ROCM_6.parent / "include"
             if not ROCM_6.is_dir():
-                pytest.skip(f"no ROCm {version} in {ROCM_6.parent}; ./dev test fetches it")
+                pytest.skip(f"no ROCm 6 in {ROCM_6.parent}; ./dev test fetches it with micromamba")
             self.flags = (f"-L{ROCM_6}", f"-Wl,-rpath,{ROCM_6}")
 
     def hsa(self, *environment: str, **options: Any) -> "GpuProgram":
@@ -93,7 +93,7 @@ class Rocm:
         if self.version == "5.2":
             roctx = self.workspace.library("gpu/roctx", name=roctx.name)
         elif not roctx.exists():
-            pytest.skip(f"no {roctx}; ./dev test fetches it")
+            pytest.skip(f"no {roctx}; ./dev test fetches it with micromamba")
         hip = f"-l:libamdhip64.so.{self.version[0]}"
         program = self.workspace.program("gpu/uses_hip", *self.flags, hip, str(roctx))
         # The host cannot reach the stand-in's own memory.
