@@ -44,7 +44,7 @@ type_in() {
 }
 
 clone() {
-	git init --quiet --bare --initial-branch=main "$root/srv/lateattach.git"
+	[[ -d $root/srv/lateattach.git ]] || git init --quiet --bare --initial-branch=main "$root/srv/lateattach.git"
 	git -C "$root/srv/lateattach.git" fetch --quiet "$PWD" +HEAD:main
 	if [[ -d $root/root/lateattach ]]; then
 		inside /root/lateattach 'git fetch --quiet && git reset --quiet --hard origin/main'
