@@ -9,12 +9,6 @@ fetch_cuda() {
 		compgen -G "$root/include/cupti.h" >/dev/null && return
 		compgen -G "$root/*/*/include/cupti.h" >/dev/null && return
 	done
-	if ! has_program micromamba >/dev/null; then
-		say "going on without CUDA, whose headers come from conda-forge; put micromamba on PATH"
-		return
-	fi
-	say "fetching CUPTI from conda-forge"
-	quietly micromamba create -y -p "$LATEATTACH_CUDA" -c conda-forge cuda-version=13.2 \
-		cuda-cupti-dev cuda-cudart-dev cuda-crt-dev_linux-64 cuda-driver-dev ||
-		say "going on without CUDA"
+	fetch_from_conda_forge CUPTI "$LATEATTACH_CUDA" cuda-version=13.2 cuda-cupti-dev \
+		cuda-cudart-dev cuda-crt-dev_linux-64 cuda-driver-dev || true
 }

@@ -18,15 +18,6 @@ TABLE
 glibc_names() { glibc_table | cut -d' ' -f1; }
 glibc_source() { glibc_table | awk -v name="$1" '$1 "" == name { print $2 }'; }
 
-fetch_from_conda_forge() {
-	local name=$1 directory=$2
-	if ! has_program micromamba >/dev/null; then
-		say "glibc $name comes from conda-forge; put micromamba on PATH"
-		return 1
-	fi
-	quietly micromamba create -y -p "$directory" -c conda-forge "sysroot_linux-64=$name"
-}
-
 debian_mirror() {
 	# shellcheck disable=SC2016 # This is apt's own syntax.
 	apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1
@@ -81,10 +72,10 @@ fetch_glibc() {
 	local name=$1 directory=$LATEATTACH_GLIBCS/$1 source
 	[[ -d $directory/sysroot || -d $directory/x86_64-conda-linux-gnu/sysroot ]] && return
 	source=$(glibc_source "$name")
-	say "fetching glibc $name from $source"
 	if [[ $source == conda-forge ]]; then
-		fetch_from_conda_forge "$name" "$directory"
+		fetch_from_conda_forge "glibc $name" "$directory" "sysroot_linux-64=$name"
 	else
+		say "fetching glibc $name from $source"
 		fetch_from_debian "$source" "$directory"
 	fi
 }
@@ -93,6 +84,6 @@ fetch_glibc() {
 fetch_glibcs() {
 	local name
 	for name in "$@"; do
-		fetch_glibc "$name" || say "going on without glibc $name"
+		fetch_glibc "$name" || true
 	done
 }

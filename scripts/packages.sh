@@ -151,9 +151,21 @@ install_packages() {
 		has_program sudo >/dev/null || fail "ask root to run: apt-get install ${missing[*]}"
 		as_root=(sudo)
 	fi
-	say "installing ${missing[*]}"
+	say "installing these, which can take minutes: ${missing[*]}"
 	"${as_root[@]}" apt-get -qq update
 	quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
 		apt-get -y --no-install-recommends install "${missing[@]}"
 	turn_off_services "${missing[@]}"
+}
+
+# For what Debian lacks. The arguments are its name, a directory, and conda-forge's packages.
+fetch_from_conda_forge() {
+	if ! has_program micromamba >/dev/null; then
+		say "no $1 to test with: it comes from conda-forge, and micromamba is not on PATH"
+		return 1
+	fi
+	say "fetching $1 from conda-forge"
+	quietly micromamba create -y -p "$2" -c conda-forge "${@:3}" && return
+	say "no $1 to test with"
+	return 1
 }

@@ -4,11 +4,5 @@
 # Without it, its tests are skipped and say so.
 fetch_perfstubs() {
 	[[ -f $LATEATTACH_PERFSTUBS/lib/libadios2_perfstubs.so ]] && return
-	if ! has_program micromamba >/dev/null; then
-		say "going on without PerfStubs, which comes from conda-forge; put micromamba on PATH"
-		return
-	fi
-	say "fetching PerfStubs from conda-forge"
-	quietly micromamba create -y -p "$LATEATTACH_PERFSTUBS" -c conda-forge --no-deps \
-		libadios2=2.12.1 || say "going on without PerfStubs"
+	fetch_from_conda_forge PerfStubs "$LATEATTACH_PERFSTUBS" --no-deps libadios2=2.12.1 || true
 }

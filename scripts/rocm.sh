@@ -4,12 +4,7 @@
 
 fetch_hip() {
 	[[ -f $LATEATTACH_ROCM/lib/libamdhip64.so.6 ]] && return
-	if ! has_program micromamba >/dev/null; then
-		say "ROCm 6 comes from conda-forge; put micromamba on PATH"
-		return 1
-	fi
-	say "fetching ROCm 6 from conda-forge"
-	quietly micromamba create -y -p "$LATEATTACH_ROCM" -c conda-forge hip-runtime-amd=6.3.3
+	fetch_from_conda_forge "ROCm 6" "$LATEATTACH_ROCM" hip-runtime-amd=6.3.3
 }
 
 fetch_roctx() {
@@ -26,5 +21,6 @@ fetch_roctx() {
 
 # Without them, their tests are skipped and say so.
 fetch_rocm() {
-	{ fetch_hip && fetch_roctx; } || say "going on without all of ROCm 6"
+	fetch_hip || return 0
+	fetch_roctx || say "no ROCTx to test with"
 }
