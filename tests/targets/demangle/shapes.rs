@@ -1,7 +1,11 @@
 //! Built for its symbols: each kind of type, constant and path that stable Rust can put in one.
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::hint::black_box;
+
+/// The library's own is newer than Debian 12's compiler.
+fn black_box<T: Copy>(value: T) -> T {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 #[inline(never)]
 fn shape<T: ?Sized>() -> &'static str {
