@@ -12,6 +12,7 @@
 #include "agent/tools/tools.h"
 #include "agent/wrap/slots.h"
 #include "agent/wrap/wraps.h"
+#include "cpu.h"
 #include "libattach/core/courier.h"
 #include "libattach/core/merge.h"
 #include "libattach/core/tls.h"
@@ -85,6 +86,12 @@ struct agent {
 
 // Set before any hook is armed, and never changed.
 extern struct agent *agent;
+
+// The calling thread's errno, with no call that a tool could wrap. The agent must have been armed.
+static inline int *agent_errno(void)
+{
+	return (int *)(cpu_pthread_self() + agent->errno_offset);
+}
 
 // Signals are blocked while the lock is held: a handler could need it too, never return, or park
 // the thread for a garbage collector. It is never held while a tool's code runs.

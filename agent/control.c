@@ -6,6 +6,7 @@
 #include "agent/agent.h"
 #include "agent/hooks/hooks.h"
 #include "agent/isolation/isolation.h"
+#include "agent/tools/at_exit.h"
 #include "agent/tools/dispatch.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"

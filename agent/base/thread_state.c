@@ -25,6 +25,7 @@ static bool take(uint64_t index, int32_t owner, int32_t tid)
 	state->pthread = cpu_pthread_self();
 	state->busy_at = NULL;
 	state->tool = NULL;
+	state->ours = false;
 	state->depth = 0;
 	state->spans.count = 0;
 	state->stack = (struct own_stack){ 0 };
@@ -79,6 +80,13 @@ void thread_state_disown(void)
 	struct thread_state *state = thread_state_peek();
 	if (state && state->tid == sys_gettid())
 		take(*thread_state_word() - THREAD_STATE_MARK, state->tid, state->tid);
+}
+
+void thread_state_set_ours(bool ours)
+{
+	struct thread_state *state = ours ? thread_state_get() : thread_state_peek();
+	if (state)
+		state->ours = ours;
 }
 
 void *thread_state_data(struct latt_tool *handle)

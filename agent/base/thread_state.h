@@ -32,6 +32,7 @@ struct thread_state {
 	uint64_t pthread;
 	void *_Atomic busy_at;	   // An address on its stack, while it is in our handlers.
 	struct tool *_Atomic tool; // Whose hook it is in.
+	_Atomic bool ours;	   // See thread_state_set_ours().
 	size_t depth;
 	struct quick_clock clock; // For hooks.
 	struct own_stack stack;
@@ -76,6 +77,10 @@ static inline struct thread_state *thread_state_get(void)
 
 // A new thread calls this: its descriptor may be an earlier thread's, and even its id.
 void thread_state_disown(void);
+
+// Around the agent's own calls into libc on a thread of the program, so that what libc does for us
+// is not put down to the program: it gets no hook, and has an empty stack.
+void thread_state_set_ours(bool ours);
 
 void *thread_state_data(struct latt_tool *handle);
 int64_t thread_state_now_ns(void);

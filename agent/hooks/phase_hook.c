@@ -5,13 +5,11 @@
 #include "agent/agent.h"
 #include "agent/arch/arch.h"
 #include "agent/loader/libraries.h"
+#include "agent/tools/at_exit.h"
 #include "agent/tools/dispatch.h"
 #include "libattach/core/gate.h"
 #include "libattach/core/sys.h"
 #include "libattach/core/thread_list.h"
-
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libc's own name
-int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 
 // Not in the agent's state: a constructor may fork, and the child goes on to main.
 static void *real_main;
@@ -93,23 +91,10 @@ static void *before_start_main(struct call_frame *frame, void *next)
 	return next;
 }
 
-// Exit handlers run newest first, so the ones that were made as the tools came in would follow
-// every destructor. From glibc 2.18 a thread's own come before all of those, and so also before
-// the static destructors of what main goes on to load.
-static void finish_tools_first_at_exit(void)
-{
-	int (*thread_atexit)(void (*)(void *), void *, void *) = (void *)agent->setup.thread_atexit;
-	int saved_errno = errno;
-	__cxa_atexit(tools_finish_at_exit, NULL, NULL);
-	if (thread_atexit)
-		thread_atexit(tools_finish_at_exit, NULL, &real_main);
-	errno = saved_errno;
-}
-
 void *on_main(void)
 {
 	if (agent->armed)
-		finish_tools_first_at_exit();
+		tools_finish_first_at_exit();
 	library_advance_program(LATT_LIBRARY_INITIALISED);
 	phase_hook_advance(LATT_PHASE_MAIN);
 	return real_main;

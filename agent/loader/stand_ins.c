@@ -8,6 +8,7 @@
 #include "agent/base/lasting.h"
 #include "agent/loader/lock.h"
 #include "agent/patch/closure.h"
+#include "agent/tools/at_exit.h"
 #include "agent/tools/dispatch.h"
 #include "proto/macros.h"
 

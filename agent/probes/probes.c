@@ -64,7 +64,7 @@ void on_probe(void *context, const struct probe_frame *frame)
 		return;
 	struct latt_probe_info probe = { site->name, site->code, state->tid };
 	arguments_read(site->arguments, frame, &probe);
-	int *error = (int *)(cpu_pthread_self() + agent->errno_offset), saved = *error;
+	int *error = agent_errno(), saved = *error;
 	// A signal handler may fork, and the child then comes back here.
 	while (waiting && agent->armed) {
 		const struct listener *listener = first_in_order(waiting);

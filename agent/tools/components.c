@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/tools/at_exit.h"
 #include "libattach/core/role.h"
 #include "proto/macros.h"
 

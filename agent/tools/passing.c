@@ -49,7 +49,7 @@ static void deliver(struct tool *tool, const struct latt_event *event)
 // Ranks may change meanwhile. That can upset the order, but each tool still comes once.
 void passing_publish(const struct latt_event *event)
 {
-	int *error = (int *)(cpu_pthread_self() + agent->errno_offset), saved_error = *error;
+	int *error = agent_errno(), saved_error = *error;
 	for (uint32_t left = agent->passing.listeners[event->kind]; left;) {
 		int first = __builtin_ctz(left);
 		for (uint32_t others = left & (left - 1); others; others &= others - 1)

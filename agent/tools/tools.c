@@ -6,9 +6,9 @@
 #include "agent/agent.h"
 #include "agent/base/thread_state.h"
 #include "agent/hooks/hooks.h"
-#include "agent/hooks/phase_hook.h"
 #include "agent/isolation/global_scope.h"
 #include "agent/runtimes/ompt/enlist.h"
+#include "agent/tools/at_exit.h"
 #include "agent/tools/dispatch.h"
 #include "agent/tools/tool_api.h"
 #include "libattach/core/sys.h"
@@ -19,16 +19,9 @@
 	 LATT_TOOL_UNBINDS_WEAK)
 #define MAX_INFO_SIZE 1024
 #define HANDLE_COUNT 1024
-#define MAX_REMEMBERED_LIBRARIES 1024
 
-// How long exit() waits for callbacks to return, and for a latt_tool_fini() that has begun.
-#define EXIT_DRAIN_PATIENCE_NS NS_PER_S
-#define EXIT_FINI_PATIENCE_NS (10 * NS_PER_S)
 // How long a tool whose callback does not return holds up the end of those before it in order.
 #define ORDER_PATIENCE_NS (EXIT_DRAIN_PATIENCE_NS / 2)
-
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libc's own name
-int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 
 // Handles are used in turn, so that one which a finished tool has held on to stays dead for long.
 // They are not in the agent's state, since a child needs them to learn that its tools are gone.
@@ -160,64 +153,6 @@ void tools_reap(void)
 			tool->fini(tool->handle);
 		free_tool(tool);
 	}
-}
-
-uint64_t tools_due_at_exit(void)
-{
-	uint64_t places = 0;
-	FOR_EACH (tool, agent->tools, MAX_TOOLS)
-		if (agent->exiting && tool->state != TOOL_FREE &&
-		    (agent->destructed || !tool->stays_for_destructors))
-			places |= 1ULL << place_of(tool);
-	return places;
-}
-
-// A child of vfork() shares our state.
-static bool can_await_exit(void)
-{
-	return agent->running && sys_getpid() == agent->pid && !agent_on_control_thread();
-}
-
-// The control thread does the work. This one may be in a signal handler and hold any lock, so its
-// wait must have an end.
-static void await_exit_of_tools(void)
-{
-	agent_wake_control_thread();
-	int64_t start_ns = sys_now_ns(), patience_ns = EXIT_DRAIN_PATIENCE_NS;
-	while (tools_due_at_exit() && sys_now_ns() - start_ns < patience_ns) {
-		sys_sleep_ns(100 * NS_PER_US);
-		if (tools_in_state(TOOL_FINISHING))
-			patience_ns = EXIT_FINI_PATIENCE_NS;
-	}
-}
-
-void tools_finish_at_exit(void *unused)
-{
-	if (!can_await_exit())
-		return;
-	phase_hook_advance(LATT_PHASE_EXITING);
-	if (!atomic_exchange(&agent->exiting, true))
-		await_exit_of_tools();
-}
-
-void tools_finish_after_destructors(void)
-{
-	if (can_await_exit() && !atomic_exchange(&agent->destructed, true))
-		await_exit_of_tools();
-}
-
-// Exit handlers run newest first. One for each tool's library, made after that has loaded, puts
-// latt_tool_fini() ahead of the library's own static destructors. They cannot be taken back.
-void tools_finish_before_destructors_of(uint64_t library)
-{
-	static uint64_t covered[MAX_REMEMBERED_LIBRARIES];
-	size_t i = 0;
-	while (i < MAX_REMEMBERED_LIBRARIES - 1 && covered[i] && covered[i] != library)
-		i++;
-	if (covered[i] == library)
-		return;
-	__cxa_atexit(tools_finish_at_exit, NULL, NULL);
-	covered[i] = library;
 }
 
 bool tools_read_info(const struct link_entry *library, struct latt_tool_info *ret)

@@ -86,19 +86,10 @@ const char *tool_name(const struct tool *tool);
 // Greater for a tool that was added later.
 uint32_t tool_instance(const struct tool *tool);
 
-// An exit handler, which may run more than once.
-void tools_finish_at_exit(void *unused);
-// The same for the tools that have stayed for the destructors.
-void tools_finish_after_destructors(void);
-uint64_t tools_due_at_exit(void);
-
 // Only the control thread calls these, without the agent's lock.
 
 // Returns false if the library was built for a newer interface.
 bool tools_read_info(const struct link_entry *library, struct latt_tool_info *ret);
-// Needs the loader guard: a child forked while we held the lock of the list of exit handlers could
-// never exit.
-void tools_finish_before_destructors_of(uint64_t library);
 
 // Carries out OP_ADD_TOOL, or fails the request.
 void tools_add(struct attachment *attachment);

@@ -1,6 +1,7 @@
 #include "agent/unwind/backtrace.h"
 
 #include "agent/arch/arch.h"
+#include "agent/base/thread_state.h"
 #include "agent/tools/tools.h"
 #include "agent/unwind/rules.h"
 #include "agent/unwind/stack_window.h"
@@ -125,6 +126,12 @@ int backtrace_take(struct latt_tool *handle, const void *context, uint64_t *fram
 {
 	if (handle && !tool_of_handle(handle))
 		return -ESHUTDOWN;
+	const struct thread_state *state = thread_state_peek();
+	if (state && state->ours && !context) {
+		if (truncated_ret)
+			*truncated_ret = false;
+		return 0;
+	}
 	struct walk walk = { registers_of_caller(__builtin_frame_address(0)) };
 	walk.at.pc--;
 	if (context)

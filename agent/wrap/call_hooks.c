@@ -15,7 +15,7 @@ static bool run(struct thread_state *state, struct open_call *open, bool enterin
 	state->tool = tool;
 	if (link->serial != open->serial || (tool && !tool_is_live(tool)))
 		return false;
-	int *error = (int *)(cpu_pthread_self() + agent->errno_offset), saved = *error;
+	int *error = agent_errno(), saved = *error;
 	if (hook)
 		hook(tool ? tool->handle : NULL, &open->call, context);
 	*error = saved;
@@ -36,7 +36,7 @@ void *call_hooks_enter(void *context, struct call_frame *frame)
 		serial && agent->armed && cpu_pthread_self() != agent->control_thread
 			? thread_state_get()
 			: NULL;
-	if (!state || !open_calls_begin(state, frame))
+	if (!state || state->ours || !open_calls_begin(state, frame))
 		return link->next;
 	struct open_call unfollowed, *open = open_calls_prepare(state, frame);
 	bool can_follow = open && link->chain->special == SPECIAL_NOT;

@@ -258,6 +258,12 @@ def test_a_command_a_tree_and_a_name(
     assert totals(recording.flat(), "self")["leaks"] == 2 * (500 + 7777)
 
 
+def test_a_command_is_not_charged_for_the_agent(cli: Cli, tmp_path: Path) -> None:
+    file = tmp_path / "heap.pb.gz"
+    cli.ok("heap", "-o", file, "--", "true")
+    assert values(cli, file, "alloc_objects") == {}
+
+
 def test_each_glibc(cli: Cli, glibc: Glibc, tmp_path: Path) -> None:
     command = "sh", "-c", 'echo | "$0" 2', glibc.program("heap/churn", "-pthread", "-DROUNDS=1")
     cli.ok("heap", "-o", tmp_path / "heap.pb.gz", "--", *command)

@@ -15,9 +15,11 @@
 static uint64_t allocator;
 static void *control_thread;
 
+// A stack that is whole and empty is that of a call which libc makes for lateattach.
 static bool take_programs_stack(struct stack *ret)
 {
-	return __builtin_thread_pointer() != control_thread && stack_take(tally.tool, ret);
+	return __builtin_thread_pointer() != control_thread && stack_take(tally.tool, ret) &&
+	       (ret->depth || ret->truncated);
 }
 
 APART static void *record(struct thread *thread, void *block, size_t size)

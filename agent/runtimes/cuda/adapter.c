@@ -6,6 +6,7 @@
 #include "agent/gpu/objects.h"
 #include "agent/runtimes/cuda/launches.h"
 #include "agent/runtimes/cuda/session.h"
+#include "agent/tools/at_exit.h"
 #include "proto/macros.h"
 
 #ifdef LATEATTACH_CUPTI
