@@ -4,13 +4,6 @@
 #include "cpu.h"
 #include "proto/macros.h"
 
-// glibc's struct r_scope_elem.
-struct search_list {
-	const uint64_t *link_maps;
-	unsigned int count;
-};
-
-#define NAMESPACE_SEARCH_LIST 16
 #define SCOPE_SLOTS 4
 
 static size_t scope_offset; // Of l_scope in a link map; 0 if it is unknown.
@@ -25,7 +18,8 @@ void scope_init(void)
 	for (size_t i = SCOPE_SLOTS + 1; words && i < count && !scope_offset; i++)
 		if (words[i] == (uint64_t)(words + i - 1 - SCOPE_SLOTS) &&
 		    words[i - 1] == SCOPE_SLOTS &&
-		    words[i - 1 - SCOPE_SLOTS] == namespace[NAMESPACE_SEARCH_LIST / sizeof(*words)])
+		    words[i - 1 - SCOPE_SLOTS] ==
+			    namespace[NAMESPACE_GLOBAL_SCOPE / sizeof(*words)])
 			scope_offset = i * sizeof(*words);
 }
 
@@ -46,9 +40,9 @@ bool scope_find(const struct library *from, const struct relocation *relocation,
 	if (!scope_offset)
 		return false;
 	const char *version = symbol_version(from, &relocation->symbol);
-	for (struct search_list *const *list = *(void *const *)(from->link_map + scope_offset);
+	for (struct glibc_scope *const *list = *(void *const *)(from->link_map + scope_offset);
 	     *list; list++) {
-		FOR_EACH (link_map, (*list)->link_maps, (*list)->count) {
+		FOR_EACH (link_map, (const uint64_t *)(*list)->list, (*list)->count) {
 			ret->library = library_of(*link_map);
 			if (ret->library &&
 			    (ret->library != from || relocation->type != CPU_RELOCATION_COPY) &&

@@ -1,12 +1,9 @@
 #include "agent/probes/arguments.h"
 
-#include <signal.h>
 #include <string.h>
 
-#include "libattach/core/sys.h"
+#include "agent/base/readable.h"
 #include "proto/macros.h"
-
-#define NO_SUCH_REQUEST (SIG_SETMASK + 1)
 
 struct symbol_search {
 	const char *name;
@@ -63,14 +60,7 @@ void arguments_parse(const char *text, const struct library_file *file, struct a
 	}
 }
 
-// The program itself never reads an argument, so it may name `p->member` where p is NULL. The
-// kernel fetches the mask before it finds that the request means nothing.
-static bool is_readable(uint64_t address)
-{
-	uint64_t word = ALIGN_DOWN(address, sizeof(word));
-	return word && SYS(rt_sigprocmask, NO_SUCH_REQUEST, word, NULL, sizeof(word)) == -EINVAL;
-}
-
+// The program itself never reads an argument, so it may name `p->member` where p is NULL.
 static bool read_one(const struct operand *operand, const struct probe_frame *frame, int64_t *ret)
 {
 	if (operand->place == OPERAND_UNKNOWN)
@@ -79,7 +69,7 @@ static bool read_one(const struct operand *operand, const struct probe_frame *fr
 	uint64_t value = arch_evaluate_operand(operand, frame), address = value;
 	bool spans_pages = address % CPU_PAGE_SIZE + size > CPU_PAGE_SIZE;
 	if (operand->place == OPERAND_IN_MEMORY &&
-	    (!is_readable(address) || (spans_pages && !is_readable(address + size - 1))))
+	    (!page_is_readable(address) || (spans_pages && !page_is_readable(address + size - 1))))
 		return false;
 	if (operand->place != OPERAND_VALUE)
 		memcpy(&value, (const void *)address, size);

@@ -4,6 +4,7 @@
 
 #include "agent/agent.h"
 #include "agent/base/own_maps.h"
+#include "agent/base/readable.h"
 #include "agent/gpu/objects.h"
 #include "agent/loader/libraries.h"
 #include "agent/loader/lock.h"
@@ -12,7 +13,6 @@
 #include "agent/runtimes/init_calls.h"
 #include "agent/runtimes/names.h"
 #include "agent/tools/dispatch.h"
-#include "agent/unwind/readable.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 

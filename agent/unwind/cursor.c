@@ -1,6 +1,6 @@
 #include "agent/unwind/cursor.h"
 
-#include "agent/unwind/readable.h"
+#include "agent/base/readable.h"
 
 static bool may_read(struct table_memory *memory, uint64_t address)
 {

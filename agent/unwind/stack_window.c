@@ -3,8 +3,8 @@
 #include <sys/auxv.h>
 
 #include "agent/agent.h"
+#include "agent/base/readable.h"
 #include "agent/base/thread_state.h"
-#include "agent/unwind/readable.h"
 #include "registers.h"
 
 #define MAX_STACK_IN_USE ((uint64_t)256 << 20)

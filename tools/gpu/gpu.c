@@ -15,21 +15,21 @@ const struct latt_tool_info latt_tool_info = {
 	.flags = LATT_TOOL_MULTIPLE,
 };
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-
-static const char *const runtimes[] = { "hsa", "hip", "roctx", "opencl", "cuda" };
+// The public headers do not say which runtimes are those of GPUs.
+#define RUNTIMES "hsa+hip+roctx+opencl+cuda"
 
 static void pass_on(struct latt_tool *tool, const struct latt_event *event, void *unused)
 {
 	latt_forward(tool, event);
 }
 
-// Whether a list with `+` between its words has this one.
+// Whether a list with `+` between its words has the one that `word` begins with.
 static bool lists(const char *list, const char *word)
 {
+	size_t wanted = strcspn(word, "+");
 	do {
 		size_t length = strcspn(list, "+");
-		if (length == strlen(word) && strncmp(list, word, length) == 0)
+		if (length == wanted && strncmp(list, word, length) == 0)
 			return true;
 		list += length;
 	} while (*list++);
@@ -44,19 +44,18 @@ static void pass_on_call(struct latt_tool *tool, const struct latt_event *event,
 
 static void pass_on_runtime(struct latt_tool *tool, const struct latt_event *event, void *unused)
 {
-	for (size_t i = 0; i < COUNT(runtimes); i++)
-		if (strcmp(event->runtime.name, runtimes[i]) == 0)
-			latt_forward(tool, event);
+	if (!strchr(event->runtime.name, '+') && lists(RUNTIMES, event->runtime.name))
+		latt_forward(tool, event);
 }
 
 static bool names_runtimes(const char *list)
 {
-	size_t words = 1;
-	for (const char *at = list; *at; at++)
-		words += *at == '+';
-	for (size_t i = 0; i < COUNT(runtimes); i++)
-		words -= lists(list, runtimes[i]);
-	return !words;
+	do {
+		if (!lists(RUNTIMES, list))
+			return false;
+		list += strcspn(list, "+");
+	} while (*list++);
+	return true;
 }
 
 static int subscribe_to_calls(struct latt_tool *tool)
@@ -66,7 +65,7 @@ static int subscribe_to_calls(struct latt_tool *tool)
 	if (list && strcmp(list, "none") == 0)
 		return 0;
 	if (list && !names_runtimes(list)) {
-		latt_log(tool, "calls=%s: give none, or some of hsa+hip+roctx+opencl+cuda", list);
+		latt_log(tool, "calls=%s: give none, or some of " RUNTIMES, list);
 		return -EINVAL;
 	}
 	latt_callback *callback = list ? pass_on_call : pass_on;
