@@ -5,6 +5,7 @@
 
 #include "agent/agent.h"
 #include "agent/base/lasting.h"
+#include "agent/base/own_symbols.h"
 #include "agent/gpu/tracer.h"
 #include "agent/wrap/dl_calls.h"
 #include "agent/wrap/slots.h"
@@ -129,20 +130,6 @@ static void add_function(struct runtime *runtime, const char *symbol)
 	*place = function;
 }
 
-static size_t symbol_count(const struct elf_dynamic *dynamic)
-{
-	if (!dynamic->gnu_hash)
-		return dynamic->sysv_hash ? ((const uint32_t *)dynamic->sysv_hash)[1] : 0;
-	const uint32_t *header = (const uint32_t *)dynamic->gnu_hash;
-	const uint32_t *buckets = header + 4 + 2 * (size_t)header[2];
-	uint32_t last = 0;
-	FOR_EACH (bucket, buckets, header[0])
-		last = GREATER(last, *bucket);
-	while (last && !(buckets[header[0] + last - header[1]] & 1))
-		last++;
-	return last + 1;
-}
-
 static void trace_handed_out(const struct runtime *runtime, bool on)
 {
 	for (struct gpu_function *each = newest_function; each; each = each->older)
@@ -156,7 +143,7 @@ const char *gpu_api_open(struct runtime *runtime, const struct gpu_api *wanted)
 	struct gpu_api *api = runtime->api = gpu_allocate(sizeof(*api));
 	if (api) {
 		*api = *wanted;
-		api->capacity = symbol_count(dynamic);
+		api->capacity = own_symbol_count(dynamic, NULL);
 		api->functions = gpu_allocate(api->capacity * sizeof(void *));
 	}
 	if (!api || !api->functions)

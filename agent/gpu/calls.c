@@ -1,6 +1,7 @@
 #include "agent/gpu/calls.h"
 
 #include "agent/agent.h"
+#include "agent/base/text.h"
 #include "agent/base/thread_state.h"
 #include "agent/hooks/hooks.h"
 #include "agent/tools/dispatch.h"
@@ -160,23 +161,14 @@ int64_t gpu_correlation(void)
 	return thread && thread->depth ? thread->calls->correlation : LATT_UNKNOWN;
 }
 
-static char *put_address(char *text, uint64_t address)
-{
-	*text++ = '0';
-	*text++ = 'x';
-	for (int shift = (63 - __builtin_clzll(address | 1)) / 4 * 4; shift >= 0; shift -= 4)
-		*text++ = "0123456789abcdef"[address >> shift & 15];
-	return text;
-}
-
 // It begins inside the runtime, where the work is handed over.
 __attribute__((noinline)) static void publish_stack(struct gpu_thread *thread, int64_t correlation)
 {
 	uint64_t frames[MAX_FRAMES];
-	char text[MAX_FRAMES * sizeof("0x0123456789abcdef")], *end = text;
+	char text[MAX_FRAMES * HEX_TEXT_SIZE], *end = text;
 	int count = backtrace_take(NULL, NULL, frames, MAX_FRAMES, NULL);
 	FOR_EACH (frame, frames, GREATER(count, 0)) {
-		end = put_address(end, *frame);
+		end = text_put_hex(end, *frame);
 		*end++ = ' ';
 	}
 	*(end > text ? end - 1 : end) = '\0';

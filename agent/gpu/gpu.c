@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "agent/agent.h"
+#include "agent/base/text.h"
 #include "agent/gpu/api.h"
 #include "agent/gpu/objects.h"
 #include "agent/hooks/hooks.h"
@@ -344,13 +345,6 @@ void gpu_await_refresh(void)
 	}
 }
 
-static void append(char *text, const char *more)
-{
-	size_t length = strlen(text);
-	if (length + strlen(more) < GPU_REPLAY_TEXT_SIZE)
-		memcpy(text + length, more, strlen(more) + 1);
-}
-
 static void describe(char *text, const struct runtime *runtime, const char *kind,
 		     enum gpu_replay replay)
 {
@@ -362,7 +356,7 @@ static void describe(char *text, const struct runtime *runtime, const char *kind
 				      "=",
 				      words[runtime->followed ? replay : GPU_REPLAY_UNAVAILABLE] };
 	FOR_EACH (part, parts, replay ? ARRAY_SIZE(parts) : 0)
-		append(text, *part);
+		text_append(text, GPU_REPLAY_TEXT_SIZE, *part);
 }
 
 const char *gpu_replay_text(void)

@@ -4,6 +4,7 @@
 
 #include "agent/agent.h"
 #include "agent/base/lasting.h"
+#include "agent/base/own_symbols.h"
 #include "agent/gpu/api.h"
 #include "agent/loader/lock.h"
 #include "libattach/core/rocm.h"
@@ -221,10 +222,7 @@ int tool_tables_request(struct latt_tool *handle, unsigned mask, latt_tables_cal
 
 static void *function_of_tool(struct latt_tool *handle, const char *name)
 {
-	struct link_entry library;
-	link_entry_read(&own_memory, &agent->setup.layout, tool_of_handle(handle)->library,
-			&library);
-	return (void *)link_entry_symbol(&own_memory, &library, name);
+	return own_symbol(tool_of_handle(handle)->library, name);
 }
 
 // The handle's data is the runtime's hsa_shut_down() while the tool is loaded. It has a reference

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/own_symbols.h"
 #include "cpu.h"
 #include "libattach/core/relocations.h"
 #include "proto/macros.h"
@@ -27,25 +28,6 @@ static size_t strings_size(const struct link_entry *library)
 	while (entry->d_tag != DT_NULL && entry->d_tag != DT_STRSZ)
 		entry++;
 	return entry->d_un.d_val;
-}
-
-// Nothing says how many symbols there are, but the last one ends the last chain of the hash table.
-static size_t measure_hash(uint64_t address, size_t *symbol_count_ret)
-{
-	const struct {
-		uint32_t bucket_count, first_symbol, bloom_words, bloom_shift;
-		uint64_t bloom[];
-	} *table = (const void *)address;
-	const uint32_t *buckets = (const uint32_t *)(table->bloom + table->bloom_words);
-	const uint32_t *chain = buckets + table->bucket_count, *end = chain;
-	uint32_t last = 0;
-	FOR_EACH (bucket, buckets, table->bucket_count)
-		last = GREATER(last, *bucket);
-	if (last)
-		for (end += last - table->first_symbol; !(*end++ & 1);)
-			;
-	*symbol_count_ret = table->first_symbol + (size_t)(end - chain);
-	return (uint64_t)end - address;
 }
 
 static size_t measure_definitions(uint64_t address, size_t *count_ret)
@@ -77,7 +59,8 @@ bool bridge_file_init(struct bridge_file *file, const struct link_entry *source,
 	if (!elf_dynamic_read(&own_memory, source->bias, source->dynamic, &file->source) ||
 	    !from->gnu_hash || !from->versions || !from->version_definitions)
 		return false;
-	size_t hash_size = measure_hash(from->gnu_hash, &file->symbol_count), unused;
+	size_t hash_size = 0, unused;
+	file->symbol_count = own_symbol_count(from, &hash_size);
 	file->symbols = place(file, from->symbols, file->symbol_count * sizeof(Elf64_Sym));
 	file->hash = place(file, from->gnu_hash, hash_size);
 	file->versions = place(file, from->versions, file->symbol_count * sizeof(Elf64_Half));

@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/text.h"
 #include "libattach/core/role.h"
 #include "proto/hash.h"
 #include "proto/macros.h"
 
 #define MAX_NAMES 32768
 #define MAX_NAME_LENGTH 1023
+#define MAX_FILE_NAME_SIZE 256
 #define MAX_PROBES 16
 #define NAME_BITS 16
 
@@ -76,14 +78,10 @@ uint16_t name_table_get(const struct name_table *table, uint64_t handle)
 
 static uint16_t name_of_offset(const char *file, uint64_t offset)
 {
-	char text[256 + sizeof("+0x") + 16];
-	size_t length = LESSER(strlen(file), 256);
-	memcpy(text, file, length);
-	memcpy(text + length, "+0x", sizeof("+0x"));
-	length += strlen("+0x");
-	for (int shift = (63 - __builtin_clzll(offset | 1)) & ~3; shift >= 0; shift -= 4)
-		text[length++] = "0123456789abcdef"[offset >> shift & 15];
-	text[length] = '\0';
+	char text[MAX_FILE_NAME_SIZE + HEX_TEXT_SIZE] = "";
+	text_append(text, MAX_FILE_NAME_SIZE, file);
+	text_append(text, sizeof(text), "+");
+	text_put_hex(text + strlen(text), offset);
 	return name_of_text(text);
 }
 

@@ -1,4 +1,5 @@
 // Finding libcupti, which comes with CUDA's toolkit and not with its driver.
+#include "agent/base/text.h"
 #include "agent/runtimes/cuda/session.h"
 
 #ifdef LATEATTACH_CUPTI
@@ -10,6 +11,7 @@
 #include "agent/agent.h"
 #include "agent/loader/libraries.h"
 #include "agent/loader/lock.h"
+#include "libattach/core/role.h"
 #include "proto/macros.h"
 
 // The records that we read have had the same beginning in all of these: see records.c.
@@ -30,19 +32,12 @@ static const struct {
 	{ "libcupti.so.11.8", 11000 },
 };
 
-static void append(char *text, size_t size, const char *more)
-{
-	size_t length = strlen(text), added = LESSER(strlen(more), size - length - 1);
-	memcpy(text + length, more, added);
-	text[length + added] = '\0';
-}
-
 const char *cuda_explain(const char *const *parts)
 {
 	static char text[EXPLANATION_SIZE];
 	*text = '\0';
 	for (; *parts; parts++)
-		append(text, sizeof(text), *parts);
+		text_append(text, sizeof(text), *parts);
 	return text;
 }
 
@@ -77,10 +72,9 @@ static uint64_t find_loaded(void)
 
 static bool is_too_new(uint64_t link_map, int driver_version)
 {
-	const char *path = ((const struct link_map *)link_map)->l_name;
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+	const char *name = path_base_name(((const struct link_map *)link_map)->l_name);
 	FOR_EACH (release, releases, ARRAY_SIZE(releases))
-		if (strncmp(name, release->name, strlen(release->name)) == 0)
+		if (has_prefix(name, release->name))
 			return driver_version < release->driver_version;
 	return false;
 }
@@ -94,8 +88,8 @@ static uint64_t load_for(int driver_version)
 			continue;
 		FOR_EACH (directory, directories, ARRAY_SIZE(directories)) {
 			char path[PATH_SIZE] = "";
-			append(path, sizeof(path), *directory);
-			append(path, sizeof(path), release->name);
+			text_append(path, sizeof(path), *directory);
+			text_append(path, sizeof(path), release->name);
 			uint64_t library = open_library(path, 0);
 			if (library)
 				return library;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/own_symbols.h"
 #include "agent/loader/lock.h"
 #include "agent/runtimes/ompt/multiplexer.h"
 #include "proto/macros.h"
@@ -27,19 +28,12 @@ static struct enlisted {
 static start_function *_Atomic next_start;
 static _Atomic bool was_asked;
 
-static start_function *start_of(uint64_t link_map)
-{
-	struct link_entry library;
-	return link_entry_read(&own_memory, &agent->setup.layout, link_map, &library)
-		       ? (void *)link_entry_symbol(&own_memory, &library, OMPT_TOOL_ENTRY_SYMBOL)
-		       : NULL;
-}
-
 static struct ompt_tool *start_library(const char *path, unsigned version, const char *runtime)
 {
 	const struct libc_calls *libc = agent->courier.guard.libc;
 	void *library = libc->dlopen(path, RTLD_LAZY);
-	start_function *start = library ? start_of((uint64_t)library) : NULL;
+	start_function *start =
+		library ? own_symbol((uint64_t)library, OMPT_TOOL_ENTRY_SYMBOL) : NULL;
 	struct ompt_tool *tool = start ? start(version, runtime) : NULL;
 	if (library && !tool)
 		libc->dlclose(library);
@@ -120,7 +114,8 @@ static const char *add(struct latt_tool *handle, const struct tool *tool)
 	FOR_EACH (each, enlisted, MAX_ENLISTED) {
 		if (each->handle && tool_of_handle(each->handle))
 			continue;
-		*each = (struct enlisted){ handle, start_of(tool->library) };
+		*each = (struct enlisted){ handle,
+					   own_symbol(tool->library, OMPT_TOOL_ENTRY_SYMBOL) };
 		handle->data = each;
 		return NULL;
 	}
