@@ -4,6 +4,7 @@
 
 #include "agent/agent.h"
 #include "agent/gpu/objects.h"
+#include "agent/loader/lock.h"
 #include "agent/runtimes/cuda/launches.h"
 #include "agent/runtimes/cuda/session.h"
 #include "agent/tools/at_exit.h"
@@ -73,6 +74,15 @@ static const char *enable_calls(void)
 	return NULL;
 }
 
+// If the loader stays busy, a fork at this instant is the smaller risk than CUDA's ending first.
+static void finish_tools_before_library_of(void *function)
+{
+	bool guarded = loader_guard_enter(&agent->courier.guard, LOADER_PATIENCE_MS);
+	tools_finish_before_destructors_of((uint64_t)function);
+	if (guarded)
+		loader_guard_leave(&agent->courier.guard);
+}
+
 static const char *enable_work(void)
 {
 	CUptiResult result;
@@ -82,7 +92,7 @@ static const char *enable_work(void)
 	cuda_turn_forget();
 	cuda_records_work = true;
 	// CUPTI has its exit handlers by now, and after those it has no records to give.
-	tools_finish_before_destructors_of((uint64_t)cupti.cuptiSubscribe);
+	finish_tools_before_library_of(cupti.cuptiSubscribe);
 	return NULL;
 }
 
@@ -108,7 +118,6 @@ static void survey(struct runtime *runtime)
 	if (cuda_surveyed || agent->exiting || count_devices(runtime, &count))
 		return;
 	cuda_surveyed = true;
-	tools_finish_before_destructors_of((uint64_t)cupti.cuStreamIsCapturing);
 	for (int ordinal = 0; ordinal < count; ordinal++)
 		add_device(runtime, ordinal);
 	FOR_EACH (kind, dumped_kinds, ARRAY_SIZE(dumped_kinds)) {
@@ -117,6 +126,8 @@ static void survey(struct runtime *runtime)
 		cupti.cuptiActivityDisable(*kind);
 	}
 	cupti.cuptiActivityFlushAll(0);
+	// Last, as it waits if the program has started CUDA from a constructor.
+	finish_tools_before_library_of(cupti.cuStreamIsCapturing);
 }
 
 static void look(struct runtime *runtime)
