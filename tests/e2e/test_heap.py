@@ -261,7 +261,7 @@ def test_a_command_a_tree_and_a_name(
 def test_a_command_is_not_charged_for_the_agent(cli: Cli, tmp_path: Path) -> None:
     file = tmp_path / "heap.pb.gz"
     cli.ok("heap", "-o", file, "--", "true")
-    assert values(cli, file, "alloc_objects") == {}
+    assert [each["total"] for each in cli.json("report", file)["types"][:4]] == [0] * 4
 
 
 def test_each_glibc(cli: Cli, glibc: Glibc, tmp_path: Path) -> None:
