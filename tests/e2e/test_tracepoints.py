@@ -16,6 +16,7 @@ from support.traces import kinds, read_back
 from support.workspace import Workspace
 
 KILL = "syscalls:sys_enter_kill"
+FIRST_PID_NAMESPACE = 0xEFFFFFFC  # The one in whose numbers a tracepoint gives ids.
 
 
 @pytest.fixture
@@ -91,7 +92,9 @@ def test_a_command_and_its_children(tracer: Cli) -> None:
     result = tracer.run("trace", *words, "--", "sh", "-c", "/bin/true; exit 3")
     (event,) = map(json.loads, result.stderr.splitlines())
     assert result.returncode == 3 and event["tool"] == "kernel"
-    assert (event["fields"]["filename"], event["fields"]["pid"]) == ("/bin/true", event["pid"])
+    assert (event["fields"]["filename"], event["fields"]["tid"]) == ("/bin/true", event["pid"])
+    if Path("/proc/self/ns/pid").stat().st_ino == FIRST_PID_NAMESPACE:
+        assert event["fields"]["pid"] == event["pid"]
 
 
 def test_refusals(tracer: Cli, start: Start, program: Path) -> None:
