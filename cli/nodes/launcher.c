@@ -297,7 +297,8 @@ void launcher_start(const struct launcher *launcher, const char *order, struct c
 		add_each(&words, "env");
 		ADD(&words, "LATEATTACH_JOB=%s", launcher->job ?: "");
 		add_each(&words, "/bin/sh -c");
-		ADD(&words, "%s \"$@\"", launcher->name);
+		// A node may answer on either stream.
+		ADD(&words, "exec 2>&1; %s \"$@\"", launcher->name);
 		add_each(&words, "sh");
 	}
 	ADD(&words, "%s", program);

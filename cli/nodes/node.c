@@ -203,10 +203,21 @@ static int supervise(struct relay *relay, command_runner *run)
 	return child_finish(&relay->worker, PARTING_MS);
 }
 
+// Open MPI gives its tasks a terminal for output, which cuts envelopes anywhere, and then mixes the
+// pieces with other nodes'. For errors it gives a pipe.
+static void prefer_a_pipe(void)
+{
+	struct stat errors;
+	if (isatty(STDOUT_FILENO) && fstat(STDERR_FILENO, &errors) == 0 && S_ISFIFO(errors.st_mode))
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
 int node_run(const char *word, command_runner *run)
 {
 	struct order order;
 	bool is_understood = order_read(word, latt_version(), &order);
+	if (is_understood && order.is_own_launcher)
+		prefer_a_pipe();
 	struct relay relay = { &order, .input = is_understood ? STDIN_FILENO : -1,
 			       .signals = open_signals(), .worker = { 0, -1, -1, -1 } };
 	if (getrandom(&relay.header.sender, sizeof(relay.header.sender), 0) < 0)
