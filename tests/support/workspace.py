@@ -5,7 +5,7 @@ import hashlib
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -21,6 +21,16 @@ PROGRAMS = "LATEATTACH_PROGRAMS"
 def headers_digest() -> str:
     headers = sorted([*TARGETS.rglob("*.h"), *ROOT.glob("*/include/lateattach/*.h")])
     return hashlib.sha1(b"".join(header.read_bytes() for header in headers)).hexdigest()
+
+
+def sources_among(flags: Iterable[str]) -> list[bytes]:
+    """The text of the sources and scripts that flags name, alone or after an equals sign."""
+    paths = (Path(str(flag).rpartition("=")[2]) for flag in flags)
+    return [path.read_bytes() for path in paths if is_source(path)]
+
+
+def is_source(path: Path) -> bool:
+    return path.suffix in (".c", ".cc", ".S", ".h", ".map", ".ld") and path.is_file()
 
 
 class Workspace:
@@ -39,9 +49,9 @@ class Workspace:
         )
 
     def program(self, source: str, *flags: str, cc: str = "cc", name: str = "") -> Path:
-        """Compiles tests/targets/SOURCE, or SOURCE.c, once for each set of flags."""
+        """Compiles tests/targets/SOURCE, or SOURCE.c, once for each set of flags and sources."""
         file = TARGETS / (source if Path(source).suffix else f"{source}.c")
-        inputs = file, file.read_bytes(), headers_digest(), flags, cc
+        inputs = file, file.read_bytes(), headers_digest(), flags, sources_among(flags), cc
         key = hashlib.sha1(repr(inputs).encode()).hexdigest()[:8]
         with self.shared(key) as directory:
             output = directory / (name or file.stem)
