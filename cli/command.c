@@ -6,9 +6,8 @@
 
 #include "cli/options.h"
 #include "cli/trace/format.h"
+#include "libattach/base/clock.h"
 #include "proto/macros.h"
-
-#define DEFAULT_TIMEOUT_MS 5000
 
 // The option that stands for a process id, if one was given.
 static const char *selector_of(const struct command *command)

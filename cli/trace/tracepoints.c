@@ -1,7 +1,6 @@
 #include "cli/trace/tracepoints.h"
 
 #include <dirent.h>
-#include <linux/perf_event.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -13,12 +12,12 @@
 
 #include "cli/trace/tracefs.h"
 #include "daemon/service/method.h"
+#include "libattach/base/perf.h"
 #include "libattach/base/scope.h"
 
 #define RING_SIZE ((size_t)512 << 10) // What an ordinary user may lock, for each CPU.
 #define TICK_NS (50 * NS_PER_MS)
 #define MAX_LISTINGS 8
-#define FORMAT_LOST (1U << 4) // From Linux 6.0.
 
 // As sample_type has it. The tracepoint's record follows.
 struct __attribute__((packed)) sample {
@@ -79,7 +78,7 @@ static int open_event(const struct tracepoints *all, uint32_t id, pid_t tid, int
 		// Without the period, a tracepoint that counts nanoseconds gives a sample for each.
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
 			       PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW,
-		.read_format = all->on_old_kernel ? 0 : FORMAT_LOST,
+		.read_format = all->on_old_kernel ? 0 : PERF_READ_LOST,
 		.disabled = 1,
 		.inherit = 1,
 		.inherit_thread = !all->follows && !all->on_old_kernel,
@@ -88,7 +87,7 @@ static int open_event(const struct tracepoints *all, uint32_t id, pid_t tid, int
 		.watermark = 1,
 		.wakeup_watermark = RING_SIZE / 4,
 	};
-	return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return perf_open(&attributes, tid, cpu);
 }
 
 // Returns an errno value.
@@ -225,13 +224,6 @@ void tracepoints_destroy(struct tracepoints *all)
 	free(all);
 }
 
-static void copy_out(const struct ring *ring, void *ret, size_t size)
-{
-	const char *data = (const char *)ring->page + ring->page->data_offset;
-	size_t at = ring->page->data_tail % RING_SIZE, first = LESSER(size, RING_SIZE - at);
-	memcpy(mempcpy(ret, data + at, first), data, size - first);
-}
-
 // A record that is no sample has no time, and comes at once.
 static struct ring *earliest_ring(struct tracepoints *all, int64_t *time_ns_ret)
 {
@@ -241,7 +233,7 @@ static struct ring *earliest_ring(struct tracepoints *all, int64_t *time_ns_ret)
 					   ring->page->data_tail)
 			continue;
 		struct sample sample;
-		copy_out(ring, &sample, sizeof(sample));
+		perf_ring_copy(ring->page, ring->page->data_tail, sizeof(sample), &sample);
 		int64_t time_ns = sample.header.type == PERF_RECORD_SAMPLE ? (int64_t)sample.time_ns
 									   : LATT_UNKNOWN;
 		if (!earliest || time_ns < *time_ns_ret) {
@@ -292,8 +284,8 @@ static bool make_event(struct tracepoints *all, struct ring *ring, const struct 
 static bool take_record(struct tracepoints *all, struct ring *ring)
 {
 	struct perf_event_header header;
-	copy_out(ring, &header, sizeof(header));
-	copy_out(ring, all->record, header.size);
+	perf_ring_copy(ring->page, ring->page->data_tail, sizeof(header), &header);
+	perf_ring_copy(ring->page, ring->page->data_tail, header.size, all->record);
 	__atomic_store_n(&ring->page->data_tail, ring->page->data_tail + header.size,
 			 __ATOMIC_RELEASE);
 	if (header.type == PERF_RECORD_SAMPLE)

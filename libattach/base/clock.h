@@ -7,6 +7,9 @@
 
 #include "proto/macros.h"
 
+// How long a call waits for a target, unless its caller says.
+#define DEFAULT_TIMEOUT_MS 5000
+
 int64_t clock_now_ns(void);
 int64_t clock_calendar_ns(void);	// Since 1970.
 int64_t clock_read_ns(clockid_t clock); // 0 if it is that of a thread that has gone.

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "libattach/base/clock.h"
 #include "proto/macros.h"
 
 #define MAX_OPTS_SIZE 4096

@@ -3,8 +3,6 @@
 
 #include "libattach/base/error.h"
 
-#define DEFAULT_TIMEOUT_MS 5000
-
 // Copies what both sides know of, and zeroes the rest. `given` may be NULL.
 struct latt_error *opts_copy(const void *given, void *ret, size_t size);
 

@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "libattach/arch/arch.h"
 #include "libattach/base/array.h"
 #include "libattach/base/file.h"
+#include "libattach/base/perf.h"
 #include "libattach/base/scope.h"
 #include "libattach/probes/libbpf.h"
 #include "libattach/probes/multi_link.h"
@@ -67,8 +66,7 @@ static int link_perf_event(struct perf_event_attr *attributes, const struct latt
 	attributes->size = sizeof(*attributes);
 	attributes->sample_period = 1;
 	attributes->disabled = 1;
-	AUTO_CLOSE int event =
-		(int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int event = perf_open(attributes, tid, PERF_ANY_CPU);
 	if (event < 0)
 		return -1;
 	// The number could have gone to another's thread.

@@ -11,10 +11,9 @@
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"
 #include "libattach/base/thread.h"
+#include "libattach/profile/pieces.h"
 #include "libattach/profile/source.h"
 #include "libattach/trace/sample.h"
-#include "profile/filter.h"
-#include "profile/formats.h"
 
 #define DEFAULT_FREQUENCY 99 // Not in step with a program's timers.
 #define MAX_FREQUENCY 10000
@@ -33,21 +32,8 @@ struct profiler {
 	_Atomic bool has_finished; // From then on the recording is the caller's.
 	bool has_exited, gave_last_piece;
 
-	struct latt_event event;
-	char *text; // The event's.
+	struct pieces pieces;
 };
-
-static char *cut_piece(struct profiler *profiler)
-{
-	struct profile *whole = profiler->recording.profile;
-	AUTO_PROFILE struct profile *piece = profile_filter(whole, &(struct profile_filter){ 0 });
-	char *text = piece ? profile_pack(piece) : NULL;
-	if (text)
-		profile_clear(whole);
-	else
-		whole->fault = whole->fault ?: "out of memory";
-	return text;
-}
 
 // Returns false once it is time to finish.
 static bool pause_for(struct profiler *profiler, int64_t duration_ns)
@@ -70,7 +56,7 @@ static void *record(void *context)
 		bool is_due = duration_ns / PIECE_EVERY_NS != profile->duration_ns / PIECE_EVERY_NS;
 		profile->duration_ns = duration_ns;
 		if (goes_on && is_due && !profiler->piece) {
-			profiler->piece = cut_piece(profiler);
+			profiler->piece = piece_pack(piece_cut(profile), profile);
 			eventfd_write(profiler->stream.fd, 1);
 		}
 	}
@@ -80,37 +66,24 @@ static void *record(void *context)
 	return NULL;
 }
 
-static struct latt_event *begin_event(struct profiler *profiler, enum latt_event_kind kind)
-{
-	profiler->event = (struct latt_event){ kind, .time_ns = clock_now_ns(),
-					       .seq = profiler->event.seq + 1,
-					       .pid = profiler->recording.process->pid };
-	return &profiler->event;
-}
-
 static const struct latt_event *next(struct latt_attachment *stream)
 {
 	struct profiler *profiler = (struct profiler *)stream;
 	eventfd_read(stream->fd, &(eventfd_t){ 0 });
 	bool has_finished = profiler->has_finished;
-	free(profiler->text);
-	profiler->text = atomic_exchange(&profiler->piece, NULL);
-	if (!profiler->text && has_finished && !profiler->gave_last_piece) {
+	struct profile *whole = profiler->recording.profile;
+	pid_t pid = profiler->recording.process->pid;
+	char *text = atomic_exchange(&profiler->piece, NULL);
+	if (!text && has_finished && !profiler->gave_last_piece) {
 		profiler->gave_last_piece = true;
-		profiler->text = cut_piece(profiler);
+		text = piece_pack(piece_cut(whole), whole);
 	}
-	if (profiler->text) {
-		begin_event(profiler, LATT_EVENT_PROFILE)->profile.pprof = profiler->text;
-		return &profiler->event;
-	}
+	if (text)
+		return pieces_give(&profiler->pieces, pid, text, 0);
 	if (!has_finished || stream->ended)
 		return NULL;
 	stream->ended = true;
-	if (!profiler->has_exited)
-		return NULL;
-	struct latt_event *event = begin_event(profiler, LATT_EVENT_PROCESS_EXIT);
-	event->process_exit.status = event->process_exit.signal = LATT_UNKNOWN;
-	return event;
+	return profiler->has_exited ? pieces_give_exit(&profiler->pieces, pid) : NULL;
 }
 
 static void stop(struct latt_attachment *stream)
@@ -126,7 +99,7 @@ static void destroy(struct profiler *profiler)
 	close_if_open(&profiler->stream.fd);
 	close_if_open(&profiler->quit);
 	free(profiler->piece);
-	free(profiler->text);
+	pieces_deinit(&profiler->pieces);
 	free(profiler);
 }
 

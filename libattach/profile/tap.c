@@ -1,13 +1,12 @@
 #include "libattach/profile/tap.h"
 
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
 
 #include "libattach/base/array.h"
 #include "libattach/base/clock.h"
+#include "libattach/base/perf.h"
 #include "libattach/base/scope.h"
 #include "libattach/base/thread.h"
 #include "libattach/process/tasks.h"
@@ -22,7 +21,6 @@
 #define LISTING_PASSES 8
 #define SHORTEST_QUICK_PERIOD_NS NS_PER_MS
 #define MAX_QUICK_THREADS 64
-#define FORMAT_LOST (1 << 4) // PERF_FORMAT_LOST, from Linux 6.0.
 
 struct tap_ring {
 	int fd; // -1 for a CPU that is offline.
@@ -46,12 +44,6 @@ static struct perf_event_attr attributes_for(uint64_t config)
 					 .clockid = CLOCK_MONOTONIC };
 }
 
-static int open_event(struct perf_event_attr *attributes, pid_t tid, size_t cpu)
-{
-	return (int)syscall(SYS_perf_event_open, attributes, tid, (int)cpu, -1,
-			    PERF_FLAG_FD_CLOEXEC);
-}
-
 static void close_rings(struct tap *tap)
 {
 	FOR_EACH (ring, tap->rings, tap->cpu_count) {
@@ -69,7 +61,7 @@ static struct latt_error *open_rings(struct tap *tap)
 	struct perf_event_attr idle = attributes_for(PERF_COUNT_SW_DUMMY);
 	for (size_t cpu = 0; cpu < tap->cpu_count; cpu++) {
 		struct tap_ring *ring = &tap->rings[cpu];
-		ring->fd = open_event(&idle, 0, cpu);
+		ring->fd = perf_open(&idle, 0, (int)cpu);
 		if (ring->fd < 0 && errno == ENODEV)
 			continue;
 		if (ring->fd < 0)
@@ -123,17 +115,17 @@ static int open_sampling_event(struct tap *tap, pid_t tid, size_t cpu)
 	struct perf_event_attr attributes = sampling_attributes(tap, tap->period_ns);
 	attributes.task = attributes.mmap = attributes.mmap2 = 1;
 	attributes.comm = attributes.comm_exec = 1;
-	attributes.read_format = FORMAT_LOST;
-	int fd = open_event(&attributes, tid, cpu);
+	attributes.read_format = PERF_READ_LOST;
+	int fd = perf_open(&attributes, tid, (int)cpu);
 	if (fd < 0 && errno == EINVAL) {
 		attributes.read_format = 0;
-		fd = open_event(&attributes, tid, cpu);
+		fd = perf_open(&attributes, tid, (int)cpu);
 	}
 	if (fd >= 0 || errno != EACCES || tap->event_count)
 		return fd;
 	// An ordinary user may be allowed only the moments at which a thread is in its own code.
 	attributes.exclude_kernel = tap->excludes_kernel = true;
-	return open_event(&attributes, tid, cpu);
+	return perf_open(&attributes, tid, (int)cpu);
 }
 
 static void close_events(struct tap *tap, size_t kept)
@@ -184,7 +176,8 @@ void tap_quicken(struct tap *tap, const struct latt_process *process, pid_t tid)
 		return;
 	struct perf_event_attr attributes = sampling_attributes(tap, period_ns);
 	for (size_t cpu = 0; cpu < tap->cpu_count; cpu++) {
-		AUTO_CLOSE int fd = tap->rings[cpu].page ? open_event(&attributes, tid, cpu) : -1;
+		AUTO_CLOSE int fd =
+			tap->rings[cpu].page ? perf_open(&attributes, tid, (int)cpu) : -1;
 		// The id may have passed to a thread of another process.
 		if (fd < 0 || !task_has_memory(process, tid) ||
 		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, tap->rings[cpu].fd) < 0)
@@ -227,25 +220,17 @@ static struct latt_error *add_threads(struct tap *tap, const struct latt_process
 	return known ? NULL : process_gone_error(process);
 }
 
-static void copy_out(const struct tap *tap, const struct tap_ring *ring, uint64_t position,
-		     void *buffer, size_t size)
-{
-	const char *data = (const char *)ring->page + CPU_PAGE_SIZE;
-	size_t offset = position % tap->ring_size, first = LESSER(size, tap->ring_size - offset);
-	memcpy(mempcpy(buffer, data + offset, first), data, size - first);
-}
-
 // A sample ends with the number of bytes of its stack that are real. Only those are kept.
 static struct tap_record *copy_record(const struct tap *tap, size_t cpu, uint64_t position,
 				      struct perf_event_header header)
 {
-	const struct tap_ring *ring = &tap->rings[cpu];
+	const struct perf_event_mmap_page *page = tap->rings[cpu].page;
 	uint64_t end = position + header.size, real = 0;
 	size_t size = header.size - sizeof(header);
 	bool is_sample = header.type == PERF_RECORD_SAMPLE;
 	bool has_stack = is_sample && size > sizeof(struct tap_sample);
 	if (has_stack) {
-		copy_out(tap, ring, end - sizeof(real), &real, sizeof(real));
+		perf_ring_copy(page, end - sizeof(real), sizeof(real), &real);
 		size = sizeof(struct tap_sample) + LESSER(real, size - sizeof(struct tap_sample));
 	}
 	struct tap_record *record =
@@ -253,11 +238,11 @@ static struct tap_record *copy_record(const struct tap *tap, size_t cpu, uint64_
 	if (!record)
 		return NULL;
 	struct trailer trailer;
-	copy_out(tap, ring, is_sample ? position + sizeof(header) : end - sizeof(trailer), &trailer,
-		 sizeof(trailer));
+	perf_ring_copy(page, is_sample ? position + sizeof(header) : end - sizeof(trailer),
+		       sizeof(trailer), &trailer);
 	header.size = (uint16_t)(sizeof(header) + size);
 	*record = (struct tap_record){ (int64_t)trailer.time_ns, trailer.event, cpu, header };
-	copy_out(tap, ring, position + sizeof(header), record->body, size);
+	perf_ring_copy(page, position + sizeof(header), size, record->body);
 	if (is_sample)
 		((struct tap_sample *)record->body)->stack_size =
 			has_stack ? size - sizeof(struct tap_sample) : 0;
@@ -270,11 +255,11 @@ static void drain_ring(struct tap *tap, size_t cpu)
 	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
 	struct perf_event_header header;
 	for (uint64_t position = page->data_tail; position < head; position += header.size) {
-		copy_out(tap, &tap->rings[cpu], position, &header, sizeof(header));
+		perf_ring_copy(page, position, sizeof(header), &header);
 		if (header.type == PERF_RECORD_LOST) {
 			uint64_t event_and_count[2];
-			copy_out(tap, &tap->rings[cpu], position + sizeof(header), event_and_count,
-				 sizeof(event_and_count));
+			perf_ring_copy(page, position + sizeof(header), sizeof(event_and_count),
+				       event_and_count);
 			tap->overflowed += (int64_t)event_and_count[1];
 			tap->lost += (int64_t)event_and_count[1];
 			continue;

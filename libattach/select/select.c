@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "libattach/base/clock.h"
 #include "libattach/base/file.h"
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"

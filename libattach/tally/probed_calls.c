@@ -10,10 +10,9 @@
 #include "libattach/base/scope.h"
 #include "libattach/probes/libbpf.h"
 #include "libattach/process/tasks.h"
+#include "libattach/profile/pieces.h"
 #include "libattach/profile/space.h"
 #include "libattach/tally/call_probes.h"
-#include "profile/filter.h"
-#include "profile/formats.h"
 #include "proto/macros.h"
 
 #define LOOK_EVERY_NS (50 * NS_PER_MS)
@@ -55,8 +54,7 @@ struct probed_calls {
 	pid_t *elders;	 // Children from before we came.
 	int64_t untimed; // Of the members that have gone.
 
-	struct latt_event event;
-	char *text; // The event's.
+	struct pieces pieces;
 	uint32_t frames[PROFILE_MAX_DEPTH];
 };
 
@@ -241,15 +239,7 @@ static void note_gaps(struct probed_calls *calls)
 		profile_add_note(calls->profile, note);
 }
 
-static struct latt_event *begin_event(struct probed_calls *calls, enum latt_event_kind kind)
-{
-	calls->event =
-		(struct latt_event){ kind, .time_ns = clock_now_ns(), .seq = calls->event.seq + 1,
-				     .pid = calls->images.process->pid };
-	return &calls->event;
-}
-
-static const struct latt_event *cut_piece(struct probed_calls *calls)
+static const struct latt_event *look_and_give(struct probed_calls *calls)
 {
 	calls->has_exited = process_has_exited(calls->images.process);
 	calls->gave_last_piece = calls->is_stopping || calls->has_exited || calls->profile->fault;
@@ -263,16 +253,8 @@ static const struct latt_event *cut_piece(struct probed_calls *calls)
 		note_gaps(calls);
 	calls->profile->duration_ns = clock_now_ns() - calls->start_ns;
 	calls->profile->time_ns = clock_calendar_ns() - calls->profile->duration_ns;
-	AUTO_PROFILE struct profile *piece =
-		profile_filter(calls->profile, &(struct profile_filter){ 0 });
-	calls->text = piece ? profile_pack(piece) : NULL;
-	profile_clear(calls->profile);
-	if (!calls->text) {
-		calls->profile->fault = calls->profile->fault ?: "out of memory";
-		return NULL;
-	}
-	begin_event(calls, LATT_EVENT_PROFILE)->profile.pprof = calls->text;
-	return &calls->event;
+	return pieces_give(&calls->pieces, calls->images.process->pid,
+			   piece_pack(piece_cut(calls->profile), calls->profile), 0);
 }
 
 static void set_timer(const struct probed_calls *calls, long delay_ns)
@@ -284,22 +266,16 @@ static void set_timer(const struct probed_calls *calls, long delay_ns)
 static const struct latt_event *next(struct latt_attachment *stream)
 {
 	struct probed_calls *calls = (struct probed_calls *)stream;
-	free(calls->text);
-	calls->text = NULL;
 	if (!calls->gave_last_piece) {
 		if (read(stream->fd, &(uint64_t){ 0 }, sizeof(uint64_t)) < 0)
 			return NULL;
-		const struct latt_event *piece = cut_piece(calls);
+		const struct latt_event *piece = look_and_give(calls);
 		set_timer(calls, LOOK_EVERY_NS);
 		return piece;
 	}
 	bool tells_exit = calls->has_exited && !stream->ended;
 	stream->ended = true;
-	if (!tells_exit)
-		return NULL;
-	struct latt_event *event = begin_event(calls, LATT_EVENT_PROCESS_EXIT);
-	event->process_exit.status = event->process_exit.signal = LATT_UNKNOWN;
-	return event;
+	return tells_exit ? pieces_give_exit(&calls->pieces, calls->images.process->pid) : NULL;
 }
 
 static void stop(struct latt_attachment *stream)
@@ -328,7 +304,7 @@ static struct latt_error *close_stream(struct latt_attachment *stream)
 	close_if_open(&stream->fd);
 	free((void *)calls->members);
 	free(calls->elders);
-	free(calls->text);
+	pieces_deinit(&calls->pieces);
 	free(calls);
 	return error;
 }

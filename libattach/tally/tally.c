@@ -9,10 +9,9 @@
 #include "libattach/base/clock.h"
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"
+#include "libattach/profile/pieces.h"
 #include "libattach/tally/probed_calls.h"
 #include "libattach/tally/subject.h"
-#include "profile/filter.h"
-#include "profile/formats.h"
 #include "proto/macros.h"
 
 #define FORMAT_VERSION 1
@@ -38,10 +37,9 @@ struct tally {
 	size_t account_count;
 	struct account *accounts;
 
-	struct latt_event event;
-	char *text; // The event's.
-	struct latt_event
-		ending; // A process's, which follows its last piece. Its kind is 0 for none.
+	struct pieces pieces;
+	// A process's, which follows its last piece. Its kind is 0 for none.
+	struct latt_event ending;
 };
 
 static struct account *find_account(struct tally *tally, int64_t pid, bool create)
@@ -97,22 +95,15 @@ static void add_notes(const struct tally *tally, const struct account *account,
 			 pid, growth, GREATER(growth - tracked, 0));
 }
 
-static struct latt_event *begin_event(struct tally *tally, struct latt_event event)
-{
-	event.seq = tally->event.seq + 1;
-	tally->event = event;
-	return &tally->event;
-}
-
 // A snapshot has every value. Other pieces have what has changed, and are added up.
-static const struct latt_event *cut_piece(struct tally *tally, struct account *account,
-					  int64_t snapshot, bool with_notes)
+static const struct latt_event *give_account(struct tally *tally, struct account *account,
+					     int64_t snapshot, bool with_notes)
 {
 	struct profile *whole = tally->profile;
 	ledger_write(&account->ledger, !snapshot);
 	whole->duration_ns = GREATER(account->duration_ns, 0);
 	whole->time_ns = GREATER(clock_calendar_ns() - whole->duration_ns, 0);
-	AUTO_PROFILE struct profile *piece = profile_filter(whole, &(struct profile_filter){ 0 });
+	struct profile *piece = piece_cut(whole);
 	if (piece) {
 		size_t growth = profile_find_type(piece, PROFILE_GROWTH);
 		if (snapshot || tally->wants_snapshot)
@@ -121,17 +112,8 @@ static const struct latt_event *cut_piece(struct tally *tally, struct account *a
 			profile_remove_type(piece, growth);
 		if (with_notes)
 			add_notes(tally, account, piece);
-		tally->text = profile_pack(piece);
 	}
-	profile_clear(whole);
-	if (!tally->text) {
-		whole->fault = whole->fault ?: "out of memory";
-		return NULL;
-	}
-	return begin_event(tally,
-			   (struct latt_event){ LATT_EVENT_PROFILE, .time_ns = clock_now_ns(),
-						.pid = account->ledger.pid,
-						.profile = { tally->text, snapshot } });
+	return pieces_give(&tally->pieces, account->ledger.pid, piece_pack(piece, whole), snapshot);
 }
 
 static const struct latt_event *settle(struct tally *tally, struct account *account)
@@ -142,7 +124,7 @@ static const struct latt_event *settle(struct tally *tally, struct account *acco
 			 "missing",
 			 account->ledger.pid);
 	profile_add_lost(tally->profile, GREATER(account->dropped, 0));
-	const struct latt_event *piece = cut_piece(tally, account, 0, true);
+	const struct latt_event *piece = give_account(tally, account, 0, true);
 	ledger_deinit(&account->ledger);
 	*account = tally->accounts[--tally->account_count];
 	return piece;
@@ -171,8 +153,8 @@ static const struct latt_event *take_report(struct tally *tally, struct account 
 		return settle(tally, account);
 	int64_t snapshot = record_number(report, "snapshot");
 	if (tally->subject->labels != LABELS_OF_BLOCKS || snapshot <= 0)
-		return tally->wants_snapshot ? NULL : cut_piece(tally, account, 0, false);
-	return cut_piece(tally, account, snapshot, true);
+		return tally->wants_snapshot ? NULL : give_account(tally, account, 0, false);
+	return give_account(tally, account, snapshot, true);
 }
 
 static const struct latt_event *take(struct tally *tally, const struct latt_event *event)
@@ -202,15 +184,13 @@ static const struct latt_event *take(struct tally *tally, const struct latt_even
 static const struct latt_event *next(struct latt_attachment *stream)
 {
 	struct tally *tally = (struct tally *)stream;
-	free(tally->text);
-	tally->text = NULL;
 	for (const struct latt_event *event, *piece = NULL;; piece = take(tally, event)) {
 		if (piece)
 			return piece;
 		if (tally->ending.kind) {
-			begin_event(tally, tally->ending);
+			event = pieces_give_event(&tally->pieces, tally->ending);
 			tally->ending.kind = 0;
-			return &tally->event;
+			return event;
 		}
 		if (tally->profile->fault)
 			latt_attachment_stop(tally->inner);
@@ -221,7 +201,7 @@ static const struct latt_event *next(struct latt_attachment *stream)
 		return NULL;
 	while (tally->account_count)
 		if (settle(tally, tally->accounts))
-			return &tally->event;
+			return &tally->pieces.event;
 	stream->ended = true;
 	return NULL;
 }
@@ -249,7 +229,7 @@ static struct latt_error *close_stream(struct latt_attachment *stream)
 	profile_destroy(tally->profile);
 	free(tally->accounts);
 	free(tally->chosen);
-	free(tally->text);
+	pieces_deinit(&tally->pieces);
 	free(tally);
 	return error;
 }

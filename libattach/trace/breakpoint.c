@@ -2,13 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
+#include "libattach/base/perf.h"
 #include "libattach/base/scope.h"
 #include "libattach/core/sys.h"
 #include "libattach/process/tasks.h"
@@ -48,8 +47,7 @@ bool breakpoint_init(struct breakpoint *breakpoint, const struct latt_process *p
 	if (!breakpoint->signal)
 		return false;
 	struct perf_event_attr attributes = attributes_for(process->program_headers);
-	AUTO_CLOSE int fd =
-		(int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int fd = perf_open(&attributes, tid, PERF_ANY_CPU);
 	if (fd < 0 || fcntl(fd, F_SETSIG, breakpoint->signal) < 0 ||
 	    fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, tid }) < 0 ||
 	    fcntl(fd, F_SETFL, O_ASYNC) < 0)

@@ -1,10 +1,9 @@
 #include "libattach/trace/sample.h"
 
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
+#include "libattach/base/perf.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
 
@@ -37,7 +36,7 @@ static int open_event(pid_t tid, bool exclude_kernel)
 		.sample_regs_user = ARCH_SAMPLE_MASK,
 		.sample_stack_user = STACK_SIZE,
 	};
-	return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return perf_open(&attributes, tid, PERF_ANY_CPU);
 }
 
 bool sampler_init(struct sampler *sampler, const struct latt_process *process, pid_t tid)
