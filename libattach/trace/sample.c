@@ -1,5 +1,6 @@
 #include "libattach/trace/sample.h"
 
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
@@ -13,13 +14,14 @@
 #define RING_SIZE (CPU_PAGE_SIZE + DATA_SIZE)
 #define PERIOD_NS 50000
 
+// The kernel gives a stack no more room than is left of the address space, so the record is shorter
+// for a main thread without ASLR.
 struct record {
 	struct perf_event_header header;
 	uint64_t abi;
 	uint64_t registers[ARCH_SAMPLE_REGISTERS];
 	uint64_t room;
-	char stack[STACK_SIZE];
-	uint64_t stack_size;
+	char stack[]; // `room` bytes, and then the number of them that are real.
 };
 
 static int open_event(pid_t tid, bool exclude_kernel)
@@ -69,12 +71,14 @@ bool sampler_read(const struct sampler *sampler, struct sample *ret)
 {
 	const struct perf_event_mmap_page *page = sampler->ring;
 	const struct record *record = (const void *)((const char *)page + CPU_PAGE_SIZE);
-	if (__atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE) < sizeof(*record) ||
-	    record->header.type != PERF_RECORD_SAMPLE || record->header.size != sizeof(*record) ||
-	    record->abi != PERF_SAMPLE_REGS_ABI_64)
+	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), real = 0;
+	if (head < sizeof(*record) || record->header.type != PERF_RECORD_SAMPLE ||
+	    record->abi != PERF_SAMPLE_REGS_ABI_64 || record->room > STACK_SIZE)
 		return false;
+	if (record->room)
+		memcpy(&real, record->stack + record->room, sizeof(real));
 	arch_registers_from_sample(record->registers, &ret->registers);
 	ret->stack = record->stack;
-	ret->stack_size = record->stack_size;
+	ret->stack_size = real;
 	return true;
 }
