@@ -14,7 +14,7 @@ static int compare_ranked(const void *a, const void *b)
 	const struct ranked *left = a, *right = b;
 	if (left->value != right->value)
 		return left->value < right->value ? 1 : -1;
-	return (left->stack > right->stack) - (left->stack < right->stack);
+	return COMPARE(left->stack, right->stack);
 }
 
 static struct json_object *text_or_null(const struct profile *profile, uint32_t text)

@@ -260,7 +260,7 @@ static int compare_bindings(const void *a, const void *b)
 	const struct latt_binding *first = *(const struct latt_binding *const *)a;
 	const struct latt_binding *second = *(const struct latt_binding *const *)b;
 	int order = strcmp(first->name, second->name);
-	return order ? order : (first->slot > second->slot) - (first->slot < second->slot);
+	return order ? order : COMPARE(first->slot, second->slot);
 }
 
 static void read_bindings(struct study *study)

@@ -120,7 +120,7 @@ static int compare_claims(const void *a, const void *b)
 	const struct claim *first = a, *second = b;
 	if (first->start != second->start)
 		return first->start < second->start ? -1 : 1;
-	return (first->use > second->use) - (first->use < second->use);
+	return COMPARE(first->use, second->use);
 }
 
 static void make_claims(struct accounts *accounts)

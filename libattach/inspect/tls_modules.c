@@ -25,7 +25,7 @@ static int compare_ids(const void *left, const void *right)
 {
 	int64_t a = (*(const struct latt_tls_module *const *)left)->id;
 	int64_t b = (*(const struct latt_tls_module *const *)right)->id;
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 static void list_modules(struct tls_walk *walk)

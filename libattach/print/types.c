@@ -206,7 +206,7 @@ struct known_type {
 static int compare_dies(const void *a, const void *b)
 {
 	const struct known_type *left = a, *right = b;
-	return (left->die > right->die) - (left->die < right->die);
+	return COMPARE(left->die, right->die);
 }
 
 static const struct type *convert(struct printing *printing, struct module *module, Dwarf_Die *die,

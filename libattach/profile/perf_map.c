@@ -70,7 +70,7 @@ static bool read_chunk(struct perf_map *map)
 static int compare_starts(const void *a, const void *b)
 {
 	const struct perf_map_entry *left = a, *right = b;
-	return (left->start > right->start) - (left->start < right->start);
+	return COMPARE(left->start, right->start);
 }
 
 void perf_map_update(struct perf_map *map, const struct latt_process *process)

@@ -96,10 +96,10 @@ void space_inherit(struct space *space, const struct space *parent)
 		append(space, *region);
 }
 
-static bool overlaps_any(const struct library *libraries, size_t count, const struct library *new)
+static bool overlaps_any(const struct library *libraries, size_t count, const struct library *other)
 {
 	FOR_EACH (library, libraries, count)
-		if (library->start < new->end &&new->start < library->end)
+		if (library->start < other->end && other->start < library->end)
 			return true;
 	return false;
 }

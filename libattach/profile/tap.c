@@ -362,7 +362,7 @@ static int compare_times(const void *a, const void *b)
 {
 	int64_t left = (*(struct tap_record *const *)a)->time_ns;
 	int64_t right = (*(struct tap_record *const *)b)->time_ns;
-	return (left > right) - (left < right);
+	return COMPARE(left, right);
 }
 
 // A later record stays, since an earlier one may yet come from another CPU.

@@ -201,7 +201,7 @@ static int compare_places(const void *first, const void *second)
 	int64_t rank_a = a->origin->rank, rank_b = b->origin->rank;
 	return strverscmp(a->origin->job ?: "", b->origin->job ?: "")
 		       ?: strverscmp(a->origin->step ?: "", b->origin->step ?: "")
-		       ?: (rank_a > rank_b) - (rank_a < rank_b)
+		       ?: COMPARE(rank_a, rank_b)
 		       ?: a->pid - b->pid;
 }
 

@@ -44,7 +44,7 @@ static void add_ranges(struct die_ranges *list, Dwarf_Die *die)
 static int compare_starts(const void *a, const void *b)
 {
 	const struct die_range *left = a, *right = b;
-	return (left->start > right->start) - (left->start < right->start);
+	return COMPARE(left->start, right->start);
 }
 
 static void put_in_order(struct die_ranges *list)
@@ -206,7 +206,7 @@ struct answer {
 static int compare_answers(const void *a, const void *b)
 {
 	const struct answer *left = a, *right = b;
-	return (left->address > right->address) - (left->address < right->address);
+	return COMPARE(left->address, right->address);
 }
 
 size_t source_recall(struct source_index *index, Dwarf *dwarf, uint64_t address,

@@ -44,7 +44,7 @@ static void add(struct filling *filling, const char *name, const GElf_Sym *entry
 static int compare_addresses(const void *a, const void *b)
 {
 	const struct symbol *left = a, *right = b;
-	return (left->address > right->address) - (left->address < right->address);
+	return COMPARE(left->address, right->address);
 }
 
 // A label with no size stands for its own address alone.
