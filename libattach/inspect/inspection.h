@@ -25,8 +25,9 @@ struct inspection {
 
 	struct latt_library *libraries; // One for each of the loader's, filled in on first use.
 	bool *library_is_described;
-	struct threads threads;		  // Empty unless threads or memory were asked for.
-	struct latt_thread *thread_views; // One for each of those.
+	struct threads threads; // Empty unless threads or memory were asked for.
+	struct latt_thread
+		*thread_views; // One for each of those; NULL unless threads were asked for.
 	size_t function_count;
 	struct function *functions;
 };

@@ -132,5 +132,6 @@ void inspect_keys(struct inspection *inspection)
 		inspection_note_gap(inspection, "keys",
 				    "those of a libc in the lost part of the link map are missing");
 	list_keys(&walk);
-	add_to_threads(&walk);
+	if (inspection->thread_views)
+		add_to_threads(&walk);
 }

@@ -123,7 +123,7 @@ void inspect_tls(struct inspection *inspection)
 			"modules may be missing: the link map was not whole and at rest");
 	struct page_cache cache;
 	process_cache_begin(loader->process, &cache);
-	if (inspection->threads.count)
+	if (inspection->thread_views)
 		add_to_threads(&walk);
 	process_cache_end(loader->process);
 	int64_t spare = tls_spare_static(&loader->process->reader, &loader->layout);

@@ -1,5 +1,6 @@
 """inspect as a person reads it, and text of the target's that a terminal would act on."""
 
+import itertools
 import json
 import os
 import re
@@ -100,6 +101,14 @@ def test_alike_threads_are_one_row(
     text = cli.ok("inspect", target.pid, "--only=threads")
     found = re.findall(r"^  (\d+) +\S+ +(\S+) ", text, re.MULTILINE)
     assert [" ".join(row) for row in found] == ["1 has_threads", *rows]
+
+
+def test_any_two_parts_go_together(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(workspace.program("inspect/has_threads", "-pthread")))
+    parts = "namespaces", "threads", "tls", "keys", "memory", "runtimes", "gpu", "tools"
+    for pair in itertools.combinations(parts, 2):
+        reply = cli.json("inspect", target.pid, "--only", ",".join(pair))
+        assert set(reply) == {"process", *pair, "incomplete"}
 
 
 def test_only_narrows_it(workspace: Workspace, cli: Cli, start: Start) -> None:
