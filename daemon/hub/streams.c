@@ -54,10 +54,11 @@ static struct json_object *hand_to_worker(struct hub *hub, struct hub_stream *st
 	stream->pid = stream->worker->target;
 	int64_t start_time = saved_start_time(stream->pid);
 	if (!start_time && !peer_has_exited(stream->worker->target_pidfd))
-		return reply_failure(LATT_ERROR_SYSTEM,
-				     "the daemon cannot read of process %d in /proc; try again, or "
-				     "raise its limits",
-				     stream->pid);
+		return reply_failure(
+			LATT_ERROR_SYSTEM,
+			"the daemon cannot read about process %d in /proc; try again, or "
+			"raise its limits",
+			stream->pid);
 	if (order->restore && start_time != stream->start_time)
 		return reply_failure(LATT_ERROR_NO_PROCESS, "process %d has exited", stream->pid);
 	stream->start_time = start_time;
@@ -211,8 +212,7 @@ void streams_abandon(struct worker *worker)
 		} else if (++stream->failures > MAX_FAILURES) {
 			journal(LOG_WARNING, &(struct journal_fields){ .target = stream->pid },
 				"giving up on stream %ld, whose workers keep dying; remove any "
-				"tools "
-				"of it with 'lateattach detach %d'",
+				"tools of it with 'lateattach detach %d'",
 				stream->id, stream->pid);
 			forget(hub, stream);
 		}

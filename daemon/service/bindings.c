@@ -22,13 +22,6 @@ static void add_binding(struct json_object *list, const struct latt_binding *bin
 		json_object_array_add(hidden, json_text(*path));
 }
 
-static void add_gaps(struct json_object *reply, const struct latt_gap *const *gaps, size_t count)
-{
-	struct json_object *list = json_add(reply, "incomplete", json_object_new_array());
-	FOR_EACH (gap, gaps, count)
-		reply_add_gap(list, (*gap)->part, (*gap)->reason);
-}
-
 struct json_object *method_bindings(struct call *call)
 {
 	struct latt_bindings *bindings;
@@ -46,7 +39,7 @@ struct json_object *method_bindings(struct call *call)
 		FOR_EACH (binding, (*library)->bindings, (*library)->binding_count)
 			add_binding(list, *binding);
 	}
-	add_gaps(reply, bindings->incomplete, bindings->incomplete_count);
+	reply_add_gaps(reply, bindings->incomplete, bindings->incomplete_count);
 	latt_bindings_destroy(bindings);
 	return reply;
 }
@@ -72,7 +65,7 @@ struct json_object *method_probes(struct call *call)
 		json_add(object, "semaphore", json_pointer(probe->semaphore));
 		json_add(object, "listeners", json_int(probe->listeners));
 	}
-	add_gaps(reply, probes->incomplete, probes->incomplete_count);
+	reply_add_gaps(reply, probes->incomplete, probes->incomplete_count);
 	latt_probes_destroy(probes);
 	return reply;
 }

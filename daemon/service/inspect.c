@@ -233,15 +233,12 @@ static struct json_object *json_from_snapshot(const struct latt_snapshot *snapsh
 	if (snapshot->core)
 		json_add(process, "core", json_text(snapshot->core));
 
-	struct json_object *gaps = json_object_new_array();
-	FOR_EACH (gap, snapshot->incomplete, snapshot->incomplete_count)
-		reply_add_gap(gaps, (*gap)->part, (*gap)->reason);
 	FOR_EACH (part, known_parts, ARRAY_SIZE(known_parts))
 		if (is_named(part, only) || !json_count(only))
 			json_add(reply, part->name, part->to_json(snapshot, parts));
 	if (snapshot->conflict_count)
 		json_add(reply, "conflicts", json_from_conflicts(snapshot));
-	json_add(reply, "incomplete", gaps);
+	reply_add_gaps(reply, snapshot->incomplete, snapshot->incomplete_count);
 	return reply;
 }
 

@@ -54,6 +54,8 @@ const char *reply_error_name(enum latt_error_code code);
 bool reply_failed_with(struct json_object *reply, enum latt_error_code code);
 // Appends to a list that is called `incomplete`.
 void reply_add_gap(struct json_object *list, const char *part, const char *reason);
+// Makes the reply's `incomplete`.
+void reply_add_gaps(struct json_object *reply, const struct latt_gap *const *gaps, size_t count);
 // Appends to a reply of Doctor.
 void reply_add_check(struct json_object *reply, const struct latt_check *check);
 // Destroys the error.

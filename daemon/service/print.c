@@ -74,9 +74,7 @@ struct json_object *method_print(struct call *call)
 		FOR_EACH (completion, printout->completions, printout->completion_count)
 			json_object_array_add(list, json_text(*completion));
 	}
-	struct json_object *gaps = json_add(reply, "incomplete", json_object_new_array());
-	FOR_EACH (gap, printout->incomplete, printout->incomplete_count)
-		reply_add_gap(gaps, (*gap)->part, (*gap)->reason);
+	reply_add_gaps(reply, printout->incomplete, printout->incomplete_count);
 	latt_printout_destroy(printout);
 	return reply;
 }

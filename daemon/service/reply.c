@@ -78,6 +78,13 @@ void reply_add_gap(struct json_object *list, const char *part, const char *reaso
 	json_add(object, "reason", json_text(reason));
 }
 
+void reply_add_gaps(struct json_object *reply, const struct latt_gap *const *gaps, size_t count)
+{
+	struct json_object *list = json_add(reply, "incomplete", json_object_new_array());
+	FOR_EACH (gap, gaps, count)
+		reply_add_gap(list, (*gap)->part, (*gap)->reason);
+}
+
 struct json_object *reply_from_error(struct latt_error *error)
 {
 	struct json_object *reply =

@@ -94,9 +94,7 @@ struct json_object *method_stacks(struct call *call)
 	add_threads(reply, stacks);
 	add_deadlocks(reply, stacks);
 	json_add(reply, "hold_ns", json_int(stacks->hold_ns));
-	struct json_object *gaps = json_add(reply, "incomplete", json_object_new_array());
-	FOR_EACH (gap, stacks->incomplete, stacks->incomplete_count)
-		reply_add_gap(gaps, (*gap)->part, (*gap)->reason);
+	reply_add_gaps(reply, stacks->incomplete, stacks->incomplete_count);
 	reply_add_stuck_queues(reply, call->process, stacks);
 	latt_stacks_destroy(stacks);
 	return reply;

@@ -45,7 +45,7 @@ const struct method methods[] = {
 	    { "brief", json_type_boolean, false, LATT_STACKS_BRIEF } } },
 	{ "Print", "Evaluates a C expression over a process's variables.", method_print, 0,
 	  "pid: int, type: ?string, address: ?string, size: ?int, value: ?object, text: ?string, "
-	  "place: ?object, library: ?string, namespace: ?int, threads: ?[]object, "
+	  "bytes: ?string, place: ?object, library: ?string, namespace: ?int, threads: ?[]object, "
 	  "completions: ?[]string, incomplete: []object",
 	  { PID, TIMEOUT, { "expression", json_type_string, true }, { "thread", json_type_int },
 	    { "dump", json_type_int }, { "where", json_type_boolean, false, LATT_PRINT_WHERE },

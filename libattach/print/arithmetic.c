@@ -81,7 +81,7 @@ static struct latt_error *on_reals(struct printing *printing, int operation, str
 				   struct value right)
 {
 	double a = as_real(value), b = as_real(&right);
-	if (compare(operation, a<b, a == b, a> b, value))
+	if (compare(operation, (a < b), (a == b), (a > b), value))
 		return NULL;
 	if (operation != '+' && operation != '-' && operation != '*' && operation != '/')
 		return value_unfit(printing, kind_of(value) == TYPE_REAL ? value : &right,
@@ -97,7 +97,7 @@ static struct latt_error *on_pointer(struct printing *printing, int operation, s
 				     struct value right)
 {
 	uint64_t a = value->integer, b = right.integer;
-	if (compare(operation, a<b, a == b, a> b, value))
+	if (compare(operation, (a < b), (a == b), (a > b), value))
 		return NULL;
 	if (operation == '+' && kind_of(value) != TYPE_POINTER) {
 		struct value offset = *value;
