@@ -185,8 +185,7 @@ struct latt_error *call_probes_init(struct call_probes *probes, const char *patt
 
 static int compare_addresses(const void *a, const void *b)
 {
-	return (*(const uint64_t *)a > *(const uint64_t *)b) -
-	       (*(const uint64_t *)a < *(const uint64_t *)b);
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 void call_probes_await_returns(struct call_probes *probes, struct probe_set *set,
