@@ -66,7 +66,7 @@ static pid_t look_up(struct tid_map *map, pid_t inner, const struct latt_event *
 
 static int64_t *tid_in(struct latt_event *event)
 {
-	const struct schema_event *schema = schema_find(event->kind);
+	const struct schema_event *schema = &schema_events[event->kind];
 	for (const struct schema_field *field = schema->fields; field->name; field++)
 		if (strcmp(field->name, "tid") == 0)
 			return (int64_t *)((char *)event + field->offset);
