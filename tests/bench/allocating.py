@@ -27,9 +27,10 @@ def settled_ns(target: Process) -> float:
     return median([turn_ns(target) for _ in range(TURNS)][1:])
 
 
-def ours_ns(bench: Bench, target: Process, threads: int, *options: str) -> float:
+def added_ns(bench: Bench, target: Process, twin: Process, threads: int, *options: str) -> float:
+    """The bare twin takes turns with it, since a machine's speed can drift by more than we add."""
     bench.cli.ok("heap", target.pid, "--keep", *options)
-    cost_ns = settled_ns(target)
+    cost_ns = median([turn_ns(target) - turn_ns(twin) for _ in range(TURNS)][1:])
     view = bench.cli.json("heap", target.pid, "--snapshot", "--value", "alloc_objects")
     bench.cli.ok("detach", target.pid)
     seen, made = totals(view)["descend"], TURNS * PAIRS_PER_THREAD * max(threads, 1)
@@ -55,11 +56,11 @@ def pair_ns(bench: Bench, threads: int) -> dict[str, list[float]]:
     command = [str(bench.workspace.program("heap/churn", "-pthread")), str(threads)]
     costs = defaultdict(list)
     for _ in range(bench.runs):
-        with ready(Process(command)) as target:
-            costs["bare"].append(settled_ns(target))
-            costs["exact"].append(ours_ns(bench, target, threads))
-            costs["sampled"].append(ours_ns(bench, target, threads, "--sample", "512K"))
-        costs["peer"].append(heaptrack_ns(bench, command))
+        with ready(Process(command)) as target, ready(Process(command)) as twin:
+            costs["bare"].append(bare_ns := settled_ns(twin))
+            costs["peer"].append(heaptrack_ns(bench, command) - bare_ns)
+            costs["exact"].append(added_ns(bench, target, twin, threads))
+            costs["sampled"].append(added_ns(bench, target, twin, threads, "--sample", "512K"))
     return costs
 
 
@@ -79,7 +80,7 @@ def memory_kb(bench: Bench) -> tuple[int, int]:
 def report(bench: Bench) -> None:
     for threads, where in (2, "2 threads"), (0, "one thread"):
         costs = {name: median(runs) for name, runs in pair_ns(bench, threads).items()}
-        exact, sampled, theirs = (costs[n] - costs["bare"] for n in ("exact", "sampled", "peer"))
+        exact, sampled, theirs = (costs[name] for name in ("exact", "sampled", "peer"))
         row(f"malloc and free, {where}, bare", f"{costs['bare']:.1f} ns")
         most = HEAPTRACK_COST_GOAL if threads else None
         versus("  added by heap, beside heaptrack", exact, theirs, "ns", most)

@@ -90,7 +90,8 @@ def fan_out(bench: Bench) -> Fanout:
         for subscriber in subscribers:
             pid, events = subscriber.end()["pid"], subscriber.events
             assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
-            came += sum("cycled" in event.get("path", "") for event in events)
+            for kind in "library_load", "library_unload":
+                came += sum("cycled" in event["path"] for event in select(events, kind))
             for kind in "thread_start", "thread_exit":
                 came += len(select(events, kind, start_routine=routines[pid]))
         seconds = time.monotonic() - began
