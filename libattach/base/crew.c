@@ -12,6 +12,7 @@
 #include "proto/macros.h"
 
 #define MAX_HANDS 64
+#define AT_ONCE 1 // In nanoseconds; 0 means never.
 #define TICK_NS (50 * NS_PER_MS)
 #define BLOCKED_SHARE 50 // A thread that has had less than 1/50 of a CPU counts as blocked.
 #define QUIET_NS (500 * NS_PER_MS)
@@ -36,13 +37,18 @@ struct crew {
 	size_t uses; // By its owner, and by each thread.
 	size_t width, owed;
 	int timer;
+	bool is_due;
 	int64_t tick_ns, progress_ns;
 	STAILQ_HEAD(tasks, task) waiting, done;
 	LIST_HEAD(, hand) hands;
 };
 
-static void wake_in(const struct crew *crew, long ns)
+static void wake_in(struct crew *crew, long ns)
 {
+	// Setting a timer is slow in a virtual machine, and one that has run out stays readable.
+	if (ns == AT_ONCE && crew->is_due)
+		return;
+	crew->is_due = ns == AT_ONCE;
 	timerfd_settime(crew->timer, 0, &(struct itimerspec){ .it_value.tv_nsec = ns }, NULL);
 }
 
@@ -84,7 +90,7 @@ static void *run(void *context)
 			pthread_mutex_lock(&crew->lock);
 		} else {
 			STAILQ_INSERT_TAIL(&crew->done, hand->task, link);
-			wake_in(crew, 1);
+			wake_in(crew, AT_ONCE);
 		}
 	}
 	if (!hand->is_left_behind)
@@ -108,7 +114,8 @@ static bool hire(struct crew *crew)
 		return false;
 	hand->crew = crew;
 	pthread_t thread;
-	if (thread_start(run, hand, &thread)) {
+	// The owner mostly waits, so its CPU is for a hand too.
+	if ((count % 2 ? thread_start : thread_start_apart)(run, hand, &thread)) {
 		free(hand);
 		return false;
 	}
@@ -195,7 +202,7 @@ bool crew_add(struct crew *crew, void *item, void *tag)
 	pthread_mutex_lock(&crew->lock);
 	STAILQ_INSERT_TAIL(&crew->waiting, task, link);
 	crew->owed++;
-	wake_in(crew, 1);
+	wake_in(crew, AT_ONCE);
 	pthread_mutex_unlock(&crew->lock);
 	return true;
 }
@@ -216,7 +223,7 @@ bool crew_next(struct crew *crew, struct crew_result *ret)
 	if (!task && LIST_EMPTY(&crew->hands) && (task = pop(&crew->waiting)))
 		crew->plan.work(task->result.item);
 	crew->owed -= task != NULL;
-	wake_in(crew, !crew->owed ? 0 : STAILQ_EMPTY(&crew->done) ? TICK_NS : 1);
+	wake_in(crew, !crew->owed ? 0 : STAILQ_EMPTY(&crew->done) ? TICK_NS : AT_ONCE);
 	pthread_mutex_unlock(&crew->lock);
 	if (!task)
 		return false;

@@ -8,6 +8,8 @@
 // The thread has all signals blocked, so that it takes none of the caller's. Returns 0 or an
 // errno.
 int thread_start(void *(*start)(void *), void *argument, pthread_t *ret);
+// The same, for work that is to go on beside the caller's: it begins on another CPU.
+int thread_start_apart(void *(*start)(void *), void *argument, pthread_t *ret);
 
 static inline struct latt_error *thread_create(void *(*start)(void *), void *argument,
 					       pthread_t *ret)
@@ -24,6 +26,7 @@ struct thread_job {
 	size_t count;
 	void (*work)(void *context, size_t index);
 	void *context;
+	size_t extra_reads; // How many small reads of /proc each call makes, besides one.
 
 	_Atomic size_t next;
 	size_t started;

@@ -51,11 +51,9 @@ static void *read_facts(void *context)
 void memory_facts_init(struct memory_facts *facts, const struct latt_process *process)
 {
 	facts->directory = fcntl(process->live_directory, F_DUPFD_CLOEXEC, 3);
-	struct latt_error *error = thread_create(read_facts, facts, &facts->reader);
-	facts->is_being_read = !error;
-	if (error)
+	facts->is_being_read = thread_start_apart(read_facts, facts, &facts->reader) == 0;
+	if (!facts->is_being_read)
 		close_if_open(&facts->directory);
-	latt_error_destroy(error);
 }
 
 static void wait_for_reader(struct memory_facts *facts)

@@ -242,7 +242,7 @@ struct latt_error *loader_init(struct loader *loader, struct latt_process *proce
 				   .symbols = constant_reader_create(&process->reader) };
 	if (!loader->symbols)
 		return error_no_memory();
-	TRY(process_refresh(process));
+	TRY(process_refresh_for_reading(process));
 	do
 		loader->exe = file_read_link(process->live_directory, "exe");
 	while (!loader->exe && errno == ENOENT && !task_has_memory(process, process->live_tid) &&

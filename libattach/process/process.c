@@ -17,6 +17,7 @@
 #include "libattach/process/tasks.h"
 
 #define KERNEL_THREAD_FLAG 0x00200000 // PF_KTHREAD
+#define FRESH_NS (200 * NS_PER_US)
 #define SETTLE_NS (200 * NS_PER_MS)
 
 // process_vm_readv is several times faster than /proc/PID/mem, but goes by number: it fails once
@@ -190,6 +191,7 @@ static int open_image(struct latt_process *process)
 struct latt_error *process_refresh(struct latt_process *process)
 {
 	maps_forget(process);
+	process->fresh_until_ns = 0;
 	struct backoff backoff = backoff_start(SETTLE_NS);
 	int error;
 	do {
@@ -209,6 +211,14 @@ struct latt_error *process_refresh(struct latt_process *process)
 		return rights_explain(process);
 	return error ? error_from_errno(error, "cannot open the memory of process %d", process->pid)
 		     : NULL;
+}
+
+struct latt_error *process_refresh_for_reading(struct latt_process *process)
+{
+	bool is_fresh = clock_now_ns() < process->fresh_until_ns &&
+			process_image_is_there(process->memory, process->program_headers);
+	process->fresh_until_ns = 0;
+	return is_fresh ? NULL : process_refresh(process);
 }
 
 static struct latt_error *pin(struct latt_process *process, pid_t id)
@@ -242,7 +252,10 @@ static struct latt_error *pin(struct latt_process *process, pid_t id)
 			"%d is a kernel thread, which has no program to look at; choose "
 			"a user process",
 			id);
-	return process_refresh(process);
+	process->birth = id == process->pid ? stat.birth : LATT_UNKNOWN;
+	TRY(process_refresh(process));
+	process->fresh_until_ns = clock_now_ns() + FRESH_NS;
+	return NULL;
 }
 
 struct latt_error *latt_process_open(pid_t pid, struct latt_process **ret)
@@ -295,6 +308,8 @@ pid_t latt_process_pid(const struct latt_process *process)
 
 int64_t latt_process_birth(const struct latt_process *process)
 {
+	if (process->birth != LATT_UNKNOWN)
+		return process->birth;
 	struct task_stat stat;
 	return task_read_stat(process, process->pid, &stat) ? stat.birth : LATT_UNKNOWN;
 }

@@ -27,12 +27,17 @@ struct latt_process {
 
 	uint64_t program_headers, program_header_count, loader_base, vdso; // From auxv.
 
+	int64_t birth;
+	int64_t fresh_until_ns; // Its first operation need not repeat what opening has just done.
+
 	bool held; // latt_process_start() made it, and it has not been released.
 	uint32_t hold_timeout_ms;
 };
 
 // Begins an operation: checks our rights again, and catches up with an exec or a thread's exit.
 struct latt_error *process_refresh(struct latt_process *process);
+// The same, unless it has only just been opened.
+struct latt_error *process_refresh_for_reading(struct latt_process *process);
 
 // Moves `live_tid` and `live_directory` to a thread that is alive now.
 bool process_follow_live_thread(struct latt_process *process);

@@ -9,6 +9,7 @@
 #include "libattach/base/crew.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/base/thread.h"
 #include "libattach/process/process.h"
 #include "proto/macros.h"
 
@@ -30,16 +31,15 @@ static bool is_ours(const char *name)
 	       strcmp(name, "lateattach-work") == 0;
 }
 
-static struct latt_error *enrol(struct roll *roll, pid_t pid)
+// Its id becomes 0 if it has gone.
+static void describe(void *residents, size_t index)
 {
+	struct resident *resident = (struct resident *)residents + index;
+	pid_t pid = resident->visible.pid;
 	struct proc_entry entry;
+	resident->visible.pid = 0;
 	if (!proc_entry_init(&entry, pid))
-		return NULL;
-	struct resident *resident = ARRAY_APPEND(roll->residents, roll->count);
-	if (!resident) {
-		proc_entry_deinit(&entry);
-		return error_no_memory();
-	}
+		return;
 	uid_t user = proc_entry_user(&entry);
 	const char *name = proc_entry_name(&entry), *program = proc_entry_program(&entry);
 	proc_entry_cgroups(&entry);
@@ -51,6 +51,30 @@ static struct latt_error *enrol(struct roll *roll, pid_t pid)
 		.part = GREATER(origin_part_of(program), origin_part_of(name)),
 		.is_ours = pid == getpid() || is_ours(program) || is_ours(name),
 	};
+}
+
+// Those from `first` on have only their ids so far.
+static void describe_newcomers(struct roll *roll, size_t first)
+{
+	size_t end = roll->count;
+	if (first == end)
+		return;
+	struct thread_job job = { end - first, describe, roll->residents + first,
+				  .extra_reads = 4 };
+	thread_job_start(&job);
+	thread_job_finish(&job);
+	roll->count = first;
+	FOR_EACH (resident, roll->residents + first, end - first)
+		if (resident->visible.pid)
+			roll->residents[roll->count++] = *resident;
+}
+
+static struct latt_error *enrol(struct roll *roll, pid_t pid)
+{
+	struct resident *resident = ARRAY_APPEND(roll->residents, roll->count);
+	if (!resident)
+		return error_no_memory();
+	*resident = (struct resident){ { pid }, .entry.directory = -1 };
 	return NULL;
 }
 
@@ -65,24 +89,27 @@ static struct latt_error *enrol_all(struct roll *roll)
 		error = pid > 0 ? enrol(roll, pid) : NULL;
 	}
 	closedir(proc);
+	describe_newcomers(roll, 0);
 	return error;
 }
 
-static bool is_enrolled(const struct roll *roll, pid_t pid)
+static struct latt_error *enrol_once(struct roll *roll, pid_t pid)
 {
 	FOR_EACH (resident, roll->residents, roll->count)
 		if (resident->visible.pid == pid)
-			return true;
-	return false;
+			return NULL;
+	return pid ? enrol(roll, pid) : NULL;
 }
 
-// Its ancestors too, since one may be the mpirun that names its job.
-static struct latt_error *enrol_line(struct roll *roll, pid_t pid)
+// Their ancestors too, since one may be the mpirun that names their job.
+static struct latt_error *enrol_lines(struct roll *roll, const pid_t *pids, size_t count)
 {
-	while (pid && !is_enrolled(roll, pid)) {
-		size_t before = roll->count;
-		TRY(enrol(roll, pid));
-		pid = roll->count > before ? roll->residents[before].visible.parent : 0;
+	FOR_EACH (pid, pids, count)
+		TRY(enrol_once(roll, *pid));
+	for (size_t first = 0; first < roll->count;) {
+		describe_newcomers(roll, first);
+		for (size_t end = roll->count; first < end; first++)
+			TRY(enrol_once(roll, roll->residents[first].visible.parent));
 	}
 	return NULL;
 }
@@ -102,10 +129,7 @@ struct latt_error *roll_init(struct roll *roll, const pid_t *pids, size_t count,
 	roll->host = pool_copy_text(&roll->pool, uname(&system) ? "" : system.nodename);
 	if (!roll->host)
 		return error_no_memory();
-	if (!pids)
-		TRY(enrol_all(roll));
-	FOR_EACH (pid, pids, count)
-		TRY(enrol_line(roll, *pid));
+	TRY(pids ? enrol_lines(roll, pids, count) : enrol_all(roll));
 	if (roll->count)
 		qsort(roll->residents, roll->count, sizeof(struct resident), array_compare_ints);
 	// Ids get reused while we read, and a walk upward must still end.

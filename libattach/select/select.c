@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
@@ -37,6 +38,9 @@ static void wish_deinit(struct wish *wish)
 
 static pid_t process_of(pid_t tid)
 {
+	// This sends nothing, and finds only a main thread. It is much quicker than reading.
+	if (tid > 0 && (syscall(SYS_tgkill, tid, tid, 0) == 0 || errno == EPERM))
+		return tid;
 	char status[1024];
 	file_read_at(AT_FDCWD, status, sizeof(status), "/proc/%d/status", tid);
 	return (pid_t)file_field_number(status, "Tgid", 10, tid);

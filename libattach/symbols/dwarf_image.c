@@ -170,11 +170,8 @@ struct dwarf_image *dwarf_image_create(Elf *source, bool in_background)
 		free(image);
 		return NULL;
 	}
-	if (in_background && thread_has_idle_cpu()) {
-		struct latt_error *error = thread_create(fill_pieces, image, &image->helper);
-		image->has_helper = !error;
-		latt_error_destroy(error);
-	}
+	if (in_background && thread_has_idle_cpu())
+		image->has_helper = thread_start_apart(fill_pieces, image, &image->helper) == 0;
 	return image;
 }
 
