@@ -155,7 +155,7 @@ static void find_static_tls(struct calibration *c)
 	c->found.tls_static_used = after_list + (c->found.tls_static_size == after_list ? 8 : 0);
 }
 
-void calibrate_loader(struct loader *loader)
+static void calibrate(struct loader *loader)
 {
 	AUTO_FREE struct calibration *c = malloc(sizeof(*c));
 	if (!c)
@@ -185,6 +185,14 @@ void calibrate_loader(struct loader *loader)
 	if (c->found.tls_slotinfo_list)
 		find_static_tls(c);
 	loader->layout = c->found;
+}
+
+void calibrate_loader(struct loader *loader)
+{
+	struct page_cache cache;
+	process_cache_begin(loader->process, &cache);
+	calibrate(loader);
+	process_cache_end(loader->process);
 }
 
 // Additions are counted. With none, a removal shows in its namespace's count of libraries. We read
