@@ -43,6 +43,9 @@ static void limit_allocator(void)
 {
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+	// Where another allocator has replaced it, as a sanitizer's does, glibc's is set up by the
+	// first of these calls. Two threads must not race for that.
+	malloc_trim(0);
 }
 
 void worker_give_back_memory(void)
