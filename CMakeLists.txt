@@ -12,8 +12,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 set(LATEATTACH_ARCH ${CMAKE_SYSTEM_PROCESSOR})
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/libattach/arch/${LATEATTACH_ARCH})
-	message(FATAL_ERROR "lateattach has no port to ${LATEATTACH_ARCH}; it runs on x86_64")
+set(LATEATTACH_PORT ${PROJECT_SOURCE_DIR}/arch/${LATEATTACH_ARCH})
+if(NOT EXISTS ${LATEATTACH_PORT})
+	message(FATAL_ERROR "lateattach has no port to ${LATEATTACH_ARCH}; see those in arch/")
 endif()
 
 include(GNUInstallDirs)

@@ -1,9 +1,9 @@
-file(GLOB agent_sources CONFIGURE_DEPENDS *.c */*.c runtimes/*/*.c arch/${LATEATTACH_ARCH}/*.[cS]
+file(GLOB agent_sources CONFIGURE_DEPENDS *.c */*.c runtimes/*/*.c ${LATEATTACH_PORT}/agent/*.[cS]
 	../libattach/core/*.c)
 add_target_library(agent lateattach-agent ${agent_sources}
 	../proto/channel.c ../proto/record.c ../proto/schema.c ${demangle_sources})
 target_link_libraries(agent PRIVATE freestanding cupti_headers)
-target_include_directories(agent PRIVATE arch/${LATEATTACH_ARCH})
+target_include_directories(agent PRIVATE ${LATEATTACH_PORT}/agent)
 target_compile_definitions(agent PRIVATE LATT_TOOL_AGENT)
 
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

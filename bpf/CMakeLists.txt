@@ -6,7 +6,7 @@ endif()
 
 set(flags -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -Wall -Wextra -Wno-unused-parameter
 	-Wno-missing-field-initializers -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.
-	-I${PROJECT_SOURCE_DIR} -I${CMAKE_CURRENT_SOURCE_DIR}/arch/${LATEATTACH_ARCH})
+	-I${PROJECT_SOURCE_DIR} -I${LATEATTACH_PORT}/bpf)
 if(LATEATTACH_WERROR)
 	list(APPEND flags -Werror)
 endif()
@@ -17,7 +17,7 @@ endforeach()
 list(JOIN flags "\n" lines)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_flags.txt "${lines}\n") # For clang-tidy.
 
-file(GLOB headers CONFIGURE_DEPENDS *.h arch/${LATEATTACH_ARCH}/*.h)
+file(GLOB headers CONFIGURE_DEPENDS *.h ${LATEATTACH_PORT}/bpf/*.h)
 foreach(guarded 0 1)
 	set(object ${CMAKE_CURRENT_BINARY_DIR}/watch${guarded}.bpf.o)
 	add_custom_command(OUTPUT ${object}

@@ -20,13 +20,13 @@ target_include_directories(private_headers INTERFACE
 	${PROJECT_SOURCE_DIR}
 	${PROJECT_SOURCE_DIR}/proto/include
 	${PROJECT_SOURCE_DIR}/demangle/include
-	${PROJECT_SOURCE_DIR}/libattach/core/arch/${LATEATTACH_ARCH})
+	${LATEATTACH_PORT}/core)
 
 add_library(outside_target INTERFACE)
 target_link_libraries(outside_target INTERFACE private_headers)
 target_include_directories(outside_target INTERFACE
 	${PROJECT_SOURCE_DIR}/libattach/include
-	${PROJECT_SOURCE_DIR}/libattach/arch/${LATEATTACH_ARCH})
+	${LATEATTACH_PORT}/engine)
 target_compile_options(outside_target INTERFACE -fstack-protector-strong)
 if(LATEATTACH_SANITIZE)
 	set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -1,6 +1,6 @@
 # Code that is linked as one flat block, which the engine embeds with `image` and writes into targets.
 function(add_flat_block name script image)
-	add_executable(${name} arch/${LATEATTACH_ARCH}/${name}_entry.S core/freestanding.c core/sys.c
+	add_executable(${name} ${LATEATTACH_PORT}/engine/${name}_entry.S core/freestanding.c core/sys.c
 		${ARGN})
 	target_link_libraries(${name} PRIVATE freestanding)
 	target_compile_options(${name} PRIVATE -O2 -ffunction-sections -fno-asynchronous-unwind-tables)
@@ -32,7 +32,7 @@ target_link_libraries(expression_parser PUBLIC base)
 
 # Unit tests link the engine's objects, and so reach what the library hides.
 file(GLOB engine_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
-	*/*.c arch/${LATEATTACH_ARCH}/*.c)
+	*/*.c ${LATEATTACH_PORT}/engine/*.c)
 list(FILTER engine_sources EXCLUDE REGEX "^core/")
 list(REMOVE_ITEM engine_sources ${base_sources})
 add_library(engine OBJECT ${engine_sources} inject/stub_image.S core/announcer.c core/bridge.c core/elf_image.c

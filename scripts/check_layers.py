@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ENGINE = "libattach/"
-Rules = dict[str, list[str]]  # From a folder to what its files may include, besides its own.
+Rules = dict[str, list[str]]  # From a folder to what its files may include.
 
 
 def rows(page: str, heading: str) -> Iterator[list[list[str]]]:
@@ -18,8 +18,8 @@ def rows(page: str, heading: str) -> Iterator[list[list[str]]]:
 
 
 def read_rules(page: str) -> Rules:
-    rules = {folder: row[-1] for row in rows(page, "Folder") for folder in row[0]}
-    above = rules.pop(ENGINE)
+    rules = {folder: row[0] + row[-1] for row in rows(page, "Folder") for folder in row[0]}
+    above = [each for each in rules.pop(ENGINE) if each != ENGINE]
     for row in rows(page, f"`{ENGINE}`"):
         topics = [ENGINE + topic for topic in row[0]]
         above = above + topics
@@ -37,13 +37,18 @@ def included(file: Path) -> Iterator[tuple[int, str]]:
                     break
 
 
+def as_in_tables(path: str) -> str:
+    return re.sub(r"^arch/\w+/", "arch/CPU/", path)
+
+
 def faults(file: Path, rules: Rules) -> Iterator[str]:
-    folder = max((each for each in rules if str(file).startswith(each)), key=len, default=None)
+    path = as_in_tables(str(file))
+    folder = max((each for each in rules if path.startswith(each)), key=len, default=None)
     if not folder:
         yield f"{file}: its folder has no row"
         return
     for number, header in included(file):
-        if not header.startswith((folder, *rules[folder])):
+        if not as_in_tables(header).startswith(tuple(rules[folder])):
             yield f"{file}:{number}: {folder} may not use {header}"
 
 

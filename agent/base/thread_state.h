@@ -6,11 +6,11 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "agent/arch/arch.h"
 #include "agent/gpu/calls.h"
 #include "agent/runtimes/spans.h"
 #include "agent/tools/tools.h"
 #include "agent/unwind/stack_window.h"
+#include "arch/agent.h"
 
 #define MAX_OPEN_CALLS 128
 #define MAX_THREAD_STATES 131072

@@ -1,8 +1,8 @@
 #include "agent/gpu/tracer.h"
 
-#include "agent/arch/arch.h"
 #include "agent/gpu/api.h"
 #include "agent/gpu/calls.h"
+#include "arch/agent.h"
 
 static struct gpu_function *functions[ARCH_TRACER_COUNT];
 

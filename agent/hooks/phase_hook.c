@@ -3,10 +3,10 @@
 #include <errno.h>
 
 #include "agent/agent.h"
-#include "agent/arch/arch.h"
 #include "agent/loader/libraries.h"
 #include "agent/tools/at_exit.h"
 #include "agent/tools/dispatch.h"
+#include "arch/agent.h"
 #include "libattach/core/gate.h"
 #include "libattach/core/sys.h"
 #include "libattach/core/thread_list.h"

@@ -1,7 +1,7 @@
 #include "agent/loader/imports.h"
 
 #include "agent/agent.h"
-#include "agent/arch/arch.h"
+#include "arch/agent.h"
 #include "cpu.h"
 
 #define PLT_GOT_RESOLVER 2

@@ -2,7 +2,7 @@
 // context. Making and destroying one needs the loader's lock.
 #pragma once
 
-#include "agent/arch/arch.h"
+#include "arch/agent.h"
 
 // Returns where the call goes on, with the frame's arguments; arch_return if it is over.
 typedef void *closure_handler(void *context, struct call_frame *frame);

@@ -2,7 +2,7 @@
 // on, into a jump to ours, while any number of threads run through it.
 #pragma once
 
-#include "agent/arch/arch.h"
+#include "arch/agent.h"
 
 // All zeros at first. It describes the process's code, so it must be kept for good, and by a child.
 struct code_patch {

@@ -3,7 +3,7 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 
-#include "agent/arch/arch.h"
+#include "arch/agent.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 

@@ -3,8 +3,8 @@
 
 #include <lateattach/tool.h>
 
-#include "agent/arch/probes.h"
 #include "agent/probes/library_file.h"
+#include "arch/probes.h"
 
 struct arguments {
 	size_t count;

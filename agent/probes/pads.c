@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "agent/arch/arch.h"
 #include "agent/base/lasting.h"
 #include "agent/patch/code_patch.h"
+#include "arch/agent.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 

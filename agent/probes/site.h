@@ -2,7 +2,7 @@
 // through them. All of this needs the loader's lock.
 #pragma once
 
-#include "agent/arch/probes.h"
+#include "arch/probes.h"
 
 enum site_kind {
 	SITE_PROBE, // It leads to on_probe(), with the site.

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "agent/agent.h"
-#include "agent/arch/arch.h"
 #include "agent/tools/dispatch.h"
+#include "arch/agent.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 

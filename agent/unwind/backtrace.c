@@ -1,13 +1,13 @@
 #include "agent/unwind/backtrace.h"
 
-#include "agent/arch/arch.h"
 #include "agent/base/thread_state.h"
 #include "agent/tools/tools.h"
 #include "agent/unwind/rules.h"
 #include "agent/unwind/stack_window.h"
 #include "agent/wrap/open_calls.h"
+#include "arch/agent.h"
 #include "libattach/core/reader.h"
-#include "registers.h"
+#include "unwinding.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_HIDDEN_FRAMES 1024

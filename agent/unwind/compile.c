@@ -1,7 +1,7 @@
 #include "agent/unwind/compile.h"
 
 #include "agent/unwind/expression.h"
-#include "registers.h"
+#include "unwinding.h"
 
 #define MAX_REMEMBERED 4
 #define MAX_INSTRUCTIONS (1 << 20)

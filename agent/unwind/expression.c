@@ -1,6 +1,6 @@
 #include "agent/unwind/expression.h"
 
-#include "registers.h"
+#include "unwinding.h"
 
 #define MAX_DEPTH 4
 

@@ -1,11 +1,11 @@
 #include "agent/unwind/rules.h"
 
 #include "agent/agent.h"
-#include "agent/arch/arch.h"
 #include "agent/unwind/compile.h"
+#include "arch/agent.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
-#include "registers.h"
+#include "unwinding.h"
 
 #define MAX_TABLES 65536
 #define UNLOADING_WAIT_NS (2 * NS_PER_MS)

@@ -5,7 +5,7 @@
 #include "agent/agent.h"
 #include "agent/base/readable.h"
 #include "agent/base/thread_state.h"
-#include "registers.h"
+#include "unwinding.h"
 
 #define MAX_STACK_IN_USE ((uint64_t)256 << 20)
 #define MAX_FOREIGN_FRAME ((uint64_t)4 << 20)

@@ -14,7 +14,7 @@ static const char entry_only[] =
 	"__cyg_profile_func_*,"
 	// They return twice, or on another stack.
 	"setjmp,_setjmp,sigsetjmp,__sigsetjmp,vfork,__vfork,getcontext,swapcontext,"
-	"_Ux86_64_getcontext,unw_getcontext,jump_fcontext,ontop_fcontext,_ITM_beginTransaction";
+	"_U*_getcontext,unw_getcontext,jump_fcontext,ontop_fcontext,_ITM_beginTransaction";
 
 enum special special_of(const char *function)
 {

@@ -2,9 +2,9 @@
 // tools' own calls, this needs the loader's lock.
 #pragma once
 
-#include "agent/arch/arch.h"
 #include "agent/base/pattern.h"
 #include "agent/tools/tools.h"
+#include "arch/agent.h"
 
 // The agent's own step before a call. It may change the frame, and returns where the call goes on.
 // It leaves no frame on the stack, and the function sees its real caller.

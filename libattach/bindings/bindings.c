@@ -1,7 +1,7 @@
 // latt_bindings(): what each slot of a library holds, beside what the loader would put there.
 #include <string.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
 #include "libattach/bindings/listing.h"

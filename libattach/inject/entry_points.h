@@ -1,7 +1,7 @@
 // The target's own code that a borrowed thread and the helper run.
 #pragma once
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/core/loader_guard.h"
 #include "libattach/loader/loader.h"
 

@@ -1,8 +1,8 @@
-// The engine's side of the landing, which libattach/inject/stub/landing.h describes.
+// The engine's side of the landing, which libattach/core/landing.h describes.
 #pragma once
 
+#include "libattach/core/landing.h"
 #include "libattach/inject/borrow.h"
-#include "libattach/inject/stub/landing.h"
 
 #define LANDING_MAILBOX (LANDING_WIPED + offsetof(struct landing_wiped, mailbox))
 

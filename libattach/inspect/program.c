@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/inspect/inspection.h"
 #include "libattach/threads/phase.h"
 #include "proto/macros.h"

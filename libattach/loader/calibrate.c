@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/base/scope.h"
 #include "proto/hash.h"
 #include "proto/macros.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/base/array.h"
 #include "libattach/base/file.h"
 #include "libattach/base/perf.h"

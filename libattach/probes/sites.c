@@ -5,7 +5,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/base/scope.h"
 #include "libattach/delivery/library_file.h"
 #include "libattach/process/files.h"

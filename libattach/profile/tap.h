@@ -5,7 +5,7 @@
 #include <linux/perf_event.h>
 #include <pthread.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/base/closer.h"
 #include "libattach/process/process.h"
 

@@ -2,7 +2,7 @@
 // alone, and guesses nothing.
 #pragma once
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/symbols/modules.h"
 
 #define UNWIND_MAX_FRAMES 4096

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
 #include "libattach/probes/libbpf.h"

@@ -1,6 +1,6 @@
 #include "libattach/threads/calibrate.h"
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/core/thread_list.h"
 #include "libattach/threads/stripped.h"
 #include "proto/macros.h"

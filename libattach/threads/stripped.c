@@ -1,6 +1,6 @@
 #include "libattach/threads/stripped.h"
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "proto/macros.h"
 
 #define MAX_REFERENCES 512

@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
 #include "libattach/core/tls.h"

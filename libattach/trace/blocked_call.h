@@ -3,7 +3,7 @@
 
 #include <sys/syscall.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/process/process.h"
 
 // Our headers may predate these. Their numbers are the same on every CPU.

@@ -2,7 +2,7 @@
 // The thread is not stopped and gets no signal, so no call of its can notice.
 #pragma once
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/process/process.h"
 
 struct sampler {

@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/process/process.h"
 
 enum stop {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/broker/client.h"

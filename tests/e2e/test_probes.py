@@ -220,7 +220,7 @@ def test_a_point_that_a_breakpoint_could_misdirect_is_refused(
 
 
 def test_instruction_lengths_are_objdumps(workspace: Workspace) -> None:
-    ours = ctypes.CDLL(str(workspace.library("../../agent/arch/x86_64/lengths", f"-I{ROOT}")))
+    ours = ctypes.CDLL(str(workspace.library("../../arch/x86_64/agent/lengths")))
     listing = subprocess.check_output(["objdump", "-d", "--insn-width=15", HOST_LOADER], text=True)
     codes = {bytes.fromhex(each) for each in re.findall(r":\t([0-9a-f ]+)\t", listing)}
     lengths = {code: ours.instruction_length(code.ljust(8, b"\0")) for code in codes}

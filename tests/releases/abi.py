@@ -25,7 +25,7 @@ COUNTERS = {"LATT_TOOL_INTERFACE", "LATT_ANNOUNCE_VERSION"}
 # What an engine shares with an agent, a landing or a gate that an earlier one left in a process.
 PROTOCOL_HEADERS = [
     *("proto/descriptor.h", "proto/mailbox.h", "proto/channel.h", "proto/board.h"),
-    *("libattach/core/gate.h", "libattach/inject/stub/landing.h"),
+    *("libattach/core/gate.h", "libattach/core/landing.h"),
 ]
 # Those that other headers define.
 PROTOCOL_STRUCTS = ["agent_setup", "glibc_layout", "libc_calls", "fork_gate", "loader_guard"]

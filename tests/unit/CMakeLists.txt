@@ -2,12 +2,12 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # The parts of the agent that work without a target, built like the tests themselves.
 set(agent_parts agent/base/arena.c agent/patch/code_patch.c agent/base/quick_clock.c agent/tools/options.c agent/base/pattern.c
-	agent/patch/slot_patch.c agent/arch/${LATEATTACH_ARCH}/jump.c agent/arch/${LATEATTACH_ARCH}/heads.S
-	libattach/core/sys.c)
+	agent/patch/slot_patch.c libattach/core/sys.c)
 list(TRANSFORM agent_parts PREPEND ${PROJECT_SOURCE_DIR}/)
-add_library(agent_parts STATIC ${agent_parts})
+add_library(agent_parts STATIC ${agent_parts} ${LATEATTACH_PORT}/agent/jump.c
+	${LATEATTACH_PORT}/agent/heads.S)
 target_link_libraries(agent_parts PUBLIC proto)
-target_include_directories(agent_parts PUBLIC ${PROJECT_SOURCE_DIR}/agent/arch/${LATEATTACH_ARCH})
+target_include_directories(agent_parts PUBLIC ${LATEATTACH_PORT}/agent)
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 foreach(source ${tests})

@@ -1,7 +1,7 @@
 // Finding the calls of r_brk, where a wrong answer puts a trap in the middle of an instruction.
 #include <string.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "tests/unit/unit.h"
 
 #define TARGET 300

@@ -4,8 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "agent/arch/arch.h"
 #include "agent/patch/slot_patch.h"
+#include "arch/agent.h"
 #include "tests/unit/runners.h"
 
 // Each function appends its digit, so the result spells out the way that a call took.

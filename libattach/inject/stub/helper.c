@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <sys/prctl.h>
 
+#include "libattach/core/landing.h"
 #include "libattach/core/sys.h"
-#include "libattach/inject/stub/landing.h"
 
 #define LIBC_DLOPEN_MODE (RTLD_NOW | (int)0x80000000) // With __RTLD_DLOPEN.
 // Whoever keeps the loader for longer is in a constructor, and may be waiting for this very thread.

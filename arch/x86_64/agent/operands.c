@@ -1,7 +1,7 @@
 // The arguments of probes, in AT&T syntax: %eax, $5, -8(%rbp,%rcx,4) or counter+4(%rip).
 #include <string.h>
 
-#include "agent/arch/probes.h"
+#include "arch/probes.h"
 #include "proto/macros.h"
 
 // In an operand, 0 is no register, and the others count from 1.

@@ -1,4 +1,4 @@
-// x86-64's registers and constants, for libattach/arch/arch.h.
+// x86-64's registers and constants, for arch/engine.h.
 #pragma once
 
 #include <linux/audit.h>

@@ -1,11 +1,12 @@
-// What the agent needs from a CPU. A port supplies these in agent/arch/<cpu>/.
+// What the agent needs from a CPU. A port supplies these in arch/CPU/agent/, with "frame.h"
+// and "unwinding.h".
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "agent/arch/thunks.h"
+#include "arch/thunks.h"
 #include "frame.h"
 
 // A jump that replaces the return of an empty function. Its first unit is the switch: the rest

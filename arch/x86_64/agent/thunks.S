@@ -1,5 +1,5 @@
-// Closures and return stubs. See agent/arch/arch.h.
-#include "agent/arch/thunks.h"
+// Closures and return stubs. See arch/agent.h.
+#include "arch/thunks.h"
 #include "macros.inc"
 
 	begin arch_closures

@@ -1,8 +1,5 @@
-// What the engine needs from a CPU.
-//
-// A port supplies, in libattach/arch/<cpu>/, "registers.h", these functions, stub_entry.S and
-// gate_entry.S; then libattach/core/arch/<cpu>/cpu.h and cpu_tables.h, bpf/arch/<cpu>/machine.h,
-// and what agent/arch/arch.h asks for.
+// What the engine needs from a CPU. A port supplies these in arch/CPU/engine/, with "registers.h",
+// stub_entry.S and gate_entry.S.
 #pragma once
 
 #include <sys/types.h>

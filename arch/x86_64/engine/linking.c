@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "proto/macros.h"
 
 #define PUSH_CONSTANT 0x68

@@ -3,9 +3,9 @@
 // This is known as instruction punning.
 #include <string.h>
 
-#include "agent/arch/arch.h"
-#include "agent/arch/probes.h"
-#include "agent/arch/x86_64/lengths.h"
+#include "arch/agent.h"
+#include "arch/probes.h"
+#include "lengths.h"
 #include "proto/macros.h"
 
 #define NOP 0x90

@@ -2,7 +2,7 @@
 #include <cpuid.h>
 #include <string.h>
 
-#include "agent/arch/probes.h"
+#include "arch/probes.h"
 #include "proto/macros.h"
 
 #define XSAVE_LEAF 0xd

@@ -1,5 +1,5 @@
 // What probe points and patchable entries need from a CPU. A port supplies these in
-// agent/arch/<cpu>/.
+// arch/CPU/agent/, with "probe_frame.h".
 #pragma once
 
 #include <stdbool.h>

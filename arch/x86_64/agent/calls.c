@@ -2,7 +2,7 @@
 #include <cpuid.h>
 #include <string.h>
 
-#include "agent/arch/arch.h"
+#include "arch/agent.h"
 #include "proto/macros.h"
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"

@@ -1,5 +1,5 @@
-// The heads of the slot patcher's chains. See agent/arch/arch.h.
-#include "agent/arch/thunks.h"
+// The heads of the slot patcher's chains. See arch/agent.h.
+#include "arch/thunks.h"
 #include "macros.inc"
 
 	.hidden head_detours

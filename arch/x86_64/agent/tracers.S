@@ -1,5 +1,5 @@
-// The entries of the tracer for GPU APIs. See agent/arch/arch.h.
-#include "agent/arch/thunks.h"
+// The entries of the tracer for GPU APIs. See arch/agent.h.
+#include "arch/thunks.h"
 #include "macros.inc"
 
 	begin arch_tracers

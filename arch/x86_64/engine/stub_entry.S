@@ -5,7 +5,7 @@
 // died, the `ret` goes on to rt_sigreturn, which does the same.
 #include <sys/syscall.h>
 
-#include "libattach/inject/stub/landing.h"
+#include "libattach/core/landing.h"
 
 	.section .text.entry, "ax", @progbits
 	.globl stub_entry

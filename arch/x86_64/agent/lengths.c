@@ -1,4 +1,4 @@
-#include "agent/arch/x86_64/lengths.h"
+#include "lengths.h"
 
 #include <stdbool.h>
 

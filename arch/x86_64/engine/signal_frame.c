@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "proto/macros.h"
 
 #define RED_ZONE 128

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "agent/arch/arch.h"
+#include "arch/agent.h"
 #include "proto/macros.h"
 
 #define RET 0xc3

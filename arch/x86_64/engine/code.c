@@ -1,7 +1,7 @@
 // Finding things in x86-64 code by its bytes.
 #include <string.h>
 
-#include "libattach/arch/arch.h"
+#include "arch/engine.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 

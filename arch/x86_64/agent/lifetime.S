@@ -1,4 +1,4 @@
-// The ways from a program's start and its exec into the agent. See agent/arch/arch.h.
+// The ways from a program's start and its exec into the agent. See arch/agent.h.
 
 // Calls `hook` with the address of the first argument, and then jumps to what that returns.
 .macro in_front name, hook

@@ -1,4 +1,4 @@
-// The ways from glibc into the agent's hooks. See agent/arch/arch.h.
+// The ways from glibc into the agent's hooks. See arch/agent.h.
 #include <sys/syscall.h>
 
 #include "macros.inc"
@@ -47,7 +47,7 @@
 	jmp *%rax
 	end arch_thread_start_entry
 
-	// See libattach/arch/x86_64/stub_entry.S. The thread may have been amid x87 code, or have
+	// See arch/x86_64/engine/stub_entry.S. The thread may have been amid x87 code, or have
 	// its own rounding and traps; the frame has those.
 	begin arch_borrowed_thread_entry
 	endbr64
