@@ -8,54 +8,73 @@
 #include "libattach/base/file.h"
 #include "proto/macros.h"
 
+#define RING_EXTRA_ARGUMENT (1U << 3) // IORING_ENTER_EXT_ARG, which may hold a timeout.
+
 enum argument_meaning {
 	NOTHING,
 	TIMEOUT_MS,
 	TIMEOUT_POINTER,
+	SIGNAL_SET,
 	RECEIVE_FLAGS,
+	RING_FLAGS,
+	// A stop makes the call return the results that it has so far, as if that were all.
+	RESULTS_AWAITED,
+	// Once it has submitted any, a stop ends its wait, and it returns their number.
+	REQUESTS,
 };
 
 static const struct known_call {
 	long number;
-	enum stop_cost cost;
-	enum argument_meaning meaning; // Of the one argument that can raise the cost.
-	int argument;
+	enum stop_cost cost; // Unless an argument raises it.
+	enum argument_meaning arguments[6];
 } known_calls[] = {
+	// The kernel keeps their deadline, is given one, or writes back the time that is left.
 	{ SYS_futex, COST_NONE },
+	{ SYS_futex_waitv, COST_NONE },
 	{ SYS_nanosleep, COST_NONE },
 	{ SYS_clock_nanosleep, COST_NONE },
 	{ SYS_restart_syscall, COST_NONE },
-	{ SYS_ppoll, COST_NONE },
-	{ SYS_pselect6, COST_NONE },
-	{ SYS_rt_sigsuspend, COST_NONE },
+	{ SYS_ppoll, COST_NONE, { [3] = SIGNAL_SET } },
+	{ SYS_pselect6, COST_NONE, { [5] = SIGNAL_SET } },
+	{ SYS_mq_timedreceive, COST_NONE },
+	{ SYS_mq_timedsend, COST_NONE },
+	// These have no timeout.
+	{ SYS_rt_sigsuspend, COST_NONE, { [0] = SIGNAL_SET } },
 	{ SYS_wait4, COST_NONE },
 	{ SYS_waitid, COST_NONE },
 	{ SYS_flock, COST_NONE },
 	{ SYS_sched_yield, COST_NONE },
 	{ SYS_msgrcv, COST_NONE },
-	{ SYS_mq_timedreceive, COST_NONE },
+	{ SYS_msgsnd, COST_NONE },
 #ifdef SYS_poll
 	{ SYS_poll, COST_NONE },
 	{ SYS_select, COST_NONE },
 	{ SYS_pause, COST_NONE },
 	{ SYS_open, COST_REWRITTEN },
-	{ SYS_epoll_wait, COST_REWRITTEN, TIMEOUT_MS, 3 },
+	{ SYS_epoll_wait, COST_REWRITTEN, { [3] = TIMEOUT_MS } },
 #endif
 	{ SYS_read, COST_INPUT },
 	{ SYS_readv, COST_INPUT },
 	{ SYS_accept, COST_INPUT },
 	{ SYS_accept4, COST_INPUT },
-	{ SYS_recvfrom, COST_INPUT, RECEIVE_FLAGS, 3 },
-	{ SYS_recvmsg, COST_INPUT, RECEIVE_FLAGS, 2 },
-	{ SYS_epoll_pwait, COST_REWRITTEN, TIMEOUT_MS, 3 },
-	{ SYS_epoll_pwait2, COST_REWRITTEN, TIMEOUT_POINTER, 3 },
-	{ SYS_rt_sigtimedwait, COST_REWRITTEN, TIMEOUT_POINTER, 2 },
+	{ SYS_recvfrom, COST_INPUT, { [3] = RECEIVE_FLAGS } },
+	{ SYS_recvmsg, COST_INPUT, { [2] = RECEIVE_FLAGS } },
+	{ SYS_epoll_pwait, COST_REWRITTEN, { [3] = TIMEOUT_MS, [4] = SIGNAL_SET } },
+	{ SYS_epoll_pwait2, COST_REWRITTEN, { [3] = TIMEOUT_POINTER, [4] = SIGNAL_SET } },
+	{ SYS_rt_sigtimedwait, COST_REWRITTEN, { [0] = SIGNAL_SET, [2] = TIMEOUT_POINTER } },
 	{ SYS_openat, COST_REWRITTEN },
+	{ SYS_openat2, COST_REWRITTEN },
 	{ SYS_fcntl, COST_REWRITTEN },
 	{ SYS_semop, COST_REWRITTEN },
-	{ SYS_semtimedop, COST_REWRITTEN, TIMEOUT_POINTER, 3 },
-	{ SYS_io_getevents, COST_STRETCHED },
-	{ SYS_io_uring_enter, COST_STRETCHED },
+	{ SYS_semtimedop, COST_REWRITTEN, { [3] = TIMEOUT_POINTER } },
+	{ SYS_io_getevents, COST_REWRITTEN, { [1] = RESULTS_AWAITED, [4] = TIMEOUT_POINTER } },
+	{ SYS_io_pgetevents,
+	  COST_REWRITTEN,
+	  { [1] = RESULTS_AWAITED, [4] = TIMEOUT_POINTER, [5] = SIGNAL_SET } },
+	{ SYS_io_uring_enter,
+	  COST_REWRITTEN,
+	  { [1] = REQUESTS, [2] = RESULTS_AWAITED, [3] = RING_FLAGS, [4] = SIGNAL_SET } },
+	// After its first message, a stop also leaves ERESTARTSYS as the socket's pending error.
 	{ SYS_recvmmsg, COST_HARM },
 	{ SYS_connect, COST_HARM },
 	{ SYS_write, COST_HARM },
@@ -65,7 +84,11 @@ static const struct known_call {
 	{ SYS_sendmmsg, COST_HARM },
 	{ SYS_sendfile, COST_HARM },
 	{ SYS_splice, COST_HARM },
+	{ SYS_pread64, COST_HARM },
+	{ SYS_preadv, COST_HARM },
 	{ SYS_preadv2, COST_HARM },
+	{ SYS_pwrite64, COST_HARM },
+	{ SYS_pwritev, COST_HARM },
 	{ SYS_pwritev2, COST_HARM },
 };
 
@@ -77,31 +100,51 @@ static const struct known_call *find(long number)
 	return NULL;
 }
 
+static enum stop_cost cost_of(enum argument_meaning meaning, uint64_t argument)
+{
+	switch (meaning) {
+	case TIMEOUT_MS:
+		return (int)argument > 0 ? COST_STRETCHED : COST_NONE;
+	case TIMEOUT_POINTER:
+		return argument ? COST_STRETCHED : COST_NONE;
+	case RING_FLAGS:
+		return argument & RING_EXTRA_ARGUMENT ? COST_STRETCHED : COST_NONE;
+	case RECEIVE_FLAGS:
+		return argument & MSG_WAITALL ? COST_HARM : COST_NONE;
+	case RESULTS_AWAITED:
+		return (uint32_t)argument > 1 ? COST_HARM : COST_NONE;
+	case REQUESTS:
+		return (uint32_t)argument ? COST_HARM : COST_NONE;
+	default:
+		return COST_NONE;
+	}
+}
+
 enum stop_cost blocked_call_cost(const struct system_call *call)
 {
 	const struct known_call *known = find(call->number);
 	if (!known)
 		return COST_HARM;
-	uint64_t argument = call->args[known->argument];
-	if ((known->meaning == TIMEOUT_MS && (int)argument > 0) ||
-	    (known->meaning == TIMEOUT_POINTER && argument))
-		return COST_STRETCHED;
-	return known->meaning == RECEIVE_FLAGS && argument & MSG_WAITALL ? COST_HARM : known->cost;
+	enum stop_cost cost = known->cost;
+	for (size_t i = 0; i < ARRAY_SIZE(known->arguments); i++)
+		cost = GREATER(cost, cost_of(known->arguments[i], call->args[i]));
+	return cost;
 }
 
+// Even select and ppoll fail so, if they cannot write back the time that is left. restart_syscall
+// does when it has nothing to resume.
 bool blocked_call_can_restart(long number)
 {
-	const struct known_call *known = find(number);
-	return known && known->cost != COST_NONE;
+	return find(number) && number != SYS_restart_syscall;
 }
 
 bool blocked_call_swaps_mask(const struct system_call *call)
 {
-	if (call->number == SYS_epoll_pwait || call->number == SYS_epoll_pwait2)
-		return call->args[4];
-	return call->number == SYS_rt_sigtimedwait || call->number == SYS_rt_sigsuspend ||
-	       call->number == SYS_ppoll || call->number == SYS_pselect6 ||
-	       call->number == SYS_io_pgetevents || call->number == SYS_io_uring_enter;
+	const struct known_call *known = find(call->number);
+	for (size_t i = 0; known && i < ARRAY_SIZE(known->arguments); i++)
+		if (known->arguments[i] == SIGNAL_SET && call->args[i])
+			return true;
+	return false;
 }
 
 bool blocked_call_opens(long number)

@@ -17,11 +17,11 @@
 // From the thread that we would most like to stop to the one that we never do.
 enum stop_cost {
 	COST_NONE,	// The kernel resumes the call exactly.
-	COST_INPUT,	// Likewise, unless it is on a socket that has a timeout.
+	COST_INPUT,	// Likewise, unless its socket or terminal has a timeout or a least size.
 	COST_RUNNING,	// It is in no call, but may enter any as we stop it.
 	COST_REWRITTEN, // The call may fail with EINTR, which we turn into a restart.
 	COST_STRETCHED, // Likewise, and its timeout begins again.
-	COST_HARM,	// A transfer could come out short, or we do not know the call.
+	COST_HARM,	// It could return early, with less than it would; or we do not know it.
 };
 
 enum stop_cost blocked_call_cost(const struct system_call *call);

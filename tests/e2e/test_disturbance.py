@@ -68,18 +68,40 @@ def test_blocked_calls_keep_their_results_and_durations(
 
 
 WAITS = """poll ppoll select epoll_wait epoll_pwait sigsuspend sigtimedwait recv pthread_mutex_lock
-sem_wait flock fcntl open sched_yield""".split()
+sem_wait flock fcntl open sched_yield ppoll_read_only futex_waitv io_getevents io_pgetevents
+io_uring_enter""".split()
+
+
+def waiting_in(workspace: Workspace, start: Start, call: str, directory: Path) -> Process:
+    target = ready(start(workspace.program("load/one_wait", "-pthread"), call, directory))
+    wait_until(lambda: call == "sched_yield" or state(target.pid) in "SZ", "it waits")
+    if state(target.pid) == "Z":
+        assert target.read_line() == "unavailable"
+        pytest.skip(f"the kernel refuses {call}")
+    return target
 
 
 @pytest.mark.parametrize("call", WAITS)
 def test_a_lone_thread_is_borrowed_from_its_wait_and_goes_on_waiting(
     workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, call: str
 ) -> None:
-    target = ready(start(workspace.program("load/one_wait", "-pthread"), call, tmp_path))
+    target = waiting_in(workspace, start, call, tmp_path)
     cli = cli.within(workspace.program("hostile/without_perf"))
     for mark in range(2):
         cli.ok("load", target.pid, marker(workspace, mark))
         assert target.read_line() == f"loaded {mark}"
+    end_input(target)
+    assert (target.read_line(), target.wait()) == ("sound", 0)
+
+
+@pytest.mark.parametrize("call", ["io_getevents_of_two", "io_uring_enter_submitting"])
+def test_a_wait_that_a_stop_would_end_early_is_left_alone(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, call: str
+) -> None:
+    target = waiting_in(workspace, start, call, tmp_path)
+    refusal = cli.refusal("load", target.pid, marker(workspace), "--timeout", "200ms")
+    assert "a stop could cut short" in refusal
+    cli.ok("stacks", target.pid, "--consistent")
     end_input(target)
     assert (target.read_line(), target.wait()) == ("sound", 0)
 

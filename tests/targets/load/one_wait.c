@@ -1,8 +1,13 @@
 // usage: one_wait CALL DIRECTORY
 //
 // Its only thread waits in that call, once. When the input ends, a child ends every kind of wait.
-// The thread checks the call's result and its signal mask, and says "sound".
+// The thread checks the call's result and its signal mask, and says "sound". A call that the
+// kernel lacks makes it say "unavailable".
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/futex.h>
+#include <linux/io_uring.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -15,6 +20,7 @@
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "target.h"
@@ -48,6 +54,52 @@ static int lock_whole(int fd)
 	return fcntl(fd, F_SETLKW, &(struct flock){ .l_type = F_WRLCK });
 }
 
+static long available(long result)
+{
+	if (result < 0 && (errno == ENOSYS || errno == EPERM)) {
+		puts("unavailable");
+		exit(0);
+	}
+	return result;
+}
+
+static int wait_until_over(void)
+{
+	struct futex_waitv over = { .uaddr = (uintptr_t)&shared->over, .flags = FUTEX_32 };
+	return available(syscall(SYS_futex_waitv, &over, 1, 0, NULL, 0)) == 0 || errno == EAGAIN;
+}
+
+// The last request is for input. Any before it completes at once.
+static int wait_for_aio(long call, long count)
+{
+	aio_context_t context = 0;
+	CHECK(available(syscall(SYS_io_setup, count, &context)) == 0);
+	struct iocb requests[2];
+	for (long i = 0; i < count; i++) {
+		requests[i] = (struct iocb){ .aio_lio_opcode = IOCB_CMD_POLL,
+					     .aio_fildes = (uint32_t)peer,
+					     .aio_buf = i == count - 1 ? POLLIN : POLLOUT };
+		CHECK(syscall(SYS_io_submit, context, 1L, &(struct iocb *){ &requests[i] }) == 1);
+	}
+	struct io_event events[2];
+	return syscall(call, context, count, count, events, NULL, NULL) == count;
+}
+
+static int wait_for_ring(int submits_too)
+{
+	struct io_uring_params ring = { 0 };
+	int fd = (int)available(syscall(SYS_io_uring_setup, 1, &ring));
+	char *queue = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, IORING_OFF_SQ_RING);
+	struct io_uring_sqe *request =
+		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, IORING_OFF_SQES);
+	CHECK(queue != MAP_FAILED && request != MAP_FAILED);
+	*request = (struct io_uring_sqe){ IORING_OP_POLL_ADD, .fd = peer, .poll_events = POLLIN };
+	*(uint32_t *)(queue + ring.sq_off.tail) = 1;
+	CHECK(submits_too || syscall(SYS_io_uring_enter, fd, 1, 0, 0, NULL, 0L) == 1);
+	return syscall(SYS_io_uring_enter, fd, submits_too, 1, IORING_ENTER_GETEVENTS, NULL, 0L) ==
+	       submits_too;
+}
+
 // Returns whether the call gave what it should.
 static int wait_in(const char *call)
 {
@@ -57,6 +109,7 @@ static int wait_in(const char *call)
 	FD_ZERO(&readable);
 	FD_SET(peer, &readable);
 	char byte;
+	static const struct timespec read_only = { LONG_S };
 #define WAIT(name, result)           \
 	if (strcmp(call, name) == 0) \
 	return result
@@ -74,6 +127,13 @@ static int wait_in(const char *call)
 	WAIT("flock", flock(open_lock_file(), LOCK_EX) == 0);
 	WAIT("fcntl", lock_whole(open_lock_file()) == 0);
 	WAIT("open", open("fifo", O_RDONLY) >= 0);
+	WAIT("ppoll_read_only", syscall(SYS_ppoll, &input, 1L, &read_only, NULL, 0L) == 1);
+	WAIT("futex_waitv", wait_until_over());
+	WAIT("io_getevents", wait_for_aio(SYS_io_getevents, 1));
+	WAIT("io_getevents_of_two", wait_for_aio(SYS_io_getevents, 2));
+	WAIT("io_pgetevents", wait_for_aio(SYS_io_pgetevents, 1));
+	WAIT("io_uring_enter", wait_for_ring(0));
+	WAIT("io_uring_enter_submitting", wait_for_ring(1));
 	while (strcmp(call, "sched_yield") == 0 && !shared->over)
 		sched_yield();
 	return shared->over;
@@ -87,6 +147,7 @@ static void hold_then_release(int end)
 	while (getchar() != EOF)
 		continue;
 	shared->over = 1;
+	syscall(SYS_futex, &shared->over, FUTEX_WAKE, 1);
 	CHECK(kill(getppid(), SIGUSR1) == 0 && open("fifo", O_RDWR) >= 0);
 	CHECK(pthread_mutex_unlock(&shared->mutex) == 0 && sem_post(&shared->semaphore) == 0);
 	send(end, "", 1, MSG_NOSIGNAL);
