@@ -109,6 +109,12 @@ uint32_t ranges_size(struct ranges *set)
 	return size;
 }
 
+uint32_t ranges_end(struct ranges *set)
+{
+	ranges_tidy(set);
+	return set->count ? set->each[set->count - 1].last + 1 : 0;
+}
+
 // The index of the first range that ends at the number or later.
 static uint32_t first_to_reach(const struct ranges *set, int64_t number)
 {

@@ -31,6 +31,8 @@ bool ranges_parse(struct ranges *set, const char *text);
 // To be called before reading `each`.
 void ranges_tidy(struct ranges *set);
 uint32_t ranges_size(struct ranges *set);
+// One more than the highest number; 0 for the empty set.
+uint32_t ranges_end(struct ranges *set);
 bool ranges_contain(struct ranges *set, int64_t number);
 
 // Each of these returns a new set.

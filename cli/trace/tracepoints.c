@@ -7,7 +7,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/sysinfo.h>
 #include <sys/timerfd.h>
 
 #include "cli/trace/tracefs.h"
@@ -45,6 +44,7 @@ struct tracepoints {
 	size_t count;
 	struct buffer fds, tids; // Of int.
 	struct ring *rings;
+	struct ranges cpus;
 	int cpu_count;
 
 	struct stream *inner;
@@ -99,7 +99,7 @@ static int arm_one(struct tracepoints *all, uint32_t id, pid_t tid, int cpu)
 		fd = open_event(all, id, tid, cpu);
 	}
 	if (fd < 0)
-		return errno == ESRCH || errno == ENODEV ? 0 : errno; // It has gone, or is offline.
+		return errno == ESRCH ? 0 : errno;
 	// The id may have passed to a thread of another process.
 	if (syscall(SYS_tgkill, all->pid, tid, 0) < 0 && errno == ESRCH) {
 		close(fd);
@@ -126,7 +126,8 @@ static enum exit_status arm_thread(struct tracepoints *all, pid_t tid)
 	FOR_EACH (tracepoint, all->list, all->count) {
 		int error = 0;
 		for (int cpu = 0; cpu < all->cpu_count && !error; cpu++)
-			error = arm_one(all, tracepoint->id, tid, cpu);
+			if (ranges_contain(&all->cpus, cpu))
+				error = arm_one(all, tracepoint->id, tid, cpu);
 		if (error)
 			return FAIL(EXIT_FAILED, "cannot record %s in process %d: %s; %s",
 				    tracepoint->name, all->pid, strerror(error),
@@ -184,9 +185,10 @@ enum exit_status tracepoints_create(const struct command *command, struct tracep
 	struct tracepoints *all = allocate(sizeof(*all));
 	all->stream.fd = all->pidfd = all->timer = -1;
 	all->follows = command->given & OPTION_FOLLOW;
-	all->cpu_count = get_nprocs_conf();
-	all->rings = allocate((size_t)all->cpu_count * sizeof(*all->rings));
 	enum exit_status status = open_process(all, command);
+	all->cpus = perf_cpus(all->pid);
+	all->cpu_count = (int)ranges_end(&all->cpus);
+	all->rings = allocate((size_t)all->cpu_count * sizeof(*all->rings));
 	FOR_EACH_JSON (pattern, json_member(command->own, "tracepoint"))
 		if (!status)
 			status = tracefs_find(json_object_get_string(pattern), &all->list,
@@ -216,6 +218,7 @@ void tracepoints_destroy(struct tracepoints *all)
 	close_if_open(&all->pidfd);
 	close_if_open(&all->timer);
 	latt_process_close(all->process);
+	ranges_deinit(&all->cpus);
 	free(all->rings);
 	free(all->list);
 	free(all->fds.data);

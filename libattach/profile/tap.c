@@ -56,14 +56,14 @@ static void close_rings(struct tap *tap)
 
 // An event that is inherited must be for one CPU. Each CPU's ring belongs to an idle event of our
 // own, since any thread of the target's may exit.
-static struct latt_error *open_rings(struct tap *tap)
+static struct latt_error *open_rings(struct tap *tap, struct ranges *cpus)
 {
 	struct perf_event_attr idle = attributes_for(PERF_COUNT_SW_DUMMY);
 	for (size_t cpu = 0; cpu < tap->cpu_count; cpu++) {
+		if (!ranges_contain(cpus, (int64_t)cpu))
+			continue;
 		struct tap_ring *ring = &tap->rings[cpu];
 		ring->fd = perf_open(&idle, 0, (int)cpu);
-		if (ring->fd < 0 && errno == ENODEV)
-			continue;
 		if (ring->fd < 0)
 			return error_from_errno(errno, "cannot open a perf event");
 		void *memory = mmap(NULL, CPU_PAGE_SIZE + tap->ring_size, PROT_READ | PROT_WRITE,
@@ -76,14 +76,14 @@ static struct latt_error *open_rings(struct tap *tap)
 }
 
 // An ordinary user may lock only so much.
-static struct latt_error *open_largest_rings(struct tap *tap)
+static struct latt_error *open_largest_rings(struct tap *tap, struct ranges *cpus)
 {
 	tap->ring_size = LARGEST_RING;
-	while (tap->ring_size * tap->cpu_count > ALL_RINGS_SIZE &&
+	while (tap->ring_size * ranges_size(cpus) > ALL_RINGS_SIZE &&
 	       tap->ring_size > 4 * SMALLEST_RING)
 		tap->ring_size /= 2;
 	for (;; tap->ring_size /= 2) {
-		struct latt_error *error = open_rings(tap);
+		struct latt_error *error = open_rings(tap, cpus);
 		if (!error || tap->ring_size == SMALLEST_RING)
 			return error;
 		latt_error_destroy(error);
@@ -304,13 +304,14 @@ static void *keep_draining(void *context)
 struct latt_error *tap_init(struct tap *tap, struct latt_process *process, int64_t period_ns)
 {
 	*tap = (struct tap){ .period_ns = period_ns, .lock = PTHREAD_MUTEX_INITIALIZER };
-	size_t cpu_count = (size_t)GREATER(sysconf(_SC_NPROCESSORS_CONF), 1);
+	AUTO_RANGES struct ranges cpus = perf_cpus(process->pid);
+	size_t cpu_count = ranges_end(&cpus);
 	tap->rings = calloc(cpu_count, sizeof(*tap->rings));
 	if (!tap->rings)
 		return error_no_memory();
 	while (tap->cpu_count < cpu_count)
 		tap->rings[tap->cpu_count++].fd = -1;
-	TRY(open_largest_rings(tap));
+	TRY(open_largest_rings(tap, &cpus));
 	TRY(thread_create(keep_draining, tap, &tap->thread));
 	tap->has_thread = true;
 	return add_threads(tap, process);

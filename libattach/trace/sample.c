@@ -67,14 +67,27 @@ void sampler_deinit(struct sampler *sampler)
 	*sampler = (struct sampler){ -1 };
 }
 
+// Where the kernel has lowered perf_event_max_sample_rate to one sample a tick, a record of
+// throttling comes before even the first. We free no room, so the ring never wraps.
+static const struct record *find_sample(const struct perf_event_mmap_page *page)
+{
+	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+	for (uint64_t position = 0; position < head;) {
+		const struct record *record =
+			(const void *)((const char *)page + CPU_PAGE_SIZE + position);
+		if (record->header.type == PERF_RECORD_SAMPLE)
+			return record;
+		position += record->header.size;
+	}
+	return NULL;
+}
+
 bool sampler_read(const struct sampler *sampler, struct sample *ret)
 {
-	const struct perf_event_mmap_page *page = sampler->ring;
-	const struct record *record = (const void *)((const char *)page + CPU_PAGE_SIZE);
-	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), real = 0;
-	if (head < sizeof(*record) || record->header.type != PERF_RECORD_SAMPLE ||
-	    record->abi != PERF_SAMPLE_REGS_ABI_64 || record->room > STACK_SIZE)
+	const struct record *record = find_sample(sampler->ring);
+	if (!record || record->abi != PERF_SAMPLE_REGS_ABI_64 || record->room > STACK_SIZE)
 		return false;
+	uint64_t real = 0;
 	if (record->room)
 		memcpy(&real, record->stack + record->room, sizeof(real));
 	arch_registers_from_sample(record->registers, &ret->registers);

@@ -99,6 +99,24 @@ def test_what_is_briefer_than_a_period_is_sampled(cli: Cli, start: Start, target
     assert spent["seventy"] + spent["twenty"] + spent["ten"] < 900 * MS
 
 
+@pytest.mark.parametrize("name, made_up", [("possible", "0-255"), ("online", "0")])
+def test_events_are_for_the_cpus_that_are_really_there(
+    cli: Cli,
+    start: Start,
+    target: Process,
+    tmp_path: Path,
+    namespaces: None,
+    name: str,
+    made_up: str,
+) -> None:
+    os.sched_setaffinity(target.pid, {max(os.sched_getaffinity(0))})
+    (tmp_path / name).write_text(made_up + "\n")
+    cli = cli.within(*after_mount("--bind", tmp_path / name, f"/sys/devices/system/cpu/{name}"))
+    recording = Recording(cli, start, "profile", target.pid, FAST, "--via=perf", "--json")
+    target.ask("leaf")
+    assert "in_leaf" in totals(recording.flat())
+
+
 def test_a_deleted_program(workspace: Workspace, cli: Cli, start: Start, tmp_path: Path) -> None:
     copy = Path(shutil.copy(chores(workspace), tmp_path))
     target = ready(start(copy))

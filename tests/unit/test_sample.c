@@ -1,4 +1,5 @@
 // The kernel's sample of a running thread, wherever its stack is.
+#include <linux/perf_event.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -92,11 +93,39 @@ static void also_at_the_end_of_the_address_space(void **state)
 	expect_sample_of(wanted);
 }
 
+// The ring is made by hand, since only a setting of the whole kernel brings this about.
+static void a_sample_is_found_after_a_record_of_throttling(void **state)
+{
+	struct perf_event_mmap_page *page = map_zeros((size_t)2 * CPU_PAGE_SIZE, MAP_PRIVATE);
+	struct {
+		struct perf_event_header throttle;
+		uint64_t time_and_ids[3];
+		struct perf_event_header sample;
+		uint64_t abi, registers[ARCH_SAMPLE_REGISTERS], room, stack, real;
+	} *records = (void *)((char *)page + CPU_PAGE_SIZE);
+	const uint16_t first_size = offsetof(__typeof__(*records), sample);
+	*records = (__typeof__(*records)){
+		.throttle = { PERF_RECORD_THROTTLE, .size = first_size },
+		.sample = { PERF_RECORD_SAMPLE, .size = sizeof(*records) - first_size },
+		.abi = PERF_SAMPLE_REGS_ABI_64,
+		.room = sizeof(records->stack),
+		.real = sizeof(records->stack),
+	};
+	struct sample sample;
+	page->data_head = first_size;
+	assert_false(sampler_read(&(struct sampler){ -1, page }, &sample));
+	page->data_head = sizeof(*records);
+	assert_true(sampler_read(&(struct sampler){ -1, page }, &sample));
+	assert_ptr_equal(sample.stack, &records->stack);
+	assert_int_equal(sample.stack_size, sizeof(records->stack));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(a_stack_is_copied_to_its_end, end_child),
 		cmocka_unit_test_teardown(also_at_the_end_of_the_address_space, end_child),
+		cmocka_unit_test(a_sample_is_found_after_a_record_of_throttling),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
