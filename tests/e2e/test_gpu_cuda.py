@@ -190,12 +190,15 @@ def test_a_running_kernel_hides_no_other(cuda: NewProgram, attach: Attach, endin
     assert all(each["duration_ns"] for each in kernels)
 
 
-def test_launches_that_run_nothing(cuda: NewProgram, attach: Attach) -> None:
-    """A graph's capture began before we came."""
+@pytest.mark.parametrize("capture", ["before we came", "afterwards"])
+def test_launches_that_run_nothing(cuda: NewProgram, attach: Attach, capture: str) -> None:
     program = cuda()
     program.do("init")
-    program.do("capture")
+    if capture == "before we came":
+        program.do("capture")
     client = attach(program.pid, "gpu")
+    if capture == "afterwards":
+        program.do("capture")
     program.do("graph", 3)
     read_until(client, "gpu_kernel", 3)
     program.do("refused")
@@ -204,10 +207,12 @@ def test_launches_that_run_nothing(cuda: NewProgram, attach: Attach) -> None:
     assert [calls[each["correlation"]] for each in select(events, "gpu_kernel")] == [
         "cuGraphLaunch"
     ] * 3
-    [refused] = select(events, "gpu_call", function="cuLaunchKernel", result=1)
+    captured, refused = select(events, "gpu_call", function="cuLaunchKernel")
+    mistaken = [captured, refused] if capture == "before we came" else [refused]
     ran = {each["id"] for each in select(events, "gpu_kernel")}
     others = [each for each in select(events, "gpu_dispatch") if each["id"] not in ran]
-    assert {each["correlation"] for each in others} <= {refused["correlation"]}
+    assert {each["correlation"] for each in others} <= {each["correlation"] for each in mistaken}
+    assert refused["result"] == 1 and not logs(events)
     program.finish()
 
 

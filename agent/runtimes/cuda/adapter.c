@@ -49,7 +49,8 @@ static const char *failure_of(const char *function, CUptiResult result)
 			    "; check that NVIDIA's driver runs, and is as new as libcupti");
 }
 
-// CUPTI stays in. cuptiFinalize() is safe only while no thread uses CUDA, which we cannot arrange.
+// CUPTI stays in. cuptiFinalize() is safe only as a call of the program's returns, which may never
+// happen, or while CUDA is idle, which we cannot arrange.
 static void leave(struct runtime *runtime)
 {
 	cuda_records_work = false;
@@ -89,7 +90,7 @@ static const char *enable_work(void)
 	FOR_EACH (kind, work_kinds, ARRAY_SIZE(work_kinds))
 		if ((result = cupti.cuptiActivityEnable(*kind)))
 			return failure_of("cuptiActivityEnable", result);
-	cuda_turn_forget();
+	cuda_dispatches_forget();
 	cuda_records_work = true;
 	// CUPTI has its exit handlers by now, and after those it has no records to give.
 	finish_tools_before_library_of(cupti.cuptiSubscribe);
@@ -127,7 +128,7 @@ static void survey(struct runtime *runtime)
 	}
 	cupti.cuptiActivityFlushAll(0);
 	// Last, as it waits if the program has started CUDA from a constructor.
-	finish_tools_before_library_of(cupti.cuStreamIsCapturing);
+	finish_tools_before_library_of(runtime_function(runtime, "cuDeviceGetCount"));
 }
 
 static void look(struct runtime *runtime)

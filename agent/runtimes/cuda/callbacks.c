@@ -73,6 +73,9 @@ static void on_resource(struct runtime *runtime, CUpti_CallbackId id,
 	case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
 		on_module(data, id == CUPTI_CBID_RESOURCE_MODULE_LOADED);
 		break;
+	case CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED:
+		cuda_on_graph_node();
+		break;
 	default:
 		break;
 	}
@@ -184,7 +187,7 @@ static void on_call(const struct runtime *runtime, bool of_driver, CUpti_Callbac
 	}
 	int status = data->functionReturnValue ? *(const int *)data->functionReturnValue : 0;
 	if (of_driver)
-		cuda_dispatch_end(data, !status);
+		cuda_dispatch_end(id, data, !status);
 	if (status && thread->depth <= 1)
 		cuda_launch_cancel(data->correlationId);
 	else if (!status && of_driver)

@@ -8,6 +8,7 @@
 
 #include "agent/gpu/objects.h"
 #include "agent/runtimes/cuda/launches.h"
+#include "libattach/core/role.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 
@@ -16,6 +17,12 @@
 #define SERIAL_POLL_NS (50 * NS_PER_US)
 
 static _Atomic uint32_t turn; // CUPTI's id for the launch that runs alone, or 0.
+
+// A launch on a stream that is being captured only adds the kernel to a graph. We must not ask
+// cuStreamIsCapturing(): in CUPTI's callbacks, any call of CUDA but a synchronisation may hang. So
+// while there is a capture, we are sure of no launch.
+static _Atomic unsigned captures;
+static _Atomic int64_t node_maker; // The call within which a graph last got a node.
 
 struct shape {
 	unsigned blocks[3], group[3];
@@ -55,17 +62,28 @@ static bool read_shape(CUpti_CallbackId id, const void *parameters, struct shape
 	}
 }
 
-// A stream that is being captured only adds the kernel to a graph. That may have begun before we
-// came, so we must ask. It is the one call of CUDA that we make in a callback.
-static bool will_run(const struct shape *shape)
+void cuda_on_graph_node(void)
 {
-	CUstreamCaptureStatus status;
-	CUstream stream =
-		!shape->stream && shape->per_thread ? CU_STREAM_PER_THREAD : shape->stream;
-	struct gpu_thread *thread = gpu_quiet_begin();
-	bool known = cupti.cuStreamIsCapturing(stream, &status) == CUDA_SUCCESS;
-	gpu_quiet_end(thread);
-	return known && status == CU_STREAM_CAPTURE_STATUS_NONE;
+	node_maker = gpu_correlation();
+}
+
+static void count_captures(const char *function, bool accepted)
+{
+	if (accepted && has_prefix(function, "cuStreamBeginCapture"))
+		captures++;
+	if (!has_prefix(function, "cuStreamEndCapture"))
+		return;
+	unsigned count = captures;
+	while (count && !atomic_compare_exchange_weak(&captures, &count, count - 1))
+		;
+}
+
+// A capture that began before we came shows only so, once a launch has been taken for real.
+static bool was_captured(CUpti_CallbackId id, const CUpti_CallbackData *data)
+{
+	int64_t maker = node_maker;
+	return maker > 0 && maker == gpu_correlation() &&
+	       read_shape(id, data->functionParams, &(struct shape){ 0 });
 }
 
 static bool is_serialising(void)
@@ -94,12 +112,11 @@ void cuda_dispatch_begin(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
 	struct shape shape;
 	uint32_t context, stream, device;
-	if (!cuda_records_work || !read_shape(id, data->functionParams, &shape) ||
+	if (!cuda_records_work || captures || !read_shape(id, data->functionParams, &shape) ||
 	    !data->symbolName || !data->context || !cuda_launch_is_plain(data->correlationId) ||
 	    cupti.cuptiGetContextId(data->context, &context) ||
 	    cupti.cuptiGetDeviceId(data->context, &device) ||
-	    cupti.cuptiGetStreamIdEx(data->context, shape.stream, shape.per_thread, &stream) ||
-	    !will_run(&shape))
+	    cupti.cuptiGetStreamIdEx(data->context, shape.stream, shape.per_thread, &stream))
 		return;
 	if (is_serialising())
 		take_turn(data->correlationId);
@@ -124,8 +141,14 @@ void cuda_dispatch_begin(CUpti_CallbackId id, const CUpti_CallbackData *data)
 }
 
 // We wait for its record and not for its stream, which could spoil another thread's capture.
-void cuda_dispatch_end(const CUpti_CallbackData *data, bool accepted)
+void cuda_dispatch_end(CUpti_CallbackId id, const CUpti_CallbackData *data, bool accepted)
 {
+	count_captures(data->functionName, accepted);
+	if (was_captured(id, data)) {
+		atomic_compare_exchange_strong(&captures, &(unsigned){ 0 }, 1);
+		cuda_launch_cancel(data->correlationId);
+		cuda_turn_end(data->correlationId);
+	}
 	if (turn != data->correlationId)
 		return;
 	int64_t since_ns = sys_now_ns();
@@ -139,9 +162,9 @@ void cuda_turn_end(uint32_t correlation)
 	atomic_compare_exchange_strong(&turn, &correlation, 0);
 }
 
-void cuda_turn_forget(void)
+void cuda_dispatches_forget(void)
 {
-	turn = 0;
+	turn = captures = 0;
 }
 
 #endif

@@ -138,14 +138,12 @@ const char *cupti_load(const struct runtime *driver)
 	int driver_version = 0;
 	__typeof__(cuDriverGetVersion) *get_version =
 		runtime_function(driver, "cuDriverGetVersion");
-	__typeof__(cuStreamIsCapturing) *is_capturing =
-		runtime_function(driver, "cuStreamIsCapturing");
-	if (!is_capturing || !get_version || get_version(&driver_version) || !driver_version)
+	if (!get_version || get_version(&driver_version) || !driver_version)
 		return "its libcuda is a stub, and not NVIDIA's driver";
 
 	if (!loader_guard_enter(&agent->courier.guard, LOADER_PATIENCE_MS))
 		return "the loader stayed busy; try again";
-	struct cupti found = { .cuStreamIsCapturing = is_capturing };
+	struct cupti found = { 0 };
 	const char *failure = find(driver_version, &found);
 	loader_guard_leave(&agent->courier.guard);
 	if (failure)

@@ -23,7 +23,6 @@
 
 extern struct cupti {
 	CUPTI_FUNCTIONS(CUPTI_MEMBER)
-	CUPTI_MEMBER(cuStreamIsCapturing) // The driver's.
 } cupti;
 
 // NULL unless it is followed.
@@ -45,10 +44,11 @@ void CUPTIAPI cuda_on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_
 
 // As a call of the driver's begins and returns.
 void cuda_dispatch_begin(CUpti_CallbackId id, const CUpti_CallbackData *data);
-void cuda_dispatch_end(const CUpti_CallbackData *data, bool accepted);
+void cuda_dispatch_end(CUpti_CallbackId id, const CUpti_CallbackData *data, bool accepted);
 // If that launch was running alone, the next may.
 void cuda_turn_end(uint32_t correlation);
-void cuda_turn_forget(void);
+void cuda_on_graph_node(void);
+void cuda_dispatches_forget(void);
 
 // Kernels, copies, and the streams that were there before us.
 void CUPTIAPI cuda_on_buffer_request(uint8_t **buffer_ret, size_t *size_ret, size_t *limit_ret);

@@ -79,8 +79,14 @@ static void add_record(union record record)
 static void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
 	CUpti_CallbackFunc callback = subscriber;
+	// With the real CUPTI, a call of the driver's from within a callback may hang.
+	static _Thread_local bool in_callback;
+	if (in_callback)
+		abort();
+	in_callback = true;
 	if (callback && domains[domain])
 		callback(NULL, domain, id, data);
+	in_callback = false;
 }
 
 static void notify_resource(CUpti_CallbackId id, CUstream stream, void *descriptor)
@@ -123,6 +129,7 @@ static CUresult run_kernel(const char *name, CUstream stream, unsigned group, vo
 		graph.name = name;
 		graph.sum = sum;
 		graph.amount = amount;
+		notify_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, NULL, NULL);
 		return CUDA_SUCCESS;
 	}
 	if (waits)
@@ -266,11 +273,6 @@ CUresult cuMemAllocHost_v2(void **address, size_t size)
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode)
 {
 	CALL(cuStreamBeginCapture_v2, graph.capturing = stream, stream, mode);
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
-{
-	CALL(cuStreamIsCapturing, *status = stream == graph.capturing, stream, status);
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *ret)
