@@ -1,5 +1,6 @@
 """The gpu tool on a real OpenCL driver, PoCL."""
 
+import os
 import re
 import statistics
 from collections import Counter
@@ -20,7 +21,8 @@ from support.workspace import Workspace
 PLAIN, OUT_OF_ORDER, PROFILING = 0, 1, 2
 ADOPTED = dict.fromkeys(["agents", "queues", "code_objects", "allocations"], "adopted")
 DRIFT_NS = 1_000_000  # Between two clocks of the host, within a test.
-POCL = Path("/etc/OpenCL/vendors/pocl.icd")
+PREFIX = os.environ.get("LATEATTACH_OPENCL", "")  # Where another PoCL and loader are installed.
+POCL = Path(f"{PREFIX}/etc/OpenCL/vendors/pocl.icd")
 
 NewProgram = Callable[..., GpuProgram]
 Record = Callable[[GpuProgram, Argument], Recording]
@@ -31,7 +33,8 @@ def on_pocl(workspace: Workspace) -> list[str]:
     """A command prefix: no other driver, and kernels that are compiled once for all tests."""
     if not POCL.exists():
         pytest.skip(f"needs PoCL, and there is no {POCL}")
-    return ["env", f"OCL_ICD_VENDORS={POCL}", f"POCL_CACHE_DIR={workspace.programs}/pocl"]
+    loader = [f"LD_LIBRARY_PATH={PREFIX}/lib"] if PREFIX else []
+    return ["env", *loader, f"OCL_ICD_VENDORS={POCL}", f"POCL_CACHE_DIR={workspace.programs}/pocl"]
 
 
 @pytest.fixture

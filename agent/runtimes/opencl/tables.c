@@ -10,6 +10,7 @@
 
 #define OLDEST_LOADER 12
 #define MAX_PLATFORMS 16
+#define ICD_2_TAG 0x4f50454e434c3331 // CL_ICD2_TAG_KHR, in place of a table's first entry.
 
 // A table does not give its size. It reaches as far as the version that its platform claims.
 #define ENTRY(version, name)                                             \
@@ -135,6 +136,16 @@ static void divert_table(const struct gpu_api *api, char *table, int version)
 	}
 }
 
+// A loader that knows version 2 of cl_khr_icd fills a table of its own for a driver that does too,
+// and calls through that. Each object then has it in its second word.
+static void divert_platform(const struct gpu_api *api, cl_platform_id platform, int version)
+{
+	char *const *tables = (char *const *)platform;
+	divert_table(api, tables[0], version);
+	if (*(const uint64_t *)tables[0] == ICD_2_TAG && tables[1])
+		divert_table(api, tables[1], version);
+}
+
 bool opencl_tables_divert(const struct runtime *runtime)
 {
 	cl_platform_id platforms[MAX_PLATFORMS];
@@ -155,7 +166,7 @@ bool opencl_tables_divert(const struct runtime *runtime)
 		return false;
 	for (size_t i = 0; i < count; i++)
 		if (versions[i])
-			divert_table(runtime->api, *(char **)platforms[i], versions[i]);
+			divert_platform(runtime->api, platforms[i], versions[i]);
 	loader_unlock();
 	return true;
 }
