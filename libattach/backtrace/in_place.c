@@ -4,6 +4,7 @@
 
 #include "libattach/backtrace/survey.h"
 #include "libattach/base/clock.h"
+#include "libattach/base/scope.h"
 #include "libattach/broker/client.h"
 #include "libattach/symbols/module_elf.h"
 
@@ -156,7 +157,8 @@ void capture_in_place(struct survey *survey, struct capture *capture, bool hard)
 		start_iterator(survey);
 	capture->progress = CAPTURE_MOVING;
 	task_read_stat(process, capture->tid, &capture->stat);
-	uint64_t mark = task_run_mark(process, capture->tid);
+	AUTO_CLOSE int marks = task_open_run_marks(process, capture->tid);
+	uint64_t mark = task_run_mark_from(process, capture->tid, marks);
 	struct activity activity = { COST_RUNNING };
 	if (!activity_read(process, capture->tid, &activity) ||
 	    capture->stat.flags & KERNEL_WORKER_FLAGS) {
@@ -169,7 +171,7 @@ void capture_in_place(struct survey *survey, struct capture *capture, bool hard)
 	struct capture seen = *capture;
 	seen.activity = activity;
 	capture_read_futex(survey, &seen);
-	if (!mark || mark != task_run_mark(process, capture->tid))
+	if (!mark || mark != task_run_mark_from(process, capture->tid, marks))
 		return;
 	*capture = seen;
 	capture->run_mark = mark;

@@ -66,8 +66,9 @@ static void inspect_presence(struct inspection *inspection, bool tools_wanted)
 }
 
 static struct latt_error *inspect_parts(struct inspection *inspection, struct latt_process *process,
-					uint64_t parts, struct memory_facts *memory)
+					struct memory_facts *memory)
 {
+	uint64_t parts = inspection->parts;
 	struct loader *loader = &inspection->loader;
 	bool needs_threads = parts & (LATT_INSPECT_THREADS | LATT_INSPECT_MEMORY);
 	if (parts & LATT_INSPECT_MEMORY)
@@ -78,12 +79,15 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 	TRY(modules_init(&inspection->modules, loader));
 	inspection->thread_source = calibrate_threads(&inspection->modules);
 	inspection->libraries = POOL_ARRAY(inspection->pool, struct latt_library, loader->count);
-	inspection->library_is_described = POOL_ARRAY(inspection->pool, bool, loader->count);
+	inspection->library_notes =
+		POOL_ARRAY(inspection->pool, struct library_notes, loader->count);
 	if (inspection->pool->failed)
 		return error_no_memory();
 
 	inspect_program(inspection);
 	inspect_presence(inspection, parts & LATT_INSPECT_TOOLS);
+	if (parts & (LATT_INSPECT_NAMESPACES | LATT_INSPECT_RUNTIMES | LATT_INSPECT_THREADS))
+		inspect_libraries(inspection);
 	if (parts & LATT_INSPECT_NAMESPACES)
 		inspect_namespaces(inspection);
 	if (parts & LATT_INSPECT_GPU)
@@ -94,7 +98,7 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 	if (parts & LATT_INSPECT_THREADS)
 		TRY(inspect_threads(inspection));
 	if (parts & (LATT_INSPECT_RUNTIMES | LATT_INSPECT_THREADS))
-		inspect_runtimes(inspection, parts & LATT_INSPECT_RUNTIMES);
+		inspect_runtimes(inspection);
 	inspect_conflicts(inspection);
 	if (parts & LATT_INSPECT_TLS)
 		inspect_tls(inspection);
@@ -125,10 +129,10 @@ struct latt_error *latt_inspect(struct latt_process *process, const struct latt_
 						    .spare_static_tls = LATT_UNKNOWN,
 						    .incomplete = snapshot->gap_list };
 
-	struct inspection inspection = { &snapshot->visible, &snapshot->pool };
+	struct inspection inspection = { &snapshot->visible, &snapshot->pool,
+					 known.parts ?: ALL_PARTS };
 	struct memory_facts memory = { 0 };
-	struct latt_error *error =
-		inspect_parts(&inspection, process, known.parts ? known.parts : ALL_PARTS, &memory);
+	struct latt_error *error = inspect_parts(&inspection, process, &memory);
 	memory_facts_deinit(&memory);
 	threads_reading_deinit(&inspection.reading);
 	free(inspection.functions);

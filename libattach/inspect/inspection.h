@@ -17,6 +17,7 @@ struct function {
 struct inspection {
 	struct latt_snapshot *snapshot;
 	struct pool *pool;
+	uint64_t parts; // Those that were asked for.
 	struct loader loader;
 	struct modules modules;
 	enum thread_source thread_source;
@@ -24,7 +25,9 @@ struct inspection {
 	struct presence presence;
 
 	struct latt_library *libraries; // One for each of the loader's, filled in on first use.
-	bool *library_is_described;
+	struct library_notes {
+		bool is_described, has_runtime;
+	} * library_notes;	// Likewise.
 	struct threads threads; // Empty unless threads or memory were asked for.
 	struct latt_thread
 		*thread_views; // One for each of those; NULL unless threads were asked for.
@@ -45,13 +48,17 @@ const struct latt_library *inspection_library(struct inspection *inspection,
 struct function inspection_function(struct inspection *inspection, uint64_t address);
 
 void inspect_program(struct inspection *inspection);
+// The one pass over every library's headers. It comes before the namespaces and the runtimes.
+void inspect_libraries(struct inspection *inspection);
 void inspect_namespaces(struct inspection *inspection);
 void inspect_gpu(struct inspection *inspection);
 struct latt_error *inspect_threads(struct inspection *inspection);
 // These come after the threads, to which they add.
 void inspect_tls(struct inspection *inspection);
 void inspect_keys(struct inspection *inspection);
-// Unless they are to be `listed`, it only gives the roles that they announce.
-void inspect_runtimes(struct inspection *inspection, bool listed);
+// Unless they were asked for, it only gives the roles that they announce.
+void inspect_runtimes(struct inspection *inspection);
+// Whether that would find anything in the library.
+bool inspection_has_runtime(struct inspection *inspection, const struct library *library);
 // This comes after the runtimes and the threads.
 void inspect_conflicts(struct inspection *inspection);

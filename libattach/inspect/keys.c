@@ -3,6 +3,7 @@
 
 #include "libattach/core/tls.h"
 #include "libattach/inspect/inspection.h"
+#include "libattach/process/read_ahead.h"
 #include "libattach/threads/calibrate.h"
 #include "proto/macros.h"
 
@@ -18,6 +19,7 @@ struct key_walk {
 	struct key_table *tables[GLIBC_NAMESPACES]; // Those with a key in use.
 	size_t value_count;
 	struct latt_thread_value *values;
+	size_t unreadable; // Threads.
 };
 
 static bool read_table(struct key_walk *walk, const struct library *library)
@@ -103,20 +105,33 @@ static bool read_values(struct key_walk *walk, const struct thread_entry *thread
 	return true;
 }
 
+static void foresee_thread(void *context, size_t index, struct span *ret)
+{
+	const struct key_walk *walk = context;
+	if (walk->table_count)
+		*ret = (struct span){ walk->inspection->threads.threads[index].entry.key_blocks[0],
+				      GLIBC_KEYS_PER_BLOCK * sizeof(struct key_slot) };
+}
+
+static void visit_thread(void *context, size_t index)
+{
+	struct key_walk *walk = context;
+	const struct thread_entry *thread = &walk->inspection->threads.threads[index].entry;
+	walk->unreadable += thread->pthread && walk->values &&
+			    !read_values(walk, thread, &walk->inspection->thread_views[index]);
+}
+
 static void add_to_threads(struct key_walk *walk)
 {
 	struct inspection *inspection = walk->inspection;
 	walk->values = POOL_ARRAY(inspection->pool, struct latt_thread_value, walk->key_count);
-	size_t unreadable = 0;
-	for (size_t i = 0; i < inspection->threads.count && !inspection->pool->failed; i++) {
-		const struct thread_entry *thread = &inspection->threads.threads[i].entry;
-		if (thread->pthread && !read_values(walk, thread, &inspection->thread_views[i]))
-			unreadable++;
-	}
-	if (unreadable)
+	read_ahead_each(inspection->loader.process,
+			(struct read_ahead_plan){ inspection->threads.count, foresee_thread,
+						  visit_thread, walk });
+	if (walk->unreadable)
 		inspection_note_gap(inspection, "keys",
 				    "the values of %zu threads were unreadable, as after an exit",
-				    unreadable);
+				    walk->unreadable);
 }
 
 void inspect_keys(struct inspection *inspection)

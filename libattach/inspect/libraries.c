@@ -3,8 +3,11 @@
 #include "libattach/core/merge.h"
 #include "libattach/core/role.h"
 #include "libattach/inspect/inspection.h"
+#include "libattach/process/read_ahead.h"
 #include "libattach/symbols/readable.h"
 #include "proto/macros.h"
+
+#define USUAL_DYNAMIC_SIZE 1024
 
 static const char *state_of(const struct link_entry *entry)
 {
@@ -42,7 +45,7 @@ const struct latt_library *inspection_library(struct inspection *inspection,
 		return NULL;
 	const struct glibc_layout *layout = &inspection->loader.layout;
 	size_t index = (size_t)(library - inspection->loader.libraries);
-	if (!inspection->library_is_described[index])
+	if (!inspection->library_notes[index].is_described)
 		inspection->libraries[index] = (struct latt_library){
 			.path = pool_copy_text(inspection->pool, library->path),
 			.bias = library->entry.bias,
@@ -54,8 +57,36 @@ const struct latt_library *inspection_library(struct inspection *inspection,
 			.ours = library == inspection->presence.agent ||
 				is_tool(inspection, library),
 		};
-	inspection->library_is_described[index] = true;
+	inspection->library_notes[index].is_described = true;
 	return &inspection->libraries[index];
+}
+
+// The program headers, the notes and the start of the hash table are usually in the first page.
+static void foresee_library(void *context, size_t index, struct span *ret)
+{
+	const struct inspection *inspection = context;
+	const struct link_entry *entry = &inspection->loader.libraries[index].entry;
+	uint64_t rest_of_page = CPU_PAGE_SIZE - entry->dynamic % CPU_PAGE_SIZE;
+	ret[0] = (struct span){ ALIGN_DOWN(entry->phdr, CPU_PAGE_SIZE), CPU_PAGE_SIZE };
+	ret[1] = (struct span){ entry->dynamic, LESSER(USUAL_DYNAMIC_SIZE, rest_of_page) };
+}
+
+static void visit_library(void *context, size_t index)
+{
+	struct inspection *inspection = context;
+	const struct library *library = &inspection->loader.libraries[index];
+	if (inspection->parts & LATT_INSPECT_NAMESPACES)
+		inspection_library(inspection, library);
+	if (inspection->parts & (LATT_INSPECT_RUNTIMES | LATT_INSPECT_THREADS))
+		inspection->library_notes[index].has_runtime =
+			inspection_has_runtime(inspection, library);
+}
+
+void inspect_libraries(struct inspection *inspection)
+{
+	struct loader *loader = &inspection->loader;
+	read_ahead_each(loader->process, (struct read_ahead_plan){ loader->count, foresee_library,
+								   visit_library, inspection });
 }
 
 static const char *role_of(const struct inspection *inspection, const struct library *library)

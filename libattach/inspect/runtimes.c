@@ -8,6 +8,7 @@
 #include "proto/macros.h"
 
 #define MAX_LISTED_RUNTIMES 256
+#define MAX_RUNTIMES_IN_LIBRARY 64 // Above the number that we know.
 
 static void add_runtime(struct inspection *inspection, const struct library *library,
 			const struct runtime_row *row, const struct runtime_image *image,
@@ -66,25 +67,36 @@ static struct runtime_image image_of(const struct loader *loader, const struct l
 
 // What one library has.
 struct finds {
-	const struct runtime_row **rows; // NULL if they are not wanted.
+	const struct runtime_row *rows[MAX_RUNTIMES_IN_LIBRARY];
 	struct announcer announcers[MAX_ANNOUNCERS];
 	size_t row_count, announcer_count;
 };
 
-static void recognise(struct latt_process *process, struct runtime_image *image,
+static void recognise(const struct inspection *inspection, struct runtime_image *image,
 		      struct finds *finds)
 {
+	struct latt_process *process = inspection->loader.process;
 	struct page_cache cache;
 	process_cache_begin(process, &cache);
 	finds->row_count = 0;
-	if (finds->rows && runtime_image_read(image))
-		for (const struct runtime_row *row = NULL; (row = runtime_recognise(image, row));)
+	if (inspection->parts & LATT_INSPECT_RUNTIMES && runtime_image_read(image))
+		for (const struct runtime_row *row = NULL;
+		     finds->row_count < ARRAY_SIZE(finds->rows) &&
+		     (row = runtime_recognise(image, row));)
 			finds->rows[finds->row_count++] = row;
 	finds->announcer_count = announcers_find(image, finds->announcers);
 	if ((finds->row_count || finds->announcer_count) &&
 	    merge_is_ours(image->reader, &image->entry))
 		finds->row_count = finds->announcer_count = 0;
 	process_cache_end(process);
+}
+
+bool inspection_has_runtime(struct inspection *inspection, const struct library *library)
+{
+	struct runtime_image image = image_of(&inspection->loader, library);
+	struct finds finds;
+	recognise(inspection, &image, &finds);
+	return finds.row_count || finds.announcer_count;
 }
 
 static void add_announced(struct inspection *inspection, const struct library *library,
@@ -113,19 +125,20 @@ static void give_role(void *context, int32_t tid, const char *role)
 			inspection->thread_views[i].role = pool_copy_text(inspection->pool, role);
 }
 
-void inspect_runtimes(struct inspection *inspection, bool listed)
+void inspect_runtimes(struct inspection *inspection)
 {
 	const struct loader *loader = &inspection->loader;
 	struct pool *pool = inspection->pool;
-	struct finds finds = { 0 };
-	if (listed) {
+	bool listed = inspection->parts & LATT_INSPECT_RUNTIMES;
+	if (listed)
 		inspection->snapshot->runtimes =
 			POOL_ARRAY(pool, const struct latt_runtime *, MAX_LISTED_RUNTIMES);
-		finds.rows = POOL_ARRAY(pool, const struct runtime_row *, runtime_table_size);
-	}
 	FOR_EACH (library, loader->libraries, pool->failed ? 0 : loader->count) {
+		if (!inspection->library_notes[library - loader->libraries].has_runtime)
+			continue;
 		struct runtime_image image = image_of(loader, library);
-		recognise(loader->process, &image, &finds);
+		struct finds finds;
+		recognise(inspection, &image, &finds);
 		FOR_EACH (row, finds.rows, finds.row_count)
 			add_runtime(inspection, library, *row, &image, (struct runtime_facts){ 0 });
 		FOR_EACH (announcer, finds.announcers, finds.announcer_count) {

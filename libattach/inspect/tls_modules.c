@@ -4,6 +4,7 @@
 
 #include "libattach/core/tls.h"
 #include "libattach/inspect/inspection.h"
+#include "libattach/process/read_ahead.h"
 #include "proto/macros.h"
 
 struct tls_walk {
@@ -13,6 +14,7 @@ struct tls_walk {
 	uint64_t max_dynamic_id; // 0 if all are static, so that no DTV is needed.
 	struct dtv_entry *dtv;
 	struct latt_thread_value *blocks;
+	size_t unreadable; // Threads.
 };
 
 // A damaged link map can hold any id, and we size a buffer by it.
@@ -81,12 +83,34 @@ static bool read_blocks(const struct tls_walk *walk, const struct thread_entry *
 	return true;
 }
 
+static void foresee_thread(void *context, size_t index, struct span *ret)
+{
+	const struct tls_walk *walk = context;
+	uint64_t dtv = walk->inspection->threads.threads[index].entry.dtv;
+	if (dtv && walk->max_dynamic_id)
+		*ret = (struct span){ dtv - sizeof(*walk->dtv),
+				      (walk->max_dynamic_id + 2) * sizeof(*walk->dtv) };
+}
+
+static void visit_thread(void *context, size_t index)
+{
+	struct tls_walk *walk = context;
+	const struct thread_entry *thread = &walk->inspection->threads.threads[index].entry;
+	walk->unreadable += thread->pthread && !walk->inspection->pool->failed &&
+			    !read_blocks(walk, thread, &walk->inspection->thread_views[index]);
+}
+
 static void add_to_threads(struct tls_walk *walk)
 {
 	struct inspection *inspection = walk->inspection;
 	const struct loader *loader = &inspection->loader;
-	if (walk->max_dynamic_id && !tls_read_generations(&loader->process->reader, &loader->layout,
-							  walk->modules, walk->count)) {
+	struct page_cache cache;
+	process_cache_begin(loader->process, &cache);
+	bool has_generations = !walk->max_dynamic_id ||
+			       tls_read_generations(&loader->process->reader, &loader->layout,
+						    walk->modules, walk->count);
+	process_cache_end(loader->process);
+	if (!has_generations) {
 		inspection_note_gap(
 			inspection, "tls",
 			"the threads' blocks are unknown: the loader's table of modules "
@@ -95,16 +119,13 @@ static void add_to_threads(struct tls_walk *walk)
 	}
 	walk->dtv = POOL_ARRAY(inspection->pool, struct dtv_entry, walk->max_dynamic_id + 2);
 	walk->blocks = POOL_ARRAY(inspection->pool, struct latt_thread_value, walk->count);
-	size_t unreadable = 0;
-	for (size_t i = 0; i < inspection->threads.count && !inspection->pool->failed; i++) {
-		const struct thread_entry *thread = &inspection->threads.threads[i].entry;
-		if (thread->pthread && !read_blocks(walk, thread, &inspection->thread_views[i]))
-			unreadable++;
-	}
-	if (unreadable)
+	read_ahead_each(loader->process,
+			(struct read_ahead_plan){ inspection->threads.count, foresee_thread,
+						  visit_thread, walk });
+	if (walk->unreadable)
 		inspection_note_gap(inspection, "tls",
 				    "the blocks of %zu threads were unreadable, as after an exit",
-				    unreadable);
+				    walk->unreadable);
 }
 
 void inspect_tls(struct inspection *inspection)
@@ -121,11 +142,8 @@ void inspect_tls(struct inspection *inspection)
 		inspection_note_gap(
 			inspection, "tls",
 			"modules may be missing: the link map was not whole and at rest");
-	struct page_cache cache;
-	process_cache_begin(loader->process, &cache);
 	if (inspection->thread_views)
 		add_to_threads(&walk);
-	process_cache_end(loader->process);
 	int64_t spare = tls_spare_static(&loader->process->reader, &loader->layout);
 	if (spare >= 0)
 		inspection->snapshot->spare_static_tls = spare;

@@ -13,6 +13,7 @@
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/maps.h"
+#include "libattach/process/read_ahead.h"
 #include "libattach/process/rights.h"
 #include "libattach/process/tasks.h"
 
@@ -41,6 +42,8 @@ static bool read_now(const struct latt_process *process, uint64_t address, void 
 static bool read_memory(const struct reader *reader, uint64_t address, void *buffer, size_t size)
 {
 	const struct latt_process *process = (const struct latt_process *)reader;
+	if (process->read_ahead && read_ahead_copy(process->read_ahead, address, buffer, size))
+		return true;
 	struct page_cache *cache = process->page_cache;
 	uint64_t page = ALIGN_DOWN(address, CPU_PAGE_SIZE);
 	if (!cache || !page || size > CPU_PAGE_SIZE - (address - page))
@@ -240,11 +243,12 @@ static struct latt_error *pin(struct latt_process *process, pid_t id)
 		return error_from_errno(errno, "cannot pin process %d (this needs Linux 5.3)", id);
 	snprintf(path, sizeof(path), "/proc/%d", process->pid);
 	process->directory = open(path, O_PATH | O_CLOEXEC);
+	process->task_directory = openat(process->directory, "task", O_PATH | O_CLOEXEC);
 
 	// The numbers could have been reused between the look-ups. process_refresh() checks the
 	// pidfd.
 	struct task_stat stat;
-	if (process->directory < 0 || !task_read_stat(process, id, &stat))
+	if (process->task_directory < 0 || !task_read_stat(process, id, &stat))
 		return no_such_process(id);
 	if (stat.flags & KERNEL_THREAD_FLAG)
 		return error_create(
@@ -267,6 +271,7 @@ struct latt_error *latt_process_open(pid_t pid, struct latt_process **ret)
 		.reader.read = read_memory,
 		.pidfd = -1,
 		.directory = -1,
+		.task_directory = -1,
 		.live_directory = -1,
 		.memory = -1,
 	};
@@ -296,6 +301,7 @@ void latt_process_close(struct latt_process *process)
 	maps_forget(process);
 	close_if_open(&process->memory);
 	close_if_open(&process->live_directory);
+	close_if_open(&process->task_directory);
 	close_if_open(&process->directory);
 	close_if_open(&process->pidfd);
 	free(process);

@@ -16,7 +16,8 @@ struct latt_process {
 	pid_t inner_pid; // As it sees itself.
 	bool nested;	 // It is in another PID namespace.
 	int pidfd;
-	int directory; // /proc/PID
+	int directory;	    // /proc/PID
+	int task_directory; // /proc/PID/task, from which a thread's files open a fifth sooner.
 
 	// Once the main thread has exited, memory and maps are to be had only through another.
 	pid_t live_tid;
@@ -24,6 +25,7 @@ struct latt_process {
 	int memory;	   // Bound to one program image: after an exec it reads and writes nothing.
 	struct maps *maps; // Cached.
 	struct page_cache *page_cache;
+	struct read_ahead *read_ahead;
 
 	uint64_t program_headers, program_header_count, loader_base, vdso; // From auxv.
 

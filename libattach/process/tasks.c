@@ -90,7 +90,7 @@ bool task_exists(const struct latt_process *process, pid_t tid)
 bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_stat *ret)
 {
 	char text[1024];
-	if (file_read_at(process->directory, text, sizeof(text), "task/%d/stat", tid) <= 0)
+	if (file_read_at(process->task_directory, text, sizeof(text), "%d/stat", tid) <= 0)
 		return false;
 	// The name may hold anything, brackets and newlines too.
 	char *name = strchr(text, '('), *at = strrchr(text, ')');
@@ -149,10 +149,11 @@ char *task_read_own_status(void)
 
 // The last field of schedstat counts the thread's turns on a CPU as they begin. Where the kernel
 // keeps none, status counts them as they end.
-uint64_t task_run_mark(const struct latt_process *process, pid_t tid)
+uint64_t task_run_mark_from(const struct latt_process *process, pid_t tid, int source)
 {
-	char text[80];
-	file_read_at(process->directory, text, sizeof(text), "task/%d/schedstat", tid);
+	char text[80] = "";
+	if (source >= 0 && pread(source, text, sizeof(text) - 1, 0) < 0)
+		return 0;
 	const char *last = strrchr(text, ' ');
 	uint64_t turns = last ? strtoull(last, NULL, 10) : 0;
 	AUTO_FREE char *status = turns ? NULL : task_read_status(process, tid);
@@ -161,6 +162,19 @@ uint64_t task_run_mark(const struct latt_process *process, pid_t tid)
 		return turns;
 	return (uint64_t)(file_field_number(status, "voluntary_ctxt_switches", 10, 0) +
 			  file_field_number(status, "nonvoluntary_ctxt_switches", 10, 0));
+}
+
+int task_open_run_marks(const struct latt_process *process, pid_t tid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "%d/schedstat", tid);
+	return openat(process->task_directory, path, O_RDONLY | O_CLOEXEC);
+}
+
+uint64_t task_run_mark(const struct latt_process *process, pid_t tid)
+{
+	AUTO_CLOSE int source = task_open_run_marks(process, tid);
+	return task_run_mark_from(process, tid, source);
 }
 
 int64_t task_status_number(const struct latt_process *process, pid_t tid, const char *name,

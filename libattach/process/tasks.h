@@ -33,6 +33,9 @@ const char *task_state_name(char state);
 // A number that changes whenever the thread gets to run. If it is the same twice, and the thread
 // was seen off the CPU in between, then it has not run since that. 0 if there is no telling.
 uint64_t task_run_mark(const struct latt_process *process, pid_t tid);
+// Opening is most of the cost, so two marks may share a source: a descriptor to be closed, or -1.
+int task_open_run_marks(const struct latt_process *process, pid_t tid);
+uint64_t task_run_mark_from(const struct latt_process *process, pid_t tid, int source);
 
 // The text of the thread's `status`, to be freed; or NULL.
 char *task_read_status(const struct latt_process *process, pid_t tid);

@@ -152,7 +152,7 @@ static struct latt_error *keep_up_with_libraries(struct watched *watched)
 static int64_t cpu_time_ns(const struct latt_process *process, pid_t tid)
 {
 	char text[96];
-	return file_read_at(process->directory, text, sizeof(text), "task/%d/schedstat", tid) > 0
+	return file_read_at(process->task_directory, text, sizeof(text), "%d/schedstat", tid) > 0
 		       ? strtol(text, NULL, 10)
 		       : -1;
 }

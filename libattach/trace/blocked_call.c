@@ -165,7 +165,7 @@ bool blocked_call_is_known(long number)
 bool activity_read(const struct latt_process *process, pid_t tid, struct activity *ret)
 {
 	char text[256], *at;
-	if (file_read_at(process->directory, text, sizeof(text), "task/%d/syscall", tid) <= 0)
+	if (file_read_at(process->task_directory, text, sizeof(text), "%d/syscall", tid) <= 0)
 		return false;
 	*ret = (struct activity){ .cost = COST_RUNNING, .call.number = strtol(text, &at, 10) };
 	if (at == text)
