@@ -85,6 +85,7 @@ struct command {
 	char **files;		    // Those to read; NULL ends them.
 	const struct trace_format *trace_format; // NULL unless events are to be written so.
 	bool json;
+	bool only_prints;    // Nothing is to be drawn from the reply, or merged with it.
 	int64_t duration_ms; // 0 for no limit.
 
 	int argc; // The command line from the verb on, for other nodes.

@@ -44,7 +44,8 @@ static struct json_object *local_close(struct stream *stream)
 struct json_object *local_call(const struct command *command, struct stream **stream_ret)
 {
 	struct service_stream *events;
-	struct json_object *reply = service_call(command->verb->method, command->request, &events);
+	struct json_object *reply = (command->only_prints ? service_call_to_print : service_call)(
+		command->verb->method, command->request, &events);
 	*stream_ret = NULL;
 	if (!events)
 		return reply;

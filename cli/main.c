@@ -90,7 +90,9 @@ static enum exit_status call_here(const struct command *command, struct output *
 		return many_run(command, output);
 	struct stream *stream;
 	AUTO_JSON struct json_object *reply = NULL;
-	enum exit_status status = ask(command, &reply, &stream);
+	struct command asked = *command;
+	asked.only_prints = command->json && !command->verb->ask;
+	enum exit_status status = ask(&asked, &reply, &stream);
 	if (status || service_failed(reply))
 		return status ?: message_failure(reply);
 	mention_thread_id(command->request, reply);

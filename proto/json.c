@@ -8,9 +8,6 @@
 #include "proto/schema.h"
 #include "proto/text.h"
 
-#define BRIEFLY_ESCAPED "\"\\\b\f\n\r\t"
-#define BRIEF_ESCAPES "\"\\bfnrt"
-
 struct json_object *json_int(int64_t value)
 {
 	return value == LATT_UNKNOWN ? NULL : json_object_new_int64(value);
@@ -33,14 +30,8 @@ struct json_object *json_text(const char *bytes)
 
 struct json_object *json_address(uint64_t value)
 {
-	char text[sizeof("0xffffffffffffffff") - 1];
-	char *end = text + sizeof(text), *at = end;
-	do
-		*--at = "0123456789abcdef"[value & 0xf];
-	while (value >>= 4);
-	*--at = 'x';
-	*--at = '0';
-	return json_object_new_string_len(at, (int)(end - at));
+	char buffer[TEXT_ADDRESS_SIZE];
+	return json_object_new_string(text_address(value, buffer));
 }
 
 struct json_object *json_pointer(uint64_t value)
@@ -170,97 +161,4 @@ struct json_object *json_from_event(const struct latt_event *event)
 	if (event->kind == LATT_EVENT_RECORD)
 		add_own_fields(object, event);
 	return object;
-}
-
-static bool is_plain(char byte)
-{
-	return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
-}
-
-static void print_string(const char *text, FILE *stream)
-{
-	putc_unlocked('"', stream);
-	while (*text) {
-		size_t plain = 0;
-		while (is_plain(text[plain]))
-			plain++;
-		fwrite_unlocked(text, 1, plain, stream);
-		text += plain;
-		if (!*text)
-			break;
-		uint32_t code_point = 0;
-		size_t length = text_decode(text, &code_point);
-		const char *brief = length == 1 ? strchr(BRIEFLY_ESCAPED, *text) : NULL;
-		if (brief)
-			fprintf(stream, "\\%c", BRIEF_ESCAPES[brief - BRIEFLY_ESCAPED]);
-		else if (!length)
-			fprintf(stream, "\\\\x%02x", (unsigned char)*text);
-		else if (text_is_control(code_point))
-			fprintf(stream, "\\u%04x", code_point);
-		else
-			fwrite(text, 1, length, stream);
-		text += length ? length : 1;
-	}
-	putc_unlocked('"', stream);
-}
-
-static void print_integer(struct json_object *value, FILE *stream)
-{
-	int64_t number = json_object_get_int64(value);
-	uint64_t digits = number < 0 ? -(uint64_t)number : json_object_get_uint64(value);
-	char text[sizeof("-18446744073709551615")], *end = text + sizeof(text), *at = end;
-	do
-		*--at = (char)('0' + digits % 10);
-	while (digits /= 10);
-	if (number < 0)
-		*--at = '-';
-	fwrite_unlocked(at, 1, (size_t)(end - at), stream);
-}
-
-// json-c's own printer builds the whole text first, and escapes only the controls below U+0020.
-// NOLINTNEXTLINE(misc-no-recursion): our replies are a few levels deep.
-static void print_value(struct json_object *value, FILE *stream)
-{
-	size_t count = 0;
-	switch (json_object_get_type(value)) {
-	case json_type_string:
-		print_string(json_object_get_string(value), stream);
-		break;
-	case json_type_int:
-		print_integer(value, stream);
-		break;
-	case json_type_array:
-		putc_unlocked('[', stream);
-		FOR_EACH_JSON (item, value) {
-			if (count++)
-				putc_unlocked(',', stream);
-			print_value(item, stream);
-		}
-		putc_unlocked(']', stream);
-		break;
-	case json_type_object:
-		putc_unlocked('{', stream);
-		json_object_object_foreach (value, key, member) {
-			if (count++)
-				putc_unlocked(',', stream);
-			print_string(key, stream);
-			putc_unlocked(':', stream);
-			print_value(member, stream);
-		}
-		putc_unlocked('}', stream);
-		break;
-	default:
-		fputs(json_object_to_json_string(value), stream);
-	}
-}
-
-void json_print(struct json_object *object, FILE *stream)
-{
-	print_value(object, stream);
-	putc_unlocked('\n', stream);
-}
-
-void json_print_bare(struct json_object *object, FILE *stream)
-{
-	print_value(object, stream);
 }

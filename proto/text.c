@@ -54,3 +54,15 @@ char *text_escape(const char *text, bool controls)
 	*out = '\0';
 	return copy;
 }
+
+const char *text_address(uint64_t value, char buffer[TEXT_ADDRESS_SIZE])
+{
+	char *at = buffer + TEXT_ADDRESS_SIZE;
+	*--at = '\0';
+	do
+		*--at = "0123456789abcdef"[value & 0xf];
+	while (value >>= 4);
+	*--at = 'x';
+	*--at = '0';
+	return at;
+}

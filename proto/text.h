@@ -14,3 +14,7 @@ bool text_is_control(uint32_t code_point);
 // Returns a copy, to be freed, in which bytes that are not UTF-8 read \xNN. With `controls`, so do
 // the bytes of control characters. Returns NULL if out of memory.
 char *text_escape(const char *text, bool controls);
+
+// Writes "0x…" somewhere in the buffer, and returns it. It is quicker than printf().
+#define TEXT_ADDRESS_SIZE sizeof("0xffffffffffffffff")
+const char *text_address(uint64_t value, char buffer[TEXT_ADDRESS_SIZE]);

@@ -63,9 +63,8 @@ static void add_usage(struct json_object *object, const struct latt_gpu_usage *u
 	json_add(object, "unit", json_text(usage->unit));
 }
 
-struct json_object *json_from_gpu(const struct latt_snapshot *snapshot, uint64_t parts)
+struct json_object *json_from_gpu(const struct latt_gpu *gpu)
 {
-	const struct latt_gpu *gpu = snapshot->gpu;
 	struct json_object *object = json_object_new_object();
 	struct json_object *list = json_add(object, "agents", json_object_new_array());
 	FOR_EACH (agent, gpu->agents, gpu->agent_count)

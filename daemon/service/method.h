@@ -10,6 +10,7 @@ struct call {
 	struct latt_process *process;  // A method that keeps it sets this to NULL.
 	struct latt_opts opts;	       // The timeout and the flags that the request names.
 	struct service_stream *stream; // Set by a method whose reply is followed by events.
+	bool is_only_printed;	       // So the reply may hold what json_defer() makes.
 };
 
 struct json_object *method_ps(struct call *call);
@@ -66,6 +67,4 @@ void reply_add_stuck_queues(struct json_object *reply, struct latt_process *proc
 			    const struct latt_stacks *stacks);
 void reply_describe_queue(struct json_object *object, const struct latt_gpu_queue *queue);
 struct json_object *json_from_origin(const struct latt_origin *origin);
-struct json_object *json_from_gpu(const struct latt_snapshot *snapshot, uint64_t parts);
-struct json_object *json_from_runtimes(const struct latt_snapshot *snapshot, uint64_t parts);
-struct json_object *json_from_tools(const struct latt_snapshot *snapshot, uint64_t parts);
+struct json_object *json_from_gpu(const struct latt_gpu *gpu);

@@ -1,5 +1,6 @@
 // Ps: the processes that a selection takes.
 #include "daemon/service/method.h"
+#include "daemon/service/snapshot.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 
@@ -32,8 +33,9 @@ static void add_target(struct json_object *list, const struct latt_selected *pro
 	json_add(result, "birth", json_int(process->birth));
 	json_add(result, "descendant", json_object_new_boolean(process->descendant));
 	if (process->snapshot) {
-		json_add(result, "runtimes", json_from_runtimes(process->snapshot, 0));
-		json_add(result, "tools", json_from_tools(process->snapshot, 0));
+		const struct snapshot_parts taken = { process->snapshot };
+		json_add(result, "runtimes", json_build(snapshot_write_runtimes, &taken));
+		json_add(result, "tools", json_build(snapshot_write_tools, &taken));
 	}
 }
 

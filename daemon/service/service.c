@@ -43,10 +43,10 @@ static struct json_object *run(const struct method *method, struct call *call)
 	return failure ?: method->run(call);
 }
 
-struct json_object *service_call(const char *name, struct json_object *request,
+static struct json_object *serve(const char *name, struct call call,
 				 struct service_stream **stream_ret)
 {
-	struct call call = { request, .opts.size = sizeof(call.opts) };
+	call.opts.size = sizeof(call.opts);
 	const struct method *method = method_find(name);
 	struct json_object *reply =
 		method ? run(method, &call)
@@ -55,4 +55,16 @@ struct json_object *service_call(const char *name, struct json_object *request,
 	if (stream_ret)
 		*stream_ret = call.stream;
 	return reply;
+}
+
+struct json_object *service_call(const char *name, struct json_object *request,
+				 struct service_stream **stream_ret)
+{
+	return serve(name, (struct call){ request }, stream_ret);
+}
+
+struct json_object *service_call_to_print(const char *name, struct json_object *request,
+					  struct service_stream **stream_ret)
+{
+	return serve(name, (struct call){ request, .is_only_printed = true }, stream_ret);
 }

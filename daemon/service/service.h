@@ -16,6 +16,9 @@ struct service_stream;
 // `stream_ret` may be NULL for a method that has none.
 struct json_object *service_call(const char *method, struct json_object *request,
 				 struct service_stream **stream_ret);
+// The same, but quicker for a large reply, whose lists then make sense to json_print() alone.
+struct json_object *service_call_to_print(const char *method, struct json_object *request,
+					  struct service_stream **stream_ret);
 
 static inline bool service_failed(struct json_object *reply)
 {

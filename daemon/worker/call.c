@@ -106,7 +106,8 @@ static void close_stream(struct job *job, struct json_object *last_reply)
 static void call_service(struct job *job)
 {
 	struct service_stream *source;
-	struct json_object *reply = service_call(job->method->name, job->parameters, &source);
+	struct json_object *reply =
+		service_call_to_print(job->method->name, job->parameters, &source);
 	if (source && job->stream) {
 		announce(job, reply, true);
 		close_stream(job, pass_through(job, source));
