@@ -34,7 +34,7 @@ struct claim {
 struct accounts {
 	struct inspection *inspection;
 	const struct residency *residency;
-	size_t claim_count, next_claim, use_count;
+	size_t claim_count, use_count;
 	struct claim *claims; // By address.
 	struct latt_memory_use *uses;
 	bool failed;
@@ -43,7 +43,7 @@ struct accounts {
 static void *read_facts(void *context)
 {
 	struct memory_facts *facts = context;
-	facts->has_residency = residency_init(&facts->residency, facts->directory);
+	facts->has_residency = residency_init(&facts->residency, facts->directory, facts->vdso);
 	facts->why_no_cgroup = cgroup_read_memory(facts->directory, &facts->cgroup);
 	return NULL;
 }
@@ -51,6 +51,7 @@ static void *read_facts(void *context)
 void memory_facts_init(struct memory_facts *facts, const struct latt_process *process)
 {
 	facts->directory = fcntl(process->live_directory, F_DUPFD_CLOEXEC, 3);
+	facts->vdso = process->vdso;
 	facts->is_being_read = thread_start_apart(read_facts, facts, &facts->reader) == 0;
 	if (!facts->is_being_read)
 		close_if_open(&facts->directory);
@@ -187,31 +188,38 @@ static void charge_unclaimed(struct accounts *accounts, const struct mapping *ma
 	} else if (strcmp(name, "[stack]") == 0) {
 		charge(accounts, USE_STACKS, start, end);
 	} else if (*name) {
-		add_use(accounts, *name == '/' ? "file" : "other", name,
+		add_use(accounts, *name == '/' ? "file" : "other",
+			pool_copy_text(accounts->inspection->pool, name),
 			residency_within(accounts->residency, start, end));
 	} else if (residency_within(accounts->residency, start, end)) {
 		charge_nameless(accounts, start, end);
 	}
 }
 
-// Where claims overlap, as for a stack inside a library's data, the one that begins first wins.
-static void charge_mapping(struct accounts *accounts, const struct mapping *mapping)
+// Most mappings are claimed, and the kernel is asked only about the others that hold something.
+static void charge_between_claims(struct accounts *accounts, uint64_t start, uint64_t end)
 {
-	uint64_t at = mapping->start;
-	for (; accounts->next_claim < accounts->claim_count; accounts->next_claim++) {
-		const struct claim *claim = &accounts->claims[accounts->next_claim];
-		if (claim->start >= mapping->end)
-			break;
+	const struct residency *residency = accounts->residency;
+	struct mapping mapping;
+	for (uint64_t next; (next = residency_next(residency, start)) < end &&
+			    maps_cursor_seek(residency->maps, next, &mapping);
+	     start = mapping.end)
+		charge_unclaimed(accounts, &mapping, GREATER(start, mapping.start),
+				 LESSER(end, mapping.end));
+}
+
+// Where claims overlap, as for a stack inside a library's data, the one that begins first wins.
+static void charge_all(struct accounts *accounts)
+{
+	uint64_t at = 0;
+	FOR_EACH (claim, accounts->claims, accounts->claim_count) {
 		if (claim->end <= at)
 			continue;
-		charge_unclaimed(accounts, mapping, at, claim->start);
-		uint64_t start = GREATER(at, claim->start);
-		at = LESSER(claim->end, mapping->end);
-		charge(accounts, claim->use, start, at);
-		if (claim->end > mapping->end)
-			break;
+		charge_between_claims(accounts, at, claim->start);
+		charge(accounts, claim->use, GREATER(at, claim->start), claim->end);
+		at = claim->end;
 	}
-	charge_unclaimed(accounts, mapping, at, mapping->end);
+	charge_between_claims(accounts, at, UINT64_MAX);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -277,12 +285,13 @@ struct latt_error *inspect_memory(struct inspection *inspection, struct memory_f
 	struct accounts accounts = { inspection, &facts->residency };
 	make_claims(&accounts);
 	struct latt_memory *memory = POOL_ARRAY(inspection->pool, struct latt_memory, 1);
-	if (!finish_facts(facts, inspection->loader.process)) {
+	bool has_facts = finish_facts(facts, inspection->loader.process);
+	if (has_facts && !accounts.failed)
+		charge_all(&accounts);
+	if (!has_facts || facts->residency.maps->failed) {
 		inspection_note_gap(inspection, "memory",
 				    "the kernel does not say what is resident");
 	} else if (memory && !accounts.failed) {
-		FOR_EACH (mapping, facts->residency.maps->mappings, facts->residency.maps->count)
-			charge_mapping(&accounts, mapping);
 		list_uses(&accounts, memory);
 		describe_limits(inspection, facts, memory);
 		inspection->snapshot->memory = memory;

@@ -10,6 +10,7 @@
 // What the kernel says. That is slow to get, so it is read beside the other parts.
 struct memory_facts {
 	int directory;
+	uint64_t vdso;
 	bool is_being_read, has_residency;
 	pthread_t reader;
 	struct residency residency;

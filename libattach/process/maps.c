@@ -20,6 +20,7 @@ struct map_query {
 #define MAP_QUERY _IOWR('f', 17, struct map_query)
 #define MAP_QUERY_WRITABLE 2
 #define MAP_QUERY_EXECUTABLE 4
+#define MAP_QUERY_OR_NEXT 16
 
 // "start-end rwxp offset device inode   name"
 static bool parse_line(char *line, struct mapping *ret)
@@ -42,12 +43,12 @@ static bool parse_line(char *line, struct mapping *ret)
 	return true;
 }
 
-struct maps *maps_read(int directory)
+static struct maps *read_from(int fd)
 {
 	struct maps *maps = calloc(1, sizeof(*maps));
 	if (!maps)
 		return NULL;
-	maps->text = file_read_all_at(directory, "maps", MAPS_LIMIT);
+	maps->text = file_read_all(fd, MAPS_LIMIT, NULL);
 	for (char *rest = maps->text, *line; (line = strsep(&rest, "\n"));) {
 		struct mapping mapping, *slot;
 		if (parse_line(line, &mapping) &&
@@ -58,6 +59,12 @@ struct maps *maps_read(int directory)
 		return maps;
 	maps_destroy(maps);
 	return NULL;
+}
+
+struct maps *maps_read(int directory)
+{
+	AUTO_CLOSE int fd = openat(directory, "maps", O_RDONLY | O_CLOEXEC);
+	return read_from(fd);
 }
 
 void maps_destroy(struct maps *maps)
@@ -101,24 +108,79 @@ const struct mapping *maps_find(struct latt_process *process, uint64_t address)
 		    : NULL;
 }
 
+// Returns 0 or an errno value. `question` gives the address, the flags and room for any name.
+static int ask(int fd, struct map_query question, struct mapping *ret)
+{
+	question.size = sizeof(question);
+	if (ioctl(fd, MAP_QUERY, &question) < 0)
+		return errno;
+	*ret = (struct mapping){ question.start,
+				 question.end,
+				 question.inode,
+				 question.flags & MAP_QUERY_WRITABLE,
+				 question.flags & MAP_QUERY_EXECUTABLE,
+				 question.name_size ? (const char *)question.name : "",
+				 question.offset };
+	return 0;
+}
+
 bool maps_query(struct latt_process *process, uint64_t address, struct mapping *ret)
 {
 	AUTO_CLOSE int fd = openat(process->live_directory, "maps", O_RDONLY | O_CLOEXEC);
-	struct map_query query = { .size = sizeof(query), .address = address };
-	if (fd >= 0 && ioctl(fd, MAP_QUERY, &query) == 0) {
-		*ret = (struct mapping){ query.start,
-					 query.end,
-					 query.inode,
-					 query.flags & MAP_QUERY_WRITABLE,
-					 query.flags & MAP_QUERY_EXECUTABLE,
-					 "",
-					 query.offset };
+	if (ask(fd, (struct map_query){ .address = address }, ret) == 0)
 		return true;
-	}
 	const struct mapping *mapping = maps_find(process, address);
 	if (mapping) {
 		*ret = *mapping;
 		ret->name = "";
 	}
 	return mapping;
+}
+
+bool maps_cursor_init(struct maps_cursor *cursor, int directory)
+{
+	*cursor = (struct maps_cursor){ openat(directory, "maps", O_RDONLY | O_CLOEXEC) };
+	return maps_cursor_seek(cursor, 0, &(struct mapping){ 0 });
+}
+
+void maps_cursor_deinit(struct maps_cursor *cursor)
+{
+	close_if_open(&cursor->fd);
+	maps_destroy(cursor->all);
+	cursor->all = NULL;
+}
+
+static bool seek_among(const struct maps *maps, uint64_t address, struct mapping *ret)
+{
+	size_t first = 0;
+	for (size_t past = maps->count; first < past;) {
+		size_t middle = (first + past) / 2;
+		if (maps->mappings[middle].end <= address)
+			first = middle + 1;
+		else
+			past = middle;
+	}
+	// The text ends with the vsyscall page, which is the kernel's.
+	if (first == maps->count || (int64_t)maps->mappings[first].start < 0)
+		return false;
+	*ret = maps->mappings[first];
+	return true;
+}
+
+bool maps_cursor_seek(struct maps_cursor *cursor, uint64_t address, struct mapping *ret)
+{
+	if (!cursor->all && !cursor->failed) {
+		int error = ask(cursor->fd,
+				(struct map_query){ .query_flags = MAP_QUERY_OR_NEXT,
+						    .address = address,
+						    .name = (uintptr_t)cursor->name,
+						    .name_size = sizeof(cursor->name) },
+				ret);
+		if (!error || error == ENOENT)
+			return !error;
+		// Old kernels refuse, and new ones do if the name is too long.
+		cursor->all = read_from(cursor->fd);
+		cursor->failed = !cursor->all;
+	}
+	return cursor->all && seek_among(cursor->all, address, ret);
 }

@@ -1,6 +1,8 @@
 // A process's mappings.
 #pragma once
 
+#include <limits.h>
+
 #include "libattach/process/process.h"
 
 struct mapping {
@@ -33,3 +35,17 @@ const struct mapping *maps_find(struct latt_process *process, uint64_t address);
 
 // The same, with no name. Where the kernel allows, this does not read all the others.
 bool maps_query(struct latt_process *process, uint64_t address, struct mapping *ret);
+
+// For a look at a few of many mappings. From Linux 6.11 it asks for just those.
+struct maps_cursor {
+	int fd;
+	struct maps *all; // Read once the kernel has refused a question.
+	bool failed;
+	char name[PATH_MAX];
+};
+
+// From a live thread's directory. It must be deinitialised even if it returns false.
+bool maps_cursor_init(struct maps_cursor *cursor, int directory);
+void maps_cursor_deinit(struct maps_cursor *cursor);
+// The first mapping that ends after `address`. Its name lasts until the next call.
+bool maps_cursor_seek(struct maps_cursor *cursor, uint64_t address, struct mapping *ret);

@@ -35,21 +35,19 @@ static bool add_run(struct residency *residency, struct resident_run run)
 	return slot;
 }
 
-// The kernel lists the vsyscall page, but takes no address up there.
-static uint64_t end_of_user_mappings(const struct maps *maps)
+static uint64_t end_of_mappings(struct maps_cursor *maps, uint64_t address)
 {
-	size_t count = maps->count;
-	while (count > 1 && (int64_t)maps->mappings[count - 1].start < 0)
-		count--;
-	return maps->mappings[count - 1].end;
+	for (struct mapping mapping; maps_cursor_seek(maps, address, &mapping);)
+		address = mapping.end;
+	return ALIGN_UP(address, CPU_PAGE_SIZE);
 }
 
-static bool scan_pages(struct residency *residency, int directory)
+static bool scan_pages(struct residency *residency, int directory, uint64_t end)
 {
 	AUTO_CLOSE int fd = openat(directory, "pagemap", O_RDONLY | O_CLOEXEC);
 	struct page_region regions[REGIONS_PER_SCAN];
 	struct page_scan scan = { .size = sizeof(scan),
-				  .end = end_of_user_mappings(residency->maps),
+				  .end = end,
 				  .regions = (uintptr_t)regions,
 				  .region_count = ARRAY_SIZE(regions),
 				  .max_pages = PAGES_PER_SCAN,
@@ -96,12 +94,12 @@ static bool read_smaps(struct residency *residency, int directory)
 	return whole && residency->count;
 }
 
-bool residency_init(struct residency *residency, int directory)
+bool residency_init(struct residency *residency, int directory, uint64_t high_address)
 {
-	*residency = (struct residency){ maps_read(directory) };
-	if (!residency->maps)
+	*residency = (struct residency){ malloc(sizeof(struct maps_cursor)) };
+	if (!residency->maps || !maps_cursor_init(residency->maps, directory))
 		return false;
-	if (scan_pages(residency, directory))
+	if (scan_pages(residency, directory, end_of_mappings(residency->maps, high_address)))
 		return true;
 	free(residency->runs);
 	*residency = (struct residency){ residency->maps };
@@ -110,7 +108,9 @@ bool residency_init(struct residency *residency, int directory)
 
 void residency_deinit(struct residency *residency)
 {
-	maps_destroy(residency->maps);
+	if (residency->maps)
+		maps_cursor_deinit(residency->maps);
+	free(residency->maps);
 	free(residency->runs);
 	*residency = (struct residency){ 0 };
 }
@@ -137,6 +137,13 @@ static size_t first_run_ending_after(const struct residency *residency, uint64_t
 			past = middle;
 	}
 	return first;
+}
+
+uint64_t residency_next(const struct residency *residency, uint64_t address)
+{
+	size_t index = first_run_ending_after(residency, address);
+	return index < residency->count ? GREATER(address, residency->runs[index].start)
+					: UINT64_MAX;
 }
 
 bool residency_may_hold(const struct residency *residency, uint64_t address)
