@@ -4,6 +4,12 @@
 
 #define PATIENCE_NS NS_PER_S
 
+enum outcome {
+	NOTHING_YET,
+	GOT_EVENT,
+	PASSED_OVER,
+};
+
 void channel_reader_init(struct channel_reader *reader, struct channel *channel,
 			 int64_t (*clock_ns)(void))
 {
@@ -15,11 +21,12 @@ void channel_reader_init(struct channel_reader *reader, struct channel *channel,
 	reader->stalled_since_ns = 0;
 }
 
-static bool report_loss(const struct channel_reader *reader, uint64_t count, struct latt_event *ret)
+static enum outcome report_loss(const struct channel_reader *reader, uint64_t count,
+				struct latt_event *ret)
 {
 	*ret = (struct latt_event){ .kind = LATT_EVENT_LOST, .time_ns = reader->clock_ns() };
 	ret->lost.count = (int64_t)LESSER(count, INT64_MAX);
-	return true;
+	return GOT_EVENT;
 }
 
 // Drops happen at the head, so they are reported once what came before them has been read.
@@ -51,12 +58,10 @@ static bool patience_spent(struct channel_reader *reader, union mark mark)
 
 // A producer that wakes after its claim was abandoned writes over newer records, hence the
 // checksum.
-static bool copy_record(struct channel_reader *reader, union mark mark, struct latt_event *ret)
+static bool copy_record(struct channel_reader *reader, union mark mark)
 {
 	return channel_checksum(reader->channel, reader->tail, mark.cells, reader->record) ==
-		       mark.checksum &&
-	       record_decode(reader->record, (size_t)mark.cells * CHANNEL_CELL_SIZE, reader->fields,
-			     ret);
+	       mark.checksum;
 }
 
 static union mark mark_at_tail(const struct channel_reader *reader)
@@ -76,33 +81,42 @@ static void advance(struct channel_reader *reader, union mark mark)
 	atomic_store_explicit(&reader->channel->tail, reader->tail, memory_order_release);
 }
 
-bool channel_reader_next(struct channel_reader *reader, bool producers_gone, struct latt_event *ret)
+static enum outcome step(struct channel_reader *reader, bool producers_gone, struct latt_event *ret)
 {
 	union mark mark = mark_at_tail(reader);
-	for (int skips = 0; mark.state == MARK_SKIPPED && channel_mark_is_for(mark, reader->tail);
-	     skips++, mark = mark_at_tail(reader)) {
-		if (skips == CHANNEL_CELLS)
-			return false;
-		advance(reader, mark);
-	}
 	bool empty = !channel_mark_is_for(mark, reader->tail);
+	if (!empty && mark.state == MARK_SKIPPED) {
+		advance(reader, mark);
+		return PASSED_OVER;
+	}
 	uint64_t drops = take_drops(reader, empty);
 	if (drops)
 		return report_loss(reader, drops, ret);
 	if (empty)
-		return false;
+		return NOTHING_YET;
 
 	if (mark.state == MARK_CLAIMED) {
 		if (!producers_gone && !patience_spent(reader, mark))
-			return false;
+			return NOTHING_YET;
 		union mark skipped = mark;
 		skipped.state = MARK_SKIPPED;
 		atomic_compare_exchange_strong(
 			&reader->channel->marks[reader->tail % CHANNEL_CELLS], &mark.word,
 			skipped.word);
 	}
-	bool whole =
-		is_sized(mark) && mark.state == MARK_COMMITTED && copy_record(reader, mark, ret);
+	bool whole = is_sized(mark) && mark.state == MARK_COMMITTED && copy_record(reader, mark);
+	size_t size = whole ? (size_t)mark.cells * CHANNEL_CELL_SIZE : 0;
 	advance(reader, mark);
-	return whole || report_loss(reader, 1, ret);
+	if (record_decode(reader->record, size, reader->fields, ret))
+		return GOT_EVENT;
+	return record_is_of_later_kind(reader->record, size) ? PASSED_OVER
+							     : report_loss(reader, 1, ret);
+}
+
+bool channel_reader_next(struct channel_reader *reader, bool producers_gone, struct latt_event *ret)
+{
+	enum outcome outcome = PASSED_OVER;
+	for (int steps = 0; outcome == PASSED_OVER && steps <= CHANNEL_CELLS; steps++)
+		outcome = step(reader, producers_gone, ret);
+	return outcome == GOT_EVENT;
 }

@@ -21,5 +21,6 @@ void channel_reader_init(struct channel_reader *reader, struct channel *channel,
 // Takes the next event, which is valid until the next call; returns false if there is none yet.
 // Dropped, abandoned and damaged records come as LATT_EVENT_LOST. An unfinished record is waited
 // for, up to a second while others queue behind it, and not at all once `producers_gone`.
+// One whose kind is a later release's is passed over.
 bool channel_reader_next(struct channel_reader *reader, bool producers_gone,
 			 struct latt_event *ret);

@@ -5,9 +5,12 @@
 #include "proto/macros.h"
 #include "proto/schema.h"
 
-// A record is made of 64-bit words: this header, the tool's name, the schema's fields and, for a
-// tool's own record, (name, type, value) triples. A string is its bytes, and then from one to eight
-// zeros.
+// A record is made of 64-bit words: this header, the tool's name, a (name, type, value) triple for
+// each field of a tool's own, and the schema's fields. A string is its bytes, and then from one to
+// eight zeros.
+//
+// The writer may be of another release, with fewer of the schema's fields or more. So the header
+// counts them, and they come last.
 struct record_header {
 	union record_kind {
 		uint64_t word;
@@ -15,7 +18,8 @@ struct record_header {
 			uint16_t kind;
 			uint8_t replayed;
 			uint8_t ours;
-			uint32_t field_count;
+			uint16_t own_count;
+			uint16_t field_count;
 		};
 	} first;
 	uint64_t id;
@@ -91,24 +95,26 @@ READS_WORDS size_t record_encode_from(const char *tool, const struct latt_event 
 				      const struct record_space *space)
 {
 	struct writer writer = { space, space->first, space->first_size };
+	const struct schema_event *schema = &schema_events[event->kind];
 	union record_kind first = {
 		.kind = (uint16_t)event->kind,
 		.replayed = event->replayed,
 		.ours = event->ours,
-		.field_count = event->kind == LATT_EVENT_RECORD ? event->record.field_count : 0,
+		.own_count = event->kind == LATT_EVENT_RECORD ? event->record.field_count : 0,
+		.field_count = schema->field_count,
 	};
 	put(&writer, first.word);
 	put(&writer, event->id);
 	put(&writer, (uint64_t)event->time_ns);
 	put_string(&writer, tool);
-	for (const struct schema_field *f = schema_events[first.kind].fields; f->name; f++)
-		put_value(&writer, schema_get(f, event));
-	for (uint32_t i = 0; i < first.field_count; i++) {
+	for (uint32_t i = 0; i < first.own_count; i++) {
 		const struct latt_field *field = &event->record.fields[i];
 		put_string(&writer, field->name);
 		put(&writer, field->type);
 		put_value(&writer, *field);
 	}
+	for (const struct schema_field *f = schema->fields; f->name; f++)
+		put_value(&writer, schema_get(f, event));
 	return writer.at;
 }
 
@@ -147,6 +153,31 @@ HOT bool take_value(struct cursor *cursor, uint64_t type, struct latt_field *ret
 	return take(cursor, &ret->address, WORD);
 }
 
+HOT bool take_own_fields(struct cursor *cursor, size_t count, struct latt_field *fields,
+			 struct latt_event *ret)
+{
+	if (!fields || count > LATT_MAX_FIELDS)
+		return false;
+	FOR_EACH (field, fields, count) {
+		uint64_t type;
+		if (!take_string(cursor, &field->name) || !field->name ||
+		    !take(cursor, &type, WORD) || !take_value(cursor, type, field))
+			return false;
+	}
+	ret->record.fields = fields;
+	ret->record.field_count = count;
+	return true;
+}
+
+// An address or a string is zero already.
+static void set_unknown(const struct schema_field *field, struct latt_event *event)
+{
+	if (field->type == LATT_FIELD_INT)
+		schema_set(field, event, &(struct latt_field){ .integer = LATT_UNKNOWN });
+	else if (field->type == LATT_FIELD_REAL)
+		schema_set(field, event, &(struct latt_field){ .real = __builtin_nan("") });
+}
+
 READS_WORDS bool record_decode(const void *data, size_t size, struct latt_field *fields,
 			       struct latt_event *ret)
 {
@@ -164,23 +195,25 @@ READS_WORDS bool record_decode(const void *data, size_t size, struct latt_field 
 	ret->time_ns = header.time_ns;
 	if (!take_string(&cursor, &ret->tool))
 		return false;
-	for (const struct schema_field *f = schema_events[ret->kind].fields; f->name; f++) {
-		struct latt_field value;
-		if (!take_value(&cursor, f->type, &value))
-			return false;
-		schema_set(f, ret, &value);
-	}
-	if (ret->kind != LATT_EVENT_RECORD)
-		return true;
-	if (!fields || header.first.field_count > LATT_MAX_FIELDS)
+	if (ret->kind == LATT_EVENT_RECORD &&
+	    !take_own_fields(&cursor, header.first.own_count, fields, ret))
 		return false;
-	FOR_EACH (field, fields, header.first.field_count) {
-		uint64_t type;
-		if (!take_string(&cursor, &field->name) || !field->name ||
-		    !take(&cursor, &type, WORD) || !take_value(&cursor, type, field))
+	const struct schema_event *schema = &schema_events[ret->kind];
+	const struct schema_field *field = schema->fields;
+	for (size_t left = LESSER(header.first.field_count, schema->field_count); left; left--) {
+		struct latt_field value;
+		if (!take_value(&cursor, field->type, &value))
 			return false;
+		schema_set(field++, ret, &value);
 	}
-	ret->record.fields = fields;
-	ret->record.field_count = header.first.field_count;
+	for (; field->name; field++)
+		set_unknown(field, ret);
 	return true;
+}
+
+bool record_is_of_later_kind(const void *data, size_t size)
+{
+	struct record_header header;
+	return take(&(struct cursor){ data, (const char *)data + size }, &header, sizeof(header)) &&
+	       header.first.kind >= SCHEMA_KIND_LIMIT;
 }

@@ -29,5 +29,8 @@ static inline size_t record_size(const struct latt_event *event)
 
 // Parses untrusted bytes; returns false if they are damaged. Strings in the result point into
 // `data`. `fields` has room for LATT_MAX_FIELDS, or is NULL where no LATT_EVENT_RECORD can come.
+// Fields that the writer did not know are unknown, and those that we do not know are left out.
 bool record_decode(const void *data, size_t size, struct latt_field *fields,
 		   struct latt_event *ret);
+// Whether that refuses them because their kind is a later release's.
+bool record_is_of_later_kind(const void *data, size_t size);

@@ -1,9 +1,15 @@
-// The event schema: one table, from which names, the binary records and JSON all follow.
+// The event schema: the rows of events.inc, from which names, records and JSON all follow.
 #pragma once
 
 #include <lateattach/event.h>
 
-#define SCHEMA_KIND_LIMIT (LATT_EVENT_OBJECT_DESTROY + 1)
+// Kinds are numbered from 1, with no gaps.
+enum {
+#define EVENT(kind, ...) SCHEMA_ROW_OF_##kind,
+#include "proto/events.inc"
+	SCHEMA_ROW_COUNT
+};
+#define SCHEMA_KIND_LIMIT (SCHEMA_ROW_COUNT + 1)
 #define SCHEMA_MAX_FIELDS 14
 
 struct schema_field {
@@ -16,8 +22,13 @@ struct schema_field {
 struct schema_event {
 	const char *name;
 	struct schema_field fields[SCHEMA_MAX_FIELDS + 1];
+	uint8_t field_count;
+	const char *group;	       // By which users choose it, or NULL. See latt_event_group().
 	enum latt_event_kind ended_by; // For the birth of an object: the event of its death.
-	bool for_tools;		       // Tools can subscribe to it.
+	bool ends_with_library;	       // It is a birth with no death of its own.
+	bool clients_only;	       // Tools cannot subscribe to it.
+	bool has_no_id;		       // Tools may pass it on all the same.
+	bool stands_alone;	       // It names no object, and so need not wait for a replay.
 };
 
 extern const struct schema_event schema_events[SCHEMA_KIND_LIMIT]
@@ -29,8 +40,13 @@ static inline const struct schema_event *schema_find(uint32_t kind)
 	return kind < SCHEMA_KIND_LIMIT && schema_events[kind].name ? &schema_events[kind] : NULL;
 }
 
-// Whether what the event tells of has no death of its own, and lasts as long as its library.
-bool schema_ends_with_library(enum latt_event_kind kind);
+struct schema_kinds {
+	bool has[SCHEMA_KIND_LIMIT];
+};
+
+bool schema_is_in_group(enum latt_event_kind kind, const char *group);
+void schema_kinds_add_group(struct schema_kinds *kinds, const char *group);
+
 // Whether the event brings an object into being, and so has a replay.
 bool schema_is_birth(enum latt_event_kind kind);
 

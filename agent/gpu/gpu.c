@@ -83,8 +83,8 @@ static bool has_subscribed(const struct tool *tool)
 {
 	if (agent->gpu.tables[tool - agent->tools].mask)
 		return true;
-	for (int kind = LATT_EVENT_GPU_AGENT; kind <= LATT_EVENT_GPU_MARK; kind++)
-		if (tool->subscribers[kind])
+	for (int kind = 1; kind < SCHEMA_KIND_LIMIT; kind++)
+		if (tool->subscribers[kind] && schema_is_in_group(kind, "gpu"))
 			return true;
 	return false;
 }
@@ -146,8 +146,8 @@ static void stop_unloaded(void)
 void gpu_stop_all(void)
 {
 	stop_unloaded();
-	FOR_EACH_GPU_RUNTIME(runtime)
-	stop(runtime, true);
+	FOR_EACH_GPU_RUNTIME (runtime)
+		stop(runtime, true);
 }
 
 static void start(struct runtime *runtime)
@@ -221,9 +221,9 @@ static void join(struct runtime *runtime)
 
 static void leave_all(void)
 {
-	FOR_EACH_GPU_RUNTIME(runtime)
-	if (runtime->followed && runtime->adapter->gpu->leave)
-		runtime->adapter->gpu->leave(runtime);
+	FOR_EACH_GPU_RUNTIME (runtime)
+		if (runtime->followed && runtime->adapter->gpu->leave)
+			runtime->adapter->gpu->leave(runtime);
 }
 
 // Returns false if the loader was too busy.
@@ -240,8 +240,7 @@ static bool reconcile(int timeout_ms)
 		gpu_request_survey();
 	stop_unloaded();
 	runtimes_refresh_in_loader();
-	FOR_EACH_GPU_RUNTIME(runtime)
-	{
+	FOR_EACH_GPU_RUNTIME (runtime) {
 		if (wanted)
 			start(runtime);
 		else
@@ -252,8 +251,7 @@ static bool reconcile(int timeout_ms)
 
 	if (agent->gpu.settled_ns != settled_ns)
 		await_callbacks();
-	FOR_EACH_GPU_RUNTIME(runtime)
-	{
+	FOR_EACH_GPU_RUNTIME (runtime) {
 		join(runtime);
 		if (runtime->followed && runtime->state == LATT_RUNTIME_INITIALISED &&
 		    runtime->adapter->gpu->survey)
@@ -267,8 +265,8 @@ static bool reconcile(int timeout_ms)
 static bool settle(void)
 {
 	bool unsettled = false;
-	FOR_EACH_GPU_RUNTIME(runtime)
-	unsettled |= runtime->state == LATT_RUNTIME_LOADED;
+	FOR_EACH_GPU_RUNTIME (runtime)
+		unsettled |= runtime->state == LATT_RUNTIME_LOADED;
 	if (!unsettled || sys_now_ns() > agent->gpu.settled_ns)
 		return false;
 	runtimes_sweep();
@@ -279,10 +277,10 @@ static bool poll_all(void)
 {
 	bool again = false;
 	agent->gpu.polling = false;
-	FOR_EACH_GPU_RUNTIME(runtime)
-	if (runtime->followed && runtime->state == LATT_RUNTIME_INITIALISED &&
-	    runtime->adapter->gpu->poll)
-		again |= runtime->adapter->gpu->poll(runtime);
+	FOR_EACH_GPU_RUNTIME (runtime)
+		if (runtime->followed && runtime->state == LATT_RUNTIME_INITIALISED &&
+		    runtime->adapter->gpu->poll)
+			again |= runtime->adapter->gpu->poll(runtime);
 	if (again)
 		agent->gpu.polling = true;
 	return again;
@@ -315,8 +313,7 @@ void gpu_drain(uint64_t places)
 			following |= 1ULL << i;
 	if (!(following & places))
 		return;
-	FOR_EACH_GPU_RUNTIME(runtime)
-	{
+	FOR_EACH_GPU_RUNTIME (runtime) {
 		const struct gpu_adapter *adapter = runtime->adapter->gpu;
 		size_t untold = runtime->followed && runtime->state == LATT_RUNTIME_INITIALISED &&
 						adapter->drain
@@ -363,8 +360,7 @@ const char *gpu_replay_text(void)
 {
 	char *text = agent->gpu.replay_text;
 	*text = '\0';
-	FOR_EACH_GPU_RUNTIME(runtime)
-	{
+	FOR_EACH_GPU_RUNTIME (runtime) {
 		const struct gpu_adapter *adapter = runtime->adapter->gpu;
 		describe(text, runtime, "agents", adapter->agents);
 		describe(text, runtime, "queues", adapter->queues);
@@ -372,6 +368,14 @@ const char *gpu_replay_text(void)
 		describe(text, runtime, "allocations", adapter->allocations);
 	}
 	return agent->gpu.wanted && *text ? text : NULL;
+}
+
+const char *gpu_runtime_name(size_t index)
+{
+	FOR_EACH_ADAPTER (each)
+		if ((*each)->gpu && !index--)
+			return (*each)->name;
+	return NULL;
 }
 
 int gpu_follow(struct latt_tool *handle, unsigned flags)
@@ -388,8 +392,7 @@ int gpu_follow(struct latt_tool *handle, unsigned flags)
 		return -EBUSY;
 	// Ranges alone, or HIP's calls without the HSA beneath them, would be a false success.
 	bool any = false, refused = false, sees_work = false;
-	FOR_EACH_GPU_RUNTIME(runtime)
-	{
+	FOR_EACH_GPU_RUNTIME (runtime) {
 		any = true;
 		refused |= !runtime->followed;
 		sees_work |= runtime->followed && runtime->adapter->gpu->queues;

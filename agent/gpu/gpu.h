@@ -101,4 +101,5 @@ const char *gpu_replay_text(void);
 // Without it. Gives the control thread a while to catch up with a runtime that has just started.
 void gpu_await_refresh(void);
 
+const char *gpu_runtime_name(size_t index);
 int gpu_follow(struct latt_tool *handle, unsigned flags);

@@ -14,9 +14,7 @@ static struct passing_place *place_of(const struct tool *tool)
 // one: the control thread might never catch up with them.
 static bool stands_alone(enum latt_event_kind kind)
 {
-	return kind == LATT_EVENT_GPU_CALL || kind == LATT_EVENT_GPU_CALL_ENTER ||
-	       kind == LATT_EVENT_GPU_RANGE_BEGIN || kind == LATT_EVENT_GPU_RANGE_END ||
-	       kind == LATT_EVENT_GPU_MARK || following_serves(kind);
+	return schema_events[kind].stands_alone || following_serves(kind);
 }
 
 static bool put_off(struct tool *tool, const struct latt_event *event)

@@ -58,7 +58,7 @@ static int subscribe(struct latt_tool *handle, enum latt_event_kind kind, latt_c
 		     void *context)
 {
 	const struct schema_event *schema = schema_find(kind);
-	if (!schema || !schema->for_tools || !callback)
+	if (!schema || schema->clients_only || !callback)
 		return -EINVAL;
 	if (following_serves(kind))
 		return subscribe_to_adapter(handle, kind,
@@ -72,6 +72,14 @@ static int subscribe(struct latt_tool *handle, enum latt_event_kind kind, latt_c
 				  (struct subscription){ callback, context });
 	agent_unlock();
 	return result;
+}
+
+static const char *event_group(enum latt_event_kind kind)
+{
+	const struct schema_event *schema = schema_find(kind);
+	if (!schema)
+		return NULL;
+	return schema->group ? schema->group : "";
 }
 
 static int defer(struct latt_tool *handle, latt_deferred *function, void *context)
@@ -103,10 +111,8 @@ static int send_event(struct latt_tool *handle, const struct latt_event *event)
 static int forward(struct latt_tool *handle, const struct latt_event *event)
 {
 	// The agent itself writes the stream's replay_end and lost.
-	bool has_no_id = event->kind == LATT_EVENT_LOADER_STATE ||
-			 event->kind == LATT_EVENT_THREAD_CREATE ||
-			 event->kind == LATT_EVENT_CALL || event->kind == LATT_EVENT_PROCESS_FORK;
-	if (!schema_find(event->kind) || !(event->id || has_no_id))
+	const struct schema_event *schema = schema_find(event->kind);
+	if (!schema || !(event->id || schema->has_no_id))
 		return -EINVAL;
 	return send_event(handle, event);
 }
@@ -172,4 +178,6 @@ const struct latt_tool_api tool_api = {
 	.gpu_follow = gpu_follow,
 	.gpu_counter = gpu_counter,
 	.api_tables = tool_tables_request,
+	.event_group = event_group,
+	.gpu_runtime = gpu_runtime_name,
 };

@@ -36,8 +36,9 @@ struct json_object *method_callees(struct call *call);
 // Opens a request's `pid`, if that still has its `birth`. Returns a failure, or NULL.
 struct json_object *method_open_process(struct json_object *request, struct latt_process **ret);
 
-// A bit for each kind of event that a request's `events` lets through. Returns a failure, or NULL.
-struct json_object *watch_read_kinds(struct json_object *request, uint64_t *ret);
+// The kinds of event that a request's `events` leaves out. Returns a failure, or NULL.
+struct schema_kinds;
+struct json_object *watch_read_unwanted(struct json_object *request, struct schema_kinds *ret);
 
 // Makes the attachment, which it takes, the call's stream; and returns the beginning of the reply.
 // `if_stopped` is the stream's `ended_by` unless the process's fate ends it.

@@ -5,18 +5,15 @@
 #include "proto/macros.h"
 #include "proto/schema.h"
 
-#define BIT(kind) (1ULL << LATT_EVENT_##kind)
-_Static_assert(SCHEMA_KIND_LIMIT <= 64, "widen the sets of kinds of watch_read_kinds()");
-
 static const struct group {
 	const char *name;
-	uint64_t bit, kinds;
+	uint64_t bit;
 } groups[] = {
-	{ "namespace", LATT_WATCH_NAMESPACES, BIT(NAMESPACE_CREATE) | BIT(NAMESPACE_DESTROY) },
-	{ "library", LATT_WATCH_LIBRARIES, BIT(LIBRARY_LOAD) | BIT(LIBRARY_UNLOAD) },
-	{ "tls", LATT_WATCH_TLS, BIT(TLS_MODULE) },
-	{ "thread", LATT_WATCH_THREADS, BIT(THREAD_START) | BIT(THREAD_EXIT) },
-	{ "process", LATT_WATCH_PROCESSES, BIT(PROCESS_FORK) },
+	{ "namespace", LATT_WATCH_NAMESPACES },
+	{ "library", LATT_WATCH_LIBRARIES },
+	{ "tls", LATT_WATCH_TLS },
+	{ "thread", LATT_WATCH_THREADS },
+	{ "process", LATT_WATCH_PROCESSES },
 };
 
 static struct json_object *read_groups(struct json_object *request, uint64_t *ret)
@@ -38,14 +35,14 @@ static struct json_object *read_groups(struct json_object *request, uint64_t *re
 	return NULL;
 }
 
-struct json_object *watch_read_kinds(struct json_object *request, uint64_t *ret)
+struct json_object *watch_read_unwanted(struct json_object *request, struct schema_kinds *ret)
 {
 	uint64_t chosen;
 	struct json_object *failure = read_groups(request, &chosen);
-	*ret = UINT64_MAX;
+	*ret = (struct schema_kinds){ 0 };
 	FOR_EACH (group, groups, ARRAY_SIZE(groups))
 		if (chosen && !(chosen & group->bit))
-			*ret &= ~group->kinds;
+			schema_kinds_add_group(ret, group->name);
 	return failure;
 }
 

@@ -206,13 +206,13 @@ static struct json_object *try_patiently(struct opening *opening, struct feed **
 
 struct json_object *opening_run(struct opening *opening, struct stream *stream)
 {
-	uint64_t kinds;
+	struct schema_kinds unwanted;
 	struct feed *feed = NULL;
-	struct json_object *reply = watch_read_kinds(opening->parameters, &kinds);
+	struct json_object *reply = watch_read_unwanted(opening->parameters, &unwanted);
 	if (!reply)
 		reply = try_patiently(opening, &feed);
 	stream->holds_tools = feed && !(opening->method->traits & METHOD_SHARED);
-	stream_use(stream, feed, kinds);
+	stream_use(stream, feed, &unwanted);
 	return reply;
 }
 

@@ -140,7 +140,7 @@ static void bury(struct picture *picture, const struct entry *death)
 	for (birth.kind = 1; birth.kind < SCHEMA_KIND_LIMIT; birth.kind++)
 		if (schema_find(birth.kind) && (schema_events[birth.kind].ended_by == death->kind ||
 						(death->kind == LATT_EVENT_LIBRARY_UNLOAD &&
-						 schema_ends_with_library(birth.kind))))
+						 schema_events[birth.kind].ends_with_library)))
 			lh_table_delete(picture->table, &birth);
 }
 

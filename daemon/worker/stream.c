@@ -60,11 +60,11 @@ void stream_release(struct stream *stream)
 	pthread_mutex_unlock(&worker_lock);
 }
 
-void stream_use(struct stream *stream, struct feed *feed, uint64_t kinds)
+void stream_use(struct stream *stream, struct feed *feed, const struct schema_kinds *unwanted)
 {
 	pthread_mutex_lock(&worker_lock);
 	stream->feed = feed;
-	stream->kinds = kinds;
+	stream->unwanted = *unwanted;
 	stream->opening = false;
 	stream->stopped |= !feed;
 	pthread_cond_broadcast(&opened);

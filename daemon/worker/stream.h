@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/worker/feed.h"
+#include "proto/schema.h"
 
 struct stream {
 	struct stream *next;
@@ -12,9 +13,9 @@ struct stream {
 	bool opening; // It is to have a feed, and has none yet.
 
 	struct feed *feed; // NULL if events go straight to the one client.
-	uint64_t kinds;	   // A bit for each kind of event that is wanted.
 	int64_t end_seq;   // Its events end before this one.
 	bool holds_tools;  // They are kept ones, which ending it must detach.
+	struct schema_kinds unwanted;
 };
 
 // All take the worker's lock themselves.
@@ -25,7 +26,7 @@ struct stream *stream_find(int64_t id);
 void stream_release(struct stream *stream);
 
 // Makes the caller's use of the feed the stream's. NULL means that it is to have none.
-void stream_use(struct stream *stream, struct feed *feed, uint64_t kinds);
+void stream_use(struct stream *stream, struct feed *feed, const struct schema_kinds *unwanted);
 // If it has a feed, this waits for its last events to be in that.
 void stream_stop(struct stream *stream);
 

@@ -36,7 +36,7 @@ static void tell(struct subscriber *subscriber, struct entry *entry, int64_t seq
 {
 	if (subscriber->own_numbers)
 		picture_apply(&subscriber->told, entry);
-	if (entry->kind && !(subscriber->stream->kinds >> entry->kind & 1))
+	if (subscriber->stream->unwanted.has[entry->kind])
 		return;
 	subscriber->events++;
 	if (entry->lost < 0 ||

@@ -32,7 +32,7 @@ static bool append(struct outbox *outbox, int64_t pid, const struct latt_event *
 
 void outbox_add(struct outbox *outbox, int64_t pid, const struct latt_event *event)
 {
-	if (!(outbox->wanted >> event->kind & 1))
+	if (outbox->unwanted.has[event->kind])
 		return;
 	struct latt_event loss = { LATT_EVENT_LOST, .time_ns = LATT_UNKNOWN,
 				   .lost.count = outbox->dropped };

@@ -1,10 +1,10 @@
 // A watch's events, from when they are known until they are read.
 #pragma once
 
-#include <lateattach/event.h>
+#include "proto/schema.h"
 
 struct outbox {
-	uint64_t wanted; // A bit for each kind.
+	struct schema_kinds unwanted;
 	size_t count;
 	struct letter *first, *last, *current;
 	uint64_t last_seq, last_id;

@@ -17,10 +17,6 @@
 // For a replay that is under way when we are asked to stop.
 #define LAST_REPLAY_PATIENCE_NS NS_PER_S
 
-#define BIT(kind) (1ULL << LATT_EVENT_##kind)
-#define ALWAYS_WANTED \
-	(BIT(REPLAY_END) | BIT(LOST) | BIT(LOG) | BIT(PROCESS_EXEC) | BIT(PROCESS_EXIT))
-
 struct watch {
 	struct latt_attachment stream; // First.
 	struct watch_context context;
@@ -228,19 +224,16 @@ static struct latt_error *start(struct watch *watch, struct latt_process *proces
 	return wait_for_probes(watch);
 }
 
-static uint64_t kinds_in(uint64_t groups)
+// In the order of their LATT_WATCH_* bits.
+static const char *const groups[] = { "namespace", "library", "tls", "thread", "process" };
+
+static struct schema_kinds kinds_outside(uint64_t chosen)
 {
-	static const uint64_t kinds[] = {
-		BIT(NAMESPACE_CREATE) | BIT(NAMESPACE_DESTROY),
-		BIT(LIBRARY_LOAD) | BIT(LIBRARY_UNLOAD),
-		BIT(TLS_MODULE),
-		BIT(THREAD_START) | BIT(THREAD_EXIT),
-		BIT(PROCESS_FORK),
-	};
-	uint64_t wanted = ALWAYS_WANTED;
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		wanted |= !groups || groups >> i & 1 ? kinds[i] : 0;
-	return groups >> ARRAY_SIZE(kinds) ? 0 : wanted;
+	struct schema_kinds kinds = { 0 };
+	for (size_t i = 0; chosen && i < ARRAY_SIZE(groups); i++)
+		if (!(chosen >> i & 1))
+			schema_kinds_add_group(&kinds, groups[i]);
+	return kinds;
 }
 
 struct latt_error *latt_watch(struct latt_process *process, const struct latt_watch_opts *given,
@@ -251,7 +244,7 @@ struct latt_error *latt_watch(struct latt_process *process, const struct latt_wa
 	enum route route;
 	TRY(opts_copy(given, &opts, sizeof(opts)));
 	TRY(route_parse(opts.route, &route));
-	if (opts.flags & ~(uint32_t)LATT_TREE || !kinds_in(opts.events))
+	if (opts.flags & ~(uint32_t)LATT_TREE || opts.events >> ARRAY_SIZE(groups))
 		return error_create(LATT_ERROR_INVALID,
 				    "a flag or a group of events means nothing to latt_watch()");
 	struct watch *watch = malloc(sizeof(*watch));
@@ -264,7 +257,7 @@ struct latt_error *latt_watch(struct latt_process *process, const struct latt_wa
 			     .timeout_ns =
 				     (opts.timeout_ms ? opts.timeout_ms : DEFAULT_TIMEOUT_MS) *
 				     NS_PER_MS,
-			     .outbox.wanted = kinds_in(opts.events) },
+			     .outbox.unwanted = kinds_outside(opts.events) },
 		.family = { &watch->context, process->pid },
 		.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
 	};

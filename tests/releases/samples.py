@@ -86,7 +86,7 @@ def model_events() -> list[dict[str, Any]]:
         if match := re.fullmatch(r"event (\w+)\.(\w+)", name):
             seq = len(events) + 1
             head = dict(seq=seq, time_ns=seq * 1000, pid=7, event=match[1], replayed=False, id=seq)
-            events.setdefault(match[1], head)[match[2]] = values[type]
+            events.setdefault(match[1], head)[match[2]] = values[type.split()[0]]
     gaps = [{"part": "replay", "reason": "text"}]
     events["replay_end"] |= {"incomplete": gaps, "gpu": {"hsa": {"agents": "complete"}}}
     events["record"] |= {"tool": "mine", "fields": {"count": 1, "at": "0x10", "text": "a"}}

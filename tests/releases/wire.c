@@ -1,8 +1,9 @@
 // Prints what an agent and an engine must agree on that no type shows: each kind of event with its
-// fields, the bytes of its record, and the checksums.
+// fields, the bytes of a record, and the checksums.
 #include <stdio.h>
 
 #include "proto/channel.h"
+#include "proto/macros.h"
 #include "proto/mailbox.h"
 #include "proto/schema.h"
 
@@ -10,24 +11,24 @@ static const char *const type_names[] = { NULL, "int", "address", "string", "rea
 static const struct latt_field own[] = { { "count", LATT_FIELD_INT, .integer = -1 },
 					 { "text", LATT_FIELD_STRING } };
 
-static void print_kind(enum latt_event_kind kind)
+static void print_fields(const struct schema_event *schema)
 {
-	const struct schema_event *schema = &schema_events[kind];
-	struct latt_event event = { kind, .replayed = true, .id = 7, .time_ns = 9, .tool = "t" };
-	for (const struct schema_field *field = schema->fields; field->name; field++) {
-		struct latt_field value = { .integer = field - schema->fields + 1 };
-		if (field->type == LATT_FIELD_STRING)
-			value.string = field->name;
-		schema_set(field, &event, &value);
-		printf("event %s.%s = %s\n", schema->name, field->name, type_names[field->type]);
-	}
-	if (kind == LATT_EVENT_RECORD) {
-		event.record.fields = own;
-		event.record.field_count = sizeof(own) / sizeof(*own);
-	}
+	for (const struct schema_field *field = schema->fields; field->name; field++)
+		printf("event %s.%s = %s at %td\n", schema->name, field->name,
+		       type_names[field->type], field - schema->fields);
+}
+
+// Other kinds may gain fields. This one has each part of a record.
+static void print_record(void)
+{
+	struct latt_event event = {
+		LATT_EVENT_RECORD, .replayed = true,
+		.id = 7,	   .time_ns = 9,
+		.tool = "t",	   .record = { "a long name", own, ARRAY_SIZE(own) }
+	};
 	unsigned char bytes[512];
 	size_t size = record_encode(&event, &(struct record_space){ bytes, sizeof(bytes) });
-	printf("record %s = ", schema->name);
+	printf("a record = ");
 	for (size_t i = 0; i < size && i < sizeof(bytes); i++)
 		printf("%02x", bytes[i]);
 	putchar('\n');
@@ -42,8 +43,8 @@ static void fill(void *data, size_t size)
 int main(void)
 {
 	for (uint32_t kind = 1; kind < SCHEMA_KIND_LIMIT; kind++)
-		if (schema_find(kind))
-			print_kind(kind);
+		print_fields(&schema_events[kind]);
+	print_record();
 
 	static struct mailbox_request request;
 	fill(&request, sizeof(request));

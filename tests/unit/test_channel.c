@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "proto/channel_reader.h"
+#include "proto/schema.h"
 #include "tests/unit/unit.h"
 
 #define PRODUCERS 6
@@ -165,6 +166,18 @@ static void an_overwritten_record_is_a_loss(void **state)
 
 static _Atomic int producers_left;
 
+static void a_later_releases_kind_is_no_loss(void **state)
+{
+	uint64_t later[CHANNEL_CELL_SIZE / sizeof(uint64_t)] = { SCHEMA_KIND_LIMIT };
+	uint64_t no_kind[CHANNEL_CELL_SIZE / sizeof(uint64_t)] = { 0 };
+	assert_true(channel_put(channel, later, sizeof(later)) && put(1));
+	assert_true(channel_put(channel, no_kind, sizeof(no_kind)));
+	assert_true(channel_put(channel, later, sizeof(later)));
+	expect(1);
+	expect_loss(NOW_NS, 1);
+	expect_nothing(NOW_NS);
+}
+
 static void *produce(void *producer)
 {
 	for (uint64_t number = 1; number <= RECORDS_EACH; number++)
@@ -307,6 +320,7 @@ int main(void)
 		TEST(an_unfinished_record_is_waited_for),
 		TEST(a_record_that_holds_up_others_is_given_up_once),
 		TEST(an_overwritten_record_is_a_loss),
+		TEST(a_later_releases_kind_is_no_loss),
 		TEST(many_producers_lose_nothing_uncounted),
 		TEST(a_killed_producer_costs_at_most_its_own_record),
 		TEST(a_scribbled_channel_harms_neither_end),

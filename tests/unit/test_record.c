@@ -1,4 +1,6 @@
 // Events to bytes and back, whatever has happened to the bytes.
+#include <math.h>
+
 #include "proto/record.h"
 #include "proto/schema.h"
 #include "tests/unit/unit.h"
@@ -140,11 +142,52 @@ static void damage_never_leads_outside_the_record(void **state)
 			bytes[at] = (unsigned char)next_random(&random);
 		}
 		if (record_decode(copy_to_edge(bytes, size), size, fields, &event))
-			assert_true(record_size(&event) <= size);
+			assert_true(record_size(&event) <=
+				    size + SCHEMA_MAX_FIELDS * sizeof(uint64_t));
 		else
 			refused++;
 	}
 	assert_true(refused > 0);
+}
+
+// The first word of a record, as another release would write it.
+static uint64_t first_word(uint64_t kind, uint64_t own_count, uint64_t field_count)
+{
+	return kind | own_count << 32 | field_count << 48;
+}
+
+static void decode(const uint64_t *words, size_t size, struct latt_event *ret)
+{
+	static struct latt_field fields[LATT_MAX_FIELDS];
+	assert_true(record_decode(copy_to_edge(words, size), size, fields, ret));
+}
+
+// What follows a record in its last cell must not be taken for those fields.
+static void fields_that_an_older_writer_lacks_are_unknown(void **state)
+{
+	struct latt_event got;
+	const uint64_t counter[] = {
+		first_word(LATT_EVENT_PERFSTUBS_COUNTER, 0, 1), 7, 9, 't', 'n', 1, 2
+	};
+	decode(counter, sizeof(counter), &got);
+	assert_string_equal(got.counter.name, "n");
+	assert_true(got.counter.tid == LATT_UNKNOWN && isnan(got.counter.value));
+
+	const uint64_t thread[] = { first_word(LATT_EVENT_THREAD_START, 0, 1), 7, 9, 't', 42 };
+	decode(thread, sizeof(thread), &got);
+	assert_true(got.thread.tid == 42 && !got.thread.role && !got.thread.pthread);
+}
+
+static void fields_that_a_newer_writer_adds_are_left_out(void **state)
+{
+	struct latt_event got;
+	const uint64_t record[] = {
+		first_word(LATT_EVENT_RECORD, 1, 3), 7, 9, 't', 'f', LATT_FIELD_INT, 42, 'n', 1, 2
+	};
+	decode(record, sizeof(record), &got);
+	assert_string_equal(got.record.name, "n");
+	assert_int_equal(got.record.field_count, 1);
+	assert_same_value(got.record.fields, &(struct latt_field){ "f", LATT_FIELD_INT, { 42 } });
 }
 
 static void fields_need_room(void **state)
@@ -170,6 +213,8 @@ int main(void)
 		cmocka_unit_test(encoding_stays_within_too_small_a_space),
 		cmocka_unit_test(every_truncation_is_refused),
 		cmocka_unit_test(damage_never_leads_outside_the_record),
+		cmocka_unit_test(fields_that_an_older_writer_lacks_are_unknown),
+		cmocka_unit_test(fields_that_a_newer_writer_adds_are_left_out),
 		cmocka_unit_test(fields_need_room),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

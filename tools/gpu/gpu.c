@@ -10,52 +10,42 @@
 #include <lateattach/tool.h>
 #include <string.h>
 
+#include "tools/words.h"
+
 const struct latt_tool_info latt_tool_info = {
 	.size = sizeof(latt_tool_info),
 	.flags = LATT_TOOL_MULTIPLE,
 };
-
-// The public headers do not say which runtimes are those of GPUs.
-#define RUNTIMES "hsa+hip+roctx+opencl+cuda"
 
 static void pass_on(struct latt_tool *tool, const struct latt_event *event, void *unused)
 {
 	latt_forward(tool, event);
 }
 
-// Whether a list with `+` between its words has the one that `word` begins with.
-static bool lists(const char *list, const char *word)
-{
-	size_t wanted = strcspn(word, "+");
-	do {
-		size_t length = strcspn(list, "+");
-		if (length == wanted && strncmp(list, word, length) == 0)
-			return true;
-		list += length;
-	} while (*list++);
-	return false;
-}
-
 static void pass_on_call(struct latt_tool *tool, const struct latt_event *event, void *list)
 {
-	if (lists(list, event->gpu_call.runtime))
+	if (words_have(list, event->gpu_call.runtime))
 		latt_forward(tool, event);
 }
 
 static void pass_on_runtime(struct latt_tool *tool, const struct latt_event *event, void *unused)
 {
-	if (!strchr(event->runtime.name, '+') && lists(RUNTIMES, event->runtime.name))
-		latt_forward(tool, event);
+	const char *name;
+	for (size_t i = 0; (name = latt_gpu_runtime(tool, i)); i++)
+		if (strcmp(name, event->runtime.name) == 0)
+			latt_forward(tool, event);
 }
 
-static bool names_runtimes(const char *list)
+static bool names_runtimes(struct latt_tool *tool, const char *list)
 {
-	do {
-		if (!lists(RUNTIMES, list))
-			return false;
-		list += strcspn(list, "+");
-	} while (*list++);
-	return true;
+	char known[WORDS_SIZE] = "";
+	const char *name;
+	for (size_t i = 0; (name = latt_gpu_runtime(tool, i)); i++)
+		words_add(known, name);
+	const char *unknown = words_find_unknown(list, known);
+	if (unknown)
+		latt_log(tool, "calls=%s: give none, or some of %s", list, known);
+	return !unknown;
 }
 
 static int subscribe_to_calls(struct latt_tool *tool)
@@ -64,10 +54,8 @@ static int subscribe_to_calls(struct latt_tool *tool)
 	bool entries = latt_option(tool, "entries");
 	if (list && strcmp(list, "none") == 0)
 		return 0;
-	if (list && !names_runtimes(list)) {
-		latt_log(tool, "calls=%s: give none, or some of " RUNTIMES, list);
+	if (list && !names_runtimes(tool, list))
 		return -EINVAL;
-	}
 	latt_callback *callback = list ? pass_on_call : pass_on;
 	int result = latt_subscribe(tool, LATT_EVENT_GPU_CALL, callback, (void *)list);
 	if (!result && entries)
@@ -78,9 +66,10 @@ static int subscribe_to_calls(struct latt_tool *tool)
 static int subscribe(struct latt_tool *tool)
 {
 	int result = subscribe_to_calls(tool);
-	for (int kind = LATT_EVENT_GPU_AGENT; kind <= LATT_EVENT_GPU_MARK && !result; kind++)
-		if (kind != LATT_EVENT_GPU_CALL && kind != LATT_EVENT_GPU_CALL_ENTER &&
-		    kind != LATT_EVENT_GPU_RETIRE)
+	const char *group;
+	for (int kind = 1; !result && (group = latt_event_group(tool, kind)); kind++)
+		if (strcmp(group, "gpu") == 0 && kind != LATT_EVENT_GPU_CALL &&
+		    kind != LATT_EVENT_GPU_CALL_ENTER && kind != LATT_EVENT_GPU_RETIRE)
 			result = latt_subscribe(tool, kind, pass_on, NULL);
 	for (int kind = LATT_EVENT_RUNTIME_INIT; kind <= LATT_EVENT_RUNTIME_FINI && !result; kind++)
 		result = latt_subscribe(tool, kind, pass_on_runtime, NULL);

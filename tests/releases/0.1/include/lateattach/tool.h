@@ -88,6 +88,8 @@ struct latt_tool_api {
 	int (*gpu_counter)(struct latt_tool *, int64_t, const char *, int64_t);
 	int (*api_tables)(struct latt_tool *, unsigned, latt_tables_callback *, void *);
 	int (*every)(struct latt_tool *, int64_t, latt_deferred *, void *);
+	const char *(*event_group)(enum latt_event_kind);
+	const char *(*gpu_runtime)(size_t);
 };
 
 /** Private: a process's agent may be older than this header, and have a shorter table. */
@@ -175,6 +177,15 @@ static inline int latt_subscribe(struct latt_tool *tool, enum latt_event_kind ki
 				 latt_callback *callback, void *context)
 {
 	return tool->api->subscribe(tool, kind, callback, context);
+}
+
+/**
+ * The group of a kind, such as "thread" or "gpu"; or "" if it is in none. NULL if the process's
+ * agent does not know the kind: it knows all from 1 to the first such. Async-signal-safe.
+ */
+static inline const char *latt_event_group(struct latt_tool *tool, enum latt_event_kind kind)
+{
+	return tool->api->event_group(kind);
 }
 
 /**

@@ -34,6 +34,12 @@ static inline int latt_gpu_follow(struct latt_tool *tool, unsigned flags)
 	return LATT_TOOL_CALL(tool, gpu_follow, flags);
 }
 
+/** The name of each GPU runtime that can be followed, from 0; then NULL. Async-signal-safe. */
+static inline const char *latt_gpu_runtime(struct latt_tool *tool, size_t index)
+{
+	return tool->api->gpu_runtime(index);
+}
+
 /**
  * Gives every tool that has subscribed a LATT_EVENT_GPU_COUNTER, on this thread. Call it before the
  * correlation id retires.
