@@ -8,7 +8,7 @@ static enum exit_status call(const struct command *command, struct json_object *
 			     struct stream **stream_ret)
 {
 	*stream_ret = NULL;
-	if (!(command->given & OPTION_TRACEPOINT)) {
+	if (!json_member(command->own, "tracepoint")) {
 		*reply_ret = command->verb->ask ? command->verb->ask(command)
 						: call_anywhere(command, stream_ret);
 		return EXIT_DONE;

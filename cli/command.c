@@ -41,8 +41,7 @@ static enum exit_status parse_pids(struct command *command, char ***words)
 
 	struct json_object *pids = json_member(command->selection, "pids");
 	bool tree = command->given & OPTION_TREE;
-	// A watch follows a tree by itself.
-	bool follows_tree = command->verb->options & OPTION_EVENTS;
+	bool follows_tree = command->verb->follows_tree;
 	if (json_count(pids) == 1)
 		json_add(command->request, "pid",
 			 json_object_get(json_object_array_get_idx(pids, 0)));
@@ -65,8 +64,8 @@ static enum exit_status parse_operands(struct command *command, char **words)
 	bool takes_pid = verb->options & OPTION_PID;
 	if (takes_pid && parse_pids(command, &words))
 		return EXIT_USAGE;
-	if (verb->takes_id && *words &&
-	    options_set_number(command, "id", *words++, 1, "a stream's id; see lateattach list"))
+	static const struct option_spec id = { "id", .what = "a stream's id; see lateattach list" };
+	if (verb->takes_id && *words && option_set_number(command, &id, *words++))
 		return EXIT_USAGE;
 	const char *missing = verb->required_operand;
 	if (verb->operand && *words) {
@@ -113,10 +112,6 @@ static enum exit_status check_launch(const struct command *command, char **opera
 			    "%s needs a command, and all of it after --; as in lateattach %s "
 			    "OPTION... -- ls -l",
 			    verb->name, verb->name);
-	if (verb->options & OPTION_TOOL && !(verb->options & OPTION_PID) &&
-	    !(command->given & OPTION_TOOL))
-		return FAIL(EXIT_USAGE, "%s needs a tool; name one, as in --tool events",
-			    verb->name);
 	if (command->given & (OPTION_SOCKET | OPTION_DAEMON | OPTION_PERSIST | OPTION_KEEP))
 		return FAIL(EXIT_USAGE,
 			    "a command runs with this client alone; leave out --socket, "
@@ -145,7 +140,7 @@ static bool have_gpu_tool_wait(struct command *command)
 
 static enum exit_status choose_trace_format(struct command *command)
 {
-	uint64_t given = command->given;
+	uint32_t given = command->given;
 	if (command->output_path && !(given & (OPTION_JSON | OPTION_FORMAT)))
 		command->trace_format = trace_format_for_name(command->output_path);
 	const struct trace_format *format = command->trace_format;
@@ -181,11 +176,6 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	if ((ret->given & OPTION_FOLLOW) && (ret->given & (OPTION_KEEP | OPTION_PERSIST)))
 		return FAIL(EXIT_USAGE,
 			    "--follow needs this client; leave out --keep and --persist");
-	if (verb->options & OPTION_CALLS && !json_member(ret->request, "tools") &&
-	    !(ret->given & OPTION_TRACEPOINT))
-		return FAIL(EXIT_USAGE,
-			    "%s needs to know what to record; give --calls, --gpu or --tracepoint",
-			    verb->name);
 	// A command that has yet to start may well load its runtime later.
 	if ((ret->launch || ret->given & OPTION_WAIT) && !have_gpu_tool_wait(ret) &&
 	    ret->given & OPTION_WAIT)
@@ -195,9 +185,10 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	const char *extension = ret->output_path ? strrchr(ret->output_path, '.') : NULL;
 	if (extension && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
 		ret->json = options_format_is_json(extension + 1);
-	if (ret->launch || (verb->options & (OPTION_COMMAND | OPTION_PID)) == OPTION_COMMAND)
-		return check_launch(ret, argv + optind);
-	return parse_operands(ret, argv + optind);
+	bool launches =
+		ret->launch || (verb->options & (OPTION_COMMAND | OPTION_PID)) == OPTION_COMMAND;
+	status = launches ? check_launch(ret, argv + optind) : parse_operands(ret, argv + optind);
+	return status || !verb->check ? status : verb->check(ret);
 }
 
 void command_deinit(struct command *command)

@@ -90,8 +90,7 @@ static bool mention(struct follower *follower, struct json_object *event)
 	if (follower->command->is_on_node)
 		return false;
 	mention_route(follower, event);
-	if (!(follower->writer || follower->command->verb->options & OPTION_CALLS) ||
-	    !is_kind(event, "log"))
+	if (!(follower->writer || follower->command->verb->tells_logs) || !is_kind(event, "log"))
 		return false;
 	message("%s: %s", json_member_text(event, "tool"), json_member_text(event, "message"));
 	return true;

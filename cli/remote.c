@@ -7,7 +7,7 @@
 #include "cli/paths.h"
 #include "cli/stream.h"
 #include "cli/trace/fields.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 #include "proto/varlink.h"

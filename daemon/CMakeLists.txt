@@ -1,5 +1,6 @@
-file(GLOB service_sources CONFIGURE_DEPENDS service/*.c)
-add_library(service STATIC ${service_sources})
+# Nothing refers to a method by name, so from an archive the linker would take none.
+file(GLOB_RECURSE service_sources CONFIGURE_DEPENDS service/*.c)
+add_library(service OBJECT ${service_sources})
 target_link_libraries(service PUBLIC liblateattach profile proto_json demangle)
 
 # The part of the rules that needs neither the hub nor the engine, for tests and fuzzers to link.

@@ -13,7 +13,8 @@
 #define MAX_VALUE_LENGTH 200
 #define LOOK_UP_MS 200 // Events wait meanwhile.
 
-enum exit_status labels_parse(struct command *command, const char *text)
+enum exit_status labels_parse(struct command *command, const struct option_spec *spec,
+			      const char *text)
 {
 	static const char *const taken[] = { "pid",	 "tid",	     "process", "thread",
 					     "began_ns", "ended_ns", "queue",	"correlation" };

@@ -6,8 +6,8 @@
 
 #define LABELS_MAX_GIVEN 16
 
-// The value of a --label. It reports wrong usage.
-enum exit_status labels_parse(struct command *command, const char *text);
+// For --label.
+option_taker labels_parse;
 
 // Takes the stream of a command about one process, and returns it with labels; or as it was, if it
 // is of events and there is only the host to tell.

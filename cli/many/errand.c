@@ -4,7 +4,6 @@
 
 #include "cli/ask.h"
 #include "cli/many/targets.h"
-#include "daemon/service/method.h"
 #include "daemon/service/table.h"
 
 // The engine ends its own waits, and knows better why. This is for where the kernel holds it.

@@ -6,7 +6,7 @@
 #include "cli/many/targets.h"
 #include "cli/merge/merger.h"
 #include "cli/progress.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
 
 struct json_object *gather_create(void)

@@ -9,7 +9,7 @@
 #include "cli/many/gather.h"
 #include "cli/many/targets.h"
 #include "cli/progress.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
 
 #define TURN_EVENTS 256

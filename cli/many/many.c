@@ -70,16 +70,3 @@ enum exit_status many_converse_with(const struct command *command, struct json_o
 	json_object_put(one.own);
 	return status;
 }
-
-enum exit_status many_list(const struct command *command, struct output *output)
-{
-	json_object_object_del(command->request, "pid");
-	json_object_object_foreach (command->selection, key, value)
-		json_object_object_add(command->request, key, json_object_get(value));
-	struct stream *none;
-	AUTO_JSON struct json_object *all = call_anywhere(command, &none);
-	if (!service_failed(all) && !gather_has_results(all) && !gather_status(all) &&
-	    json_object_object_length(command->selection))
-		return targets_none(command);
-	return gather_present(command, all, output);
-}

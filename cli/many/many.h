@@ -10,6 +10,3 @@ enum exit_status many_run(const struct command *command, struct output *output);
 enum exit_status many_converse(const struct command *command, FILE *stream);
 enum exit_status many_converse_with(const struct command *command, struct json_object *targets,
 				    FILE *stream);
-
-// The verb `ps`.
-enum exit_status many_list(const struct command *command, struct output *output);

@@ -71,14 +71,9 @@ enum exit_status targets_none(const struct command *command)
 static bool loads_code(const struct command *command)
 {
 	const char *name = command->verb->method;
-	struct json_object *request = command->request;
-	if (!name || !(method_find(name)->traits & METHOD_LOADS) ||
-	    command->given & OPTION_SNAPSHOT)
-		return false;
-	if (strcmp(name, "Profile") == 0)
-		return json_member(request, "calls") &&
-		       strcmp(json_member_text(request, "via") ?: "", "uprobes") != 0;
-	return strcmp(name, "Attach") != 0 || json_member(request, "tools");
+	AUTO_JSON struct json_object *code =
+		name ? method_code(method_find(name), command->request) : NULL;
+	return code;
 }
 
 bool targets_need_consent(const struct command *command)
@@ -124,7 +119,7 @@ struct command targets_command_for(const struct command *command, struct json_ob
 {
 	struct command one = *command;
 	one.many = false;
-	one.selection = one.calls = NULL;
+	one.selection = NULL;
 	one.request = copy_of(command->request);
 	one.own = copy_of(command->own);
 	json_object_object_add(one.request, "pid", json_int(json_member_int(target, "pid")));

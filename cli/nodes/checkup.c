@@ -3,12 +3,11 @@
 #include <lateattach/lateattach.h>
 #include <string.h>
 
-#include "cli/doctor.h"
 #include "cli/many/gather.h"
 #include "cli/many/targets.h"
 #include "cli/nodes/replies.h"
 #include "cli/views/views.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
 #include "profile/buffer.h"
 #include "proto/macros.h"
@@ -17,7 +16,7 @@
 
 bool checkup_is_for(const struct command *command)
 {
-	return command->verb->ask == doctor_ask;
+	return strcmp(command->verb->name, "doctor") == 0;
 }
 
 static int gravity_of(struct json_object *entry)
@@ -70,7 +69,7 @@ struct json_object *checkup_make(const struct command *command, const char *host
 	AUTO_JSON struct json_object *node = json_object_new_object();
 	json_add(node, "origin", origin_of_node(host, json_member_text(command->selection, "job")));
 	if (!json_count(targets)) {
-		AUTO_JSON struct json_object *typical = doctor_ask(command);
+		AUTO_JSON struct json_object *typical = command->verb->ask(command);
 		gather_add(each, node, typical);
 	}
 	AUTO_JSON struct json_object *diagnosis = json_object_new_object();

@@ -11,7 +11,6 @@
 #include "cli/nodes/job_stream.h"
 #include "cli/nodes/replies.h"
 #include "cli/record/record.h"
-#include "daemon/service/method.h"
 #include "daemon/service/table.h"
 
 #define MAX_APPROVED 10000 // Their ids must fit in one argument.

@@ -12,6 +12,7 @@
 
 #include "cli/nodes/child.h"
 #include "cli/nodes/envelope.h"
+#include "cli/nodes/task.h"
 #include "cli/stream.h"
 #include "cli/trace/format.h"
 #include "libattach/base/scope.h"
@@ -183,7 +184,7 @@ static int open_signals(void)
 }
 
 // Returns the worker's status.
-static int supervise(struct relay *relay, command_runner *run)
+static int supervise(struct relay *relay)
 {
 	while (!relay->order->is_own_launcher && !relay->is_listening && !relay->is_stopping &&
 	       !relay->is_alone)
@@ -192,7 +193,7 @@ static int supervise(struct relay *relay, command_runner *run)
 		return STATUS_SIGNALLED + SIGINT;
 	if (!child_fork(&relay->worker)) {
 		close_if_open(&relay->signals);
-		exit(task_do(relay->order, run));
+		exit(task_do(relay->order));
 	}
 	while (!relay->is_alone && (relay->worker.output >= 0 || relay->worker.errors >= 0))
 		wait_and_act(relay);
@@ -212,7 +213,7 @@ static void prefer_a_pipe(void)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
-int node_run(const char *word, command_runner *run)
+int node_run(const char *word)
 {
 	struct order order;
 	bool is_understood = order_read(word, latt_version(), &order);
@@ -223,7 +224,7 @@ int node_run(const char *word, command_runner *run)
 	if (getrandom(&relay.header.sender, sizeof(relay.header.sender), 0) < 0)
 		relay.header.sender = (uint64_t)trace_clock_now().epoch_offset_ns + getpid();
 	say_hello(&relay);
-	say(&relay, "status", json_int(is_understood ? supervise(&relay, run) : EXIT_FAILED));
+	say(&relay, "status", json_int(is_understood ? supervise(&relay) : EXIT_FAILED));
 	while (relay.envelopes.size && !relay.is_alone)
 		wait_and_act(&relay);
 	struct buffer *buffers[] = { &relay.envelopes, &relay.heard, &relay.results,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/many/gather.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "proto/macros.h"
 
 void replies_init(struct replies *replies, const char *method)

@@ -5,8 +5,8 @@
 #include "cli/many/gather.h"
 #include "cli/many/targets.h"
 #include "cli/nodes/checkup.h"
+#include "cli/perform.h"
 #include "cli/stream.h"
-#include "cli/verbs.h"
 #include "libattach/base/scope.h"
 
 const char *task_host(const struct order *order)
@@ -39,7 +39,7 @@ static enum exit_status list(const struct command *command)
 static enum exit_status call(struct command command, struct json_object *detail, const char *host)
 {
 	struct json_object *all = gather_create();
-	command.verb = verbs_find(json_member_text(detail, "verb") ?: "");
+	command.verb = verb_find(json_member_text(detail, "verb") ?: "");
 	command.request = json_member(detail, "request");
 	if (command.verb && strcmp(json_member_text(detail, "host") ?: "", host) == 0) {
 		struct stream *none;
@@ -48,8 +48,7 @@ static enum exit_status call(struct command command, struct json_object *detail,
 	return answer(all);
 }
 
-static enum exit_status carry_out(const struct order *order, struct command *command,
-				  command_runner *run)
+static enum exit_status carry_out(const struct order *order, struct command *command)
 {
 	AUTO_JSON struct json_object *detail = json_tokener_parse(order->detail);
 	if (order->task == TASK_LIST)
@@ -62,17 +61,17 @@ static enum exit_status carry_out(const struct order *order, struct command *com
 		json_object_object_add(command->selection, "pids",
 				       json_object_get(json_member(detail, task_host(order))));
 	if (!checkup_is_for(command))
-		return run(command);
+		return perform(command);
 	struct json_object *all = checkup_make(command, task_host(order));
 	return all ? answer(all) : EXIT_FAILED;
 }
 
-enum exit_status task_do(const struct order *order, command_runner *run)
+enum exit_status task_do(const struct order *order)
 {
 	// Where the directory is missing, a relative path leads nowhere, and not to another file.
 	if (chdir(order->directory) < 0 && chdir("/proc/self/fdinfo") < 0)
 		return FAIL(EXIT_FAILED, "there is no /proc; mount it");
-	const struct verb *verb = verbs_find(*order->argv);
+	const struct verb *verb = verb_find(*order->argv);
 	if (!verb)
 		return FAIL(EXIT_USAGE, "'%s' is not a command", *order->argv);
 	struct command command;
@@ -84,7 +83,7 @@ enum exit_status task_do(const struct order *order, command_runner *run)
 	command.given |= OPTION_YES;
 	if (!order->is_own_launcher)
 		json_object_object_del(command.selection, "host");
-	status = status ?: carry_out(order, &command, run);
+	status = status ?: carry_out(order, &command);
 	command_deinit(&command);
 	return status;
 }

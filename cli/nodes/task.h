@@ -7,9 +7,7 @@
 #include "cli/command.h"
 #include "cli/nodes/order.h"
 
-typedef enum exit_status command_runner(const struct command *command);
-
 // The name by which the front knows this node.
 const char *task_host(const struct order *order);
 
-enum exit_status task_do(const struct order *order, command_runner *run);
+enum exit_status task_do(const struct order *order);

@@ -36,7 +36,7 @@ static enum exit_status begin(struct recorder *recorder, struct json_object *tar
 {
 	const struct command *command = recorder->command;
 	if ((command->given & OPTION_TREE || command->launch) &&
-	    !(command->given & OPTION_SNAPSHOT))
+	    !json_member(command->request, "snapshot"))
 		json_add(command->request, "follow", json_object_new_boolean(true));
 	if (command->many)
 		return joined_begin(command, targets, &recorder->stream);

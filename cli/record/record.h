@@ -4,6 +4,11 @@
 
 #include "cli/stream.h"
 
+// Those of a verb that counts with a bundled tool.
+#define OPTIONS_TALLY                                                                     \
+	(OPTION_LABEL | OPTIONS_PROCESS | OPTION_COMMAND | OPTION_YES | OPTION_DURATION | \
+	 OPTION_LIMIT | OPTION_PROFILES | OPTION_VALUE | OPTION_ALL | OPTION_ASSUME_SECCOMP_OK)
+
 enum exit_status record_run(const struct command *command, struct output *output);
 // Likewise, from a stream that has begun. It takes that.
 enum exit_status record_stream(const struct command *command, struct stream *stream,

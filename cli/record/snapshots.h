@@ -1,11 +1,8 @@
-// `heap` over a long time: leaving the tool in, and the snapshots that come besides the result.
+// `heap` over a long time: the snapshots that come besides the result.
 #pragma once
 
 #include "cli/command.h"
 #include "profile/profile.h"
-
-// The verb: as record_run(), unless it is to keep the tool in.
-enum exit_status snapshots_run(const struct command *command, struct output *output);
 
 // Shows one, and with `-o heap.html` writes it to heap.NUMBER.html. `pid` goes into that name too,
 // unless it is 0.

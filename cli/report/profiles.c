@@ -7,7 +7,6 @@
 #include "cli/report/load_profiles.h"
 #include "cli/report/present.h"
 #include "cli/report/report.h"
-#include "cli/trace/format.h"
 #include "profile/merge.h"
 #include "profile/question.h"
 
@@ -94,7 +93,7 @@ static enum exit_status read_limit(const struct command *command, double *ret)
 	*ret = strtod(text, &end);
 	if (end == text || !isfinite(*ret) || *ret < 0 || (*end && strcmp(end, "%") != 0))
 		return FAIL(EXIT_USAGE, "'%s' is not a percentage; write it as 5 or 2.5", text);
-	return command->given & OPTION_DIFF
+	return json_member(command->request, "diff")
 		       ? EXIT_DONE
 		       : FAIL(EXIT_USAGE,
 			      "--fail-above needs a profile to compare with; add --diff");
@@ -123,7 +122,7 @@ static enum exit_status answer(const struct question *question, const struct com
 	if (question->filter.focus && !profile->stacks.count)
 		return FAIL(EXIT_FAILED, "no function matches '%s'; --all lists them",
 			    json_member_text(command->request, "focus"));
-	if (command->given & OPTION_BY) {
+	if (json_member(command->request, "by")) {
 		struct timeline *timeline = timeline_create(command);
 		profile_labels_read(profile, timeline);
 		status = timeline_present(timeline, NULL, output);
@@ -131,16 +130,14 @@ static enum exit_status answer(const struct question *question, const struct com
 		return status;
 	}
 	status = present_profile(profile, &question->view, command, output);
-	return status || !(command->given & OPTION_FAIL_ABOVE) ? status : gate(profile, limit);
+	return status || !json_member(command->request, "fail_above") ? status
+								      : gate(profile, limit);
 }
 
 static enum exit_status run(const struct command *command, struct output *output)
 {
 	const char *callers = json_member_text(command->request, "callers");
 	const char *callees = json_member_text(command->request, "callees");
-	if (command->trace_format && command->trace_format->is_binary)
-		return FAIL(EXIT_USAGE, "%s is for traces; write a profile as .pb.gz or .html",
-			    command->trace_format->name);
 	if (callers && callees)
 		return FAIL(EXIT_USAGE, "--callers and --callees are two views; give one");
 	struct question question;

@@ -7,6 +7,7 @@
 #include "cli/report/present.h"
 #include "cli/trace/format.h"
 #include "libattach/base/scope.h"
+#include "proto/macros.h"
 
 // The first that recognises a file has it. NULL ends the list.
 static const struct report_kind *const kinds[] = {
@@ -52,12 +53,22 @@ static enum exit_status identify(const char *path, const struct output *output,
 						  : "the file is empty");
 }
 
+// Whether it asks for what only a profile has.
+static bool is_for_profiles(const struct command *command)
+{
+	static const char *const keys[] = { "fail_above", "focus",   "drop",
+					    "collapse",	  "callers", "callees" };
+	FOR_EACH (key, keys, ARRAY_SIZE(keys))
+		if (json_member(command->request, *key))
+			return true;
+	return present_format(command);
+}
+
 enum exit_status report_run(const struct command *command, struct output *output)
 {
-	if (command->given & OPTION_BY &&
-	    (command->trace_format || present_format(command) ||
-	     command->given & (OPTION_DIFF | OPTION_FAIL_ABOVE | OPTION_FILTERS | OPTION_CALLERS |
-			       OPTION_CALLEES)))
+	const char *base = json_member_text(command->request, "diff");
+	bool by_label = json_member(command->request, "by");
+	if (by_label && (command->trace_format || base || is_for_profiles(command)))
 		return FAIL(EXIT_USAGE, "--by is a view of its own, as text or JSON; leave out "
 					"other views, filters and formats");
 	const struct report_kind *first = NULL, *kind = NULL;
@@ -72,16 +83,13 @@ enum exit_status report_run(const struct command *command, struct output *output
 			return FAIL(EXIT_FAILED, "%s is %s, but %s is %s; report on them apart",
 				    command->files[0], first->name, *path, kind->name);
 	}
-	if (!status && command->given & OPTION_BY && first != &report_profiles &&
-	    first != &report_traces)
+	if (!status && by_label && first != &report_profiles && first != &report_traces)
 		return FAIL(EXIT_USAGE, "%s is %s, which has no labels; leave out --by",
 			    command->files[0], first->name);
-	const char *base = json_member_text(command->request, "diff");
 	if (!status && base)
 		status = identify(base, output, &kind);
-	uint64_t unfit = OPTIONS_FOR_PROFILES & ~(first == &report_merged ? OPTION_DIFF : 0);
 	if (!status && first != &report_profiles &&
-	    (command->given & unfit || present_format(command)))
+	    (is_for_profiles(command) || command->value || (base && first != &report_merged)))
 		return FAIL(EXIT_USAGE,
 			    "%s is %s, but those options are for a profile; leave them out",
 			    command->files[0], first->name);

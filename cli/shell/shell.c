@@ -7,7 +7,6 @@
 
 #include "cli/shell/editor.h"
 #include "cli/stream.h"
-#include "cli/verbs.h"
 #include "daemon/service/service.h"
 #include "libattach/base/scope.h"
 
@@ -28,7 +27,7 @@ bool shell_fail(const struct shell *shell, const char *format, ...)
 struct command shell_prepare(const struct shell *shell, const char *verb)
 {
 	struct command command = *shell->command;
-	command.verb = verbs_find(verb);
+	command.verb = verb_find(verb);
 	command.request = json_object_new_object();
 	json_add(command.request, "pid", json_int(shell->pid));
 	if (json_member(shell->command->request, "timeout_ms"))

@@ -115,6 +115,6 @@ bool shell_backtrace(struct shell *shell, const char *rest)
 			json_object_array_del_idx(frames, limit, json_count(frames) - limit);
 	}
 	if (reply && !shell_printed_json(shell, reply))
-		view_stacks(shell->out, reply, &command);
+		command.verb->print_text(shell->out, reply, &command);
 	return reply;
 }

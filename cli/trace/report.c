@@ -184,7 +184,7 @@ static enum exit_status show_timeline(const struct command *command, struct outp
 
 static enum exit_status run(const struct command *command, struct output *output)
 {
-	if (command->given & OPTION_BY)
+	if (json_member(command->request, "by"))
 		return show_timeline(command, output);
 	AUTO_JSON struct json_object *summary = summarise(command->files, NULL);
 	if (!summary || output_begin(output))

@@ -10,7 +10,7 @@
 #include <sys/timerfd.h>
 
 #include "cli/trace/tracefs.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/perf.h"
 #include "libattach/base/scope.h"
 
@@ -167,7 +167,7 @@ static bool has_exited(const struct tracepoints *all)
 static enum exit_status open_process(struct tracepoints *all, const struct command *command)
 {
 	AUTO_JSON struct json_object *failure =
-		method_open_process(command->request, &all->process);
+		service_open_process(command->request, &all->process);
 	if (failure)
 		return message_failure(failure);
 	all->pid = latt_process_pid(all->process);

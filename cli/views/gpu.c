@@ -87,7 +87,7 @@ void view_gpu(FILE *stream, struct json_object *gpu, bool all, bool alone)
 	struct json_object *agents = json_member(gpu, "agents"),
 			   *queues = json_member(gpu, "queues");
 	struct json_object *usage = json_member(gpu, "usage");
-	size_t limit = all ? SIZE_MAX : VIEW_MAX_ROWS, shown = 0;
+	size_t limit = view_row_limit(all), shown = 0;
 	if (json_count(agents))
 		print_agents(stream, agents, limit);
 	else if (alone && !json_count(queues) && !json_count(usage))

@@ -111,7 +111,7 @@ void view_timeline(FILE *stream, struct json_object *reply, const struct command
 					  .text);
 		add_bar(&table, spans, whole_ns, '#');
 	}
-	table_finish(&table, stream, all ? SIZE_MAX : VIEW_MAX_ROWS);
+	table_finish(&table, stream, view_row_limit(all));
 	if (json_count(gaps))
 		print_gaps(stream, gaps, all ? SIZE_MAX : LONGEST_GAPS);
 	view_gaps(stream, reply);

@@ -74,7 +74,7 @@ static void view_queues(FILE *stream, struct json_object *summary, size_t max_ro
 
 void view_trace(FILE *stream, struct json_object *summary, const struct command *command)
 {
-	size_t max_rows = command->given & OPTION_ALL ? SIZE_MAX : VIEW_MAX_ROWS;
+	size_t max_rows = view_row_limit(command->given & OPTION_ALL);
 	fprintf(stream, "%ld %s of %ld %s",
 		COUNTED(json_member_int(summary, "events"), "event", "events"),
 		COUNTED(json_count(json_member(summary, "pids")), "process", "processes"));

@@ -2,7 +2,7 @@
 
 #include "daemon/hub/dispatch.h"
 #include "daemon/hub/journal.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
 
 #define PATIENCE_US (VARLINK_PATIENCE_MS * 1000ULL)

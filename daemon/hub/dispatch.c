@@ -5,7 +5,7 @@
 #include "daemon/hub/introspection.h"
 #include "daemon/hub/orders.h"
 #include "daemon/hub/streams.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 
 void dispatch_journal_refusal(const struct journal_fields *fields, struct json_object *failure)
 {

@@ -5,7 +5,7 @@
 #include "daemon/control.h"
 #include "daemon/hub/dispatch.h"
 #include "daemon/rules/rules.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
 
 static struct json_object *message_of(const struct order *order)
@@ -58,8 +58,7 @@ struct json_object *orders_give_for_target(struct hub *hub, const struct order *
 
 void orders_journal(const struct order *order, struct json_object *reply)
 {
-	struct json_object *code = json_member(order->parameters, "path");
-	code = code ? code : json_member(order->parameters, "tools");
+	AUTO_JSON struct json_object *code = method_code(order->method, order->parameters);
 	struct journal_fields fields = {
 		order->caller,
 		order->user,
@@ -68,7 +67,7 @@ void orders_journal(const struct order *order, struct json_object *reply)
 		code ? json_object_to_json_string_ext(code, JSON_C_TO_STRING_NOSLASHESCAPE) : NULL,
 		order->rule,
 	};
-	bool loaded = order->method->traits & METHOD_LOADS && code && !order->restore;
+	bool loaded = code && !order->restore;
 	if (service_failed(reply) && order->restore)
 		journal(LOG_NOTICE, &fields, "stream %ld is not to be had again: %s", order->stream,
 			json_member_text(reply, "message"));
@@ -123,7 +122,7 @@ void orders_abandon(struct worker *worker)
 			continue;
 		AUTO_JSON struct json_object *failure = reply_failure(
 			LATT_ERROR_SYSTEM, "its worker died, perhaps when it was half done");
-		if (!order->answered && order->method->traits & METHOD_LOADS)
+		if (!order->answered && order->method->code)
 			orders_journal(order, failure);
 		finish(order, true);
 	}

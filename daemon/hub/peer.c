@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/hub/streams.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 
 static bool is_of(const struct hub_stream *stream, const struct identity *identity)
 {

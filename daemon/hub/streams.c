@@ -7,7 +7,7 @@
 #include "daemon/hub/quotas.h"
 #include "daemon/hub/saved.h"
 #include "daemon/rules/rules.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 

@@ -11,7 +11,7 @@
 #include "daemon/hub/peer.h"
 #include "daemon/hub/streams.h"
 #include "daemon/own_program.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"

@@ -14,7 +14,7 @@
 #include "daemon/rules/discovery.h"
 #include "daemon/rules/parse.h"
 #include "daemon/rules/wish.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "proto/hash.h"

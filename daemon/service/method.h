@@ -1,10 +1,12 @@
-// What a method is given, once its request has been checked and its process opened.
+// A method of the service. Each is a file in methods/ that ends in METHOD(): there is no list to
+// edit. methods/load.c is a small model.
 #pragma once
 
-#include <lateattach/lateattach.h>
+#include "daemon/service/reply.h"
 
-#include "daemon/service/service.h"
+#define MAX_PARAMETERS 12
 
+// What a method is given, once its request has been checked and its process opened.
 struct call {
 	struct json_object *request;
 	struct latt_process *process;  // A method that keeps it sets this to NULL.
@@ -13,59 +15,56 @@ struct call {
 	bool is_only_printed;	       // So the reply may hold what json_defer() makes.
 };
 
-struct json_object *method_ps(struct call *call);
-struct json_object *method_inspect(struct call *call);
-struct json_object *method_stacks(struct call *call);
-struct json_object *method_print(struct call *call);
-struct json_object *method_bindings(struct call *call);
-struct json_object *method_probes(struct call *call);
-struct json_object *method_doctor(struct call *call);
-struct json_object *method_load(struct call *call);
-struct json_object *method_attach(struct call *call);
-struct json_object *method_detach(struct call *call);
-struct json_object *method_watch(struct call *call);
-struct json_object *method_profile(struct call *call);
-struct json_object *method_profile_calls(struct call *call);
-struct json_object *method_heap(struct call *call);
-struct json_object *method_io(struct call *call);
-struct json_object *method_locks(struct call *call);
-struct json_object *method_flat(struct call *call);
-struct json_object *method_callers(struct call *call);
-struct json_object *method_callees(struct call *call);
+// An int is positive and fits 31 bits, unless it `counts`. An array holds strings, or ids.
+struct parameter {
+	const char *name; // NULL ends the list.
+	enum json_type type;
+	bool required;
+	uint32_t flag; // What a boolean stands for in struct latt_opts.
+	bool counts;   // From 0, and without that limit.
+	enum {
+		HOLDS_TEXT,
+		HOLDS_IDS,
+		HOLDS_PATHS,
+		HOLDS_TOOLS
+	} holds;
+};
 
-// Opens a request's `pid`, if that still has its `birth`. Returns a failure, or NULL.
-struct json_object *method_open_process(struct json_object *request, struct latt_process **ret);
+// clang-format off
+#define PARAMETER_TIMEOUT { "timeout_ms", json_type_int }
+#define PARAMETERS_PROCESS { "pid", json_type_int, .required = true }, \
+	{ "birth", json_type_int, .counts = true }, PARAMETER_TIMEOUT
+#define PARAMETER_SECCOMP { "assume_seccomp_ok", json_type_boolean, .flag = LATT_ASSUME_SECCOMP_OK }
+#define PARAMETER_FOLLOW { "follow", json_type_boolean, .flag = LATT_FOLLOW }
+// clang-format on
 
-// The kinds of event that a request's `events` leaves out. Returns a failure, or NULL.
-struct schema_kinds;
-struct json_object *watch_read_unwanted(struct json_object *request, struct schema_kinds *ret);
+#define RETURNS_STREAM "id: ?int, pid: ?int, event: ?object, end: ?object"
+
+enum {
+	METHOD_STREAMS = 1 << 0, // Events follow its reply.
+	METHOD_SHARED = 1 << 1,	 // Clients that ask for the same get one stream between them.
+	METHOD_OPENS = 1 << 2,	 // It opens the process itself, if it has one.
+};
+
+struct method {
+	const char *name;
+	const char *summary;
+	struct json_object *(*run)(struct call *call); // NULL if only a daemon has it.
+	unsigned int traits;			       // METHOD_* bits.
+	// If it can put code into the process: that of a checked request, to be released; or NULL.
+	// A daemon journals it, and a choice by --name needs consent.
+	struct json_object *(*code)(struct json_object *request);
+	struct parameter parameters[MAX_PARAMETERS + 1];
+	const char *returns; // Its fields, in Varlink's language.
+};
+
+#define METHOD(id)                                                                               \
+	static const struct method id##_method;                                                  \
+	static const struct method *const id##_entry __attribute__((used, section("methods"))) = \
+		&id##_method;                                                                    \
+	static const struct method id##_method
 
 // Makes the attachment, which it takes, the call's stream; and returns the beginning of the reply.
 // `if_stopped` is the stream's `ended_by` unless the process's fate ends it.
 struct json_object *stream_begin(struct call *call, struct latt_attachment *attachment,
 				 const char *if_stopped);
-
-// A reply that so far holds the process's id.
-struct json_object *reply_create(const struct latt_process *process);
-__attribute__((format(printf, 2, 3))) struct json_object *reply_failure(enum latt_error_code code,
-									const char *format, ...);
-__attribute__((format(printf, 2, 3))) struct json_object *
-reply_named_failure(const char *name, const char *format, ...);
-struct json_object *reply_no_stream(int64_t id);
-const char *reply_error_name(enum latt_error_code code);
-bool reply_failed_with(struct json_object *reply, enum latt_error_code code);
-// Appends to a list that is called `incomplete`.
-void reply_add_gap(struct json_object *list, const char *part, const char *reason);
-// Makes the reply's `incomplete`.
-void reply_add_gaps(struct json_object *reply, const struct latt_gap *const *gaps, size_t count);
-// Appends to a reply of Doctor.
-void reply_add_check(struct json_object *reply, const struct latt_check *check);
-// Destroys the error.
-struct json_object *reply_from_error(struct latt_error *error);
-
-// For a reply of Stacks that has its `incomplete`. It may take a fifth of a second.
-void reply_add_stuck_queues(struct json_object *reply, struct latt_process *process,
-			    const struct latt_stacks *stacks);
-void reply_describe_queue(struct json_object *object, const struct latt_gpu_queue *queue);
-struct json_object *json_from_origin(const struct latt_origin *origin);
-struct json_object *json_from_gpu(const struct latt_gpu *gpu);

@@ -1,8 +1,9 @@
+#include "daemon/service/reply.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/service/method.h"
 #include "proto/macros.h"
 
 const char *reply_error_name(enum latt_error_code code)
@@ -91,4 +92,26 @@ struct json_object *reply_from_error(struct latt_error *error)
 		reply_failure(latt_error_code(error), "%s", latt_error_message(error));
 	latt_error_destroy(error);
 	return reply;
+}
+
+void reply_add_check(struct json_object *reply, const struct latt_check *check)
+{
+	struct json_object *object = json_append_object(json_member(reply, "checks"));
+	json_add(object, "name", json_text(check->name));
+	json_add(object, "status", json_text(check->status));
+	json_add(object, "detail", json_text(check->detail));
+	json_add(object, "command", json_text(check->command));
+}
+
+struct json_object *json_from_origin(const struct latt_origin *origin)
+{
+	struct json_object *object = json_object_new_object();
+	json_add(object, "host", json_text(origin->host));
+	json_add(object, "job", json_text(origin->job));
+	json_add(object, "step", json_text(origin->step));
+	json_add(object, "rank", json_int(origin->rank));
+	json_add(object, "size", json_int(origin->size));
+	json_add(object, "pod", json_text(origin->pod));
+	json_add(object, "container", json_text(origin->container));
+	return object;
 }

@@ -1,7 +1,8 @@
-#include "daemon/service/method.h"
+#include "daemon/service/service.h"
+
 #include "daemon/service/table.h"
 
-struct json_object *method_open_process(struct json_object *request, struct latt_process **ret)
+struct json_object *service_open_process(struct json_object *request, struct latt_process **ret)
 {
 	pid_t pid = (pid_t)json_member_int(request, "pid");
 	struct latt_process *process;
@@ -34,7 +35,7 @@ static struct json_object *run(const struct method *method, struct call *call)
 	call->opts.timeout_ms = (uint32_t)json_member_int(call->request, "timeout_ms");
 	if (method->traits & METHOD_OPENS && !json_member(call->request, "birth"))
 		return method->run(call);
-	failure = method_open_process(call->request, &call->process);
+	failure = service_open_process(call->request, &call->process);
 	if (failure && method->traits & METHOD_OPENS &&
 	    !reply_failed_with(failure, LATT_ERROR_NO_PROCESS)) {
 		json_object_put(failure);

@@ -1,4 +1,4 @@
-// The method table. Each verb is implemented once, here: a JSON request in, a JSON reply out.
+// The service. Each verb is implemented once, as its method: a JSON request in, a JSON reply out.
 #pragma once
 
 #include "proto/json.h"
@@ -10,6 +10,7 @@
 #define SERVICE_OVER_QUOTA "OverQuota"
 #define SERVICE_BAD_MESSAGE "BadMessage"
 
+struct latt_process;
 struct service_stream;
 
 // Returns the reply, to be released. `*stream_ret` is set to the events that follow it, or to NULL.
@@ -19,6 +20,9 @@ struct json_object *service_call(const char *method, struct json_object *request
 // The same, but quicker for a large reply, whose lists then make sense to json_print() alone.
 struct json_object *service_call_to_print(const char *method, struct json_object *request,
 					  struct service_stream **stream_ret);
+
+// Opens a request's `pid`, if that still has its `birth`. Returns a failure, or NULL.
+struct json_object *service_open_process(struct json_object *request, struct latt_process **ret);
 
 static inline bool service_failed(struct json_object *reply)
 {

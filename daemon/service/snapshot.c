@@ -1,6 +1,6 @@
 #include "daemon/service/snapshot.h"
 
-#include "daemon/service/method.h"
+#include "daemon/service/gpu.h"
 #include "proto/macros.h"
 
 static const struct latt_snapshot *snapshot_of(const void *subject)

@@ -1,8 +1,10 @@
-// The GPU queues that a process waits for, as a part of Stacks.
+#include "daemon/service/stuck_queues.h"
+
 #include <string.h>
 #include <time.h>
 
-#include "daemon/service/method.h"
+#include "daemon/service/gpu.h"
+#include "daemon/service/reply.h"
 #include "proto/macros.h"
 
 #define WATCH_MS 200

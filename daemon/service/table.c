@@ -2,118 +2,18 @@
 
 #include <string.h>
 
-#include "daemon/service/method.h"
 #include "libattach/base/tool_name.h"
-#include "proto/macros.h"
 #include "proto/varlink.h"
 
-// clang-format off
-#define PID { "pid", json_type_int, true }, { "birth", json_type_int, .counts = true }
-#define ID { "id", json_type_int, true }
-#define TIMEOUT { "timeout_ms", json_type_int }
-#define SECCOMP { "assume_seccomp_ok", json_type_boolean, false, LATT_ASSUME_SECCOMP_OK }
-#define PERSIST { "persist", json_type_boolean }
-#define FOLLOW { "follow", json_type_boolean, false, LATT_FOLLOW }
-#define LIMIT { "limit", json_type_int, .counts = true }
-#define STREAM "id: ?int, pid: ?int, event: ?object, end: ?object"
-#define QUESTION { "profiles", json_type_array, true }, { "base", json_type_array }, \
-	{ "focus", json_type_string }, { "drop", json_type_string }, \
-	{ "collapse", json_type_string }, { "value", json_type_string }, { "top", json_type_int }
-#define VIEW "type: string, unit: string, total: int, truncated: int, lost: int, " \
-	"duration_ns: ?int, types: []object, notes: []string, base_total: ?int, " \
-	"entries: []object, entry_count: int, stacks: ?[]object, stack_count: ?int"
-
-const struct method methods[] = {
-	{ "Ps", "Lists the processes that meet all that is given, and where each belongs.", method_ps,
-	  METHOD_OPENS, "targets: []object, failed: []object",
-	  { TIMEOUT, { "pids", json_type_array, .holds = HOLDS_IDS }, { "name", json_type_string },
-	    { "cgroup", json_type_string }, { "container", json_type_string },
-	    { "job", json_type_string }, { "rank", json_type_string }, { "host", json_type_string },
-	    { "tree", json_type_boolean, false, LATT_TREE }, { "brief", json_type_boolean } } },
-	{ "Inspect", "Reads a process's libraries, threads, TLS, keys and tools.", method_inspect, 0,
-	  "process: object, namespaces: ?[]object, threads: ?[]object, tls: ?object, keys: ?[]object, "
-	  "memory: ?object, "
-	  "runtimes: ?[]object, gpu: ?object, tools: ?[]object, conflicts: ?[]object, "
-	  "incomplete: []object",
-	  { PID, TIMEOUT, { "only", json_type_array } } },
-	{ "Stacks", "Unwinds a process's threads, and finds what they wait for.", method_stacks, 0,
-	  "pid: int, threads: []object, deadlocks: []object, hold_ns: int, incomplete: []object, "
-	  "stuck_queues: ?[]object",
-	  { PID, TIMEOUT, { "thread", json_type_int },
-	    { "consistent", json_type_boolean, false, LATT_STACKS_CONSISTENT },
-	    { "no_stop", json_type_boolean, false, LATT_STACKS_NO_STOP },
-	    { "brief", json_type_boolean, false, LATT_STACKS_BRIEF } } },
-	{ "Print", "Evaluates a C expression over a process's variables.", method_print, 0,
-	  "pid: int, type: ?string, address: ?string, size: ?int, value: ?object, text: ?string, "
-	  "bytes: ?string, place: ?object, library: ?string, namespace: ?int, threads: ?[]object, "
-	  "completions: ?[]string, incomplete: []object",
-	  { PID, TIMEOUT, { "expression", json_type_string, true }, { "thread", json_type_int },
-	    { "dump", json_type_int }, { "where", json_type_boolean, false, LATT_PRINT_WHERE },
-	    { "hex", json_type_boolean, false, LATT_PRINT_HEX },
-	    { "all", json_type_boolean, false, LATT_PRINT_ALL },
-	    { "complete", json_type_boolean, false, LATT_PRINT_COMPLETE } } },
-	{ "Bindings", "Finds where a library's imports point.", method_bindings, 0,
-	  "pid: int, libraries: []object, incomplete: []object",
-	  { PID, TIMEOUT, { "library", json_type_string } } },
-	{ "Probes", "Lists a process's SDT probe points.", method_probes, 0,
-	  "pid: int, probes: []object, incomplete: []object",
-	  { PID, TIMEOUT, { "library", json_type_string } } },
-	{ "Watch", "Follows a process's libraries and threads from the kernel.", method_watch,
-	  METHOD_STREAMS | METHOD_SHARED, STREAM,
-	  { PID, TIMEOUT, PERSIST, { "events", json_type_array }, { "via", json_type_string },
-	    { "tree", json_type_boolean, false, LATT_TREE } } },
-	{ "Attach", "Starts tools in a process, or reads on from kept ones.", method_attach,
-	  METHOD_STREAMS | METHOD_LOADS, STREAM ", tools: ?[]string, kept: ?bool",
-	  { PID, TIMEOUT, SECCOMP, PERSIST, { "tools", json_type_array, .holds = HOLDS_TOOLS },
-	    { "keep", json_type_boolean, false, LATT_KEEP },
-	    { "isolate", json_type_boolean, false, LATT_ISOLATE },
-	    FOLLOW,
-	    { "exact", json_type_boolean, false, LATT_EXACT } } },
-	{ "Profile", "Samples a process's stacks, and streams pieces of the profile.", method_profile,
-	  METHOD_STREAMS | METHOD_LOADS, STREAM,
-	  { PID, TIMEOUT, { "frequency", json_type_int }, { "via", json_type_string },
-	    { "wall", json_type_boolean }, { "calls", json_type_string }, SECCOMP, FOLLOW } },
-	{ "Heap", "Counts allocations by stack, and streams likewise.", method_heap,
-	  METHOD_STREAMS | METHOD_LOADS, STREAM,
-	  { PID, TIMEOUT, SECCOMP, FOLLOW, LIMIT, { "sample", json_type_int },
-	    { "every_ms", json_type_int }, { "keep", json_type_boolean, false, LATT_KEEP },
-	    { "snapshot", json_type_boolean, false, LATT_TALLY_SNAPSHOT } } },
-	{ "Io", "Counts time and bytes by file and stack, and streams likewise.", method_io,
-	  METHOD_STREAMS | METHOD_LOADS, STREAM, { PID, TIMEOUT, SECCOMP, FOLLOW, LIMIT } },
-	{ "Locks", "Counts waiting by lock and stack, and streams likewise.", method_locks,
-	  METHOD_STREAMS | METHOD_LOADS, STREAM, { PID, TIMEOUT, SECCOMP, FOLLOW, LIMIT } },
-	{ "Flat", "Ranks the functions of profiles, each a file in base64.", method_flat, METHOD_OPENS,
-	  VIEW, { QUESTION } },
-	{ "Callers", "Ranks those that call the functions that match.", method_callers, METHOD_OPENS,
-	  VIEW ", chosen: object", { QUESTION, { "function", json_type_string, true } } },
-	{ "Callees", "Ranks those that the functions that match call.", method_callees, METHOD_OPENS,
-	  VIEW ", chosen: object", { QUESTION, { "function", json_type_string, true } } },
-	{ "Detach", "Finishes one tool, or all; with `kept`, only such as were kept.", method_detach, 0,
-	  "pid: int, detached: int",
-	  { PID, TIMEOUT, { "tool", json_type_string },
-	    { "kept", json_type_boolean, false, LATT_KEEP } } },
-	{ "Load", "Loads a plain library into a process.", method_load, METHOD_LOADS,
-	  "pid: int, path: string, bias: string, hold_ns: int, by_memfd: bool, already_loaded: bool",
-	  { PID, TIMEOUT, SECCOMP, { "path", json_type_string, true, .holds = HOLDS_PATHS } } },
-	{ "Doctor", "Finds what would work on a process, and what would fix the rest.", method_doctor,
-	  METHOD_OPENS, "pid: ?int, checks: []object, verbs: []object",
-	  { PID, TIMEOUT, { "typical", json_type_boolean, false, LATT_DOCTOR_TYPICAL } } },
-	{ "List", "Lists the caller's attachments and watches.", NULL, 0, "streams: []object" },
-	{ "Subscribe", "Streams events from after `since`, or from a fresh replay.", NULL, 0,
-	  STREAM ", subscription: ?int, fresh: ?bool",
-	  { ID, { "since", json_type_int, .counts = true } } },
-	{ "End", "Ends an attachment or a watch, or just one subscription to it.", NULL, 0,
-	  "id: int, pid: int", { ID, { "subscription", json_type_int, .counts = true } } },
-};
-// clang-format on
-
-const size_t method_count = ARRAY_SIZE(methods);
+// The linker gathers what METHOD() defines.
+extern const struct method *const methods[] __asm__("__start_methods");
+extern const struct method *const methods_end[] __asm__("__stop_methods");
 
 const struct method *method_find(const char *name)
 {
-	FOR_EACH (method, methods, method_count)
-		if (strcmp(method->name, name) == 0)
-			return method;
+	for (const struct method *const *each = methods; each < methods_end; each++)
+		if (strcmp((*each)->name, name) == 0)
+			return *each;
 	return NULL;
 }
 
@@ -213,6 +113,17 @@ static void describe(FILE *stream, const struct method *method)
 	fprintf(stream, ") -> (%s)\n", method->returns);
 }
 
+// The next by name, since the linker's order depends on the compiler.
+static const struct method *method_after(const char *name)
+{
+	const struct method *next = NULL;
+	for (const struct method *const *each = methods; each < methods_end; each++)
+		if (strcmp((*each)->name, name) > 0 &&
+		    (!next || strcmp((*each)->name, next->name) < 0))
+			next = *each;
+	return next;
+}
+
 char *method_describe_all(void)
 {
 	char *text = NULL;
@@ -224,8 +135,8 @@ char *method_describe_all(void)
 	      "# A stream is a first reply, one with an `event` for each, and one with the `end`.\n"
 	      "interface " VARLINK_INTERFACE "\n",
 	      stream);
-	FOR_EACH (method, methods, method_count)
-		describe(stream, method);
+	for (const struct method *each = method_after(""); each; each = method_after(each->name))
+		describe(stream, each);
 	fputc('\n', stream);
 	for (enum latt_error_code code = LATT_ERROR_SYSTEM; code <= LATT_ERROR_NOT_FOUND; code++)
 		fprintf(stream, "error %s(message: string%s)\n", reply_error_name(code),

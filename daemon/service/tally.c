@@ -1,7 +1,6 @@
-// Heap, Io and Locks; and Profile, when it is of chosen functions.
-#include "daemon/service/method.h"
+#include "daemon/service/tally.h"
 
-static struct json_object *begin(struct call *call, const char *tool)
+struct json_object *tally_begin(struct call *call, const char *tool)
 {
 	struct json_object *request = call->request;
 	struct latt_tally_opts opts = { sizeof(opts),
@@ -18,25 +17,9 @@ static struct json_object *begin(struct call *call, const char *tool)
 	return error ? reply_from_error(error) : stream_begin(call, attachment, "detach");
 }
 
-struct json_object *method_heap(struct call *call)
+struct json_object *tally_code(const char *tool)
 {
-	return begin(call, "heap");
-}
-
-struct json_object *method_io(struct call *call)
-{
-	return begin(call, "io");
-}
-
-struct json_object *method_locks(struct call *call)
-{
-	return begin(call, "locks");
-}
-
-struct json_object *method_profile_calls(struct call *call)
-{
-	if (json_member(call->request, "frequency") || json_member_int(call->request, "wall"))
-		return reply_failure(LATT_ERROR_INVALID, "calls are counted, not sampled; leave "
-							 "out --wall and --frequency");
-	return begin(call, "functions");
+	struct json_object *tools = json_object_new_array();
+	json_object_array_add(tools, json_text(tool));
+	return tools;
 }

@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <time.h>
 
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "daemon/worker/opening.h"
 #include "daemon/worker/subscriber.h"
 #include "daemon/worker/worker.h"
@@ -33,7 +33,7 @@ static struct json_object *about_call(const struct job *job, const char *what)
 // The hub hears first, so that nothing which a client knows of is missing from the journal.
 static void answer(struct job *job, struct json_object *reply, bool continues)
 {
-	if (service_failed(reply) || job->method->traits & METHOD_LOADS) {
+	if (service_failed(reply) || job->method->code) {
 		struct json_object *message = about_call(job, "answered");
 		json_add(message, "error", json_text(json_member_text(reply, "error")));
 		json_add(message, "message", json_text(json_member_text(reply, "message")));

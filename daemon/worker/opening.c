@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "daemon/control.h"
-#include "daemon/service/method.h"
+#include "daemon/service/methods/watch.h"
+#include "daemon/service/reply.h"
 #include "daemon/worker/subscriber.h"
 #include "daemon/worker/worker.h"
 #include "libattach/base/tool_name.h"

@@ -13,7 +13,7 @@
 
 #include "daemon/broker/broker.h"
 #include "daemon/control.h"
-#include "daemon/service/method.h"
+#include "daemon/service/reply.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/credentials.h"
 

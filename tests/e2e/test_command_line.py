@@ -64,6 +64,8 @@ def target(workspace: Workspace, start: Start) -> Process:
         ("trace PID --calls=", "pattern is empty"),
         ("trace --gpu", "needs a process id"),
         ("report", "needs a file"),
+        ("report a --diff b --diff c", "--diff is given twice"),
+        ("report a --callers b --callers c", "--callers is given twice"),
         ("watch PID --persist -d 1s", "leave out --keep and -d"),
         ("list --socket=", "path is empty"),
         ("list 7", "one argument too many"),
@@ -80,7 +82,8 @@ def test_wrong_usage(cli: Cli, target: Process, line: str, says: str) -> None:
 
 def test_help_and_version(cli: Cli) -> None:
     assert max(map(len, cli.ok("--help").splitlines())) <= 80
-    assert re.findall(r"^  (\w+)  +[A-Z]", cli.ok("--help"), re.MULTILINE) == VERBS
+    listed = re.findall(r"^  (\w+)  +[A-Z]", cli.ok("--help"), re.MULTILINE)
+    assert sorted(listed) == VERBS, "each file of cli/verbs/ has the one verb of its name"
     assert re.fullmatch(r"lateattach \d+\.\d+\.\d+\n", cli.ok("--version"))
 
 

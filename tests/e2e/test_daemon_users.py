@@ -284,6 +284,7 @@ def test_each_load_and_each_refusal_is_in_the_journal(
     alice.call("Inspect", pid=target.pid)
     alice.call("Load", pid=target.pid, path=marker(workspace))
     stream = alice.call("Attach", pid=target.pid, tools=["events"], persist=True)["id"]
+    alice.call("Heap", pid=target.pid, keep=True)
     bob.refusal("Load", pid=target.pid, path="/forged\nlateattachd: loaded nothing")
     bob.refusal("Watch", pid=target.pid)
     bob.refusal("End", id=stream)
@@ -291,6 +292,7 @@ def test_each_load_and_each_refusal_is_in_the_journal(
     expected = [
         f'loaded "{marker(workspace)}" into process {target.pid} {hers}',
         f'loaded ["events"] into process {target.pid} {hers}',
+        f'loaded ["heap"] into process {target.pid} {hers}',
         f"refused Load {his}: process {target.pid} has another owner",
         f"refused Watch {his}: process {target.pid} has another owner",
         f"refused End {his}: ",

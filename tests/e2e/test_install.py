@@ -110,9 +110,10 @@ def test_manual_pages_match_help(workspace: Workspace) -> None:
         own = [command for command in commands(prefix) if command.split()[0] == program]
         in_help = {option for command in own for option in options(prefix, command)}
         in_page = re.findall(r"^\.It .*Fl (-[\w-]+)", page, re.M)
-        assert {f"-{option}" for option in in_page} == in_help | {"--version"}
+        advice = f"list it in packaging/man/{program}.{section}"
+        assert {f"-{option}" for option in in_page} == in_help | {"--version"}, advice
         if program == "lateattach":
-            assert set(re.findall(r"^\.It Cm (\w+)", page, re.M)) == set(verbs(prefix))
+            assert re.findall(r"^\.It Cm (\w+)", page, re.M) == verbs(prefix), advice
 
 
 def test_tarball_in_a_bare_container(

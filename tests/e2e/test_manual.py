@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from releases import words
 from support import help_text, manual
 from support.cli import VERBS
+from support.daemon import Daemon
 from support.manual import Block
 from support.scene import Scene
 from support.workspace import ROOT, TARGETS, Workspace
@@ -69,8 +71,24 @@ def run_all(workspace: Workspace, page: str, commands: list[str]) -> None:
 
 
 def test_the_first_help_repeats_examples_of_the_others(workspace: Workspace) -> None:
-    firsts = [help_text.examples(workspace.prefix, f"lateattach {verb}")[0] for verb in VERBS]
+    verbs = help_text.verbs(workspace.prefix)
+    firsts = [help_text.examples(workspace.prefix, f"lateattach {verb}")[0] for verb in verbs]
     assert help_text.examples(workspace.prefix, "lateattach") == firsts
+
+
+def first_cells(page: str, heading: str) -> list[str]:
+    """The first word of each piece of code in the first column of the table with that heading."""
+    table = (ROOT / page).read_text().split(f"\n| {heading} |")[1].split("\n\n")[0]
+    return re.findall(r"`(\w+)[^`]*`", " ".join(re.findall(r"^\| (.*?) \|", table, re.MULTILINE)))
+
+
+def test_each_verb_and_method_is_in_the_manual(workspace: Workspace, daemon: Daemon) -> None:
+    verbs = help_text.verbs(workspace.prefix)
+    assert first_cells("docs/cli.md", "Command") == verbs, "give it a row in docs/cli.md"
+    methods = [fact.split()[1] for fact in words.of_all(workspace.prefix, daemon)
+               if re.fullmatch(r"method \w+", fact)]
+    in_table = first_cells("docs/protocol.md", "Method")
+    assert sorted(in_table) == sorted(methods), "give it a row in docs/protocol.md"
 
 
 def test_what_runs_elsewhere_is_taken_from_the_text() -> None:

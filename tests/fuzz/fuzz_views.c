@@ -19,11 +19,18 @@ static void view_calls(FILE *stream, struct json_object *rows, const struct comm
 	view_times(stream, "call", rows, SIZE_MAX);
 }
 
-// A seed begins with its view's letter.
-static void (*const views[])(FILE *, struct json_object *, const struct command *) = {
-	view_ps,     view_inspect, view_stacks, view_print,	view_bindings, view_probes,
-	view_doctor, view_load,	   view_kept,	view_one_event, view_calls,
-};
+static void view_ps(FILE *stream, struct json_object *reply, const struct command *command)
+{
+	view_processes(stream, json_member(reply, "targets"));
+}
+
+static void view_doctor(FILE *stream, struct json_object *reply, const struct command *command)
+{
+	view_diagnosis(stream, reply);
+}
+
+extern const struct verb inspect_verb, stacks_verb, print_verb, bindings_verb, probes_verb,
+	load_verb, attach_verb;
 
 struct edit {
 	uint64_t countdown;
@@ -57,6 +64,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		"[null]",
 		"{}",
 		"[{}]",
+	};
+	// A seed begins with its view's letter.
+	void (*const views[])(FILE *, struct json_object *, const struct command *) = {
+		view_ps,
+		inspect_verb.print_text,
+		stacks_verb.print_text,
+		print_verb.print_text,
+		bindings_verb.print_text,
+		probes_verb.print_text,
+		view_doctor,
+		load_verb.print_text,
+		attach_verb.print_text,
+		view_one_event,
+		view_calls,
 	};
 	struct input input = { data, size };
 	size_t view = (uint8_t)(input_number(&input, 1) - 'a') % ARRAY_SIZE(views);

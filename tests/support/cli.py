@@ -10,12 +10,8 @@ from typing import Any
 from support.process import Argument, as_user
 
 TIMEOUT_S = 60
-VERBS = [
-    *("ps", "inspect", "stacks", "print", "shell", "bindings", "probes"),
-    *("watch", "attach", "run", "trace", "profile", "heap", "io", "locks"),
-    *("report", "detach", "load"),
-    *("doctor", "list", "subscribe", "end"),
-]
+# Tests are collected before anything is built. One of them holds this to --help.
+VERBS = sorted(file.stem for file in Path(__file__).parents[2].glob("cli/verbs/*.c"))
 
 
 class Cli:

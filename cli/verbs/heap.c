@@ -1,0 +1,47 @@
+// `heap`: what allocates, and what leaks.
+#include "cli/perform.h"
+#include "cli/record/record.h"
+#include "cli/report/present.h"
+
+static enum exit_status act(const struct command *command, struct output *output)
+{
+	if (!(command->given & OPTION_KEEP))
+		return record_run(command, output);
+	if (command->given & OPTION_DURATION || present_format(command))
+		return FAIL(EXIT_USAGE, "--keep returns at once, with no profile; give -d and -o "
+					"to a later --every or --snapshot");
+	return perform_call(command, output);
+}
+
+static void view(FILE *stream, struct json_object *reply, const struct command *command)
+{
+	int64_t pid = json_member_int(reply, "pid");
+	fprintf(stream,
+		"recording in process %ld; see it with `lateattach heap %ld --snapshot`, and end "
+		"it with `lateattach detach %ld heap`\n",
+		pid, pid, pid);
+}
+
+static const struct option_spec options[] = {
+	{ "sample", "BYTES", "estimate from a block in so many, as 512K", option_set_size },
+	{ "snapshot", NULL, "after --keep: what has grown since the last", option_set },
+	{ "every", "TIME", "take a snapshot that often", option_set_time, "every_ms" },
+	{ 0 },
+};
+
+VERB(heap) = {
+	.name = "heap",
+	.place = 130,
+	.method = "Heap",
+	.usage = "PID",
+	.summary = "Find what allocates, and what leaks; also in a command, after --",
+	.examples = "  lateattach heap 4242 -d 10s\n"
+		    "  lateattach heap 4242 --keep --sample 512K\n"
+		    "  lateattach heap 4242 --snapshot -o morning.html\n"
+		    "  lateattach heap 4242 --every 10m -o night.pb.gz\n"
+		    "  lateattach heap --value alloc_space -- ls -l\n",
+	.options = OPTIONS_TALLY | OPTION_KEEP,
+	.own_options = options,
+	.act = act,
+	.print_text = view,
+};
