@@ -7,8 +7,7 @@ from statistics import median
 from bench.measure import Bench, memory_kb as usage_kb
 from bench.table import row, verdict, versus
 from support.cli import TIMEOUT_S
-from support.loading import ready
-from support.process import Process
+from support.process import Process, ready
 from support.profiles import totals
 
 PAIRS_PER_THREAD = 100_000

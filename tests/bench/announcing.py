@@ -8,8 +8,7 @@ from bench.measure import Bench
 from bench.table import row, verdict
 from support.cli import TIMEOUT_S
 from support.events import Client, select
-from support.loading import ready
-from support.process import Process
+from support.process import Process, ready
 
 FAST_PAIRS = 100_000_000
 HEARD_PAIRS = 5_000  # The channel holds so many.

@@ -14,8 +14,8 @@ from subprocess import PIPE
 from bench.measure import Bench, Timing, activity, memory_kb
 from bench.table import row, verdict
 from support.cli import TIMEOUT_S
-from support.loading import marker, ready, waiter
-from support.process import Argument, Process
+from support.loading import marker, waiter
+from support.process import Argument, Process, ready
 
 RTLD_NOW = 2
 # The agent checks its list of threads a few times in its first second.

@@ -7,12 +7,11 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 from bench.measure import Bench
 from bench.table import row, verdict
 from support.gpu import GpuProgram, Rocm
-from support.process import Argument, Process, wait_until
+from support.process import starter, wait_until
 
 BURST = 20_000  # It fits in the channel, so no call is made cheap by being dropped.
 
@@ -31,10 +30,7 @@ def bursts_ns(bench: Bench, program: GpuProgram, output: Path | None = None) -> 
 def call_ns(bench: Bench) -> dict[str, list[float]]:
     """Bare; with a tool that only counts; and with the gpu tool, which sends each to its client."""
     with ExitStack() as stack:
-
-        def start(*command: Argument, **options: Any) -> Process:
-            return stack.enter_context(Process(command, **options))
-
+        start = starter(stack)
         workspace = bench.workspace
         program = Rocm(workspace, start, "5.2").hsa()
         results = {"bare": bursts_ns(bench, program)}

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support.cli import TIMEOUT_S, Cli
-from support.loading import thread_status
 from support.process import Process
+from support.procfs import thread_status
 from support.workspace import Workspace
 
 ONE_TLS_MODULE_IN = 10

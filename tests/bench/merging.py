@@ -13,8 +13,7 @@ from bench.measure import Bench, Timing
 from bench.table import row, verdict, versus
 from bench.unwinding import eu_stack
 from support.merged import as_rank, hung_ring, members, once_hung, ranges, ring_line, worker
-from support.process import Process
-from support.stacks import at_rest
+from support.process import Process, at_rest
 
 REAL_RANKS, REAL_ODD_RANK, LOOKS = 16, 3, 8
 RANKS, ODD_RANK = 100_000, 61_803

@@ -3,12 +3,10 @@
 import time
 from contextlib import ExitStack
 from statistics import median
-from typing import Any
 
 from bench.measure import Bench, memory_kb
 from bench.table import row, verdict
-from support.loading import ready
-from support.process import Argument, Process
+from support.process import Process, ready, starter
 from support.profiles import Recording, totals
 
 ROUNDS = 4
@@ -20,10 +18,7 @@ PROFILE_GROWTH_GOAL = 1.1
 
 
 def record(bench: Bench, stack: ExitStack, target: Process, *options: str) -> Recording:
-    def start(*command: Argument, **keywords: Any) -> Process:
-        return stack.enter_context(Process(command, **keywords))
-
-    return Recording(bench.cli, start, "profile", target.pid, "--json", *options)
+    return Recording(bench.cli, starter(stack), "profile", target.pid, "--json", *options)
 
 
 def work_ns(target: Process) -> float:

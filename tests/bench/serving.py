@@ -11,8 +11,8 @@ from bench.table import row, verdict
 from support.cli import TIMEOUT_S
 from support.daemon import Daemon
 from support.events import select
-from support.loading import ready, waiter
-from support.process import Process, wait_until
+from support.loading import waiter
+from support.process import Process, ready, wait_until
 
 CALLS = 500
 TARGETS = 100

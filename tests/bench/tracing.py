@@ -9,8 +9,8 @@ from pathlib import Path
 from bench.measure import Bench, activity
 from bench.table import row, verdict, versus
 from support.cli import TIMEOUT_S
-from support.loading import ready, thread_status
-from support.process import Process
+from support.process import Process, ready
+from support.procfs import thread_status
 
 RATE = 2_050_000  # A little over the goal, so that a run which keeps its pace reaches it.
 SETTLE_S = 0.3  # For what still waits to be written.

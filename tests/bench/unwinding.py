@@ -9,9 +9,7 @@ from statistics import median
 
 from bench.measure import Bench, Timing
 from bench.table import row, verdict, versus
-from support.loading import ready
-from support.process import Process
-from support.stacks import at_rest
+from support.process import Process, at_rest, ready
 
 STACKS_SPEEDUP_GOAL = 10
 GROWTH_GOAL = 12

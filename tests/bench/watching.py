@@ -14,10 +14,11 @@ from statistics import median
 from bench.measure import Bench
 from bench.table import row, verdict, versus
 from support.cli import TIMEOUT_S
+from support.debugger import gdb_command
 from support.events import select
 from support.glibc import HOST_LOADER, LOADER
-from support.loading import ready, state
-from support.process import Argument, Process, wait_until
+from support.process import Process, ready, starter, wait_until
+from support.procfs import state
 from support.watching import Recording
 
 CYCLES = 2000
@@ -80,10 +81,7 @@ class Timer:
 
 def measure_watch(bench: Bench, target: Timer, neighbour: Timer, costs: WatchCosts) -> None:
     with ExitStack() as stack:
-
-        def start(*command: Argument, **options: object) -> Process:
-            return stack.enter_context(Process(command, **options))
-
+        start = starter(stack)
         bare_us, before_us = target.cycle_us(), neighbour.cycle_us()
         began = time.monotonic()
         recording = Recording(bench.cli, start, target.pid)
@@ -113,8 +111,7 @@ def measure_bpftrace(target: Timer, costs: WatchCosts) -> None:
 
 def measure_gdb(target: Timer, costs: WatchCosts) -> None:
     bare_us = target.cycle_us()
-    command = ["gdb", "-q", "-nx", "-iex", "set debuginfod enabled off"]
-    with Process(command, stderr=subprocess.DEVNULL) as gdb:
+    with Process(gdb_command(), stderr=subprocess.DEVNULL) as gdb:
         gdb.send(f"attach {target.pid}\ncontinue &\necho running\\n")
         while not gdb.read_line(TIMEOUT_S).endswith("running"):
             continue

@@ -13,11 +13,11 @@ from statistics import median
 from bench.measure import Bench
 from bench.table import row, verdict, versus
 from support.cli import TIMEOUT_S
-from support.events import Client, select
+from support.events import Client, records, select
 from support.glibc import HOST, Glibc
-from support.loading import ready, state
-from support.process import Argument, Process, wait_until
-from support.wrapping import callee, records, wrapper
+from support.process import Argument, Process, ready, wait_until
+from support.procfs import state
+from support.wrapping import callee, wrapper
 
 FAST_CALLS = 20_000_000
 RECORDED_CALLS = 20_000  # The channel holds so many, however far behind its reader is.

@@ -2,23 +2,23 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import pytest
 
 from support.cli import Cli
 from support.cluster import Cluster, slurm_cluster
-from support.daemon import THROUGH_DAEMON, Daemon, NewDaemon
+from support.daemon import Daemon, NewDaemon
 from support.events import Attach, Client
 from support.glibc import HOST, VERSIONS, Glibc
 from support.gpu import ROCMS, Rocm
-from support.process import NOBODY, Argument, Process, Start
+from support.modes import THROUGH_DAEMON
+from support.needs import require_success
+from support.process import NOBODY, OWN_PIDS, Argument, Start, starter
 from support.puppet import Puppet
 from support.users import Caller, Connect
 from support.watching import KERNEL_ROUTES, Watcher, require_route
@@ -91,14 +91,16 @@ def cli(workspace: Workspace, new_daemon: NewDaemon) -> Cli:
 
 
 @pytest.fixture
+def local(workspace: Workspace) -> Cli:
+    """As `cli`, for what no daemon has a part in. Such a test is not run again through one."""
+    return Cli(workspace.lateattach)
+
+
+@pytest.fixture
 def start() -> Iterator[Start]:
     """Starts processes that end with the test."""
     with ExitStack() as stack:
-
-        def start_one(*command: Argument, **options: Any) -> Process:
-            return stack.enter_context(Process(command, **options))
-
-        yield start_one
+        yield starter(stack)
 
 
 @pytest.fixture
@@ -157,9 +159,7 @@ def attach(cli: Cli, start: Start) -> Attach:
 
 @pytest.fixture
 def namespaces() -> None:
-    probe = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"]
-    if subprocess.run(probe, capture_output=True).returncode:
-        pytest.skip("needs the right to make mount and PID namespaces")
+    require_success("the right to make mount and PID namespaces", *OWN_PIDS, "true")
 
 
 @pytest.fixture

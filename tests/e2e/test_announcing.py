@@ -9,8 +9,7 @@ import pytest
 from support.cli import Cli
 from support.events import Attach, kinds, living, logs, select
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Process, Start
+from support.process import Process, Start, ready
 from support.workspace import ROOT, Workspace
 
 EXAMPLE = ROOT / "examples/announcing/pool.c"

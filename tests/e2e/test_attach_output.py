@@ -1,6 +1,5 @@
 """What attach, detach and load print, and how a stream of events ends."""
 
-import json
 import re
 import signal
 import subprocess
@@ -8,8 +7,9 @@ import subprocess
 import pytest
 
 from support.cli import Cli
-from support.loading import expect_sound, marker, ready, waiter
-from support.process import Process, Start
+from support.events import read_events
+from support.loading import expect_sound, marker, waiter
+from support.process import Process, Start, ready
 from support.snapshots import library_at
 from support.workspace import Workspace
 
@@ -28,12 +28,8 @@ def follow(cli: Cli, start: Start, target: Process, *options: str) -> Process:
 
 
 def last_words(reader: Process, status: int = 0) -> str:
-    assert reader.wait() == status and reader.popen.stderr
-    return str(reader.popen.stderr.read().decode())
-
-
-def tools(cli: Cli, target: Process) -> list[str]:
-    return [tool["name"] for tool in cli.json("inspect", target.pid, "--only=tools")["tools"]]
+    assert reader.wait() == status
+    return reader.read_errors()
 
 
 def test_load_says_where(workspace: Workspace, cli: Cli, target: Process) -> None:
@@ -47,7 +43,7 @@ def test_load_says_where(workspace: Workspace, cli: Cli, target: Process) -> Non
 def test_text_has_a_line_for_each_event(workspace: Workspace, cli: Cli, target: Process) -> None:
     attach, file = ["attach", str(target.pid), "-t", "events", "-d", "1ms"], workspace.scratch()
     assert cli.ok(*attach, "-o", file / "run.jsonl") == ""
-    events = [json.loads(line) for line in (file / "run.jsonl").read_text().splitlines()]
+    events = read_events(file / "run.jsonl")
     result = cli.run(*attach)
     lines = result.stdout.splitlines()
 
@@ -93,13 +89,6 @@ def test_reading_on_ends_with_a_detach(cli: Cli, start: Start, target: Process) 
     reader = follow(cli, start, target)
     assert cli.json("detach", target.pid, "events") == {"pid": target.pid, "detached": 1}
     assert "detached from process" in last_words(reader)
-
-
-def test_keep_with_a_duration_streams_first(cli: Cli, target: Process) -> None:
-    result = cli.run("attach", target.pid, "--tool=events", "--keep", "-d", "200ms")
-    assert result.returncode == 0 and "replay_end" in result.stdout
-    assert "the tools stay in process" in result.stderr
-    assert tools(cli, target) == ["events"]
 
 
 def test_end_of_the_target(cli: Cli, start: Start, target: Process) -> None:

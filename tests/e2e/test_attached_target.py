@@ -13,10 +13,12 @@ import pytest
 from soak.target import KINDS, Target
 from support.cli import Cli
 from support.events import Attach, kinds, living, select
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import descriptors, ready, state
-from support.process import NOBODY, Start, as_user, wait_until
-from support.puppet import EXERCISE, SOAK, Footprint, Puppet, mappings, plugin, running_tools, tool
+from support.modes import SOAK
+from support.process import NOBODY, Start, as_user, ready, wait_until
+from support.procfs import descriptors, mappings, state
+from support.puppet import EXERCISE, Puppet, plugin, running_tools, tool
 from support.watching import Watcher
 from support.workspace import Workspace
 

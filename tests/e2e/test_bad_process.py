@@ -1,25 +1,33 @@
 """A process that is out of reach gets one line with the cause and the remedy, and is left alone."""
 
 import os
-import re
 import signal
 import subprocess
-import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from support.cgroups import FREEZERS, Freezer, frozen
 from support.cli import Cli
-from support.daemon import THROUGH_DAEMON
-from support.loading import marker, ready, state, thread_status, untouched, waiter
-from support.process import NO_SUCH_PID, NOBODY, Process, Start, as_user, wait_until
-from support.real_programs import require
+from support.debugger import hold_in_gdb
+from support.footprint import untouched
+from support.loading import expect_sound, marker, waiter
+from support.modes import THROUGH_DAEMON
+from support.process import (
+    NO_SUCH_PID,
+    NOBODY,
+    UNPRIVILEGED,
+    Process,
+    Start,
+    as_user,
+    ready,
+    wait_until,
+)
+from support.procfs import state, thread_status
 from support.workspace import Workspace
 
 KERNEL_THREAD_FLAG = 0x00200000
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
-UNPRIVILEGED = NOBODY if os.geteuid() == 0 else None
 
 
 def refusal(cli: Cli, pid: int) -> str:
@@ -125,10 +133,7 @@ def test_capabilities_that_we_lack(
 
 def test_traced_by_a_debugger(workspace: Workspace, cli: Cli, start: Start) -> None:
     target = ready(start(waiter(workspace)))
-    options = ["-q", "-nx", "-readnever", "-iex", "set debuginfod enabled off"]
-    gdb = start(require("gdb"), *options, "-p", target.pid, "-ex", r"echo \nholding\n")
-    while gdb.read_line() != "holding":
-        pass
+    gdb = hold_in_gdb(start, target.pid)
     assert f"traced by gdb (pid {gdb.pid})" in refusal_to_enter(workspace, cli, target.pid)
     gdb.send("detach")
     wait_until(lambda: thread_status(target.pid, target.pid)["TracerPid"] == "0", "gdb lets go")
@@ -144,42 +149,17 @@ def test_stopped(workspace: Workspace, cli: Cli, start: Start) -> None:
     assert state(target.pid) == "T"
 
 
-@pytest.mark.parametrize(
-    ("mount", "control", "freeze", "thaw", "report", "frozen"),
-    [
-        (r"cgroup2 ", "cgroup.freeze", "1", "0", "cgroup.events", "frozen 1"),
-        (r"cgroup \S*freezer", "freezer.state", "FROZEN", "THAWED", "freezer.state", "FROZEN"),
-    ],
-    ids=["version 2", "version 1"],
-)
-def test_frozen_cgroup(
-    workspace: Workspace,
-    cli: Cli,
-    start: Start,
-    mount: str,
-    control: str,
-    freeze: str,
-    thaw: str,
-    report: str,
-    frozen: str,
-) -> None:
-    mounted = re.search(rf"^\S+ (\S+) {mount}", Path("/proc/mounts").read_text(), re.MULTILINE)
-    if not mounted or not os.access(mounted[1], os.W_OK):
-        pytest.skip("cannot make such a cgroup here")
+@pytest.mark.parametrize("freezer", FREEZERS.values(), ids=FREEZERS.keys())
+def test_frozen_cgroup(workspace: Workspace, cli: Cli, start: Start, freezer: Freezer) -> None:
     target = ready(start(waiter(workspace)))
-    group = Path(tempfile.mkdtemp(prefix="lateattach-test-", dir=mounted[1]))
-    with ExitStack() as cleanup:
-        cleanup.callback(group.rmdir)
-        cleanup.callback(target.close)
-        cleanup.callback((group / control).write_text, thaw)
-        (group / "cgroup.procs").write_text(str(target.pid))
-        (group / control).write_text(freeze)
-        wait_until(lambda: frozen in (group / report).read_text(), "it is frozen")
+    with frozen(target, freezer) as group:
         with untouched(target):
             message = refusal_to_enter(workspace, cli, target.pid)
-        assert f"frozen cgroup /{group.name}" in message and f"{thaw} to its {control}" in message
-        (group / control).write_text(thaw)
-        assert target.ask("check") == "ok"
+        assert f"frozen cgroup /{group.name}" in message
+        assert f"{freezer.thaw} to its {freezer.control}" in message
+        (group / freezer.control).write_text(freezer.thaw)
+        expect_sound(target)
+        cli.ok("load", target.pid, marker(workspace))
 
 
 def test_32_bit_program(workspace: Workspace, cli: Cli, start: Start) -> None:

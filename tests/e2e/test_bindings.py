@@ -11,10 +11,11 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach
+from support.footprint import untouched
 from support.glibc import Glibc
-from support.loading import ready, untouched, waiter
-from support.process import NOBODY, Argument, Process, Start, as_user
-from support.real_programs import require
+from support.loading import waiter
+from support.needs import require
+from support.process import NOBODY, Argument, Process, Start, as_user, ready
 from support.snapshots import libraries
 from support.workspace import Workspace
 
@@ -214,15 +215,17 @@ def test_an_unknown_library(cli: Cli, start: Start, host: Glibc) -> None:
         assert "inspect lists" in cli.refusal(verb, target.pid, "\x1b")
 
 
-def test_programs_without_glibcs_loader(workspace: Workspace, cli: Cli, start: Start) -> None:
+def test_a_static_program(workspace: Workspace, cli: Cli, start: Start) -> None:
     target = ready(start(workspace.program("load/waiter", "-static")))
     assert "statically linked" in cli.ok("bindings", target.pid)
-    target = ready(start(workspace.program("inspect/undumpable", cc=require("musl-gcc"))))
-    if os.geteuid() == 0:
-        reply = cli.json("bindings", target.pid)
-        (puts,) = (each for each in reply["libraries"][0]["bindings"] if each["name"] == "puts")
-        assert puts["state"] == "bound" and "musl" in puts["library"]
-        assert "load order" in reply["incomplete"][0]["reason"]
+
+
+def test_a_musl_program(root: None, workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(workspace.program("inspect/undumpable", cc="musl-gcc")))
+    reply = cli.json("bindings", target.pid)
+    (puts,) = (each for each in reply["libraries"][0]["bindings"] if each["name"] == "puts")
+    assert puts["state"] == "bound" and "musl" in puts["library"]
+    assert "load order" in reply["incomplete"][0]["reason"]
 
 
 def probed(workspace: Workspace) -> Path:

@@ -8,8 +8,7 @@ import subprocess
 import pytest
 
 from support.cli import VERBS, Cli
-from support.loading import ready
-from support.process import NO_SUCH_PID, Process, Start
+from support.process import NO_SUCH_PID, Process, Start, ready
 from support.workspace import Workspace
 
 USAGE = 2

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import pytest
 
 from support.help_text import commands, options, verbs
+from support.needs import require
 from support.process import Process
-from support.real_programs import require
 from support.workspace import Workspace
 
 # Each makes Tab put all that is on offer into the line.

@@ -8,9 +8,9 @@ from support.cli import Cli
 from support.container import Container
 from support.events import Attach, Client, assert_same_as_inspect, kinds, living, select
 from support.glibc import Glibc
-from support.process import Start, wait_until
+from support.process import Start, await_rest, wait_until
 from support.snapshots import build_id, libraries, threads_by_id
-from support.stacks import await_rest, frames_in
+from support.stacks import frames_in
 from support.watching import Watcher, assert_true_of, best_route
 from support.workspace import Workspace
 

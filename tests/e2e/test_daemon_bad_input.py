@@ -7,10 +7,12 @@ from contextlib import suppress
 import pytest
 
 from support.daemon import Daemon, NewDaemon
-from support.loading import descriptors, is_sanitized, ready, thread_status, untouched, waiter
-from support.process import DEADLINE_S, NOBODY, Process, Start, wait_until
+from support.footprint import untouched
+from support.loading import waiter
+from support.process import DEADLINE_S, NOBODY, Process, Start, ready, wait_until
+from support.procfs import descriptors, thread_status
 from support.varlink import Connection, Refusal, encode
-from support.workspace import Workspace
+from support.workspace import Workspace, is_sanitized
 
 MAX_REQUEST = 64 << 10
 BAD_MESSAGE = "io.lateattach.BadMessage"

@@ -10,12 +10,13 @@ from typing import Any
 
 import pytest
 
-from support.daemon import Daemon, NewDaemon, children, kill_and_wait
+from support.daemon import Daemon, NewDaemon
 from support.events import kinds, living, select
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import descriptors, ready, thread_status
-from support.process import Start, as_user, wait_until
-from support.puppet import Footprint, Puppet
+from support.process import Start, as_user, kill_and_wait, ready, wait_until
+from support.procfs import children, descriptors, state, thread_status, tids_of
+from support.puppet import Puppet
 from support.users import ALICE, BOB, Caller, Connect, only_broker, setuid_copy
 from support.watching import EXERCISE, best_route, paths, programs_of, require_route
 from support.workspace import Workspace
@@ -50,8 +51,7 @@ def alice_watches(daemon: Daemon, connect: Connect) -> Watch:
 @contextmanager
 def stopped(pid: int) -> Iterator[None]:
     def states() -> set[str]:
-        tids = os.listdir(f"/proc/{pid}/task")
-        return {thread_status(pid, int(tid))["State"][0] for tid in tids}
+        return {state(tid) for tid in tids_of(pid)}
 
     os.kill(pid, signal.SIGSTOP)
     try:

@@ -14,12 +14,13 @@ import pytest
 from support.cli import Cli
 from support.daemon import Daemon, NewDaemon
 from support.events import Client, Event, kinds, living
+from support.footprint import Footprint
+from support.needs import require
 from support.process import DEADLINE_S, NO_SUCH_PID, Start, after_mount
-from support.puppet import EXERCISE, Footprint, Puppet, running_tools, tool
-from support.real_programs import require
+from support.puppet import EXERCISE, Puppet, running_tools, tool
 from support.varlink import encode
 from support.watching import paths
-from support.workspace import ROOT, TARGETS, Workspace
+from support.workspace import ROOT, Workspace
 
 GO_PATH = Path("/usr/share/gocode")
 
@@ -27,14 +28,7 @@ GO_PATH = Path("/usr/share/gocode")
 def build_outsider(workspace: Workspace) -> Cli:
     if not (GO_PATH / "src/github.com/varlink/go").exists():
         pytest.skip("golang-github-varlink-go-dev is not installed")
-    program = workspace.scratch() / "outsider"
-    settings = {"GOPATH": str(GO_PATH), "GO111MODULE": "off", "CGO_ENABLED": "0"}
-    subprocess.run(
-        [require("go"), "build", "-o", program, TARGETS / "daemon" / "outsider.go"],
-        env={**os.environ, **settings, "GOCACHE": str(workspace.programs / "go")},
-        check=True,
-    )
-    return Cli(program)
+    return Cli(workspace.program("daemon/outsider.go", f"GOPATH={GO_PATH}"))
 
 
 def test_debians_varlink_library_lists_the_interface_and_calls_it(
@@ -102,7 +96,8 @@ def test_socat_gets_each_answer_in_turn(daemon: Daemon, puppet: Puppet) -> None:
 
 
 def test_the_shell_example(daemon: Daemon, puppet: Puppet) -> None:
-    require("socat"), require("jq")
+    require("socat")
+    require("jq")
     example = Cli(ROOT / "examples" / "libraries.sh")
     [space] = daemon.cli.json("inspect", puppet.pid)["namespaces"]
     lines = example.ok(daemon.socket, puppet.pid).splitlines()

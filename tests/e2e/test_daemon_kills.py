@@ -9,10 +9,10 @@ from contextlib import ExitStack
 import pytest
 
 from soak.target import KINDS, Target
-from support.daemon import Daemon, kill_and_wait
+from support.daemon import Daemon
 from support.loading import marker
-from support.process import Process, wait_until
-from support.puppet import SOAK
+from support.modes import SOAK
+from support.process import Process, kill_and_wait, wait_until
 from support.workspace import Workspace
 
 KILLS = 500 if SOAK else 12

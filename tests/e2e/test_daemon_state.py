@@ -11,13 +11,21 @@ from pathlib import Path
 
 import pytest
 
-from support.daemon import Daemon, NewDaemon, children, kill_and_wait
-from support.events import Client, Event, assert_same_as_inspect, kinds, living
-from support.events import living_after_loss, select
+from support.daemon import Daemon, NewDaemon
+from support.events import (
+    Client,
+    Event,
+    assert_same_as_inspect,
+    kinds,
+    living,
+    living_after_loss,
+    select,
+)
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import state
-from support.process import Start, wait_until
-from support.puppet import EXERCISE, Footprint, Puppet, mappings, running_tools, tool
+from support.process import Start, kill_and_wait, wait_until
+from support.procfs import children, mappings, state
+from support.puppet import EXERCISE, Puppet, running_tools, tool
 from support.varlink import Connection
 from support.watching import assert_true_of, best_route
 from support.workspace import Workspace

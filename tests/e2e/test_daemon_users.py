@@ -11,9 +11,12 @@ import pytest
 
 from support.daemon import Daemon, NewDaemon
 from support.events import kinds, select
+from support.footprint import untouched
 from support.glibc import Glibc
-from support.loading import marker, ready, thread_status, untouched, waiter
-from support.process import Argument, Start, as_user, wait_until
+from support.loading import marker, waiter
+from support.needs import require_success
+from support.process import OWN_PIDS, Argument, Start, as_user, ready, wait_until
+from support.procfs import thread_status
 from support.puppet import Puppet
 from support.users import ALICE, BOB, Caller, Connect, setuid_copy
 from support.watching import paths
@@ -134,7 +137,7 @@ def test_a_reused_pid_is_another_process(
 ) -> None:
     pid = 5000
     init = "echo ready; while read line; do :; done"
-    outer = ready(start("unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", init)).pid
+    outer = ready(start(*OWN_PIDS, "sh", "-c", init)).pid
     inside = "nsenter", f"--pid=/proc/{outer}/ns/pid_for_children", f"--mount=/proc/{outer}/ns/mnt"
 
     def puppet_with_that_pid(user: int) -> Puppet:
@@ -194,7 +197,7 @@ def test_a_capability_that_the_caller_has_does_count(
 @pytest.mark.parametrize(
     "launcher",
     [
-        ("unshare", "--pid", "--kill-child", "--mount-proc"),
+        OWN_PIDS,
         ("unshare", "--pid", "--kill-child", *as_user(ALICE)),
         (*as_user(ALICE), "unshare", "--user", "--map-root-user"),
     ],
@@ -203,8 +206,7 @@ def test_a_capability_that_the_caller_has_does_count(
 def test_a_caller_in_a_container_is_refused(
     daemon: Daemon, connect: Connect, alices: Puppet, launcher: tuple[Argument, ...]
 ) -> None:
-    if subprocess.run([*map(str, launcher), "true"], capture_output=True).returncode:
-        pytest.skip("needs user namespaces")
+    require_success("user namespaces", *launcher, "true")
     caller = connect(daemon, *launcher)
     for refusal in caller.refusal("Inspect", pid=alices.pid), caller.refusal("List"):
         assert refusal.name == "PermissionDenied" and "namespace" in refusal.parameters["message"]

@@ -12,9 +12,9 @@ import pytest
 from support.cli import Cli
 from support.events import Attach, select
 from support.glibc import Glibc
-from support.loading import ready, waiter
-from support.process import Argument, Start
-from support.real_programs import require
+from support.loading import waiter
+from support.needs import require
+from support.process import Argument, Start, ready
 from support.workspace import ROOT, TARGETS, Workspace
 
 NO_PARAMETERS, NO_HASHES = 1, 2
@@ -29,7 +29,7 @@ def run(*command: Argument, lines: Iterable[str] = ()) -> str:
 
 
 def build_flags(workspace: Workspace) -> list[str]:
-    (package,) = workspace.prefix.rglob("lateattach-demangle.pc")
+    package = workspace.installed("lateattach-demangle.pc")
     flags = run("pkg-config", "--cflags", "--libs", package).split()
     return [*flags, f"-Wl,-rpath,{package.parents[1]}"]
 
@@ -165,7 +165,7 @@ def test_the_deepest_symbols_fit_the_promised_stack(workspace: Workspace) -> Non
 
 def test_the_library_needs_nothing(workspace: Workspace) -> None:
     """And so it can neither allocate nor lock."""
-    (library,) = workspace.prefix.rglob("liblateattach-demangle.so")
+    library = workspace.installed("liblateattach-demangle.so")
     assert re.findall(r" [TU] (\w+)", run("nm", "-D", library)) == ["latt_demangle"]
 
 

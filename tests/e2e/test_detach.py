@@ -7,11 +7,13 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.debugger import gdb_command
 from support.events import Attach, Client, kinds, living, select
-from support.loading import ready, untouched
-from support.process import Start, wait_until
-from support.puppet import EXERCISE, SOAK, Footprint, Puppet, mappings, running_tools, tool
-from support.real_programs import require
+from support.footprint import Footprint, untouched
+from support.modes import SOAK
+from support.process import Start, ready, wait_until
+from support.procfs import mappings
+from support.puppet import EXERCISE, Puppet, running_tools, tool
 from support.workspace import Workspace
 
 # Each key makes two events, and the channel has room for 65,536 at most.
@@ -169,7 +171,7 @@ def test_gdb_comes_and_goes(
     cli: Cli, puppet: Puppet, start: Start, attach: Attach, gdb_leaves: str
 ) -> None:
     client = attach(puppet.pid, "events")
-    gdb = start(require("gdb"), "-nx", "-q", "-iex", "set debuginfod enabled off", "-readnever")
+    gdb = start(*gdb_command("-readnever"))
     # gdb knows that this signal is glibc's own only if it has a libthread_db for that glibc.
     gdb.send("handle SIG33 nostop noprint pass")
     gdb.send(f"attach {puppet.pid}\ncontinue &\necho running\\n")

@@ -17,8 +17,12 @@ from soak.campaigns import LAST_WORDS, dying_after
 from soak.target import KINDS, Kind, Target
 from soak.trial import Trials, load_command
 from support.cli import Cli
-from support.loading import expect_sound, marker, ready, repeats, state, thread_status, waiter
-from support.process import DEADLINE_S, Process, Start, wait_until
+from support.events import Attach
+from support.loading import expect_sound, marker, waiter
+from support.modes import repeats
+from support.process import DEADLINE_S, Process, Start, ready, wait_until
+from support.procfs import state, thread_status
+from support.watching import require_breakpoints
 from support.workspace import Workspace
 
 STOP_SIGNALS = sum(1 << number - 1 for number in (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTRAP))
@@ -30,11 +34,6 @@ HEAD_START_MS = 2000
 
 def attach_briefly(cli: Cli, pid: int, *options: str) -> str:
     return cli.ok("attach", pid, "--tool", "events", "-d", "1ms", *options)
-
-
-def end_input(target: Process) -> None:
-    assert target.popen.stdin
-    target.popen.stdin.close()
 
 
 def test_registers_flags_and_red_zone_are_bit_identical(workspace: Workspace, cli: Cli) -> None:
@@ -58,7 +57,7 @@ def test_blocked_calls_keep_their_results_and_durations(
         attach_briefly(cli, target.pid)
     for target, _ in targets:
         target.send("go")
-        end_input(target)
+        target.end_input()
     for target, some in targets:
         durations_ms = dict(target.read_line().split() for _ in some)
         assert sorted(durations_ms) == sorted(some)
@@ -90,7 +89,7 @@ def test_a_lone_thread_is_borrowed_from_its_wait_and_goes_on_waiting(
     for mark in range(2):
         cli.ok("load", target.pid, marker(workspace, mark))
         assert target.read_line() == f"loaded {mark}"
-    end_input(target)
+    target.end_input()
     assert (target.read_line(), target.wait()) == ("sound", 0)
 
 
@@ -102,15 +101,14 @@ def test_a_wait_that_a_stop_would_end_early_is_left_alone(
     refusal = cli.refusal("load", target.pid, marker(workspace), "--timeout", "200ms")
     assert "a stop could cut short" in refusal
     cli.ok("stacks", target.pid, "--consistent")
-    end_input(target)
+    target.end_input()
     assert (target.read_line(), target.wait()) == ("sound", 0)
 
 
 def test_a_thread_that_is_always_in_a_large_write_is_met_between_two(
     workspace: Workspace, cli: Cli, start: Start
 ) -> None:
-    if subprocess.run([workspace.program("load/has_breakpoints")]).returncode:
-        pytest.skip("needs perf's hardware breakpoints")
+    require_breakpoints(workspace)
     program = workspace.program("load/never_safe", "-pthread", "-Wl,-z,now")
     target = ready(start(program, "writes", stderr=subprocess.PIPE))
     assert target.popen.stderr
@@ -154,7 +152,7 @@ def test_1000_attaches_leave_no_thread_stopped_or_traced(
             assert status["State"][0] in "RS" and status["TracerPid"] == "0"
             assert not (int(status["SigPnd"], 16) | int(status["ShdPnd"], 16)) & STOP_SIGNALS
     target.send("go")
-    end_input(target)
+    target.end_input()
     assert target.wait() == 0
 
 
@@ -243,24 +241,20 @@ def test_threads_that_each_start_a_successor_and_exit(
         client.popen.send_signal(signal.SIGINT)
         client.popen.communicate(timeout=DEADLINE_S)
         assert client.wait() == 0
-    end_input(target)
+    target.end_input()
     assert (target.read_line(), target.wait()) == ("sound", 0)
 
 
 def test_a_crash_while_attached_is_reported_and_reaches_the_parent(
-    workspace: Workspace, cli: Cli, start: Start
+    workspace: Workspace, cli: Cli, start: Start, attach: Attach
 ) -> None:
     def forgo_core_dump() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     target = ready(start(waiter(workspace), preexec_fn=forgo_core_dump))
-    command = cli.command("attach", target.pid, "--tool", "events", "--json")
-    client = start(*command, stderr=subprocess.DEVNULL)
-    while json.loads(client.read_line())["event"] != "replay_end":
-        continue
+    client = attach(target.pid, "events")
     target.send("crash")
-    while (event := json.loads(client.read_line()))["event"] != "process_exit":
-        continue
+    event = client.until("process_exit")
     assert (event["signal"], target.wait()) == (signal.SIGSEGV, -signal.SIGSEGV)
-    assert client.wait() == 0
+    client.rest()
     attach_briefly(cli, ready(start(waiter(workspace))).pid)

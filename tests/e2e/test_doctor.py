@@ -7,25 +7,35 @@ import shutil
 import signal
 import socket
 import subprocess
-import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from support.cgroups import FREEZERS, frozen
 from support.cli import Cli
-from support.daemon import THROUGH_DAEMON, Daemon
+from support.daemon import Daemon
+from support.debugger import hold_in_gdb
 from support.events import Attach
+from support.footprint import untouched
 from support.glibc import Glibc
-from support.loading import expect_sound, marker, ready, state, thread_status, untouched, waiter
-from support.process import NO_SUCH_PID, NOBODY, Argument, Process, Start, as_user, wait_until
-from support.real_programs import require
+from support.loading import expect_sound, marker, waiter
+from support.modes import THROUGH_DAEMON
+from support.process import (
+    NO_SUCH_PID,
+    NOBODY,
+    Argument,
+    Process,
+    Start,
+    as_user,
+    ready,
+    wait_until,
+)
+from support.procfs import state
+from support.seccomp import SYSTEM_CALLS, add_filter, require_readable_filters
 from support.watching import KERNEL_ROUTES, require_route
 from support.workspace import Workspace
 
-CALLS = {"mmap": 9, "ptrace": 101, "reboot": 169, "bpf": 321, "perf_event_open": 298}
-KILL = 0x80000000
 VERBS = ["inspect", "stacks", "watch", "attach", "load", "print", "profile"]
 
 
@@ -110,7 +120,7 @@ def test_without_a_process(cli: Cli, user: int | None) -> None:
 
 @pytest.mark.parametrize("denied", ["reboot", "ptrace"])
 def test_run(workspace: Workspace, denied: str) -> None:
-    sandbox = workspace.program("inspect/without_call"), CALLS[denied], errno.EPERM
+    sandbox = workspace.program("inspect/without_call"), SYSTEM_CALLS[denied], errno.EPERM
     cli = Cli(workspace.lateattach).under("env", "LSAN_OPTIONS=detect_leaks=0", *sandbox)
     fails = cli.run("run", "--tool=events", "--", "true").returncode != 0
     assert (Diagnosis(cli).verbs["run"]["status"] == "failed") == fails == (denied == "ptrace")
@@ -142,17 +152,8 @@ def test_stopped(workspace: Workspace, cli: Cli, start: Start) -> None:
 
 
 def test_frozen(workspace: Workspace, cli: Cli, start: Start) -> None:
-    mounted = re.search(r"^\S+ (\S+) cgroup2 ", Path("/proc/mounts").read_text(), re.M)
-    if not mounted or not os.access(mounted[1], os.W_OK):
-        pytest.skip("cannot make such a cgroup here")
     target = ready(start(waiter(workspace)))
-    group = Path(tempfile.mkdtemp(prefix="lateattach test $x;", dir=mounted[1]))
-    with ExitStack() as cleanup:
-        cleanup.callback(group.rmdir)
-        cleanup.callback(target.close)
-        (group / "cgroup.procs").write_text(str(target.pid))
-        (group / "cgroup.freeze").write_text("1")
-        wait_until(lambda: "frozen 1" in (group / "cgroup.events").read_text(), "it is frozen")
+    with frozen(target, FREEZERS["version 2"], "lateattach test $x;"):
         diagnosis = agree(workspace, cli, target)
         assert diagnosis.failing == ["attach", "load"]
         apply(workspace, diagnosis.checks["state"]["command"])
@@ -166,10 +167,7 @@ def test_a_debugger(
     target = ready(start(waiter(workspace)))
     if has_tool:
         attach(target.pid, "events")
-    options = ["-q", "-nx", "-readnever", "-iex", "set debuginfod enabled off"]
-    gdb = start(require("gdb"), *options, "-p", target.pid, "-ex", r"echo \nholding\n")
-    while gdb.read_line() != "holding":
-        pass
+    gdb = hold_in_gdb(start, target.pid)
     if has_tool:
         gdb.send("handle all nostop noprint pass\ncontinue")
         wait_until(lambda: state(target.pid) == "S", "gdb lets it run")
@@ -189,10 +187,9 @@ def test_a_static_program(workspace: Workspace, cli: Cli, start: Start) -> None:
 def test_a_filter_that_can_be_read(
     root: None, workspace: Workspace, cli: Cli, start: Start, call: str, failing: list[str]
 ) -> None:
-    if thread_status(os.getpid(), os.getpid())["Seccomp"] != "0":
-        pytest.skip("reading a filter needs root, with no filter of its own")
+    require_readable_filters()
     target = ready(start(waiter(workspace)))
-    assert target.ask(f"filter {CALLS[call]} 0 {KILL}") == "ok"
+    add_filter(target, call)
     diagnosis = Diagnosis(cli, target.pid)
     assert diagnosis.failing == failing
     if failing:
@@ -204,10 +201,9 @@ def test_a_filter_that_can_be_read(
 
 
 def test_a_filter_that_cannot(root: None, workspace: Workspace, cli: Cli, start: Start) -> None:
-    if thread_status(os.getpid(), os.getpid())["Seccomp"] != "0":
-        pytest.skip("reading a filter needs root, with no filter of its own")
+    require_readable_filters()
     target = ready(start(*as_user(NOBODY), waiter(workspace)))
-    assert target.ask(f"filter {CALLS['reboot']} 0 {KILL}") == "ok"
+    add_filter(target, "reboot")
     diagnosis = agree(workspace, cli.as_user(NOBODY), target)
     assert diagnosis.failing == ["attach", "load"]
     assert "failed" not in apply(workspace, diagnosis.checks["seccomp"]["command"])
@@ -221,7 +217,7 @@ def test_a_sandbox_of_our_own(
     workspace: Workspace, cli: Cli, start: Start, call: str, check: str, failing: list[str]
 ) -> None:
     target = ready(start(waiter(workspace)))
-    sandbox = workspace.program("inspect/without_call"), CALLS[call], errno.EPERM
+    sandbox = workspace.program("inspect/without_call"), SYSTEM_CALLS[call], errno.EPERM
     # LeakSanitizer would have to trace us.
     diagnosis = agree(workspace, cli.within("env", "LSAN_OPTIONS=detect_leaks=0", *sandbox), target)
     assert diagnosis.failing == failing and diagnosis.checks[check]["status"] != "ok"

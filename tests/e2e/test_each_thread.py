@@ -5,7 +5,6 @@ import signal
 import subprocess
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -13,11 +12,13 @@ from soak import campaigns
 from soak.target import KINDS, Target
 from soak.trial import run
 from support.cli import Cli
-from support.events import Attach, Event, select
+from support.events import Attach, Event, records, select
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Argument, Process, Start, wait_until
-from support.puppet import SOAK, Footprint, Puppet
+from support.modes import SOAK
+from support.process import OWN_PIDS, Argument, Process, Start, ready, wait_until
+from support.procfs import first_child, tids_of
+from support.puppet import Puppet
 from support.workspace import Workspace
 
 WAITS = "reads", "waits", "polls", "sleeps"
@@ -46,12 +47,9 @@ def waiters(start: Start, glibc: Glibc, *kinds: str) -> Process:
     return process
 
 
-def records(events: list[Event], name: str, **where: object) -> list[Any]:
-    return [event["fields"] for event in select(events, "record", name=name, **where)]
-
-
 def reached(events: list[Event], **where: object) -> list[int]:
-    return sorted(fields["tid"] for fields in records(events, "reached", **where))
+    found = select(events, "record", name="reached", **where)
+    return sorted(event["fields"]["tid"] for event in found)
 
 
 def missed(events: list[Event]) -> dict[int, str]:
@@ -101,11 +99,10 @@ def test_under_run_the_first_thread_gets_it_before_main(
 
 def test_ids_are_the_callers(namespaces: None, start: Start, attach: Attach, host: Glibc) -> None:
     program = host.program("each_thread/waiters", "-pthread", "-lm")
-    launcher = "unshare", "--pid", "--fork", "--mount-proc", "--kill-child"
-    outer = ready(start(*launcher, program, "reads"))
-    pid = int(task(outer.pid, outer.pid, "children"))
+    outer = ready(start(*OWN_PIDS, program, "reads"))
+    pid = first_child(outer.pid)
     events = attach(pid, f"{tool(host)}:faults").detach()
-    tids = {int(each.name) for each in Path(f"/proc/{pid}/task").iterdir()}
+    tids = tids_of(pid)
     assert {each["tid"] for each in select(events, "thread_missed")} == tids
     expect_sound(outer)
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from support.events import Attach, logs
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import ready
+from support.modes import SOAK
 from support.probes import runner
-from support.process import Start
-from support.puppet import SOAK, Footprint
+from support.process import Start, ready
 from support.workspace import ROOT, TARGETS, Workspace
 
 SOURCE = str(TARGETS / "probes/entries.c")

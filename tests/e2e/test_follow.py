@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import signal
 import subprocess
 import time
@@ -11,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Event, kinds, living, select
+from support.events import Attach, Event, kinds, living, read_events, select
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.launching import breeder, read_events
-from support.loading import ready
-from support.process import NOBODY, Start, wait_until
-from support.puppet import SOAK, Footprint
+from support.launching import breeder
+from support.modes import SOAK
+from support.process import NOBODY, Start, ready, wait_until
+from support.users import setuid_copy
 from support.workspace import Workspace
 
 FOLLOW = ["--follow"]
@@ -154,11 +154,7 @@ def test_setuid_program_keeps_its_rights(
     root: None, cli: Cli, workspace: Workspace, script: str
 ) -> None:
     directory = workspace.scratch()
-    if os.statvfs(directory).f_flag & os.ST_NOSUID:
-        pytest.skip("the temporary directory is mounted nosuid")
-    program = Path(shutil.copy("/usr/bin/id", directory))
-    os.chown(program, NOBODY - 1, -1)
-    program.chmod(0o4755)
+    program = setuid_copy(workspace, Path("/usr/bin/id"), NOBODY - 1)
     words = "-f", "-o", directory / "e.jsonl", "--", "sh", "-c", script.format(program)
     assert cli.as_user(NOBODY).ok("run", "-t", "events", *words) == f"{NOBODY - 1}\n"
     (log,) = select(read_events(directory / "e.jsonl"), "log")

@@ -6,10 +6,11 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach
+from support.footprint import Footprint, pages
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Process, Start
-from support.puppet import Footprint, mappings, pages, running_tools
+from support.process import Process, Start, ready
+from support.procfs import mappings
+from support.puppet import running_tools
 
 GLOBAL, BINDS, UNBINDS = "LATT_TOOL_GLOBAL", "LATT_TOOL_BINDS_WEAK", "LATT_TOOL_UNBINDS_WEAK"
 NOTHING, FOUND, BOUND = "end", "found end", "found code pointer data end"

@@ -7,24 +7,20 @@ libcupti can do no more than fail without a driver.
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Client, Event, kinds, living, logs, select
-from support.gpu import NAMES, GpuProgram
-from support.loading import ready
-from support.process import Argument, Process, Start
-from support.puppet import SOAK
+from support.events import Attach, Client, kinds, logs, select
+from support.gpu import NAMES, GpuProgram, NewProgram, alive
+from support.modes import SOAK
+from support.process import Argument, Process, Start, ready
 from support.workspace import BUILD, Workspace
 
 INCLUDES = [Path(line) for line in (BUILD / "cupti-includes").read_text().splitlines()]
 FLAGS = [f"-isystem{directory}" for directory in INCLUDES]
 CLOCK_SLACK_NS = 2_000_000
-
-NewProgram = Callable[..., GpuProgram]
 
 
 def in_toolkit(name: str) -> Path:
@@ -53,10 +49,6 @@ def cuda(request: pytest.FixtureRequest, workspace: Workspace, start: Start) -> 
         pytest.skip("needs an NVIDIA GPU, and there is no /dev/nvidiactl")
     program = workspace.program("gpu/uses_cuda", *FLAGS, driver, "-ldl", "-pthread")
     return lambda: GpuProgram(start("env", f"LD_LIBRARY_PATH={cupti.parent}", program, cupti))
-
-
-def alive(events: list[Event]) -> list[Event]:
-    return living([event for event in events if not event["event"].startswith("runtime_")])
 
 
 def read_until(client: Client, kind: str, count: int) -> None:

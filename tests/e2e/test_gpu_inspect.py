@@ -6,10 +6,9 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-import pytest
-
 from support.cli import Cli
 from support.gpu import GPU_MEMORY, HSA_VERSIONS, NAMES, Rocm, write_topology
+from support.needs import require_success
 from support.process import Start, after_mount, wait_until
 from support.workspace import Workspace
 
@@ -127,8 +126,7 @@ def test_use_by_the_drivers_account(
     target = start(*after_mount("--bind", devices, "/dev"), "sh", "-c", script)
     wait_until(lambda: os.readlink(f"/proc/{target.pid}/exe").endswith("sleep"), "it sleeps")
     mounted = after_mount("--bind", files, Path(f"/proc/{target.pid}/task/{target.pid}/fdinfo"))
-    if subprocess.run([*mounted, "true"], capture_output=True).returncode:
-        pytest.skip("this kernel allows no mount over fdinfo")
+    require_success("a kernel that allows a mount over fdinfo", *mounted, "true")
 
     usage: Any = cli.within(*mounted).json("inspect", target.pid, "--only=gpu")["gpu"]["usage"]
     assert {(row["driver"], row["device"], row["client"]) for row in usage} == {

@@ -12,10 +12,11 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Event, kinds, living, select
-from support.gpu import KERNELS, GpuProgram, Recording, read_events
+from support.events import Attach, Event, kinds, read_events, select
+from support.footprint import Footprint
+from support.gpu import KERNELS, GpuProgram, NewProgram, Recording, alive
+from support.modes import SOAK
 from support.process import Argument, Start, wait_until
-from support.puppet import SOAK, Footprint
 from support.workspace import Workspace
 
 PLAIN, OUT_OF_ORDER, PROFILING = 0, 1, 2
@@ -24,7 +25,6 @@ DRIFT_NS = 1_000_000  # Between two clocks of the host, within a test.
 PREFIX = os.environ.get("LATEATTACH_OPENCL", "")  # Where another PoCL and loader are installed.
 POCL = Path(f"{PREFIX}/etc/OpenCL/vendors/pocl.icd")
 
-NewProgram = Callable[..., GpuProgram]
 Record = Callable[[GpuProgram, Argument], Recording]
 
 
@@ -54,10 +54,6 @@ def record(cli: Cli, start: Start, workspace: Workspace) -> Record:
     return lambda program, tool: Recording(
         cli, start, program.pid, tool, workspace.scratch() / "events.jsonl"
     )
-
-
-def alive(events: list[Event]) -> list[Event]:
-    return living([event for event in events if not event["event"].startswith("runtime_")])
 
 
 def assert_has_objects(births: list[Event], truth: Any) -> None:

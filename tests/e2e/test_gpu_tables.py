@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 from support.cli import Cli
-from support.events import Attach, Client, select
-from support.gpu import HSA_VERSIONS, Rocm, read_events
+from support.events import Attach, Client, read_events, select
+from support.gpu import HSA_VERSIONS, Rocm
 from support.workspace import Workspace
 
 HSA, HIP, ROCTX = 1, 2, 4

@@ -1,6 +1,5 @@
 """The gpu tool on the real ROCr and HIP: replay, dispatches, times and ranges."""
 
-import json
 import subprocess
 import time
 from collections import Counter
@@ -11,10 +10,12 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Client, Event, kinds, living, select
-from support.gpu import KERNELS, NAMES, GpuProgram, Recording, Rocm
+from support.events import Attach, Client, Event, json_lines, kinds, select
+from support.footprint import Footprint
+from support.gpu import KERNELS, NAMES, GpuProgram, Recording, Rocm, alive
+from support.modes import SOAK
 from support.process import Start
-from support.puppet import SOAK, Footprint, Puppet
+from support.puppet import Puppet
 from support.workspace import Workspace
 
 COMPLETE = dict.fromkeys(["agents", "queues", "code_objects", "allocations"], "complete")
@@ -43,11 +44,6 @@ def by_id(events: list[Event], kind: str) -> dict[int, Event]:
     chosen = select(events, kind)
     assert len({event["id"] for event in chosen}) == len(chosen)
     return {event["id"]: event for event in chosen}
-
-
-def alive(events: list[Event]) -> list[Event]:
-    """As living(). The tool does not pass on the libraries that hold the runtimes."""
-    return living([event for event in events if not event["event"].startswith("runtime_")])
 
 
 def assert_has_objects(births: list[Event], truth: Any) -> None:
@@ -342,7 +338,7 @@ def test_attaching_again_and_again(cli: Cli, rocm: Rocm, runtime: str, rounds: i
     for round in range(rounds):
         tool = ("gpu", "gpu:old_queues,calls=none", "gpu:serialise,calls=none")[round % 3]
         lines = cli.ok("attach", program.pid, f"--tool={tool}", "-d", "20ms", "--json")
-        by_id([json.loads(line) for line in lines.splitlines()], "gpu_dispatch")
+        by_id(json_lines(lines), "gpu_dispatch")
     # Each worker has checked the sum of its kernels after every batch.
     assert all(worker["launched"] for worker in program.do("stop"))
     assert footprint.read_only_digests() == footprint.digests

@@ -11,11 +11,11 @@ import pytest
 from soak.target import JEMALLOC
 from support.cli import Cli
 from support.events import Attach
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Argument, Process, Start, wait_until
+from support.modes import SOAK
+from support.process import Argument, Process, Start, ready, wait_until
 from support.profiles import Recording, folded, totals
-from support.puppet import SOAK, Footprint
 from support.workspace import Workspace
 
 ALLOCATORS = {
@@ -29,7 +29,7 @@ MIB = 1 << 20
 
 def program(workspace: Workspace, allocator: str = "glibc", name: str = "") -> Path:
     flags = "-O1", "-pthread", "-ldl", *ALLOCATORS[allocator]
-    return workspace.program("heap/allocates.cc", *flags, cc="c++", name=name)
+    return workspace.program("heap/allocates.cc", *flags, name=name)
 
 
 @pytest.fixture

@@ -3,24 +3,16 @@
 import errno
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Process, Start, wait_until
-from support.real_programs import require
+from support.process import Process, Start, await_rest, ready, wait_until
+from support.procfs import first_child, tids_of, turns
 from support.snapshots import build_id, gaps, libraries, library_at, threads_by_id
-from support.workspace import TARGETS, Workspace
-
-
-def switches(process: Process) -> list[str]:
-    """They stay the same for as long as no thread of the process is woken."""
-    statuses = [Path(f"/proc/{process.pid}/task/{tid}/status") for tid in sorted(process.tids())]
-    return [line for file in statuses for line in file.read_text().splitlines() if "ctxt" in line]
+from support.workspace import Workspace
 
 
 def states(cli: Cli, process: Process) -> set[str]:
@@ -29,10 +21,10 @@ def states(cli: Cli, process: Process) -> set[str]:
 
 def test_looking_wakes_no_thread(workspace: Workspace, cli: Cli, start: Start) -> None:
     target = ready(start(workspace.program("inspect/has_threads", "-pthread"), "a", "b"))
-    wait_until(lambda: states(cli, target) == {"sleeping"}, "all threads sleep")
-    before = switches(target)
+    await_rest(target.pid)
+    before = turns(target.pid)
     cli.ok("inspect", target.pid)
-    assert switches(target) == before
+    assert turns(target.pid) == before
 
 
 def test_stopped_process_stays_stopped(workspace: Workspace, cli: Cli, start: Start) -> None:
@@ -65,7 +57,7 @@ def test_static_program(workspace: Workspace, cli: Cli, start: Start) -> None:
 @pytest.mark.parametrize("placement", ["-pie", "-no-pie"])
 def test_musl_program(workspace: Workspace, cli: Cli, start: Start, placement: str) -> None:
     flags = ("-pthread", placement, "-Wl,--build-id=0x1234")
-    program = workspace.program("inspect/has_threads", *flags, cc=require("musl-gcc"))
+    program = workspace.program("inspect/has_threads", *flags, cc="musl-gcc")
     target = ready(start(program, "worker"))
     snapshot = cli.json("inspect", target.pid)
 
@@ -79,15 +71,9 @@ def test_musl_program(workspace: Workspace, cli: Cli, start: Start, placement: s
     assert "musl" in cli.ok("inspect", target.pid)
 
 
-@pytest.mark.parametrize("link_flags", ["", "-buildid="])
-def test_go_program(workspace: Workspace, cli: Cli, start: Start, link_flags: str) -> None:
-    program = workspace.scratch() / "idles"
-    subprocess.run(
-        [require("go"), "build", f"-ldflags={link_flags}", "-o", program, "inspect/idles.go"],
-        env={**os.environ, "GOCACHE": str(workspace.programs / "go"), "CGO_ENABLED": "0"},
-        cwd=TARGETS,
-        check=True,
-    )
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-buildid="]])
+def test_go_program(workspace: Workspace, cli: Cli, start: Start, flags: list[str]) -> None:
+    program = workspace.program("inspect/idles.go", *flags)
     target = ready(start(workspace.program("traceable"), program))
     before = target.tids()
     snapshot = cli.json("inspect", target.pid)
@@ -200,19 +186,17 @@ def test_thread_is_not_missed_while_older_ones_exit(
         assert stayers <= threads_by_id(cli.json("inspect", target.pid, "--only=threads")).keys()
 
 
-def test_pid_and_mount_namespaces(root: None, glibc: Glibc, cli: Cli, start: Start) -> None:
-    if subprocess.run(["unshare", "-pfm", "true"], stderr=subprocess.DEVNULL).returncode:
-        pytest.skip("cannot make namespaces here")
+def test_pid_and_mount_namespaces(namespaces: None, glibc: Glibc, cli: Cli, start: Start) -> None:
     # The program exists only in the target's own view of the files.
     hidden = glibc.workspace.scratch()
     program = glibc.program("inspect/has_threads", "-pthread")
     script = f"mount -t tmpfs none {hidden} && cp {program} {hidden}/p && exec {hidden}/p a b"
     outer = ready(start("unshare", "-pf", "--mount-proc", "--kill-child", "sh", "-c", script))
-    pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    pid = first_child(outer.pid)
     snapshot = cli.json("inspect", pid)
 
     assert (snapshot["process"]["pid"], snapshot["incomplete"]) == (pid, [])
     threads = threads_by_id(snapshot)
-    assert threads.keys() == {int(tid) for tid in os.listdir(f"/proc/{pid}/task")}
+    assert threads.keys() == tids_of(pid)
     assert threads.pop(pid)["role"] == "main"
     assert [thread["start_routine_name"] for thread in threads.values()] == ["sleep_for_ever"] * 2

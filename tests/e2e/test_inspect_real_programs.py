@@ -8,8 +8,9 @@ import subprocess
 import pytest
 
 from support.cli import Cli
+from support.debugger import gdb_command
 from support.process import Start, as_user
-from support.real_programs import REAL_PROGRAMS, require, start_real_program
+from support.real_programs import REAL_PROGRAMS, start_real_program
 from support.snapshots import libraries
 from support.workspace import Workspace
 
@@ -27,8 +28,7 @@ def code_starts(path: str) -> set[int]:
 def test_agrees_with_gdb(
     name: str, workspace: Workspace, cli: Cli, start: Start, user: int | None
 ) -> None:
-    gdb = [*as_user(user), require("gdb"), "-nx", "-batch", "-readnever"]
-    gdb += ["-iex", "set debuginfod enabled off"]
+    gdb = [*as_user(user), *gdb_command("-batch", "-readnever")]
     target = start_real_program(name, workspace, start, user)
     assert cli.as_user(user).json("inspect", target.pid)["process"]["phase"] == "main"
 

@@ -11,8 +11,7 @@ import unicodedata
 import pytest
 
 from support.cli import Cli
-from support.loading import ready
-from support.process import Start
+from support.process import Start, ready
 from support.snapshots import libraries
 from support.workspace import Workspace
 

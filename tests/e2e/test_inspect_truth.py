@@ -10,8 +10,7 @@ import pytest
 
 from support.cli import Cli
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Start, as_user
+from support.process import Start, as_user, ready
 from support.snapshots import build_id, gaps, libraries, library_at, threads_by_id
 from support.workspace import Workspace
 

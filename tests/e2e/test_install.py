@@ -10,14 +10,14 @@ import pytest
 
 from support import manual
 from support.cli import Cli
-from support.daemon import children
 from support.events import select
 from support.help_text import commands, options, verbs
-from support.loading import expect_sound, ready, waiter
-from support.process import NOBODY, Argument, Start, after_mount, wait_until
-from support.real_programs import require
+from support.loading import expect_sound, waiter
+from support.needs import require, require_success
+from support.process import NOBODY, Argument, Start, after_mount, as_user, ready, wait_until
+from support.procfs import children
 from support.snapshots import libraries
-from support.workspace import BUILD, ROOT, TARGETS, Workspace
+from support.workspace import BUILD, ROOT, TARGETS, Workspace, is_sanitized
 
 CONSUMER = """
 cmake_minimum_required(VERSION 3.16)
@@ -37,8 +37,8 @@ def run(*command: Argument) -> str:
 
 
 @pytest.fixture(scope="module")
-def plain_build(workspace: Workspace) -> None:
-    if "libasan" in run("readelf", "-d", workspace.lateattach):
+def plain_build() -> None:
+    if is_sanitized():
         pytest.skip("a sanitized build is not for others' machines")
 
 
@@ -120,8 +120,7 @@ def test_tarball_in_a_bare_container(
     workspace: Workspace, start: Start, shared_tmp: Path, namespaces: None, plain_build: None
 ) -> None:
     """The container has the target and its libc: no shell, and nothing that we depend on."""
-    if subprocess.run(["setpriv", f"--reuid={NOBODY}", "true"], capture_output=True).returncode:
-        pytest.skip("needs the right to become another user")
+    require_success("the right to become another user", *as_user(NOBODY), "true")
     root, tarball = shared_tmp / "root", shared_tmp / "dropped.tar.gz"
     for directory in ("dev", "proc", "run"):
         (root / directory).mkdir(parents=True)

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.loading import ready
-from support.process import Argument, Start, wait_until
+from support.footprint import Footprint
+from support.process import Argument, Start, ready, wait_until
 from support.profiles import Recording, folded, totals
-from support.puppet import Footprint
 from support.watching import require_route
 from support.workspace import Workspace
 
@@ -94,7 +93,7 @@ def test_uprobes_see_inner_calls_and_survive_exceptions(
     cli: Cli, start: Start, workspace: Workspace, tmp_path: Path
 ) -> None:
     require_route(workspace, "uprobe_multi")
-    program = workspace.program("heap/throws.cc", cc="c++")
+    program = workspace.program("heap/throws.cc")
     target, neighbour = ready(start(program)), ready(start(program))
     footprints = Footprint(target.pid), Footprint(neighbour.pid)
     file, options = tmp_path / "calls.pb.gz", ("--via", "uprobes", target.pid)

@@ -2,19 +2,20 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Event, assert_same_as_inspect, living, select
+from support.events import Attach, Event, assert_same_as_inspect, living, logs, records
+from support.footprint import Footprint
 from support.glibc import Glibc
 from support.process import NOBODY, Start
-from support.puppet import Footprint, Puppet, mappings, running_tools, tool
+from support.procfs import mappings
+from support.puppet import Puppet, running_tools, tool
 from support.watching import Watcher
-from support.workspace import TARGETS, Workspace
+from support.workspace import Workspace
 
 ISOLATE = ["--isolate"]
 BRIDGE = "memfd:lateattach-bridge:"
@@ -29,10 +30,6 @@ def user_of(glibc: Glibc, number: int, *flags: str, name: str = "") -> Path:
     library = edition(glibc, number)
     flags = str(library), f"-Wl,-rpath,{library.parent}", "-pthread", "-ldl", "-lm", *flags
     return glibc.library("isolate/uses_glibc", *flags, name=name)
-
-
-def records(events: list[Event], name: str) -> list[Any]:
-    return [event["fields"] for event in select(events, "record", name=name)]
 
 
 def editions(events: list[Event]) -> list[int]:
@@ -136,11 +133,9 @@ def test_fork_and_exit_serve_the_tool_too(
 def test_unwinding_passes_through_libc(
     puppet: Puppet, attach: Attach, workspace: Workspace
 ) -> None:
-    thrower = workspace.scratch() / "throws.so"
-    flags = "-shared", "-fPIC", f"-I{workspace.prefix}/include"
-    subprocess.run(["c++", *flags, "-o", thrower, TARGETS / "isolate/throws.cc"], check=True)
+    thrower = workspace.library("isolate/throws.cc", "-O0")
     events = attach(puppet.pid, thrower, options=ISOLATE).detach()
-    assert [event["message"] for event in select(events, "log")] == ["unwound", "caught 42"]
+    assert logs(events) == ["unwound", "caught 42"]
 
 
 def test_the_namespace_is_ours_and_inspect_shows_it(

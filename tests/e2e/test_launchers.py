@@ -12,9 +12,10 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.cluster import Cluster, places, require, task
+from support.cluster import Cluster, places, task
 from support.daemon import NewDaemon
 from support.events import select
+from support.needs import require, require_success
 from support.process import Start, wait_until
 from support.workspace import TARGETS, Workspace
 
@@ -122,8 +123,7 @@ def test_events_are_put_on_one_clock(
     cluster: Cluster, workspace: Workspace, tmp_path: Path
 ) -> None:
     other_clock = ["unshare", "--time", "--monotonic=100000", "--fork"]
-    if subprocess.run([*other_clock, "true"]).returncode:
-        pytest.skip("needs time namespaces")
+    require_success("time namespaces", *other_clock, "true")
     (boot := tmp_path / "boot_id").write_text("01234567-89ab-cdef-0123-456789abcdef\n")
     cluster.nodes[1].run("mount", "--bind", boot, "/proc/sys/kernel/random/boot_id")
     for node, prefix in zip(cluster.nodes, [["env"], other_clock]):

@@ -8,18 +8,13 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.loading import expect_sound, marker, ready, waiter
-from support.process import NO_SUCH_PID, Process, Start
-from support.real_programs import require
+from support.loading import expect_sound, marker, waiter
+from support.needs import require
+from support.process import NO_SUCH_PID, Process, Start, ready
 from support.snapshots import libraries, library_at
-from support.workspace import ROOT, Workspace
+from support.workspace import ROOT, Workspace, is_sanitized
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-
-
-def installed(workspace: Workspace, name: str) -> Path:
-    (path,) = workspace.prefix.rglob(name)
-    return path
 
 
 def headers(folder: str) -> list[str]:
@@ -27,15 +22,15 @@ def headers(folder: str) -> list[str]:
 
 
 def pkg_config(workspace: Workspace, *arguments: str) -> list[str]:
-    only_ours = {"PKG_CONFIG_LIBDIR": str(installed(workspace, "pkgconfig"))}
+    only_ours = {"PKG_CONFIG_LIBDIR": str(workspace.installed("pkgconfig"))}
     output = subprocess.check_output(["pkg-config", *arguments], env=os.environ | only_ours)
     return output.decode().split()
 
 
 def build_flags(workspace: Workspace) -> list[str]:
-    library = installed(workspace, "liblateattach.so")
+    library = workspace.installed("liblateattach.so")
     flags = [*pkg_config(workspace, "--cflags", "--libs", "lateattach")]
-    if b"libasan" in subprocess.check_output(["readelf", "-d", library]):
+    if is_sanitized():
         flags.append("-fsanitize=address,undefined")
     return [*flags, f"-Wl,-rpath,{library.parent}"]
 
@@ -94,10 +89,10 @@ def test_links_from_cxx(workspace: Workspace) -> None:
 
 
 def test_exports_are_what_the_header_declares(workspace: Workspace) -> None:
-    text = "".join(installed(workspace, name).read_text() for name in headers("libattach"))
+    text = "".join(workspace.installed(name).read_text() for name in headers("libattach"))
     header = re.sub(r"/\*.*?\*/", "", text, flags=re.S)
     listing = subprocess.check_output(
-        ["nm", "-D", "--defined-only", installed(workspace, "liblateattach.so")], text=True
+        ["nm", "-D", "--defined-only", workspace.installed("liblateattach.so")], text=True
     )
     exported = set(re.findall(r" T (\w+)@@LATEATTACH_\d", listing))
     assert exported == set(re.findall(r"\b(latt_\w+)\(", header))

@@ -7,8 +7,8 @@ import pytest
 
 from support.cli import Cli
 from support.glibc import Glibc
-from support.loading import chain, expect_sound, marker, ready, waiter
-from support.process import NOBODY, Start, as_user
+from support.loading import chain, expect_sound, marker, waiter
+from support.process import NOBODY, Start, as_user, ready
 from support.workspace import Workspace
 
 

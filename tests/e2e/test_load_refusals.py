@@ -2,26 +2,19 @@
 
 import os
 import shutil
-import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
+from support.footprint import untouched
 from support.glibc import Glibc
-from support.loading import (
-    chain,
-    expect_sound,
-    marker,
-    ready,
-    state,
-    thread_status,
-    untouched,
-    waiter,
-)
-from support.process import Process, Start, wait_until
-from support.workspace import TARGETS, Workspace
+from support.loading import chain, expect_sound, marker, waiter
+from support.needs import require
+from support.process import Process, Start, ready, wait_until
+from support.procfs import state, thread_status
+from support.workspace import Workspace
 
 
 @pytest.fixture
@@ -111,7 +104,7 @@ def test_an_undefined_symbol_fails_the_load_and_not_the_target(
 
 
 def test_a_traced_target(workspace: Workspace, cli: Cli, target: Process, start: Start) -> None:
-    tracer = start("strace", "-qq", "-o", os.devnull, "-p", target.pid)
+    tracer = start(require("strace"), "-qq", "-o", os.devnull, "-p", target.pid)
     wait_until(lambda: thread_status(target.pid, target.pid)["TracerPid"] != "0", "it is traced")
     assert f"strace (pid {tracer.pid})" in cli.refusal("load", target.pid, marker(workspace))
     tracer.popen.terminate()
@@ -120,46 +113,8 @@ def test_a_traced_target(workspace: Workspace, cli: Cli, target: Process, start:
     cli.ok("load", target.pid, marker(workspace))
 
 
-# Where the hierarchy is mounted, the file to write, what freezes and thaws, and what then shows.
-FREEZERS = {
-    "v1": (["freezer"], "freezer.state", "FROZEN", "THAWED", "freezer.state", "FROZEN"),
-    "v2": ([".", "unified"], "cgroup.freeze", "1", "0", "cgroup.events", "frozen 1"),
-}
-
-
-@pytest.fixture(params=FREEZERS)
-def thaw(request: pytest.FixtureRequest, target: Process) -> Iterator[Callable[[], object]]:
-    """Freezes the target in a cgroup of its own, and gives the way to thaw it."""
-    mounts, control, frozen, thawed, report, sign = FREEZERS[request.param]
-    roots = [Path("/sys/fs/cgroup", mount) for mount in mounts]
-    roots = [root for root in roots if os.access(root / "cgroup.procs", os.W_OK)]
-    if not roots:
-        pytest.skip(f"no writable cgroup {request.param} freezer")
-    group = roots[0] / f"lateattach-test-{target.pid}"
-    group.mkdir()
-    try:
-        (group / "cgroup.procs").write_text(str(target.pid))
-        (group / control).write_text(frozen)
-        wait_until(lambda: sign in (group / report).read_text(), "it is frozen")
-        yield lambda: (group / control).write_text(thawed)
-    finally:
-        (group / control).write_text(thawed)
-        target.close()
-        group.rmdir()
-
-
-def test_a_frozen_target(
-    workspace: Workspace, cli: Cli, target: Process, thaw: Callable[[], object]
-) -> None:
-    with untouched(target):
-        assert "frozen cgroup" in cli.refusal("load", target.pid, marker(workspace))
-    thaw()
-    expect_sound(target)
-    cli.ok("load", target.pid, marker(workspace))
-
-
 def test_a_target_that_has_exited(workspace: Workspace, cli: Cli, target: Process) -> None:
-    os.kill(target.pid, 9)
+    target.popen.kill()
     wait_until(lambda: state(target.pid) == "Z", "it is a zombie")
     assert "zombie" in cli.refusal("load", target.pid, marker(workspace))
 
@@ -185,14 +140,8 @@ def test_a_program_without_a_shared_glibc(
         assert cause in cli.refusal("attach", target.pid, "--tool=events")
 
 
-def test_a_go_program(workspace: Workspace, cli: Cli, start: Start, tmp_path: Path) -> None:
-    program = tmp_path / "waiter"
-    subprocess.run(
-        ["go", "build", "-o", program, TARGETS / "load" / "waiter.go"],
-        env={"GOCACHE": str(tmp_path / "cache"), **os.environ, "CGO_ENABLED": "0"},
-        check=True,
-    )
-    target = ready(start(program))
+def test_a_go_program(workspace: Workspace, cli: Cli, start: Start) -> None:
+    target = ready(start(workspace.program("load/waiter.go")))
     message = cli.refusal("load", target.pid, marker(workspace))
     assert "Go" in message or "static" in message
     assert target.ask("check") == "ok"

@@ -2,7 +2,6 @@
 
 import errno
 import mmap
-import os
 import shutil
 from pathlib import Path
 
@@ -10,14 +9,14 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach, select
+from support.footprint import Footprint, untouched
 from support.glibc import Glibc
-from support.loading import expect_sound, marker, ready, thread_status, untouched, waiter
-from support.process import NOBODY, Process, Start, as_user, wait_until
-from support.puppet import Footprint
+from support.loading import expect_sound, marker, waiter
+from support.process import UNPRIVILEGED, Process, Start, as_user, ready, wait_until
+from support.procfs import thread_status
+from support.seccomp import KILL_PROCESS, add_filter, require_readable_filters
 from support.workspace import ROOT, Workspace
 
-CALLS = {"mmap": 9, "mprotect": 10, "clone": 56, "reboot": 169, "openat": 257, "clone3": 435}
-KILL = 0x80000000
 TRAP = 0x00030000
 DENY = 0x00050000 | errno.EPERM
 PRETEND_ABSENT = 0x00050000 | errno.ENOSYS
@@ -26,14 +25,8 @@ PRETEND_ABSENT = 0x00050000 | errno.ENOSYS
 @pytest.fixture
 def target(workspace: Workspace, start: Start) -> Process:
     """One whose filters we are allowed to read."""
-    if os.geteuid() != 0 or thread_status(os.getpid(), os.getpid())["Seccomp"] != "0":
-        pytest.skip("reading a filter needs root, with no filter of its own")
+    require_readable_filters()
     return ready(start(waiter(workspace)))
-
-
-def add_filter(target: Process, call: str, action: int, bits: int = 0) -> None:
-    """The action applies when the call's third argument has all those bits."""
-    assert target.ask(f"filter {CALLS[call]} {bits} {action}") == "ok"
 
 
 def expect_load(cli: Cli, target: Process, library: Path, *options: str) -> None:
@@ -45,9 +38,9 @@ def expect_load(cli: Cli, target: Process, library: Path, *options: str) -> None
 @pytest.mark.parametrize(
     "call, bits, action",
     [
-        ("mmap", mmap.PROT_EXEC, KILL),
+        ("mmap", mmap.PROT_EXEC, KILL_PROCESS),
         ("mmap", mmap.PROT_EXEC, DENY),
-        ("clone3", 0, KILL),
+        ("clone3", 0, KILL_PROCESS),
         ("openat", 0, TRAP),
     ],
 )
@@ -62,7 +55,7 @@ def test_a_filter_that_forbids_what_loading_needs(
     options: list[str],
 ) -> None:
     add_filter(target, call, action, bits)
-    add_filter(target, "reboot", KILL)
+    add_filter(target, "reboot")
     maps = Path(f"/proc/{target.pid}/maps").read_text()
     for verb, what in ("load", str(marker(workspace))), ("attach", "--tool=events"):
         message = cli.refusal(verb, target.pid, what, *options)
@@ -77,7 +70,7 @@ def test_a_filter_is_judged_on_every_call_that_we_cause(
     workspace: Workspace, glibc: Glibc, cli: Cli, start: Start, shared_tmp: Path, libraries: str
 ) -> None:
     """Root's library goes by memfd, since the target cannot read it, and the agent by path."""
-    user = NOBODY if os.geteuid() == 0 else None
+    user = UNPRIVILEGED
     table = workspace.program("../../libattach/seccomp/needed_calls", "-c", "-fPIC", f"-I{ROOT}")
     flags = [str(table), "-Wl,--no-as-needed", *libraries.split()]
     program = glibc.program("load/audits_calls", *flags)
@@ -96,7 +89,7 @@ def test_a_filter_is_judged_on_every_call_that_we_cause(
 def test_a_filter_that_forbids_something_else(
     workspace: Workspace, cli: Cli, target: Process
 ) -> None:
-    add_filter(target, "reboot", KILL)
+    add_filter(target, "reboot")
     expect_load(cli, target, marker(workspace))
 
 
@@ -124,9 +117,9 @@ def test_a_filter_against_writable_code(
 def test_a_filter_that_an_ordinary_user_cannot_judge(
     workspace: Workspace, cli: Cli, start: Start
 ) -> None:
-    user = NOBODY if os.geteuid() == 0 else None
+    user = UNPRIVILEGED
     target, cli = ready(start(*as_user(user), waiter(workspace))), cli.as_user(user)
-    add_filter(target, "reboot", KILL)
+    add_filter(target, "reboot")
     maps = Path(f"/proc/{target.pid}/maps").read_text()
     message = cli.refusal("load", target.pid, marker(workspace))
     assert "seccomp" in message and "--assume-seccomp-ok" in message

@@ -1,7 +1,6 @@
 """Targets with another view of files, users and process ids than ours."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,12 +9,23 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.debugger import gdb_command
 from support.events import Attach, select
+from support.footprint import Footprint, untouched
 from support.glibc import HOST_LOADER, LOADER, PARTS, STRIPPED, Glibc
-from support.loading import chain, expect_sound, marker, ready, untouched, waiter
-from support.process import DEADLINE_S, NOBODY, Process, Start, after_mount, as_user
-from support.puppet import Footprint, Puppet
-from support.real_programs import require
+from support.loading import chain, expect_sound, marker, waiter
+from support.process import (
+    DEADLINE_S,
+    NOBODY,
+    OWN_PIDS,
+    Process,
+    Start,
+    after_mount,
+    as_user,
+    ready,
+)
+from support.procfs import first_child, tids_of
+from support.puppet import Puppet
 from support.workspace import Workspace
 
 # Changes to libpthread's code that do no harm in a quiet program.
@@ -100,7 +110,7 @@ def test_a_tool_that_only_root_can_read(
     workspace: Workspace, cli: Cli, start: Start, shared_tmp: Path
 ) -> None:
     target = ready(start(*as_user(NOBODY), waiter(workspace)))
-    tool = Path(shutil.copy(next(workspace.prefix.rglob("events.so")), shared_tmp))
+    tool = Path(shutil.copy(workspace.installed("events.so"), shared_tmp))
     tool.chmod(0o600)
     footprint = Footprint(target.pid)
     with untouched(target):
@@ -148,8 +158,7 @@ def test_what_is_found_in_a_stripped_libpthread_is_what_its_symbols_said(
     puppet = Puppet(start, glibc)
     loads = select(attach(puppet.pid, "events").events, "library_load")
     [bias] = [int(each["bias"], 16) for each in loads if "libpthread" in each["path"]]
-    gdb = [require("gdb"), "-nx", "-batch", "-iex", "set debuginfod enabled off"]
-    gdb += ["-p", str(puppet.pid), "-ex", "print /x 'agent.c'::agent->setup.layout"]
+    gdb = gdb_command("-batch", "-p", puppet.pid, "-ex", "print /x 'agent.c'::agent->setup.layout")
     layout = subprocess.run(gdb, capture_output=True, text=True, timeout=DEADLINE_S).stdout
     found = {place: int(at, 16) - bias for place, at in re.findall(r"(\w+) = (0x\w+)", layout)}
     assert {place: found[place] for place in PLACES} == {
@@ -172,23 +181,20 @@ def test_a_stripped_libpthread_whose_code_is_not_recognised(
 
 @pytest.mark.usefixtures("namespaces")
 def test_a_private_copy_of_the_loader_reports_its_loads(
-    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path
+    workspace: Workspace, attach: Attach, start: Start, tmp_path: Path
 ) -> None:
     copy = shutil.copy(HOST_LOADER, tmp_path)
     target = ready(start(*after_mount("--bind", copy, HOST_LOADER), waiter(workspace)))
-    client = start(*cli.command("attach", target.pid, "--tool", "events", "--json"))
-    while json.loads(client.read_line())["event"] != "replay_end":
-        continue
+    client = attach(target.pid, "events")
     assert target.ask(f"dlopen {marker(workspace)}") == "loaded 0"
-    while (event := json.loads(client.read_line()))["event"] != "library_load":
-        continue
+    event = client.until("library_load")
     assert (event["path"], event["replayed"]) == (str(marker(workspace)), False)
 
 
 @pytest.mark.usefixtures("namespaces")
 def test_ids_are_as_the_caller_sees_them(workspace: Workspace, cli: Cli, start: Start) -> None:
-    launcher = ready(start("unshare", "--pid", "--kill-child", "--mount-proc", waiter(workspace)))
-    pid = int(Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text())
+    launcher = ready(start(*OWN_PIDS, waiter(workspace)))
+    pid = first_child(launcher.pid)
     inside = cli.under("nsenter", "--target", pid, "--pid", "--mount", "--root").within()
     for mark, (caller, seen_as) in enumerate([(cli, pid), (inside, 1)]):
         assert caller.json("load", seen_as, marker(workspace, mark))["pid"] == seen_as
@@ -196,4 +202,4 @@ def test_ids_are_as_the_caller_sees_them(workspace: Workspace, cli: Cli, start: 
         threads = replayed(caller, seen_as, "thread_start")
         assert [(event["pid"], event["tid"]) for event in threads] == [(seen_as, seen_as)]
     assert launcher.ask("check") == "ok"
-    assert os.listdir(f"/proc/{pid}/task") == [str(pid)]
+    assert tids_of(pid) == {pid}

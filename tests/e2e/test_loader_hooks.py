@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, kinds, living, select
+from support.events import Attach, kinds, living, logs, records, select
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Start
-from support.puppet import Footprint, Puppet
-from support.real_programs import require
-from support.wrapping import Caller, binds, callee, plugin, records, wrapper
+from support.needs import require
+from support.process import Start, ready
+from support.puppet import Puppet
+from support.wrapping import Caller, binds, callee, plugin, wrapper
 
 CALL, ADDRESS, DLSYM = 1, 2, 3
 INITIALISING, INITIALISED, FINISHING = 3, 4, 5
@@ -185,7 +185,7 @@ def test_finding_symbols(glibc: Glibc, start: Start, cli: Cli, attach: Attach) -
         ("symbol=edition@OLD,in=call*.so", "7 from callee.so"),
     ):
         events = attach(caller.pid, binds(glibc, options)).detach()
-        assert [log["message"] for log in select(events, "log")] == [answer]
+        assert logs(events) == [answer]
     message = cli.refusal("attach", caller.pid, "--tool", binds(glibc, "symbol=way,in=libc.so.6"))
     assert f"gave {-errno.ENOENT}" in message
     keys.detach()

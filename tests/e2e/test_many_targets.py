@@ -7,16 +7,17 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import pytest
 
 from support.cli import TIMEOUT_S, Cli
-from support.events import Client, kinds, living, select
-from support.loading import expect_sound, marker, ready, state, untouched, waiter
-from support.process import NO_SUCH_PID, Process, Start, first_child, wait_until
+from support.events import Client, json_lines, kinds, living, select
+from support.footprint import untouched
+from support.loading import expect_sound, marker, waiter
+from support.needs import require
+from support.process import NO_SUCH_PID, OWN_PIDS, Process, Start, ready, wait_until
+from support.procfs import first_child, state
 from support.profiles import Recording
-from support.real_programs import require
 from support.selections import SOME_FAILED, Job, partly, pids_of, unique
 from support.traces import read_back
 from support.workspace import Workspace
@@ -25,10 +26,6 @@ from support.workspace import Workspace
 @pytest.fixture
 def job(workspace: Workspace, start: Start) -> Job:
     return Job(start, waiter(workspace))
-
-
-def events_of(text: str) -> list[Any]:
-    return [json.loads(line) for line in text.splitlines()]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +66,7 @@ def test_load_keep_and_detach(workspace: Workspace, cli: Cli, job: Job) -> None:
     assert [each.read_line() for each in job.ranks] == ["loaded 7"] * 3
     cli.ok("heap", "--job", job.id, "--rank", "0-1", "--keep")
     kept = cli.ok("attach", *job.pids[:2], "-t", "events", "--keep", "-d", "10ms", "--json")
-    assert pids_of(select(events_of(kept), "replay_end")).count(job.pids[1]) >= 1
+    assert pids_of(select(json_lines(kept), "replay_end")).count(job.pids[1]) >= 1
     reply, messages = partly(cli, "detach", "--job", job.id)
     assert [each["result"]["detached"] for each in reply["targets"]] == [2, 2]
     assert f"process {job.pids[2]} (rank 2): " in messages
@@ -204,7 +201,7 @@ def test_an_id_that_has_gone_to_another(
         kill $!; wait; sleep 0.02; echo $(($! - 1)) >/proc/sys/kernel/ns_last_pid
         {program} 60 & echo $!; read line; grep -c marker /proc/$!/maps
     """
-    shell = start("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script)
+    shell = start(*OWN_PIDS, "sh", "-c", script)
     pid = shell.read_line()
     inside = Cli(workspace.lateattach, "nsenter", "-t", first_child(shell.pid), "-p", "-m")
     question = Question(start, inside.command("load", "--name", name, marker(workspace), "--json"))

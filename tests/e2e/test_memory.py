@@ -9,10 +9,12 @@ from typing import Any
 
 import pytest
 
+from support.cgroups import VERSION_2, mount_point
 from support.cli import Cli
+from support.footprint import untouched
 from support.glibc import Glibc
-from support.loading import ready, untouched, waiter
-from support.process import Process, Start, as_user
+from support.loading import waiter
+from support.process import Process, Start, as_user, ready
 from support.workspace import Workspace
 
 MIB = 1 << 20
@@ -127,9 +129,6 @@ def test_cgroup_version_2(
     expected: object,
 ) -> None:
     """On mock files, since a machine's memory is counted by one version only."""
-    mounted = re.search(r"^\S+ (\S+) cgroup2 ", Path("/proc/mounts").read_text(), re.M)
-    if not mounted:
-        pytest.skip("cgroups of version 2 are not mounted here")
     target, mock = ready(start(waiter(workspace))), workspace.scratch()
     (mock / "a/b").mkdir(parents=True)
     (mock / "member").write_text(f"0::{member}\n")
@@ -137,6 +136,7 @@ def test_cgroup_version_2(
         (mock / name / "memory.max").write_text(f"{limit}\n")
         (mock / name / "memory.current").write_text(f"{len(name)}\n")
     membership = f"/proc/{target.pid}/task/{target.pid}/cgroup"
-    script = f"mount -B {mock} {shlex.quote(mounted[1])} && mount -B {mock}/member {membership}"
+    top = shlex.quote(mount_point(VERSION_2))
+    script = f"mount -B {mock} {top} && mount -B {mock}/member {membership}"
     mocked = cli.within("unshare", "-m", "sh", "-c", f'{script} && exec "$@"', "sh")
     assert memory_of(mocked, target.pid)["cgroup"] == expected

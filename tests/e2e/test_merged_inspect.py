@@ -9,8 +9,7 @@ import pytest
 
 from support.cli import Cli
 from support.merged import as_rank, worker
-from support.process import Start
-from support.stacks import at_rest
+from support.process import Start, at_rest
 from support.workspace import Workspace
 
 TWINS = {"OpenMP": ("libgomp.so.1", "libomp.so.5"), "MPI": ("libmpi.so.40", "libmpich.so.12")}

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,8 @@ from support.merged import (
     ring_line,
     worker,
 )
-from support.process import Argument, Process, Start
-from support.stacks import at_rest, await_rest
+from support.needs import require
+from support.process import Argument, Process, Start, at_rest, await_rest
 from support.workspace import Workspace
 
 
@@ -57,8 +56,7 @@ def paths(group: Any, key: str = "ranks") -> dict[tuple[Any, ...], set[int]]:
 def test_the_odd_rank_of_a_real_job_is_first_with_its_line(
     cli: Cli, workspace: Workspace, namespaces: None, mpi: str, manner: str
 ) -> None:
-    if not shutil.which(f"mpicc.{mpi}"):
-        pytest.skip(f"needs {mpi}")
+    require(f"mpicc.{mpi}")
     with hung_ring(workspace, mpi, 6, 3, *["spin"][: manner == "spins"]) as pids:
         reply = once_hung(cli, pids)
         text = cli.ok("stacks", *pids, "--timeout=30")

@@ -1,7 +1,6 @@
 """Ranks of real mpiruns: who they are, and their calls beside a PMPI tool."""
 
 import os
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach, living, select
+from support.needs import require
 from support.process import Argument, Process, Start
 from support.workspace import TARGETS, Workspace
 
@@ -27,9 +27,8 @@ OPTIONS = {
 
 
 def command_of(workspace: Workspace, mpi: str, tool: str) -> list[Argument]:
-    cc = f"mpicc.{mpi}"
-    if not shutil.which(cc) or not shutil.which(f"mpirun.{mpi}"):
-        pytest.skip(f"needs {cc} and mpirun.{mpi}")
+    require(f"mpirun.{mpi}")
+    cc = require(f"mpicc.{mpi}")
     if tool == "linked":
         return [workspace.program("runtimes/ranks", str(TARGETS / "runtimes/pmpi_tool.c"), cc=cc)]
     library = workspace.library("runtimes/pmpi_tool", cc=cc)

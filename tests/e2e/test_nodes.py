@@ -12,12 +12,14 @@ from typing import Any
 import pytest
 
 from support.cli import TIMEOUT_S
-from support.cluster import Cluster, Host, places, require, task
+from support.cluster import Cluster, Host, places, task
 from support.events import select
-from support.process import Argument, Process, Start, first_child, wait_until
+from support.needs import require
+from support.process import Argument, Process, Start, wait_until
+from support.procfs import first_child
 from support.profiles import totals
 from support.traces import read_back
-from support.workspace import TARGETS, Workspace
+from support.workspace import Workspace, line_of
 
 EVERYWHERE = [("n1", 0), ("n1", 1), ("n2", 2), ("n2", 3)]
 MPI_SETTINGS = "OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader,tcp"
@@ -64,9 +66,8 @@ def steps_launched(node: Host, cluster: Cluster) -> int:
 def test_stacks_points_at_the_odd_rank_of_a_hung_job(
     cluster: Cluster, workspace: Workspace, starter: str
 ) -> None:
-    require("mpicc.openmpi", "mpirun.openmpi")
-    source = (TARGETS / "cluster/hung.c").read_text().splitlines()
-    line = next(number for number, text in enumerate(source, 1) if "The odd line" in text)
+    require("mpirun.openmpi")
+    line = line_of("cluster/hung.c", "The odd line")
     program = workspace.program("cluster/hung", cc="mpicc.openmpi")
     if starter == "srun":
         job = cluster.job(16, "--mpi=pmix", "env", *MPI_SETTINGS, program, 11)
@@ -241,7 +242,7 @@ def test_doctor_checks_each_node(
 
     version = cluster.cli.ok("--version").split()[1]
     other = "9" + version[1:]
-    library = next(workspace.prefix.rglob("liblateattach.so.0")).resolve()
+    library = workspace.installed("liblateattach.so.0").resolve()
     copy = tmp_path / library.name
     copy.write_bytes(library.read_bytes().replace(f"{version}\0".encode(), f"{other}\0".encode()))
     cluster.nodes[1].run("mount", "--bind", copy, library)

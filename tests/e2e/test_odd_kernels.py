@@ -9,8 +9,8 @@ import pytest
 from support.cli import Cli
 from support.container import Container
 from support.glibc import Glibc
-from support.loading import chain, expect_sound, marker, ready, waiter
-from support.process import Start
+from support.loading import chain, expect_sound, marker, waiter
+from support.process import Start, ready
 from support.workspace import Workspace
 
 

@@ -5,9 +5,8 @@ import subprocess
 import pytest
 
 from support.cli import TIMEOUT_S, Cli
-from support.loading import ready
 from support.openmp import QUIET, ompt_tool, regions
-from support.process import Argument, Start
+from support.process import Argument, Start, ready
 from support.workspace import TARGETS, Workspace
 
 INPUT = "run\ntasks\nrun\n"

@@ -7,9 +7,8 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach, Event, kinds, living, select
-from support.loading import ready
 from support.openmp import BUILDS, QUIET, regions
-from support.process import Process, Start
+from support.process import Process, Start, ready
 from support.workspace import Workspace
 
 TOOL = "events:only=namespace+library+thread+runtime+openmp"

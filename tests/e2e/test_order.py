@@ -10,7 +10,8 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach, Event, select
-from support.puppet import Footprint, Puppet, running_tools, tool
+from support.footprint import Footprint
+from support.puppet import Puppet, running_tools, tool
 from support.workspace import Workspace
 
 

@@ -2,8 +2,8 @@
 
 from support.cli import Cli
 from support.daemon import Daemon
-from support.loading import ready, waiter
-from support.process import NOBODY, Start
+from support.loading import waiter
+from support.process import NOBODY, Start, ready
 from support.workspace import Workspace
 
 

@@ -1,6 +1,5 @@
 """Timers and counters of the real PerfStubs, from the attach on."""
 
-import json
 import os
 import subprocess
 from collections import Counter
@@ -9,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Event, select
-from support.loading import ready
-from support.process import Start
+from support.events import Attach, Event, read_events, select
+from support.process import Start, ready
 from support.workspace import ROOT, Workspace
 
 LIBRARIES = Path(os.environ.get("LATEATTACH_PERFSTUBS", ROOT / "build" / "perfstubs")) / "lib"
@@ -77,7 +75,6 @@ def test_trace_files_keep_timers_and_values(
     rows = cli.json("report", trace)["times"]["perfstubs_timer"]
     assert {row["name"]: row["count"] for row in rows} == dict.fromkeys(NAMES, 4)
     cli.ok("report", trace, "-o", text)
-    events = [json.loads(line) for line in text.read_text().splitlines()]
-    assert samples([event for event in events if "event" in event]) == [None, 1, 1 / 2, 1 / 3]
+    assert samples(read_events(text)) == [None, 1, 1 / 2, 1 / 3]
     if suffix == "ctf":
         assert "value = 0.5 }" in subprocess.check_output(["babeltrace2", trace], text=True)

@@ -6,8 +6,8 @@ from support.cli import Cli
 from support.events import Attach, select
 from support.glibc import Glibc
 from support.launching import announcing_program, breeder
-from support.loading import ready
-from support.process import Start, first_child
+from support.process import OWN_PIDS, Start, ready
+from support.procfs import first_child
 
 
 def test_each_phase_comes_in_its_place(cli: Cli, glibc: Glibc) -> None:
@@ -73,8 +73,7 @@ def test_main_has_no_frame_of_ours_below_it(cli: Cli, start: Start, host: Glibc)
 def test_child_in_a_container_has_our_number(
     namespaces: None, start: Start, attach: Attach, host: Glibc
 ) -> None:
-    launcher = "unshare", "--pid", "--fork", "--kill-child", "--mount-proc"
-    outer = ready(start(*launcher, breeder(host)))
+    outer = ready(start(*OWN_PIDS, breeder(host)))
     pid = first_child(outer.pid)
     client = attach(pid, "events:only=process", options=["--follow"])
     inner = int(outer.ask("spawn").split()[0])

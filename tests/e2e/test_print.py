@@ -1,19 +1,17 @@
 """`print`: values, beside gdb's and beside what the target's source says."""
 
-import subprocess
 from collections.abc import Sequence
-from pathlib import Path
 
 import pytest
 
 from support.cli import Cli
 from support.gdb_values import ask_gdb
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Start
-from support.real_programs import require
-from support.variables import SOURCE, Variables, print_each, wait_for_rest
-from support.workspace import TARGETS, Workspace
+from support.needs import require
+from support.process import Start, await_rest, ready
+from support.procfs import turns
+from support.variables import SOURCE, Variables, print_each
+from support.workspace import Workspace
 
 IN_C = """
     counter; lowest; highest; tiny; letter; ready; tenth; endless; precise; colour; odd_colour;
@@ -64,7 +62,7 @@ def target(workspace: Workspace, start: Start) -> Variables:
 def test_c_agrees_with_gdb(
     workspace: Workspace, start: Start, cli: Cli, cc: str, flags: str
 ) -> None:
-    target = Variables(start(workspace.program(*SOURCE, *flags.split(), cc=require(cc))))
+    target = Variables(start(workspace.program(*SOURCE, *flags.split(), cc=cc)))
     agree_with_gdb(cli, target.pid, "c", split(IN_C))
     # gdb 13 cannot read a bit field that touches nine bytes.
     tight = cli.json("print", target.pid, "tight")["value"]
@@ -76,18 +74,12 @@ def test_libc_in_python_agrees_with_gdb(workspace: Workspace, start: Start, cli:
     python = ready(start(workspace.program("traceable"), *command))
     if not cli.json("print", python.pid, "libc.so.6::_IO_2_1_stdout_")["type"]:
         pytest.skip("libc's debug file is not installed")
-    agree_with_gdb(cli, wait_for_rest(python).pid, "c", split(IN_LIBC))
-
-
-def build(workspace: Workspace, compiler: str, source: str, *flags: str) -> Path:
-    program = workspace.scratch() / Path(source).stem
-    command = [require(compiler), "-g", *flags, "-o", str(program), f"{TARGETS}/print/{source}"]
-    subprocess.run(command, check=True)
-    return program
+    await_rest(python.pid)
+    agree_with_gdb(cli, python.pid, "c", split(IN_LIBC))
 
 
 def test_cxx(workspace: Workspace, start: Start, cli: Cli) -> None:
-    pid = ready(start(build(workspace, "c++", "classes.cc", f"-I{TARGETS}"))).pid
+    pid = ready(start(workspace.program("print/classes.cc", "-O0"))).pid
     agree_with_gdb(cli, pid, "c++", split(IN_CXX))
     cart, hidden, calls, mangled, pointer, unnamed = print_each(
         cli,
@@ -106,7 +98,7 @@ def test_cxx(workspace: Workspace, start: Start, cli: Cli) -> None:
 
 @pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]], ids=["legacy", "v0"])
 def test_rust(workspace: Workspace, start: Start, cli: Cli, flags: list[str]) -> None:
-    pid = ready(start(build(workspace, "rustc", "statics.rs", *flags))).pid
+    pid = ready(start(workspace.program("print/statics.rs", *flags))).pid
     first, count, pointer = print_each(
         cli, pid, ["statics::shop::FIRST", "statics::COUNT.v.value", "&statics::COUNT"]
     )
@@ -200,14 +192,10 @@ def test_text(cli: Cli, target: Variables) -> None:
 
 
 def test_nothing_is_stopped(cli: Cli, target: Variables) -> None:
-    def switches() -> list[str]:
-        texts = (Path(f"/proc/{tid}/status").read_text() for tid in target.tids)
-        return [text[text.index("voluntary_ctxt_switches"):].split("\n")[0] for text in texts]
-
-    before = switches()
+    before = turns(target.pid)
     cli.ok("print", target.pid, "mine")
     cli.ok("print", target.pid, target.on_stack[1], "--where")
-    assert switches() == before
+    assert turns(target.pid) == before
     assert target.process.ask("") == "43"
-    wait_for_rest(target.process)
+    await_rest(target.pid)
     assert cli.json("print", target.pid, "counter")["value"] == 43

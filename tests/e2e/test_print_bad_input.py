@@ -1,6 +1,5 @@
 """`print` given wrong expressions, and damaged DWARF."""
 
-import json
 import random
 import re
 import shutil
@@ -11,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.events import json_lines
+from support.modes import SOAK
 from support.process import NO_SUCH_PID, Process, Start
-from support.puppet import SOAK
 from support.variables import SOURCE, Variables, print_each, run_script
 from support.workspace import Workspace
 
@@ -131,7 +131,7 @@ def test_scratched_dwarf(workspace: Workspace, cli: Cli) -> None:
         section = ".debug_abbrev" if seed % 4 == 0 else ".debug_info"
         with Process([damaged_copy(workspace, section, scratch)]) as process:
             result = run_script(cli, Variables(process).pid, [*lines, "p 7"], "--json")
-        replies = [json.loads(line) for line in result.stdout.splitlines()]
+        replies = json_lines(result.stdout)
         errors = re.findall(r"^lateattach: line \d: (?!the daemon).*\n", result.stderr, re.M)
         assert "".join(errors) == result.stderr, seed
         assert len(replies) + len(errors) == len(lines) + 1 and replies[-1]["value"] == 7, seed

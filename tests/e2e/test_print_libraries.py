@@ -9,10 +9,8 @@ import pytest
 
 from support.cli import Cli
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Start, as_user
-from support.real_programs import require
-from support.variables import print_each, wait_for_rest
+from support.process import Start, as_user, at_rest, ready
+from support.variables import print_each
 from support.workspace import Workspace
 
 LOADER = ("print/loads_copies", "-ldl")
@@ -20,7 +18,7 @@ LOADER = ("print/loads_copies", "-ldl")
 
 def test_three_copies_in_a_process_with_no_thread(glibc: Glibc, start: Start, cli: Cli) -> None:
     plugin = glibc.library("print/plugin")
-    pid = wait_for_rest(ready(start(glibc.program(*LOADER), plugin, plugin, plugin))).pid
+    pid = at_rest(start(glibc.program(*LOADER), plugin, plugin, plugin)).pid
     choices = cli.refusal("print", pid, "plugged").split("say which: ")[1].strip().split(", ")
     assert choices == [f"[[{namespace}]]::plugged" for namespace in range(3)]
     names = ["plugged", "plugin.so::private_to_it", "'plugin'::plugged_here"]
@@ -52,7 +50,7 @@ def test_thread_that_has_no_block(host: Glibc, start: Start, cli: Cli) -> None:
 @pytest.mark.parametrize("cc", ["musl-gcc", "cc -static"])
 def test_without_libthread_db(workspace: Workspace, start: Start, cli: Cli, cc: str) -> None:
     compiler, *flags = cc.split()
-    pid = ready(start(workspace.program(*LOADER, *flags, "-DNO_LOADING", cc=require(compiler)))).pid
+    pid = ready(start(workspace.program(*LOADER, *flags, "-DNO_LOADING", cc=compiler))).pid
     assert "is unavailable; " in cli.refusal("print", pid, "own_here")
     assert "is unavailable; " in cli.refusal("print", pid, "errno")
     assert cli.json("print", pid, "own")["value"] == 3

@@ -9,17 +9,18 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.debugger import gdb_command
 from support.events import Attach, Event, logs, select
+from support.footprint import Footprint
 from support.glibc import HOST_LOADER, Glibc
-from support.loading import ready
+from support.modes import SOAK
 from support.probes import runner
-from support.process import Start
-from support.puppet import SOAK, Footprint
+from support.process import Start, ready
 from support.snapshots import libraries
-from support.workspace import ROOT, Workspace
+from support.workspace import ROOT, TARGETS, Workspace
 
 HEADERS = "-idirafter", "/usr/include/x86_64-linux-gnu"  # Other glibcs have no <sys/sdt.h>.
-POINTS = str(ROOT / "tests/targets/probes/points.c"), "-DPROVIDER=own", *HEADERS
+POINTS = str(TARGETS / "probes/points.c"), "-DPROVIDER=own", *HEADERS
 FORMS = "forms -128 128 254 -384 -5 -20 30 -9 2 ? ? ?"
 
 
@@ -159,10 +160,7 @@ def test_exceptions_of_libstdcxx(
     workspace: Workspace, start: Start, host: Glibc, attach: Attach
 ) -> None:
     process = runner(start, host)
-    throws = workspace.scratch() / "throws.so"
-    source = ROOT / "tests/targets/probes/throws.cc"
-    subprocess.run(["c++", "-shared", "-fPIC", "-o", throws, source], check=True)
-    process.ask(f"open {throws}")
+    process.ask(f"open {workspace.library('probes/throws.cc', '-O0')}")
     example = workspace.library(str(ROOT / "examples/tools/throws"))
     client = attach(process.pid, listens(host, "probes=libstdcxx:*,log"), example)
     assert process.ask("call juggle") == "1"
@@ -200,8 +198,8 @@ def test_breakpoints_at_a_hooked_probe_or_behind_it(
     client = attach(process.pid, listens(host, "probes=own:crowded"))
     breaks = [f"break *{address + offset}" for offset in offsets]
     steps = *breaks, "echo armed\\n", "continue", "detach"
-    options = "-batch", "-nx", "--readnever", "-p", process.pid
-    gdb = start("gdb", *options, *(f"-ex={step}" for step in steps))
+    options = "-batch", "-readnever", "-p", process.pid
+    gdb = start(*gdb_command(*options, *(f"-ex={step}" for step in steps)))
     while gdb.read_line() != "armed":
         continue
     assert process.ask("call crowded") == "0"

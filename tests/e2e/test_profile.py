@@ -12,8 +12,8 @@ import pytest
 
 from support.cli import Cli
 from support.daemon import engine_stopped
-from support.loading import ready, thread_status
-from support.process import Process, Start, after_mount, as_user, first_child, wait_until
+from support.process import Process, Start, after_mount, as_user, ready, wait_until
+from support.procfs import first_child, thread_status
 from support.profiles import Recording, chores, folded, totals
 from support.workspace import Workspace
 

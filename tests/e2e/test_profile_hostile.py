@@ -9,8 +9,8 @@ import pytest
 
 from soak.target import KINDS, Harm, Kind, Target
 from support.cli import Cli
+from support.modes import SOAK
 from support.process import DEADLINE_S, wait_until
-from support.puppet import SOAK
 from support.workspace import Workspace
 
 MEGABYTES = 2048 if SOAK else 64

@@ -14,7 +14,6 @@ from releases.facts import RELEASES, Facts, broken, read
 from support.cli import Cli
 from support.daemon import Daemon, NewDaemon
 from support.events import Client, logs, select
-from support.loading import is_sanitized
 from support.process import Start, wait_until
 from support.rules import write_file
 from support.workspace import ROOT, Workspace
@@ -25,11 +24,6 @@ LATEST = RELEASES[-1]
 @pytest.fixture(params=RELEASES, ids=[path.name for path in RELEASES])
 def release(request: pytest.FixtureRequest) -> Path:
     return Path(request.param)
-
-
-@pytest.fixture
-def local(workspace: Workspace) -> Cli:
-    return Cli(workspace.lateattach)
 
 
 @pytest.fixture(scope="module")
@@ -85,10 +79,7 @@ def build(workspace: Workspace, release: Path, name: str, *flags: str) -> Path:
 def test_programs_built_for_it(
     workspace: Workspace, release: Path, local: Cli, start: Start
 ) -> None:
-    [library] = workspace.prefix.rglob("liblateattach.so")
-    linking = [str(library), f"-Wl,-rpath,{library.parent}"]
-    linking += ["-fsanitize=address,undefined"] * is_sanitized()
-    client = Cli(build(workspace, release, "client", *linking))
+    client = Cli(build(workspace, release, "client", *workspace.linking()))
     tool = build(workspace, release, "tool", "-shared", "-fPIC")
     pool = start(workspace.program("traceable"), build(workspace, release, "pool"))
     pool.ask("early")

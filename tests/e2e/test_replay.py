@@ -10,10 +10,11 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach, assert_same_as_inspect, kinds, living, select
+from support.footprint import Footprint
 from support.glibc import HOST, Glibc
-from support.loading import ready
-from support.process import Start, as_user
-from support.puppet import EXERCISE, Footprint, Puppet, mappings, tool
+from support.process import Start, as_user, ready
+from support.procfs import mappings
+from support.puppet import EXERCISE, Puppet, tool
 from support.real_programs import REAL_PROGRAMS, start_real_program
 from support.workspace import Workspace
 

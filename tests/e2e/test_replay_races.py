@@ -12,9 +12,10 @@ import pytest
 from support.cli import Cli
 from support.events import BIRTH_OF, Attach, Client, Event, assert_same_as_inspect, living, select
 from support.glibc import Glibc
-from support.loading import descriptors, ready
-from support.process import Process, Start, wait_until
-from support.puppet import SOAK, plugin, tool
+from support.modes import SOAK
+from support.process import Process, Start, ready, wait_until
+from support.procfs import descriptors
+from support.puppet import plugin, tool
 from support.snapshots import libraries
 from support.workspace import Workspace
 

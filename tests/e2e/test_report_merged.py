@@ -9,8 +9,7 @@ import pytest
 
 from support.cli import Cli
 from support.merged import as_rank, worker
-from support.process import Process, Start
-from support.stacks import at_rest, await_rest
+from support.process import Process, Start, at_rest, await_rest
 from support.workspace import ROOT, Workspace
 
 SAMPLES = ROOT / "tests/fuzz/seeds/merged"

@@ -11,15 +11,11 @@ import pytest
 
 from support.cli import Cli
 from support.daemon import Daemon
+from support.needs import require
 from support.profiles import HOSTILE_NAMES, NEW, OLD, chores, folded, totals
 from support.workspace import Workspace
 
 Write = Callable[[str, str | bytes], Path]
-
-
-@pytest.fixture
-def local(workspace: Workspace) -> Cli:
-    return Cli(workspace.lateattach)
 
 
 @pytest.fixture
@@ -32,7 +28,7 @@ def write(tmp_path: Path) -> Write:
 
 
 def go_pprof(*arguments: str | Path) -> str:
-    return subprocess.check_output(["go", "tool", "pprof", *arguments], text=True)
+    return subprocess.check_output([require("go"), "tool", "pprof", *arguments], text=True)
 
 
 def go_totals(file: Path, *options: str) -> dict[str, tuple[int, int]]:

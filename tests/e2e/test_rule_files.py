@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from support.process import NOBODY, Argument, as_user
+from support.process import NOBODY, UNPRIVILEGED, Argument, as_user
 from support.rules import rule_text, write_file
-from support.workspace import Workspace
+from support.workspace import ROOT, Workspace
 
 GOOD = rule_text("Executable=/nowhere/shop")
 GOOD_AS_READ = "shop: Executable=/nowhere/shop Tool=events\n"
@@ -60,7 +60,7 @@ def check(workspace: Workspace, shared_tmp: Path) -> Checker:
 
 
 def test_the_manual_s_example_is_good(check: Checker) -> None:
-    manual = (Path(__file__).parents[2] / "docs" / "rules.md").read_text()
+    manual = (ROOT / "docs" / "rules.md").read_text()
     write_file(check.file, manual.split("```ini\n")[1].split("```")[0])
     assert check.good() in manual
 
@@ -119,7 +119,7 @@ def test_a_directory_that_is_named_must_exist(check: Checker) -> None:
 
 def test_the_default_directory(check: Checker) -> None:
     write_file(check.file, GOOD)
-    user = NOBODY if os.geteuid() == 0 else None
+    user = UNPRIVILEGED
     assert check.run(user=user)[:2] == (0, f"{GOOD_AS_READ}{check.rules}: 1 rule, no faults\n")
     assert check.run("--socket", check.top / "socket", user=user)[0] == 2
 

@@ -4,23 +4,34 @@ import os
 import shutil
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
+from support.cgroups import new_cgroup
 from support.cli import Cli
-from support.daemon import NewDaemon, kill_and_wait
+from support.daemon import NewDaemon
 from support.events import living
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import ready, waiter
-from support.process import NOBODY, Argument, Start, as_user, wait_until
-from support.puppet import Footprint, running_tools, tool
+from support.loading import waiter
+from support.process import (
+    NOBODY,
+    UNPRIVILEGED,
+    Argument,
+    Start,
+    as_user,
+    kill_and_wait,
+    ready,
+    wait_until,
+)
+from support.puppet import running_tools, tool
 from support.rules import Ruled, write_file
+from support.seccomp import add_filter
 from support.workspace import Workspace
 
 DEAF = "the kernel does not tell us of new processes"
-KILL_ON_REBOOT = f"filter 169 0 {0x80000000}"
 FIRST_NAMESPACES = (("pid", 0xEFFFFFFC), ("user", 0xEFFFFFFD))
 NewRuled = Callable[..., Ruled]
 
@@ -110,14 +121,8 @@ def test_a_process_whose_main_thread_has_left(ruled: Ruled) -> None:
 @pytest.fixture
 def unit() -> Iterator[Path]:
     """A cgroup that is named as systemd would name a service's."""
-    name = f"lateattach-test-{os.getpid()}.service"
-    for hierarchy in (Path("/sys/fs/cgroup/unified"), Path("/sys/fs/cgroup")):
-        if (hierarchy / "cgroup.controllers").exists() and os.access(hierarchy, os.W_OK):
-            (hierarchy / name).mkdir()
-            yield hierarchy / name
-            (hierarchy / name).rmdir()
-            return
-    pytest.skip("needs the right to make a cgroup")
+    with ExitStack() as stack:
+        yield new_cgroup(stack, suffix=".service")
 
 
 @pytest.mark.parametrize("key", ["Unit=", "Cgroup=/"])
@@ -192,8 +197,8 @@ def test_a_user_s_own_daemon(root: None, new_ruled: NewRuled) -> None:
 
 def test_all_rules_must_agree_to_assume_seccomp_ok(ruled: Ruled, workspace: Workspace) -> None:
     program = shutil.copy(waiter(workspace), ruled.programs)
-    process = ready(ruled.start(*as_user(NOBODY if os.geteuid() == 0 else None), program))
-    assert process.ask(KILL_ON_REBOOT) == "ok"
+    process = ready(ruled.start(*as_user(UNPRIVILEGED), program))
+    add_filter(process, "reboot")
     bold, careful = ruled.write("bold"), ruled.write("careful")
     write_file(bold, bold.read_text() + "AssumeSeccompOK=yes\nExact=yes\n")
     ruled.daemon.start()

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Event, living, select
+from support.events import Attach, Event, living, read_events, select
 from support.glibc import Glibc
-from support.launching import announcer, announcing_program, read_events
-from support.loading import ready
-from support.process import NOBODY, Argument, Start, first_child, wait_until
+from support.launching import announcer, announcing_program
+from support.needs import require
+from support.process import NOBODY, Argument, Start, ready, wait_until
+from support.procfs import first_child
 from support.puppet import Puppet, plugin
-from support.real_programs import require
 from support.workspace import Workspace
 
 QUIET = "run", "--tool=events", "-o", "/dev/null", "--"
@@ -184,7 +184,7 @@ def test_command_that_cannot_run(cli: Cli, host: Glibc, tmp_path: Path) -> None:
 def test_other_libc_is_refused_unrun(
     cli: Cli, workspace: Workspace, cc: str, flags: list[str], says: str
 ) -> None:
-    program = workspace.program("launch/announces", "-DMAIN", *flags, cc=require(cc))
+    program = workspace.program("launch/announces", "-DMAIN", *flags, cc=cc)
     assert says in cli.refusal(*QUIET, program)
 
 
@@ -213,10 +213,7 @@ def test_command_does_not_run_without_all_its_tools(cli: Cli, host: Glibc) -> No
 
 @pytest.fixture
 def holder(workspace: Workspace) -> list[Argument]:
-    lib = next(workspace.prefix.rglob("liblateattach.so")).parent
-    sanitized = b"libasan" in (lib / "liblateattach.so").read_bytes()
-    flags = f"-L{lib}", f"-Wl,-rpath,{lib}", "-llateattach", *["-fsanitize=address"] * sanitized
-    return [workspace.program("launch/holds", *flags), "echo", "ran"]
+    return [workspace.program("launch/holds", *workspace.linking()), "echo", "ran"]
 
 
 def test_held_process_can_be_read(cli: Cli, start: Start, holder: list[Argument]) -> None:

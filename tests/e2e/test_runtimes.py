@@ -11,10 +11,9 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach, Event, kinds, living, logs, select
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import OFFLINE, Process, Start
-from support.puppet import Footprint
+from support.process import OFFLINE, Process, Start, ready
 from support.workspace import ROOT, Workspace
 
 ABSENT, UNKNOWN, FINALISED, LOADED, INITIALISED = range(5)

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import socket
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -12,11 +11,14 @@ from pathlib import Path
 
 import pytest
 
+from support.cgroups import SYSTEMD, VERSION_2, new_cgroup
 from support.cli import Cli
 from support.daemon import Daemon
-from support.loading import marker, ready, untouched, waiter
-from support.process import NO_SUCH_PID, NOBODY, Process, Start, first_child, wait_until
-from support.real_programs import require
+from support.footprint import untouched
+from support.loading import marker, waiter
+from support.needs import require
+from support.process import NO_SUCH_PID, NOBODY, OWN_PIDS, Process, Start, ready, wait_until
+from support.procfs import first_child
 from support.selections import Job, as_rank, chosen, partly, pids_of, unique, with_variables
 from support.workspace import Workspace
 
@@ -42,7 +44,7 @@ def test_ps(workspace: Workspace, cli: Cli, start: Start) -> None:
 def test_ps_lists_what_is_in_reach(
     namespaces: None, workspace: Workspace, start: Start, tmp_path: Path
 ) -> None:
-    inside = "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c"
+    inside = *OWN_PIDS, "sh", "-c"
     program = shutil.copy(require("sleep"), tmp_path / "\x1b[2Jnap")
     script = '"$0" 60 & until grep -q nap /proc/$!/comm; do :; done; exec "$@"'
     cli = Cli(workspace.lateattach, *inside, script, program)
@@ -137,17 +139,13 @@ def test_never_lateattach(workspace: Workspace, cli: Cli, start: Start, daemon: 
     assert not [each for each in ours if "lateattach" in each["result"]["name"]]
 
 
-@pytest.fixture(params=[r"cgroup2 ", r"cgroup \S*name=systemd"], ids=["v2", "v1"])
+@pytest.fixture(params=[VERSION_2, SYSTEMD], ids=["v2", "v1"])
 def confine(
     request: pytest.FixtureRequest, workspace: Workspace, start: Start
 ) -> Iterator[tuple[Path, Confine]]:
     """A new cgroup, and a way to start a process at a path below it."""
-    mounted = re.search(rf"^\S+ (\S+) {request.param}", Path("/proc/mounts").read_text(), re.M)
-    if not mounted or not os.access(mounted[1], os.W_OK):
-        pytest.skip("cannot make such a cgroup here")
     with ExitStack() as cleanup:
-        top = Path(tempfile.mkdtemp(prefix="lateattach-test-", dir=mounted[1]))
-        cleanup.callback(top.rmdir)
+        top = new_cgroup(cleanup, request.param)
 
         def start_in(path: str) -> Process:
             group = top

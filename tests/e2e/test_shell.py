@@ -13,8 +13,8 @@ import pytest
 
 from support.cli import Cli
 from support.glibc import Glibc
-from support.process import DEADLINE_S, NOBODY, Process, Start
-from support.variables import SOURCE, Variables, run_script, wait_for_rest
+from support.process import DEADLINE_S, NOBODY, Process, Start, await_rest
+from support.variables import SOURCE, Variables, run_script
 from support.workspace import Workspace
 
 PROMPT = "(lateattach) "
@@ -120,7 +120,7 @@ def test_nothing_is_held_between_commands(cli: Cli, start: Start, target: Variab
     for tid in target.tids:
         assert "TracerPid:\t0\n" in Path(f"/proc/{tid}/status").read_text()
     assert target.process.ask("") == "43"
-    wait_for_rest(target.process)
+    await_rest(target.pid)
     assert shell.ask("p counter") == "(int) 43"
     target.process.close()
     shell.send("p counter")

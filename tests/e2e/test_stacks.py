@@ -9,26 +9,23 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
+from support.footprint import expect_untraced
 from support.glibc import Glibc
-from support.loading import ready, state
-from support.process import Start, as_user, wait_until
-from support.puppet import SOAK
+from support.modes import SOAK
+from support.process import Start, as_user, at_rest, await_rest, ready, wait_until
+from support.procfs import state
 from support.stacks import (
     INLINED,
     MODES,
-    at_rest,
-    await_rest,
     by_name,
-    expect_untraced,
     frames_in,
     functions,
-    line_of,
     reason,
     shapes_program,
     start_shapes,
     without_perf,
 )
-from support.workspace import Workspace
+from support.workspace import Workspace, line_of
 
 SOUND = {
     "inlined": INLINED,

@@ -3,7 +3,6 @@
 import itertools
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,23 +10,23 @@ import pytest
 from soak.campaigns import LAST_WORDS, dying_after
 from soak.target import KINDS, Target
 from support.cli import Cli
+from support.footprint import expect_untraced
 from support.glibc import Glibc
-from support.loading import ready, thread_status
-from support.process import NO_SUCH_PID, NOBODY, Start, wait_until
-from support.puppet import SOAK
-from support.real_programs import require
+from support.modes import SOAK
+from support.needs import require
+from support.process import NO_SUCH_PID, NOBODY, UNPRIVILEGED, Start, ready, wait_until
+from support.procfs import thread_status
 from support.stacks import (
     INLINED,
     MODES,
     by_name,
-    expect_untraced,
     functions,
     reason,
     shapes_program,
     start_shapes,
     without_perf,
 )
-from support.workspace import TARGETS, Workspace
+from support.workspace import Workspace
 
 
 @pytest.mark.soak
@@ -70,7 +69,7 @@ def test_a_target_that_is_killed_at_any_step(host: Glibc, start: Start) -> None:
 
 
 def test_a_target_under_another_tracer(host: Glibc, start: Start) -> None:
-    user = NOBODY if os.geteuid() == 0 else None  # BPF might catch the thread off its CPU.
+    user = UNPRIVILEGED  # BPF might catch the thread off its CPU.
     cli = Cli(host.workspace.lateattach).as_user(user)
     target = start_shapes(start, shapes_program(host), "spin", "inlined", user=user)
     tracer = start(require("strace"), "-qfo/dev/null", "-p", target.pid)
@@ -86,20 +85,14 @@ def test_a_target_under_another_tracer(host: Glibc, start: Start) -> None:
 
 
 def test_a_musl_program(workspace: Workspace, cli: Cli, start: Start) -> None:
-    program = workspace.program("stacks/shapes", "-pthread", cc=require("musl-gcc"))
+    program = workspace.program("stacks/shapes", "-pthread", cc="musl-gcc")
     target = start_shapes(start, program, "spin", "inlined")
     thread = by_name(cli.json("stacks", target.pid))["inlined"]
     assert functions(thread, "shapes")[-5:] == INLINED
 
 
 def test_a_go_program(workspace: Workspace, cli: Cli, start: Start) -> None:
-    program = workspace.scratch() / "idles"
-    subprocess.run(
-        [require("go"), "build", "-o", program, "inspect/idles.go"],
-        env={**os.environ, "GOCACHE": str(workspace.programs / "go"), "CGO_ENABLED": "0"},
-        cwd=TARGETS,
-        check=True,
-    )
+    program = workspace.program("inspect/idles.go")
     target = ready(start(workspace.program("traceable"), program))
 
     def has_a_sleeper() -> bool:

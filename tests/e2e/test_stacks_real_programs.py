@@ -10,10 +10,11 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.process import Process, Start
-from support.real_programs import require, start_real_program
-from support.stacks import at_rest, await_rest
-from support.workspace import TARGETS, Workspace
+from support.debugger import gdb_command
+from support.needs import require
+from support.process import Process, Start, at_rest, await_rest
+from support.real_programs import start_real_program
+from support.workspace import Workspace
 
 # gdb also infers frames for tail calls, which are on no stack.
 GDB_SCRIPT = """python
@@ -30,7 +31,7 @@ def walk(thread):
 print(json.dumps({each.ptid[1]: list(walk(each)) for each in gdb.selected_inferior().threads()}))
 """
 EU_STACK_FRAME = re.compile(r"^#\d+ +(\w+) *(.*)", re.MULTILINE)
-COMPILERS = {"c++": ("orders.cc", "-O2", "-pthread"), "rustc": ("orders.rs", "-O")}
+OWN_PROGRAMS = {"c++": ("stacks/orders.cc", "-pthread"), "rustc": ("stacks/orders.rs", "-O")}
 # The beginning of a name that some frame must have.
 LANDMARKS = {
     "python3": "_PyEval_EvalFrameDefault",
@@ -41,11 +42,9 @@ LANDMARKS = {
 
 
 def start_program(name: str, workspace: Workspace, start: Start) -> Process:
-    if name not in COMPILERS:
+    if name not in OWN_PROGRAMS:
         return start_real_program(name, workspace, start, None)
-    program, (source, *flags) = workspace.scratch() / "orders", COMPILERS[name]
-    command = [require(name), "-g", *flags, "-o", str(program), str(TARGETS / "stacks" / source)]
-    subprocess.run(command, check=True)
+    program = workspace.program(*OWN_PROGRAMS[name])
     return at_rest(start(workspace.program("traceable"), program))
 
 
@@ -64,9 +63,9 @@ def ask_eu_stack(pid: int) -> dict[int, list[tuple[int, str]]]:
 def ask_gdb(pid: int, workspace: Workspace) -> Any:
     script = workspace.scratch() / "frames.gdb"
     script.write_text(GDB_SCRIPT + "end\n")
-    settings = "debuginfod enabled off", "auto-load off", "backtrace past-main"
+    settings = "auto-load off", "backtrace past-main"
     options = [word for setting in settings for word in ("-iex", f"set {setting}")]
-    said = output_of(require("gdb"), "-nx", "-batch", *options, "-p", str(pid), "-x", str(script))
+    said = output_of(*gdb_command("-batch", *options, "-p", pid, "-x", script))
     return json.loads(next(line for line in said.splitlines() if line.startswith("{")))
 
 

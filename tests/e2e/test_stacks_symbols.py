@@ -19,13 +19,12 @@ import pytest
 from support.cli import Cli
 from support.daemon import NewDaemon
 from support.glibc import Glibc
-
-from support.process import Argument, Start, after_mount, as_user
-from support.puppet import SOAK
-from support.real_programs import require
+from support.modes import SOAK
+from support.needs import require
+from support.process import Argument, Start, after_mount, as_user, at_rest
 from support.snapshots import build_id
-from support.stacks import at_rest, frames_in, line_of, objcopy, reason
-from support.workspace import Workspace
+from support.stacks import frames_in, objcopy, reason
+from support.workspace import Workspace, line_of
 
 FULL = [(name, line_of("stacks/hop.c", f"// In {name}.")) for name in ("leap", "hop")]
 NAMES_ONLY = [("leap", None), ("hop", None)]

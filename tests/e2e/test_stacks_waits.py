@@ -8,19 +8,16 @@ import pytest
 from support.cli import Cli
 from support.daemon import Daemon
 from support.glibc import STRIPPED, Glibc
-from support.loading import ready
-from support.process import NOBODY, Start, as_user, first_child
-from support.puppet import SOAK
+from support.modes import SOAK
+from support.process import NOBODY, OWN_PIDS, Start, as_user, at_rest, await_rest, ready
+from support.procfs import first_child, turns
 from support.stacks import (
     MODES,
-    at_rest,
-    await_rest,
     by_name,
     functions,
     reason,
     shapes_program,
     start_shapes,
-    turns,
     without_perf,
 )
 from support.watching import require_route
@@ -129,7 +126,7 @@ def test_owners_in_a_pid_namespace_have_our_ids(
     namespaces: None, host: Glibc, cli: Cli, start: Start
 ) -> None:
     program = host.program("stacks/deadlocks", "-pthread")
-    pid = first_child(ready(start("unshare", "--pid", "--kill-child", "--mount-proc", program)).pid)
+    pid = first_child(ready(start(*OWN_PIDS, program)).pid)
     await_rest(pid)
     assert cycles(cli.json("stacks", pid)) == CYCLES
 

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from support.events import Attach, select
-from support.loading import ready
-from support.process import Start
+from support.events import Attach, logs, select
+from support.needs import require
+from support.process import Start, ready
 from support.puppet import Puppet
-from support.real_programs import require
 from support.workspace import ROOT, Workspace
 
 NAMES = sorted(source.stem for source in (ROOT / "examples/tools").glob("*.c"))
@@ -17,7 +16,7 @@ SCRIPT = "import os, sys\nprint('ready')\nfor line in sys.stdin: print(eval(line
 
 
 def build(workspace: Workspace, name: str, directory: Path) -> Path:
-    [package] = workspace.prefix.glob("**/lateattach-tool.pc")
+    package = workspace.installed("lateattach-tool.pc")
     [source] = workspace.prefix.glob(f"share/doc/**/examples/tools/{name}.c")
     flags = subprocess.check_output(["pkg-config", "--cflags", package], text=True).split()
     library = directory / f"{name}.so"
@@ -58,5 +57,5 @@ def test_they_do_what_they_say(
     client = attach(python.pid, build(workspace, name, tmp_path))
     assert python.ask(expression) == value
     python.end_input()
-    messages = [event["message"] for event in select(client.rest(), "log")]
+    messages = logs(client.rest())
     assert any(message in each for each in messages) if message else not messages

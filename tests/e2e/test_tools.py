@@ -10,10 +10,10 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach, kinds, living, select
+from support.footprint import Footprint, untouched
 from support.glibc import Glibc
-from support.loading import untouched
 from support.process import Start
-from support.puppet import EXERCISE, Footprint, Puppet, running_tools, tool
+from support.puppet import EXERCISE, Puppet, running_tools, tool
 from support.workspace import TARGETS, Workspace
 
 WITNESSED = [kind for kind in EXERCISE if "_init_" not in kind and kind != "thread_create"]
@@ -22,7 +22,7 @@ WITNESSED = [kind for kind in EXERCISE if "_init_" not in kind and kind != "thre
 def test_ten_lines_built_as_the_manual_says(
     workspace: Workspace, cli: Cli, puppet: Puppet, tmp_path: Path
 ) -> None:
-    [package] = workspace.prefix.glob("**/lateattach-tool.pc")
+    package = workspace.installed("lateattach-tool.pc")
     flags = subprocess.check_output(["pkg-config", "--cflags", package], text=True).split()
     library = tmp_path / "mine.so"
     source = TARGETS / "tools" / "ten_lines.c"

@@ -4,8 +4,7 @@ import re
 import subprocess
 
 from support.cli import Cli
-from support.loading import ready
-from support.process import Start
+from support.process import Start, ready
 from support.workspace import Workspace
 
 

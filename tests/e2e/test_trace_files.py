@@ -7,13 +7,11 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.footprint import untouched
 from support.gpu import Rocm
-from support.loading import ready, untouched
-from support.process import NOBODY, Process, Start, after_mount, wait_until
-from support.real_programs import require
-from support.traces import (
-    EXTENSIONS, babeltrace, kinds, output_of, read_back, size_of, track_names,
-)
+from support.needs import require
+from support.process import NOBODY, Process, Start, after_mount, ready, wait_until
+from support.traces import EXTENSIONS, babeltrace, kinds, output_of, read_back, size_of, track_names
 from support.workspace import Workspace
 
 each_format = pytest.mark.parametrize("extension", EXTENSIONS)

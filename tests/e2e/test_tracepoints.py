@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,10 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.loading import ready, state, untouched
-from support.process import NOBODY, Process, Start, after_mount, wait_until
+from support.footprint import untouched
+from support.needs import require_success
+from support.process import NOBODY, Process, Start, after_mount, ready, wait_until
+from support.procfs import state
 from support.traces import kinds, read_back
 from support.workspace import Workspace
 
@@ -24,8 +25,7 @@ def tracer(root: None, namespaces: None, cli: Cli) -> Cli:
     """It has tracefs, in a mount namespace of its own, and so cannot use the tests' daemon."""
     prefix = after_mount("-t", "tracefs", "tracefs", "/sys/kernel/tracing")
     path = "/sys/kernel/tracing/events/" + KILL.replace(":", "/")
-    if subprocess.run([*prefix, "test", "-d", path], capture_output=True).returncode:
-        pytest.skip("needs a kernel with tracefs and the tracepoints of system calls")
+    require_success("tracefs, and the tracepoints of system calls", *prefix, "test", "-d", path)
     return Cli(cli.program, *prefix)
 
 

@@ -12,9 +12,10 @@ from soak.campaigns import LAST_WORDS, dying_after
 from soak.target import KINDS, Kind, Target
 from support.cli import Cli
 from support.glibc import Glibc
-from support.loading import fresh_marker, marker, ready, repeats, state
-from support.process import DEADLINE_S, Process, Start, wait_until
-from support.puppet import SOAK
+from support.loading import fresh_marker, marker
+from support.modes import SOAK, repeats
+from support.process import DEADLINE_S, Process, Start, ready, wait_until
+from support.procfs import state
 from support.workspace import Workspace
 
 

@@ -8,12 +8,14 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.debugger import gdb_command
 from support.events import Attach, Event, kinds, living, select
+from support.footprint import Footprint, untouched
 from support.glibc import Glibc
-from support.loading import marker, ready, untouched
-from support.process import NOBODY, Start, as_user
-from support.puppet import Footprint, Puppet, plugin
-from support.real_programs import require
+from support.loading import marker
+from support.needs import require
+from support.process import NOBODY, Start, as_user, ready
+from support.puppet import Puppet, plugin
 from support.watching import EXERCISE, Watcher, assert_true_of, best_route, paths, require_route
 from support.workspace import Workspace
 
@@ -139,7 +141,7 @@ def test_an_unknown_group_or_route(cli: Cli, puppet: Puppet, option: str, value:
 def test_musl_and_static_programs(
     workspace: Workspace, cli: Cli, start: Start, watch: Watcher, route: str
 ) -> None:
-    library = workspace.library("attach/plugin", cc=require("musl-gcc"))
+    library = workspace.library("attach/plugin", cc="musl-gcc")
     musl = ready(start(workspace.program("watch/opens", cc="musl-gcc")))
     client = watch(musl.pid, "--via", route)
     assert musl.ask(str(library)) == "ok"
@@ -215,7 +217,7 @@ def test_a_pending_breakpoint_in_gdb_still_fires(
     if first == "gdb":
         require_route(workspace, route := "breakpoint")
     client = watch(puppet.pid) if first == "watch" else None
-    gdb = start(require("gdb"), "-nx", "-q", "-iex", "set debuginfod enabled off")
+    gdb = start(*gdb_command())
 
     def tell_gdb(commands: str, awaited: str) -> None:
         gdb.send(commands)

@@ -8,8 +8,7 @@ import pytest
 from support.cli import Cli
 from support.events import Client, kinds, living, select
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Start
+from support.process import Start, ready
 from support.puppet import Puppet
 from support.watching import (
     EXERCISE,

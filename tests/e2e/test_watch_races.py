@@ -12,10 +12,10 @@ import pytest
 from support.cli import Cli
 from support.daemon import engine_stopped
 from support.events import Event, kinds, living, living_after_loss, select
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Process, Start, wait_until
-from support.puppet import Footprint, Puppet, plugin
+from support.process import Process, Start, ready, wait_until
+from support.puppet import Puppet, plugin
 from support.watching import Recording, Watcher, assert_true_of, best_route, programs_of
 from support.workspace import Workspace
 

@@ -7,10 +7,11 @@ import pytest
 
 from support.cli import Cli
 from support.events import Client, kinds, living, select
+from support.footprint import Footprint
 from support.glibc import HOST_LOADER, LOADER, Glibc
-from support.loading import ready, state
-from support.process import Start, after_mount, wait_until
-from support.puppet import Footprint, Puppet, plugin
+from support.process import OWN_PIDS, Start, after_mount, ready, wait_until
+from support.procfs import first_child, state
+from support.puppet import Puppet, plugin
 from support.watching import EXERCISE, Watcher, assert_true_of, best_route, paths, require_route
 from support.workspace import Workspace
 
@@ -48,9 +49,8 @@ def test_ids_are_as_the_caller_sees_them(
     cli: Cli, start: Start, host: Glibc, watch: Watcher, route: str, where: str
 ) -> None:
     """The process has the id 1 in its namespace, as does a neighbour in another."""
-    launcher = "unshare", "--pid", "--kill-child", "--mount-proc"
-    puppet, neighbour = Puppet(start, host, *launcher), Puppet(start, host, *launcher)
-    pid = int(Path(f"/proc/{puppet.pid}/task/{puppet.pid}/children").read_text())
+    puppet, neighbour = Puppet(start, host, *OWN_PIDS), Puppet(start, host, *OWN_PIDS)
+    pid = first_child(puppet.pid)
     if where == "inside":
         cli, pid = cli.under("nsenter", "--target", pid, "--pid", "--mount").within(), 1
     client = watch(pid, "--via", route, cli=cli)

@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, assert_same_as_inspect, kinds, living, select
+from support.events import Attach, assert_same_as_inspect, kinds, living, records, select
+from support.footprint import Footprint, pages
 from support.glibc import Glibc
+from support.modes import SOAK
 from support.process import Start, wait_until
-from support.puppet import SOAK, Footprint, mappings, pages
-from support.wrapping import Caller, binds, caller_program, plugin, records, wrapper
+from support.procfs import mappings
+from support.wrapping import Caller, binds, caller_program, plugin, wrapper
 
 RELRO = "-Wl,-z,norelro", "-Wl,-z,relro"
 BINDING = "-Wl,-z,lazy", "-Wl,-z,now"

@@ -8,14 +8,13 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, Event, select
+from support.events import Attach, Event, records, select
+from support.footprint import Footprint
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Start
-from support.puppet import Footprint
-from support.real_programs import require
+from support.needs import require
+from support.process import Start, ready
 from support.workspace import Workspace
-from support.wrapping import Caller, callee, hooks, plugin, records, wrapper
+from support.wrapping import Caller, callee, hooks, plugin, wrapper
 
 SHAPES = "add_", "swap_", "reverse", "halve"
 
@@ -77,7 +76,7 @@ def test_exceptions(
     workspace: Workspace, host: Glibc, start: Start, attach: Attach, flags: str
 ) -> None:
     words = *flags.split(), "-Wno-psabi", str(callee(host))
-    program = ready(start(workspace.program("wrap/throws.cc", *words, cc=require("c++"))))
+    program = ready(start(workspace.program("wrap/throws.cc", *words)))
     assert program.ask("1") == "119 219 3"
     client = attach(program.pid, hooks(host, "function=call_back"), "calls:match=*,summary")
     assert [program.ask("2") for _ in range(2)] == ["129 229 3"] * 2

@@ -9,7 +9,7 @@ from pathlib import Path
 from releases import abi, facts, replies, samples, words
 from support.cli import Cli
 from support.daemon import Daemon
-from support.process import Argument, Process
+from support.process import starter
 from support.workspace import ROOT, TARGETS, Workspace
 
 PROGRAMS = [
@@ -19,9 +19,7 @@ PROGRAMS = [
 
 
 def freeze(workspace: Workspace, stack: ExitStack, release: Path) -> None:
-    def start(*command: Argument) -> Process:
-        return stack.enter_context(Process(command))
-
+    start = starter(stack)
     prefix, files = workspace.prefix, release / "samples"
     shutil.copytree(prefix / "include", release / "include")
     (release / "programs").mkdir()

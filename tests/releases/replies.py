@@ -9,9 +9,9 @@ from releases.facts import ANY, Facts
 from releases.words import in_sources
 from support.cli import Cli
 from support.daemon import Daemon
-from support.loading import marker, ready
+from support.loading import marker
 from support.merged import as_rank
-from support.process import NO_SUCH_PID, Argument, Start, wait_until
+from support.process import NO_SUCH_PID, Argument, Start, ready, wait_until
 from support.workspace import Workspace
 
 TYPES = {dict: "object", list: "array", str: "string", bool: "bool", int: "number", float: "number"}

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from support.loading import thread_status
+from support.procfs import thread_status
 
 Reading = dict[str, int]
 

@@ -1,6 +1,5 @@
 """Programs that stay for a whole soak of cycles, at steady work whose results they check."""
 
-import os
 import subprocess
 import sys
 import time
@@ -9,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from soak.target import Harm
+from support.needs import require
 from support.process import Argument, Process
-from support.real_programs import require
 from support.workspace import TARGETS, Workspace
 
 SOURCES = TARGETS / "cycles"
@@ -36,12 +35,7 @@ def _java(workspace: Workspace, directory: Path) -> list[Argument]:
 
 
 def _go(workspace: Workspace, directory: Path) -> list[Argument]:
-    with workspace.shared("steady-go") as program:
-        if not program.exists():
-            build: list[str | Path] = [require("go"), "build", "-o", program, SOURCES / "steady.go"]
-            settings = {"GOCACHE": str(directory / "cache"), **os.environ, "CGO_ENABLED": "1"}
-            subprocess.run(build, env=settings, check=True)
-    return [program]
+    return [workspace.program("cycles/steady.go", "CGO_ENABLED=1")]
 
 
 def _jemalloc(workspace: Workspace, directory: Path) -> list[Argument]:

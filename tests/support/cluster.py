@@ -6,23 +6,21 @@ host ends with its first process, and that ends with the pipe that we hold.
 """
 
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import pytest
-
 from support.cli import TIMEOUT_S, Cli
-from support.process import Argument, Process, first_child, wait_until
+from support.needs import PATH, require, require_success
+from support.process import OWN_PIDS, Argument, Process, wait_until
+from support.procfs import first_child
 from support.workspace import Workspace
 
 NODES = ("n1", "n2")
 CPUS = 8  # Of each node, whatever the machine has.
 ADDRESSES = {"login": "192.0.2.1", "n1": "192.0.2.11", "n2": "192.0.2.12"}
-PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 
 FIRST_PROCESS = """
 hostname "$1" && ip link set lo up && mount -t tmpfs shm /dev/shm &&
@@ -52,12 +50,6 @@ ReturnToService=2
 NodeName=n[1-2] CPUs={cpus}
 PartitionName=all Nodes=ALL Default=YES OverSubscribe=FORCE:8
 """
-
-
-def require(*programs: str) -> None:
-    for program in programs:
-        if not shutil.which(program, path=PATH):
-            pytest.skip(f"needs {program}")
 
 
 def task(workspace: Workspace) -> Path:
@@ -192,9 +184,9 @@ class Cluster:
 
 @contextmanager
 def slurm_cluster(workspace: Workspace) -> Iterator[Cluster]:
-    require("munged", "slurmctld", "slurmd", "srun", "ip")
-    if subprocess.run(["unshare", "--net", "--pid", "--fork", "true"]).returncode:
-        pytest.skip("needs the right to make network and PID namespaces")
+    for program in "munged", "slurmctld", "slurmd", "srun", "ip":
+        require(program)
+    require_success("network and PID namespaces", *OWN_PIDS, "--net", "true")
     with ExitStack() as stack:
         cluster = Cluster(workspace, stack)
         cluster.start_slurm()

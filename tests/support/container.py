@@ -1,16 +1,14 @@
 """A puppet in a rootless container: a root of its own that holds one glibc and nothing of ours,
 with its own mount, PID and user namespaces."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from support.glibc import LOADER, PARTS, Glibc
-from support.loading import ready
-from support.process import NOBODY, Start, as_user, first_child
+from support.needs import require_success
+from support.process import UNPRIVILEGED, Start, as_user, ready
+from support.procfs import first_child, tids_of
 from support.puppet import plugin
 
 UNSHARE = ("unshare", "--user", "--map-root-user", "--mount", "--pid", "--kill-child")
@@ -35,10 +33,9 @@ class Container:
     PROGRAM, PLUGIN = "/app/puppet", "/app/plugin.so"
 
     def __init__(self, start: Start, glibc: Glibc) -> None:
-        owner = as_user(NOBODY if os.geteuid() == 0 else None)
-        probe = [*owner, *UNSHARE, "--mount-proc", "true"]
-        if subprocess.run(probe, capture_output=True).returncode:
-            pytest.skip("needs user namespaces for ordinary users")
+        owner = as_user(UNPRIVILEGED)
+        probe = *owner, *UNSHARE, "--mount-proc", "true"
+        require_success("user namespaces for ordinary users", *probe)
         self.root = make_root(glibc)
         enter = glibc.workspace.program("container/enter")
         self.process = ready(start(*owner, *UNSHARE, enter, self.root, self.PROGRAM))
@@ -47,7 +44,7 @@ class Container:
 
     def tids(self) -> set[int]:
         """As we see them."""
-        return {int(name) for name in os.listdir(f"/proc/{self.pid}/task")}
+        return tids_of(self.pid)
 
     def start_thread(self) -> int:
         before = self.tids()

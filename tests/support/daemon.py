@@ -1,35 +1,20 @@
 """A daemon of a test's own, with its socket, state and rules in a private directory."""
 
 import os
-import select
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from support.cli import Cli
-from support.process import DEADLINE_S, Argument, Process, wait_until
+from support.process import Argument, Process, kill_and_wait, wait_until
+from support.procfs import children, command_line
 from support.varlink import Connection, Refusal
 from support.workspace import Workspace
 
-# With this set, the `cli` fixture sends every command to a daemon.
-THROUGH_DAEMON = os.environ.get("LATEATTACH_THROUGH_DAEMON") == "1"
 SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", "runtime error:")
-
-
-def children(pid: int) -> list[int]:
-    """Those of its main thread."""
-    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def kill_and_wait(pid: int, number: int = signal.SIGKILL) -> None:
-    """For a process that need not be our child."""
-    with suppress(ProcessLookupError), open(os.pidfd_open(pid), "rb", 0) as pidfd:
-        signal.pidfd_send_signal(pidfd.fileno(), number)
-        assert select.select([pidfd], [], [], DEADLINE_S)[0], f"process {pid} did not end"
 
 
 class Daemon:
@@ -127,12 +112,6 @@ class Daemon:
         """Calls with `more`, and returns the connection and the first reply."""
         connection = self.connect()
         return connection, connection.call(method, more=True, **parameters)
-
-
-def command_line(pid: int) -> bytes:
-    with suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/cmdline").read_bytes()
-    return b""
 
 
 def workers_of(hub: int) -> list[int]:

@@ -3,6 +3,7 @@
 import json
 import signal
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from support.process import Process
@@ -50,6 +51,23 @@ def kinds(events: Iterable[Event]) -> list[str]:
 
 def logs(events: list[Event]) -> list[str]:
     return [event["message"] for event in select(events, "log")]
+
+
+def records(events: list[Event], name: str, **fields: object) -> list[dict[str, Any]]:
+    """The fields of the tools' own records of that name."""
+    found = [event["fields"] for event in select(events, "record", name=name)]
+    return [each for each in found if fields.items() <= each.items()]
+
+
+def json_lines(text: str) -> list[Event]:
+    """The whole lines that are there so far."""
+    return [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+def read_events(path: Path) -> list[Event]:
+    events = json_lines(path.read_text())
+    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
+    return events
 
 
 def living(events: list[Event]) -> list[Event]:

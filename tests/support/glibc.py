@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.modes import SOAK
 from support.workspace import ROOT, Workspace
 
 SYSROOTS = Path(os.environ.get("LATEATTACH_GLIBCS", ROOT / "build" / "glibcs"))
@@ -16,7 +17,7 @@ HOST = "host"
 STRIPPED = "-stripped"  # After a name: that glibc with no symbols but the dynamic ones.
 # The names that `./dev matrix` has chosen.
 MATRIX = os.environ.get("LATEATTACH_MATRIX", "").split()
-USUAL = [HOST, "2.17", "2.39"] + ["2.28"] * (os.environ.get("LATEATTACH_SOAK") == "1")
+USUAL = [HOST, "2.17", "2.39"] + ["2.28"] * SOAK
 VERSIONS = tuple(name + form for name in MATRIX for form in ("", STRIPPED)) or tuple(USUAL)
 LOADER = "ld-linux-x86-64.so.2"
 PARTS = (LOADER, "libc.so.6", "libpthread.so.0", "libdl.so.2")  # What a threaded program needs.

@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.events import Event
+from support.events import Event, living, read_events
 from support.process import Argument, Process, Start, after_mount, wait_until
 from support.workspace import ROOT, TARGETS, Workspace
 
@@ -131,8 +131,12 @@ class GpuProgram:
         assert self.process.wait() == 0
 
 
-def read_events(file: Path) -> list[Event]:
-    return [json.loads(line) for line in file.read_text().splitlines()]
+NewProgram = Callable[..., GpuProgram]
+
+
+def alive(events: list[Event]) -> list[Event]:
+    """As living(). The tool does not pass on the libraries that hold the runtimes."""
+    return living([event for event in events if not event["event"].startswith("runtime_")])
 
 
 class Recording:

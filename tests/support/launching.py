@@ -1,9 +1,7 @@
 """Commands that `run` starts."""
 
-import json
 from pathlib import Path
 
-from support.events import Event
 from support.glibc import Glibc
 
 
@@ -18,13 +16,6 @@ def announcing_program(glibc: Glibc, *flags: str) -> Path:
     needs = announcer(glibc, "plain"), announcer(glibc, "first", "-Wl,-z,initfirst")
     links = [f"-Wl,--no-as-needed,{path},-rpath,{path.parent}" for path in needs]
     return glibc.program("launch/announces", '-DNAME="program"', "-DMAIN", *links, *flags)
-
-
-def read_events(path: Path) -> list[Event]:
-    """The whole lines that are there so far."""
-    events = [json.loads(line) for line in path.read_text().split("\n")[:-1]]
-    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
-    return events
 
 
 def breeder(glibc: Glibc) -> Path:

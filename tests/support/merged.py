@@ -10,7 +10,7 @@ from typing import Any
 
 from support.cli import TIMEOUT_S, Cli
 from support.process import OFFLINE, Argument, Process, wait_until
-from support.workspace import TARGETS, Workspace
+from support.workspace import Workspace, line_of
 
 MPIRUN = {
     "openmpi": [
@@ -47,8 +47,7 @@ def worker(workspace: Workspace, *flags: str) -> Path:
 
 
 def ring_line(comment: str) -> int:
-    lines = (TARGETS / "merged/ring.c").read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if f"// {comment} here." in line)
+    return line_of("merged/ring.c", f"// {comment} here.")
 
 
 @contextmanager

@@ -1,8 +1,7 @@
 """The program that calls functions with probe points or patchable entries."""
 
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Process, Start
+from support.process import Process, Start, ready
 
 
 def runner(start: Start, glibc: Glibc, *flags: str) -> Process:

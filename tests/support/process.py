@@ -3,16 +3,22 @@
 import os
 import select
 import shlex
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from support.procfs import tids_of, turns
+
 DEADLINE_S = 20.0
 NOBODY = 65534
+UNPRIVILEGED = NOBODY if os.geteuid() == 0 else None  # A user, for as_user().
 NO_SUCH_PID = 2**22 + 1  # Past the highest that Linux gives out.
-# A command prefix: run in a network of its own.
+# Command prefixes: run with process ids of its own, and in a network of its own.
+OWN_PIDS = "unshare", "--pid", "--kill-child", "--mount-proc"
 OFFLINE = "unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "-"
 
 Argument = str | int | Path
@@ -30,11 +36,6 @@ def after_mount(*mount: str | Path) -> list[str]:
     """A command prefix: run in a mount namespace of its own, with this mounted."""
     script = f'mount {shlex.join(map(str, mount))} && exec "$@"'
     return ["unshare", "--mount", "sh", "-c", script, "-"]
-
-
-def first_child(pid: int) -> int:
-    """Such as the program that `unshare --fork` has started."""
-    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
 
 
 def wait_until(condition: Callable[[], T], what: str, timeout_s: float = DEADLINE_S) -> T:
@@ -100,7 +101,7 @@ class Process:
         return self.popen.wait(timeout_s)
 
     def tids(self) -> set[int]:
-        return {int(name) for name in os.listdir(f"/proc/{self.pid}/task")}
+        return tids_of(self.pid)
 
     def close(self) -> None:
         self.popen.kill()
@@ -111,3 +112,33 @@ class Process:
 
 
 Start = Callable[..., Process]
+
+
+def starter(stack: ExitStack) -> Start:
+    """What it starts ends with the stack."""
+    return lambda *command, **options: stack.enter_context(Process(command, **options))
+
+
+def ready(target: Process) -> Process:
+    assert target.read_line() == "ready"
+    return target
+
+
+def await_rest(pid: int, states: str = "S") -> None:
+    def is_at_rest() -> bool:
+        before = turns(pid)
+        return all(each[0][0] in states for each in before.values()) and before == turns(pid)
+
+    wait_until(is_at_rest, "all its threads are at rest")
+
+
+def at_rest(target: Process, states: str = "S") -> Process:
+    await_rest(ready(target).pid, states)
+    return target
+
+
+def kill_and_wait(pid: int, number: int = signal.SIGKILL) -> None:
+    """For a process that need not be our child."""
+    with suppress(ProcessLookupError), open(os.pidfd_open(pid), "rb", 0) as pidfd:
+        signal.pidfd_send_signal(pidfd.fileno(), number)
+        assert select.select([pidfd], [], [], DEADLINE_S)[0], f"process {pid} did not end"

@@ -1,8 +1,5 @@
-"""A target that does as it is told, and what it takes to see that we have left it."""
+"""A target that does as it is told."""
 
-import hashlib
-import os
-import struct
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +7,8 @@ from typing import NamedTuple
 from support.cli import Cli
 from support.events import Attach, kinds, living
 from support.glibc import Glibc
-from support.loading import descriptors, ready
-from support.process import Argument, Process, Start, wait_until
+from support.process import Argument, Process, Start, ready, wait_until
 from support.workspace import Workspace
-
-SOAK = os.environ.get("LATEATTACH_SOAK") == "1"
 
 
 class Library(NamedTuple):
@@ -29,78 +23,6 @@ class Thread(NamedTuple):
     tid: int
     pthread: str
     start_routine: str
-
-
-class Mapping(NamedTuple):
-    start: int
-    end: int
-    rights: str
-    path: str
-
-
-def mappings(pid: int) -> list[Mapping]:
-    found = []
-    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-        span, rights, _, _, _, *path = line.split(maxsplit=5)
-        start, end = (int(address, 16) for address in span.split("-"))
-        found.append(Mapping(start, end, rights, "".join(path)))
-    return found
-
-
-def pages(found: list[Mapping]) -> set[tuple[int, str]]:
-    """The rights of each page of a file. Changing them and back may leave a mapping split."""
-    files = [mapping for mapping in found if mapping.path.startswith("/")]
-    return {(page, m.rights) for m in files for page in range(m.start, m.end, 4096)}
-
-
-def read_memory(pid: int, mapping: Mapping) -> bytes:
-    with open(f"/proc/{pid}/mem", "rb") as memory:
-        return os.pread(memory.fileno(), mapping.end - mapping.start, mapping.start)
-
-
-class Footprint:
-    """A process's threads, descriptors, code and import slots, as they were before we came."""
-
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
-        self.files = [m for m in mappings(pid) if m.path.startswith("/") and "r" in m.rights]
-        self.descriptors = descriptors(pid)
-        self.threads = set(os.listdir(f"/proc/{pid}/task"))
-        self.digests = self.read_only_digests()
-
-    def read_only_digests(self) -> dict[Mapping, bytes]:
-        return {
-            mapping: hashlib.sha1(read_memory(self.pid, mapping)).digest()
-            for mapping in self.files
-            if "w" not in mapping.rights
-        }
-
-    def pointers_to_agent(self) -> int:
-        """In the program's own data, where its lazy import slots are."""
-        code = [m for m in mappings(self.pid) if "lateattach-agent" in m.path and "x" in m.rights]
-        exe = os.readlink(f"/proc/{self.pid}/exe")
-        return sum(
-            part.start <= word < part.end
-            for mapping in self.files
-            if mapping.path == exe and "x" not in mapping.rights
-            for (word,) in struct.iter_unpack("Q", read_memory(self.pid, mapping))
-            for part in code
-        )
-
-    def has_same_threads(self) -> bool:
-        return set(os.listdir(f"/proc/{self.pid}/task")) == self.threads
-
-    def await_same_threads(self) -> None:
-        wait_until(self.has_same_threads, "our thread has left")
-
-    def assert_restored(self) -> None:
-        now = mappings(self.pid)
-        assert self.has_same_threads()
-        assert descriptors(self.pid) == self.descriptors
-        assert pages(self.files) <= pages(now)
-        assert not [mapping for mapping in now if "lateattach-channel" in mapping.path]
-        assert self.read_only_digests() == self.digests
-        assert self.pointers_to_agent() == 0
 
 
 class Puppet:

@@ -4,8 +4,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-import pytest
-
+from support.needs import require
 from support.process import Process, Start, as_user
 from support.workspace import TARGETS, Workspace
 
@@ -17,11 +16,6 @@ print("ready", flush=True)
 for line in sys.stdin:
     print(line, end="", flush=True)
 """
-
-
-def require(program: str) -> str:
-    """Its path. Skips the test if it is not installed."""
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
 def _python(directory: Path) -> tuple[list[str], str]:

@@ -9,8 +9,7 @@ from typing import Any
 
 from support.daemon import Daemon
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Argument, Process, Start, wait_until
+from support.process import Argument, Process, Start, ready, wait_until
 from support.puppet import puppet_program
 
 RELOADED = re.compile(r"read \d+ rules? from|the old rules stay")

@@ -3,24 +3,24 @@
 It has its own processes, network and /run, so a selection or `--daemon` finds only what we start.
 """
 
-import os
 import re
 import shlex
-import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-import pytest
-
 from support import manual
+from support.cgroups import new_cgroup
 from support.cli import Cli
-from support.cluster import lone_host, require, slurm_cluster
+from support.cluster import lone_host, slurm_cluster
 from support.gpu import ROCMS, Rocm
 from support.loading import marker
+from support.needs import require
 from support.openmp import ompt_tool, regions
-from support.process import Argument, Process, first_child, wait_until
+from support.process import Argument, Process, wait_until
+from support.procfs import first_child
+from support.rules import rule_text, write_file
 from support.workspace import Workspace
 
 MOMENT = "100ms"
@@ -28,7 +28,6 @@ STREAMS = r"lateattach (watch|attach|trace|profile|heap|io|locks|subscribe)\b"
 ENDS_BY_ITSELF = r" (-d|--|--keep|--persist|--snapshot)( |$)"
 DAEMON = r"--daemon|--persist|/run/lateattach|lateattach (list|subscribe|end)\b"
 FOLDED = "main;copy;memcpy 3\nmain;grow;malloc 2\n"
-RULE = "[Rule]\nVersion=1\n[Match]\nName=shop\n[Attach]\nTool=events\n"
 OTHER_PROGRAMS = "babeltrace2", "jq", "make", "socat"
 
 
@@ -41,11 +40,7 @@ def shop(workspace: Workspace, name: str = "shop") -> Path:
 
 def make_unit(stack: ExitStack) -> Path:
     """A cgroup such as systemd would make for shop.service."""
-    mounted = re.search(r"^\S+ (\S+) cgroup2 ", Path("/proc/mounts").read_text(), re.MULTILINE)
-    if not mounted or not os.access(mounted[1], os.W_OK):
-        pytest.skip("cannot make a cgroup of version 2 here")
-    unit = Path(tempfile.mkdtemp(prefix="lateattach-test-", dir=mounted[1])) / "shop.service"
-    stack.callback(unit.parent.rmdir)
+    unit = new_cgroup(stack) / "shop.service"
     unit.mkdir()
     stack.callback(unit.rmdir)
     return unit
@@ -58,7 +53,9 @@ class Scene:
         self.workspace = workspace
         self.page = page
         self.directory = self.workspace.scratch()
-        require(*(name for name in OTHER_PROGRAMS if re.search(rf"\b{name} ", script)))
+        for name in OTHER_PROGRAMS:
+            if re.search(rf"\b{name} ", script):
+                require(name)
         self.unit = make_unit(stack) if "--cgroup" in script else None
         if re.search("--job|--launcher", script):
             self.cluster = stack.enter_context(slurm_cluster(self.workspace))
@@ -195,8 +192,7 @@ class Scene:
     def make_rules(self, directory: Path) -> None:
         self.directory.chmod(0o755)
         directory.mkdir(0o755)
-        (directory / "shop.conf").write_text(RULE)
-        (directory / "shop.conf").chmod(0o644)
+        write_file(directory / "shop.conf", rule_text("Name=shop"))
 
     def make_profile(self, file: Path) -> None:
         (self.directory / "made.folded").write_text(FOLDED)

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from support.cli import Cli
-from support.loading import ready
-from support.process import Argument, Process, Start
+from support.process import Argument, Process, Start, ready
 
 SOME_FAILED = 3
 

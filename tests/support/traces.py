@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from support.cli import TIMEOUT_S, Cli
-from support.real_programs import require
+from support.events import json_lines
+from support.needs import require
 
 EXTENSIONS = ["ctf", "pftrace", "jsonl"]
 # As much of Perfetto's messages as the tests look at.
@@ -62,22 +63,17 @@ def track_events(path: Path) -> list[dict[str, Any]]:
     return packets
 
 
-def json_lines(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]]
-
-
 def kinds(path: Path) -> Counter[str]:
     if path.suffix == ".ctf":
         return Counter(name for _, name, _ in babeltrace(path))
     if path.suffix == ".pftrace":
         return Counter(event["kind"] for event in track_events(path) if "kind" in event)
-    return Counter(event["event"] for event in json_lines(path))
+    return Counter(event["event"] for event in json_lines(path.read_text()))
 
 
 def read_back(cli: Cli, *paths: Path) -> list[dict[str, Any]]:
     """By our own reader."""
-    text = cli.ok("report", *paths, "--format", "jsonl")
-    events = [json.loads(line) for line in text.split("\n")[:-1]]
+    events = json_lines(cli.ok("report", *paths, "--format", "jsonl"))
     assert events[0].pop("trace")["version"] == 1
     return events
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import pytest
 
-from support.daemon import Daemon, children
-from support.loading import ready, thread_status
-from support.process import Argument, Start
+from support.daemon import Daemon
+from support.process import Argument, Start, ready
+from support.procfs import children, thread_status
 from support.varlink import Connection, Refusal
 from support.workspace import Workspace
 

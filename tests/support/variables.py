@@ -1,23 +1,15 @@
 """The target of the tests of `print` and `shell`, and scripts for the shell."""
 
-import json
 import subprocess
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from support.cli import TIMEOUT_S, Cli
-from support.process import Process, wait_until
+from support.events import json_lines
+from support.process import Process, await_rest
 from support.workspace import TARGETS
 
 SOURCE = ("print/variables", f"{TARGETS}/print/other.c", "-pthread")
-
-
-def wait_for_rest(process: Process) -> Process:
-    """Until every thread sleeps, and so has set what it sets."""
-    stats = [Path(f"/proc/{tid}/stat") for tid in process.tids()]
-    wait_until(lambda: all(") S " in stat.read_text() for stat in stats), "its threads sleep")
-    return process
 
 
 class Variables:
@@ -30,7 +22,7 @@ class Variables:
         self.tids = [int(line[0]) for line in (main, first, second)]
         self.on_stack = [line[1] for line in (main, first, second)]
         self.spots = [line[2] for line in (main, first, second)]
-        wait_for_rest(process)
+        await_rest(process.pid)  # Each has then set what it sets.
 
 
 def run_script(
@@ -45,4 +37,4 @@ def print_each(cli: Cli, pid: int, expressions: Sequence[str]) -> list[Any]:
     """The reply to each, for the main thread. One shell is quicker than a command for each."""
     result = run_script(cli, pid, [f"p {each}" for each in expressions], "--json")
     assert result.returncode == 0, result.stderr
-    return [json.loads(line) for line in result.stdout.splitlines()]
+    return json_lines(result.stdout)

@@ -12,8 +12,9 @@ import pytest
 
 from support.cli import Cli
 from support.events import Client, Event, assert_same_as_inspect, select
-from support.loading import thread_status
+from support.needs import require_success
 from support.process import DEADLINE_S, Argument, Start
+from support.procfs import thread_status
 from support.workspace import Workspace
 
 KERNEL_ROUTES = ("uprobe_multi", "uprobe", "breakpoint")
@@ -24,6 +25,10 @@ EXERCISE = ["library_load", "tls_module", "library_unload", "thread_start", "thr
 
 def has_multi() -> bool:
     return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 10)
+
+
+def require_breakpoints(workspace: Workspace) -> None:
+    require_success("perf's hardware breakpoints", workspace.program("load/has_breakpoints"))
 
 
 def require_route(workspace: Workspace, route: str) -> None:
@@ -37,8 +42,7 @@ def require_route(workspace: Workspace, route: str) -> None:
     if route.startswith("uprobe") and not Path("/sys/bus/event_source/devices/uprobe").exists():
         pytest.skip("needs a kernel with uprobes")
     if route == "breakpoint":
-        if subprocess.run([workspace.program("load/has_breakpoints")]).returncode:
-            pytest.skip("needs perf's hardware breakpoints")
+        require_breakpoints(workspace)
 
 
 def best_route(workspace: Workspace) -> str:

@@ -1,12 +1,9 @@
 """A program whose calls into a library show which wrappers they passed."""
 
 from pathlib import Path
-from typing import Any
 
-from support.events import Event, select
 from support.glibc import Glibc
-from support.loading import ready
-from support.process import Argument, Start
+from support.process import Argument, Start, ready
 from support.puppet import unwinder
 from support.workspace import TARGETS
 
@@ -37,11 +34,6 @@ def hooks(glibc: Glibc, options: str = "") -> str:
 
 def binds(glibc: Glibc, options: str, digit: int = 6) -> str:
     return f"{glibc.library('wrap/binds', f'-DDIGIT={digit}', name=f'binds{digit}.so')}:{options}"
-
-
-def records(events: list[Event], name: str, **fields: object) -> list[dict[str, Any]]:
-    found = [event["fields"] for event in select(events, "record", name=name)]
-    return [each for each in found if fields.items() <= each.items()]
 
 
 class Caller:

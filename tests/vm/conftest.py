@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any
 
 import pytest
 
-from support.process import Argument, Process, Start
+from support.process import Start, starter
+from support.rules import rule_text
 from support.workspace import TARGETS
 from vm.guest import ALICE, RULES, SERVICE, WAITER, YAMA, install, is_guest, run, systemctl
 
@@ -31,11 +31,7 @@ def show_the_journal(guest: None) -> Iterator[None]:
 @pytest.fixture
 def start() -> Iterator[Start]:
     with ExitStack() as stack:
-
-        def start_one(*command: Argument, **options: Any) -> Process:
-            return stack.enter_context(Process(command, **options))
-
-        yield start_one
+        yield starter(stack)
 
 
 @pytest.fixture
@@ -51,7 +47,7 @@ def add_rule() -> Iterator[Callable[[str], None]]:
     rule = RULES / "test.conf"
 
     def add(match: str) -> None:
-        rule.write_text(f"[Rule]\nVersion=1\n[Match]\n{match}\n[Attach]\nTool=events\n")
+        rule.write_text(rule_text(match))
         systemctl("reload-or-restart", SERVICE)
 
     yield add

@@ -10,7 +10,7 @@ from typing import Any
 
 from support.cli import Cli
 from support.events import Client, Event, select
-from support.process import Argument, Process, Start, as_user
+from support.process import Argument, Process, Start, as_user, ready
 from support.workspace import ROOT
 
 SERVICE, SOCKET = "lateattachd.service", "lateattachd.socket"
@@ -75,9 +75,7 @@ def install() -> None:
 
 
 def start_waiter(start: Start, user: int | None, *prefix: Argument) -> Process:
-    target = start(*prefix, *as_user(user), WAITER)
-    assert target.read_line() == "ready"
-    return target
+    return ready(start(*prefix, *as_user(user), WAITER))
 
 
 def start_cat(start: Start, user: int, program: Path = Path("/usr/bin/cat")) -> Process:

@@ -1,7 +1,7 @@
 """The packages coming and going."""
 
-from support.daemon import children, command_line
 from support.process import Process, Start
+from support.procfs import children, command_line
 from support.workspace import ROOT
 from vm.guest import (
     ALICE,

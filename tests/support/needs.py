@@ -1,0 +1,21 @@
+"""Skipping a test, with the reason, on a machine that lacks what it needs."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from support.process import Argument
+
+PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
+
+
+def require(program: str) -> str:
+    """Returns its path."""
+    return shutil.which(program, path=PATH) or pytest.skip(f"{program} is not installed")
+
+
+def require_success(what: str, *command: Argument) -> None:
+    if subprocess.run([str(word) for word in command], capture_output=True).returncode:
+        pytest.skip(f"needs {what}")
