@@ -88,6 +88,6 @@ def of_all(scene: Scene, daemon: Daemon, samples: Path) -> Facts:
     for name, reply in replies.items():
         add_keys(facts, f"{name}: ", reply)
     # Some keys take a GPU, say, to appear.
-    for key in in_sources(r'json_add\(\s*[^,()]+,\s*"(\w+)"', "daemon/service"):
+    for key in in_sources(r'(?:json_add\(\s*[^,()]+|writer),\s*"(\w+)"', "daemon/service"):
         facts[f"somewhere: {key}"] = ""
     return facts
