@@ -22,3 +22,18 @@ int array_compare_ints(const void *a, const void *b)
 {
 	return COMPARE(*(const int *)a, *(const int *)b);
 }
+
+size_t array_count_up_to(const void *array, size_t count, size_t element_size, size_t offset,
+			 uint64_t key)
+{
+	size_t low = 0;
+	for (size_t high = count; low < high;) {
+		size_t middle = (low + high) / 2;
+		if (*(const uint64_t *)((const char *)array + middle * element_size + offset) <=
+		    key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

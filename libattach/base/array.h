@@ -1,7 +1,9 @@
-// Arrays that grow by one. The capacity is implied: the count, rounded up to a power of two.
+// Arrays that grow by one, and searches in them. The capacity is implied: the count, rounded up to
+// a power of two.
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 // Returns the new, zeroed, last element; or NULL if out of memory, leaving the array as it was.
 #define ARRAY_APPEND(array, count) \
@@ -11,3 +13,11 @@ void *array_append(void *array_pointer, size_t *count, size_t element_size);
 
 // For qsort() and bsearch() on ints, such as the ids of threads.
 int array_compare_ints(const void *a, const void *b);
+
+// In an array that is sorted by a uint64_t member: how many elements have it at most `key`.
+#define ARRAY_COUNT_UP_TO(array, count, member, key)                                              \
+	array_count_up_to(array, count, sizeof(*(array)), offsetof(__typeof__(*(array)), member), \
+			  key)
+
+size_t array_count_up_to(const void *array, size_t count, size_t element_size, size_t offset,
+			 uint64_t key);

@@ -8,15 +8,11 @@
 
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/base/task_stat.h"
 #include "proto/hash.h"
 
 #define DELETED " (deleted)"
 #define MAX_TEXT_SIZE (1 << 20)
-#define STAT_PARENT 4
-#define STAT_FLAGS 9
-#define STAT_START_TIME 22
-#define STAT_START_STACK 28
-#define KERNEL_THREAD_FLAG 0x00200000 // PF_KTHREAD
 
 static int open_directory(int parent, const char *path)
 {
@@ -47,21 +43,15 @@ static void turn_to_live_thread(struct proc_entry *entry)
 // Returns false for a kernel thread.
 static bool read_stat(struct proc_entry *entry)
 {
-	char stat[1024];
-	file_read_at(entry->directory, stat, sizeof(stat), "stat");
-	const char *at = strrchr(stat, ')');
-	for (int field = 3; at && (at = strchr(at + 1, ' ')); field++) {
-		uint64_t number = strtoull(at, NULL, 10);
-		if (field == STAT_PARENT)
-			entry->parent = (pid_t)number;
-		else if (field == STAT_FLAGS && number & KERNEL_THREAD_FLAG)
-			return false;
-		else if (field == STAT_START_TIME)
-			entry->birth = (int64_t)number;
-		else if (field == STAT_START_STACK)
-			entry->stack_start = number;
-	}
-	return *stat;
+	char text[TASK_STAT_TEXT_SIZE];
+	struct task_stat stat;
+	file_read_at(entry->directory, text, sizeof(text), "stat");
+	if (!task_stat_parse(text, &stat))
+		return false;
+	entry->parent = stat.parent;
+	entry->birth = stat.birth;
+	entry->stack_start = stat.stack_start;
+	return !stat.is_kernel_thread;
 }
 
 static bool read_executable(struct proc_entry *entry)

@@ -2,7 +2,7 @@
 // lock of libc, the loader or the allocator, or be half way through changing their state.
 #pragma once
 
-#include "libattach/stacks/unwind.h"
+#include "libattach/unwind/unwind.h"
 
 #define MAX_HAZARD_RANGES 256
 

@@ -4,7 +4,6 @@
 
 #include "libattach/base/opts.h"
 #include "libattach/inspect/inspection.h"
-#include "libattach/inspect/memory.h"
 #include "proto/macros.h"
 
 #define ALL_PARTS                                                                                \
@@ -65,14 +64,13 @@ static void inspect_presence(struct inspection *inspection, bool tools_wanted)
 	latt_error_destroy(error);
 }
 
-static struct latt_error *inspect_parts(struct inspection *inspection, struct latt_process *process,
-					struct memory_facts *memory)
+static struct latt_error *inspect_parts(struct inspection *inspection, struct latt_process *process)
 {
 	uint64_t parts = inspection->parts;
 	struct loader *loader = &inspection->loader;
 	bool needs_threads = parts & (LATT_INSPECT_THREADS | LATT_INSPECT_MEMORY);
 	if (parts & LATT_INSPECT_MEMORY)
-		memory_facts_init(memory, process);
+		memory_facts_init(&inspection->memory_facts, process);
 	if (needs_threads)
 		TRY(threads_reading_init(&inspection->reading, process));
 	TRY(loader_init(loader, process));
@@ -105,7 +103,7 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 	if (parts & LATT_INSPECT_KEYS)
 		inspect_keys(inspection);
 	if (parts & LATT_INSPECT_MEMORY)
-		TRY(inspect_memory(inspection, memory));
+		TRY(inspect_memory(inspection));
 
 	// We read by number, so after an exec or an exit some of it would be another program's.
 	if (!process_image_is_there(process->memory, process->program_headers))
@@ -131,9 +129,8 @@ struct latt_error *latt_inspect(struct latt_process *process, const struct latt_
 
 	struct inspection inspection = { &snapshot->visible, &snapshot->pool,
 					 known.parts ?: ALL_PARTS };
-	struct memory_facts memory = { 0 };
-	struct latt_error *error = inspect_parts(&inspection, process, &memory);
-	memory_facts_deinit(&memory);
+	struct latt_error *error = inspect_parts(&inspection, process);
+	memory_facts_deinit(&inspection.memory_facts);
 	threads_reading_deinit(&inspection.reading);
 	free(inspection.functions);
 	free(inspection.threads.threads);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libattach/base/pool.h"
+#include "libattach/inspect/memory_facts.h"
 #include "libattach/threads/threads.h"
 #include "libattach/visit/presence.h"
 
@@ -22,6 +23,7 @@ struct inspection {
 	struct modules modules;
 	enum thread_source thread_source;
 	struct threads_reading reading;
+	struct memory_facts memory_facts;
 	struct presence presence;
 
 	struct latt_library *libraries; // One for each of the loader's, filled in on first use.
@@ -60,5 +62,7 @@ void inspect_keys(struct inspection *inspection);
 void inspect_runtimes(struct inspection *inspection);
 // Whether that would find anything in the library.
 bool inspection_has_runtime(struct inspection *inspection, const struct library *library);
+// This comes after the threads, whether or not they are shown.
+struct latt_error *inspect_memory(struct inspection *inspection);
 // This comes after the runtimes and the threads.
 void inspect_conflicts(struct inspection *inspection);

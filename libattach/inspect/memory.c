@@ -1,13 +1,10 @@
-#include "libattach/inspect/memory.h"
-
-#include <fcntl.h>
+// What a process's resident memory is used for.
+#include <stdlib.h>
 #include <string.h>
 
 #include "libattach/base/array.h"
-#include "libattach/base/file.h"
-#include "libattach/base/scope.h"
-#include "libattach/base/thread.h"
 #include "libattach/core/role.h"
+#include "libattach/inspect/inspection.h"
 #include "proto/macros.h"
 
 // glibc's malloc. Each further arena is made of heaps of this size and alignment, and a large block
@@ -39,52 +36,6 @@ struct accounts {
 	struct latt_memory_use *uses;
 	bool failed;
 };
-
-static void *read_facts(void *context)
-{
-	struct memory_facts *facts = context;
-	facts->has_residency = residency_init(&facts->residency, facts->directory, facts->vdso);
-	facts->why_no_cgroup = cgroup_read_memory(facts->directory, &facts->cgroup);
-	return NULL;
-}
-
-void memory_facts_init(struct memory_facts *facts, const struct latt_process *process)
-{
-	facts->directory = fcntl(process->live_directory, F_DUPFD_CLOEXEC, 3);
-	facts->vdso = process->vdso;
-	facts->is_being_read = thread_start_apart(read_facts, facts, &facts->reader) == 0;
-	if (!facts->is_being_read)
-		close_if_open(&facts->directory);
-}
-
-static void wait_for_reader(struct memory_facts *facts)
-{
-	if (!facts->is_being_read)
-		return;
-	pthread_join(facts->reader, NULL);
-	close_if_open(&facts->directory);
-	facts->is_being_read = false;
-}
-
-void memory_facts_deinit(struct memory_facts *facts)
-{
-	wait_for_reader(facts);
-	residency_deinit(&facts->residency);
-}
-
-// The thread that they were read through may have exited meanwhile, and so may the next.
-static bool finish_facts(struct memory_facts *facts, struct latt_process *process)
-{
-	wait_for_reader(facts);
-	for (int tries = 0; !facts->has_residency && tries < MAPS_TRIES; tries++) {
-		if (!process_follow_live_thread(process))
-			return false;
-		residency_deinit(&facts->residency);
-		facts->directory = process->live_directory;
-		read_facts(facts);
-	}
-	return facts->has_residency;
-}
 
 static void add_use(struct accounts *accounts, const char *kind, const char *name, uint64_t bytes)
 {
@@ -280,12 +231,13 @@ static void describe_limits(struct inspection *inspection, const struct memory_f
 	memory->cgroup_usage = facts->cgroup.usage;
 }
 
-struct latt_error *inspect_memory(struct inspection *inspection, struct memory_facts *facts)
+struct latt_error *inspect_memory(struct inspection *inspection)
 {
+	struct memory_facts *facts = &inspection->memory_facts;
 	struct accounts accounts = { inspection, &facts->residency };
 	make_claims(&accounts);
 	struct latt_memory *memory = POOL_ARRAY(inspection->pool, struct latt_memory, 1);
-	bool has_facts = finish_facts(facts, inspection->loader.process);
+	bool has_facts = memory_facts_finish(facts, inspection->loader.process);
 	if (has_facts && !accounts.failed)
 		charge_all(&accounts);
 	if (!has_facts || facts->residency.maps->failed) {

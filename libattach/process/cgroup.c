@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "libattach/base/file.h"
+#include "libattach/base/proc_entry.h"
 #include "libattach/base/scope.h"
 #include "libattach/core/role.h"
 
+#define CGROUP_ROOT "/sys/fs/cgroup"
 #define TEXT_LIMIT (1 << 26)
 // Version 1 has no word for "none", but a number near the largest.
 #define NO_LIMIT_FROM (INT64_MAX / 2)
@@ -19,30 +21,31 @@ static const struct version version_1 = { "cgroup", "memory.limit_in_bytes",
 					  "memory.usage_in_bytes" };
 static const struct version version_2 = { "cgroup2", "memory.max", "memory.current" };
 
-static bool names_memory(char *list)
+static bool names_memory(const char *list)
 {
-	for (const char *item; (item = strsep(&list, ","));)
-		if (strcmp(item, "memory") == 0)
+	for (size_t length; list && *list; list += length + (list[length] == ',')) {
+		length = strcspn(list, ",");
+		if (length == strlen("memory") && has_prefix(list, "memory"))
 			return true;
+	}
 	return false;
 }
 
-// A line is "N:controllers:path". Version 2 names none, and has those that version 1 has not.
+// Version 2 names no controllers, and has those that version 1 has not.
 static char *find_membership(char *text, const struct version **version_ret)
 {
-	char *path = NULL;
+	char *unified = NULL;
+	const char *controllers;
 	*version_ret = &version_2;
-	for (char *line; (line = strsep(&text, "\n"));) {
-		strsep(&line, ":");
-		char *controllers = strsep(&line, ":");
-		if (line && !*controllers)
-			path = line;
-		if (line && names_memory(controllers)) {
+	for (char *path; (path = cgroups_next_path(&text, &controllers));) {
+		if (!*controllers)
+			unified = path;
+		if (names_memory(controllers)) {
 			*version_ret = &version_1;
-			return line;
+			return path;
 		}
 	}
-	return path;
+	return unified;
 }
 
 // mountinfo has a space, and a few others, as a backslash and three octal digits.
@@ -130,5 +133,49 @@ const char *cgroup_read_memory(int directory, struct cgroup_memory *ret)
 		ret->usage = read_bytes_in(mount, path + hidden, version->usage);
 		snprintf(ret->path, sizeof(ret->path), "%s", *path ? path : "/");
 	}
+	return NULL;
+}
+
+static struct latt_error *frozen(pid_t pid, const char *mount, const char *path, const char *file,
+				 const char *thawed)
+{
+	struct latt_error *error = error_create(
+		LATT_ERROR_BUSY,
+		"process %d is in the frozen cgroup %s; unpause it, or write %s to its %s", pid,
+		path, thawed, file);
+	// The path may be of the target's choosing, and must not get out of its quotes.
+	return strchr(path, '\'')
+		       ? error
+		       : error_suggest(error, "echo %s | sudo tee '" CGROUP_ROOT "%s%s/%s'", thawed,
+				       mount, path, file);
+}
+
+static struct latt_error *check_thawed(pid_t pid, const char *controllers, const char *path)
+{
+	char text[256] = "";
+	if (strcmp(controllers, "freezer") == 0) {
+		file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "/freezer%s/freezer.state",
+			     path);
+		return has_prefix(text, "FR")
+			       ? frozen(pid, "/freezer", path, "freezer.state", "THAWED")
+			       : NULL;
+	}
+	if (*controllers)
+		return NULL;
+	const char *mount = "";
+	if (file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s/cgroup.events", path) < 0) {
+		mount = "/unified";
+		file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s%s/cgroup.events", mount,
+			     path);
+	}
+	return strstr(text, "frozen 1") ? frozen(pid, mount, path, "cgroup.freeze", "0") : NULL;
+}
+
+struct latt_error *cgroup_check_thawed(int directory, pid_t pid)
+{
+	AUTO_FREE char *memberships = file_read_all_at(directory, "cgroup", TEXT_LIMIT);
+	const char *controllers;
+	for (char *rest = memberships, *path; (path = cgroups_next_path(&rest, &controllers));)
+		TRY(check_thawed(pid, controllers, path));
 	return NULL;
 }

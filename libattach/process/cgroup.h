@@ -1,4 +1,4 @@
-// The limit that a process's cgroups put on its memory, in version 1 or 2.
+// What a process's cgroups do to it, in version 1 or 2: limit its memory, or freeze it.
 #pragma once
 
 #include <limits.h>
@@ -15,3 +15,6 @@ struct cgroup_memory {
 
 // `directory` is the process's in /proc. Returns NULL, or why the limit is unknown.
 const char *cgroup_read_memory(int directory, struct cgroup_memory *ret);
+
+// Fails, with the remedy, if it is frozen.
+struct latt_error *cgroup_check_thawed(int directory, pid_t pid);

@@ -152,14 +152,7 @@ void maps_cursor_deinit(struct maps_cursor *cursor)
 
 static bool seek_among(const struct maps *maps, uint64_t address, struct mapping *ret)
 {
-	size_t first = 0;
-	for (size_t past = maps->count; first < past;) {
-		size_t middle = (first + past) / 2;
-		if (maps->mappings[middle].end <= address)
-			first = middle + 1;
-		else
-			past = middle;
-	}
+	size_t first = ARRAY_COUNT_UP_TO(maps->mappings, maps->count, end, address);
 	// The text ends with the vsyscall page, which is the kernel's.
 	if (first == maps->count || (int64_t)maps->mappings[first].start < 0)
 		return false;

@@ -6,90 +6,17 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/maps.h"
-#include "libattach/process/read_ahead.h"
 #include "libattach/process/rights.h"
 #include "libattach/process/tasks.h"
 
-#define KERNEL_THREAD_FLAG 0x00200000 // PF_KTHREAD
 #define FRESH_NS (200 * NS_PER_US)
 #define SETTLE_NS (200 * NS_PER_MS)
-
-// process_vm_readv is several times faster than /proc/PID/mem, but goes by number: it fails once
-// that thread has exited, and some sandboxes forbid it.
-size_t process_read_some(const struct latt_process *process, uint64_t address, void *buffer,
-			 size_t size)
-{
-	struct iovec local = { buffer, size }, remote = { (void *)address, size };
-	ssize_t length = process_vm_readv(process->live_tid, &local, 1, &remote, 1, 0);
-	if (length < 0 && errno != EFAULT)
-		length = pread(process->memory, buffer, size, (off_t)address);
-	return length < 0 ? 0 : (size_t)length;
-}
-
-static bool read_now(const struct latt_process *process, uint64_t address, void *buffer,
-		     size_t size)
-{
-	return process_read_some(process, address, buffer, size) == size;
-}
-
-static bool read_memory(const struct reader *reader, uint64_t address, void *buffer, size_t size)
-{
-	const struct latt_process *process = (const struct latt_process *)reader;
-	if (process->read_ahead && read_ahead_copy(process->read_ahead, address, buffer, size))
-		return true;
-	struct page_cache *cache = process->page_cache;
-	uint64_t page = ALIGN_DOWN(address, CPU_PAGE_SIZE);
-	if (!cache || !page || size > CPU_PAGE_SIZE - (address - page))
-		return read_now(process, address, buffer, size);
-	if (cache->address != page)
-		cache->address = read_now(process, page, cache->bytes, CPU_PAGE_SIZE) ? page : 0;
-	if (cache->address)
-		memcpy(buffer, cache->bytes + (address - page), size);
-	return cache->address;
-}
-
-void process_cache_begin(struct latt_process *process, struct page_cache *cache)
-{
-	cache->address = 0;
-	process->page_cache = cache;
-}
-
-void process_cache_end(struct latt_process *process)
-{
-	process->page_cache = NULL;
-}
-
-struct latt_error *process_write(struct latt_process *process, uint64_t address, const void *data,
-				 size_t size)
-{
-	ssize_t length = pwrite(process->memory, data, size, (off_t)address);
-	if (length == (ssize_t)size)
-		return NULL;
-	if (length == 0)
-		return process_gone_error(process);
-	return error_from_errno(length < 0 ? errno : EFAULT, "cannot write at %#lx in process %d",
-				address, process->pid);
-}
-
-char *process_read_string(const struct latt_process *process, uint64_t address)
-{
-	char start[512];
-	long length = read_string(&process->reader, address, start, sizeof(start));
-	if (length < (long)sizeof(start))
-		return length < 0 ? NULL : strdup(start);
-	char *text = malloc((size_t)length + 1);
-	if (text && read_string(&process->reader, address, text, (size_t)length + 1) >= 0)
-		return text;
-	free(text);
-	return NULL;
-}
 
 bool process_has_exited(const struct latt_process *process)
 {
@@ -250,7 +177,7 @@ static struct latt_error *pin(struct latt_process *process, pid_t id)
 	struct task_stat stat;
 	if (process->task_directory < 0 || !task_read_stat(process, id, &stat))
 		return no_such_process(id);
-	if (stat.flags & KERNEL_THREAD_FLAG)
+	if (stat.is_kernel_thread)
 		return error_create(
 			LATT_ERROR_UNSUPPORTED,
 			"%d is a kernel thread, which has no program to look at; choose "
@@ -268,7 +195,7 @@ struct latt_error *latt_process_open(pid_t pid, struct latt_process **ret)
 	if (!process)
 		return error_no_memory();
 	*process = (struct latt_process){
-		.reader.read = read_memory,
+		.reader.read = process_read,
 		.pidfd = -1,
 		.directory = -1,
 		.task_directory = -1,

@@ -62,6 +62,9 @@ void process_cache_end(struct latt_process *process);
 struct latt_error *process_write(struct latt_process *process, uint64_t address, const void *data,
 				 size_t size);
 
+// The callback of its `reader`.
+bool process_read(const struct reader *reader, uint64_t address, void *buffer, size_t size);
+
 // Reads up to the first page that is unreadable, and returns how much that was.
 size_t process_read_some(const struct latt_process *process, uint64_t address, void *buffer,
 			 size_t size);

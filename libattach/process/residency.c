@@ -128,15 +128,7 @@ static uint64_t share_below(const struct resident_run *run, uint64_t address)
 
 static size_t first_run_ending_after(const struct residency *residency, uint64_t address)
 {
-	size_t first = 0;
-	for (size_t past = residency->count; first < past;) {
-		size_t middle = (first + past) / 2;
-		if (residency->runs[middle].end <= address)
-			first = middle + 1;
-		else
-			past = middle;
-	}
-	return first;
+	return ARRAY_COUNT_UP_TO(residency->runs, residency->count, end, address);
 }
 
 uint64_t residency_next(const struct residency *residency, uint64_t address)

@@ -8,10 +8,8 @@
 
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
-#include "libattach/core/role.h"
+#include "libattach/process/cgroup.h"
 #include "libattach/process/tasks.h"
-
-#define CGROUP_ROOT "/sys/fs/cgroup"
 
 // The first of the real, effective and saved ids that is not `ours`, or -1.
 static long other_id(const char *status, const char *name, unsigned int ours)
@@ -123,46 +121,6 @@ struct latt_error *rights_check_untraced(const struct latt_process *process, pid
 			    process->pid, (int)strcspn(name, "\n"), name, tracer);
 }
 
-static struct latt_error *frozen(pid_t pid, const char *mount, const char *path, const char *file,
-				 const char *thawed)
-{
-	struct latt_error *error = error_create(
-		LATT_ERROR_BUSY,
-		"process %d is in the frozen cgroup %s; unpause it, or write %s to its %s", pid,
-		path, thawed, file);
-	// The path may be of the target's choosing, and must not get out of its quotes.
-	return strchr(path, '\'')
-		       ? error
-		       : error_suggest(error, "echo %s | sudo tee '" CGROUP_ROOT "%s%s/%s'", thawed,
-				       mount, path, file);
-}
-
-// A line of /proc/PID/cgroup is "N:controllers:path", with no controllers in version 2.
-static struct latt_error *check_cgroup_line(pid_t pid, const char *line)
-{
-	const char *controllers = strchr(line, ':');
-	const char *path = controllers ? strchr(controllers + 1, ':') : NULL;
-	if (!path++)
-		return NULL;
-	char text[256] = "";
-	if (has_prefix(controllers, ":freezer:")) {
-		file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "/freezer%s/freezer.state",
-			     path);
-		return has_prefix(text, "FR")
-			       ? frozen(pid, "/freezer", path, "freezer.state", "THAWED")
-			       : NULL;
-	}
-	if (!has_prefix(controllers, "::"))
-		return NULL;
-	const char *mount = "";
-	if (file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s/cgroup.events", path) < 0) {
-		mount = "/unified";
-		file_read_at(AT_FDCWD, text, sizeof(text), CGROUP_ROOT "%s%s/cgroup.events", mount,
-			     path);
-	}
-	return strstr(text, "frozen 1") ? frozen(pid, mount, path, "cgroup.freeze", "0") : NULL;
-}
-
 struct latt_error *rights_check_runnable(const struct latt_process *process)
 {
 	struct task_stat stat;
@@ -172,9 +130,5 @@ struct latt_error *rights_check_runnable(const struct latt_process *process)
 				     "process %d is stopped; resume it first, with kill -CONT %d",
 				     process->pid, process->pid),
 			"kill -CONT %d", process->pid);
-	AUTO_FREE char *cgroups =
-		file_read_all_at(process->live_directory, "cgroup", TASK_STATUS_LIMIT);
-	for (char *rest = cgroups, *line; (line = strsep(&rest, "\n"));)
-		TRY(check_cgroup_line(process->pid, line));
-	return NULL;
+	return cgroup_check_thawed(process->live_directory, process->pid);
 }

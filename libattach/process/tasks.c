@@ -20,22 +20,9 @@
 #define NS_GET_PID_FROM_PIDNS _IOR(0xb7, 0x6, int) // Linux 6.11
 #endif
 
-#define EXITING_FLAG 0x4 // PF_EXITING
-
 #define LIST_TRIES 16
 #define LIST_SLACK 64
 #define LIST_ENTRY_SIZE 32
-
-// Fields of /proc/PID/stat, as proc(5) numbers them.
-enum {
-	STAT_STATE = 3,
-	STAT_PARENT = 4,
-	STAT_FLAGS = 9,
-	STAT_START_TIME = 22,
-	STAT_VSIZE = 23,
-	STAT_STACK = 28,
-	STAT_EXIT = 52
-};
 
 // The kernel's walk ends early if the thread under its cursor exits. The next call resumes by
 // position, and so skips as many threads as have exited before that. A listing is therefore whole
@@ -89,34 +76,9 @@ bool task_exists(const struct latt_process *process, pid_t tid)
 
 bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_stat *ret)
 {
-	char text[1024];
-	if (file_read_at(process->task_directory, text, sizeof(text), "%d/stat", tid) <= 0)
-		return false;
-	// The name may hold anything, brackets and newlines too.
-	char *name = strchr(text, '('), *at = strrchr(text, ')');
-	if (!name || !at || strlen(at) < strlen(") S "))
-		return false;
-	*at = '\0';
-	*ret = (struct task_stat){ .state = at[2] };
-	snprintf(ret->name, sizeof(ret->name), "%s", name + 1);
-	at += strlen(") S");
-	for (int field = STAT_STATE + 1; at && field <= STAT_EXIT;
-	     field++, at = strchr(at + 1, ' ')) {
-		if (field == STAT_PARENT)
-			ret->parent = (pid_t)strtol(at, NULL, 10);
-		else if (field == STAT_FLAGS)
-			ret->flags = (unsigned int)strtoul(at, NULL, 10);
-		else if (field == STAT_START_TIME)
-			ret->birth = strtoll(at, NULL, 10);
-		else if (field == STAT_VSIZE)
-			ret->has_memory = at[1] != '0';
-		else if (field == STAT_STACK)
-			ret->stack_start = strtoull(at, NULL, 10);
-		else if (field == STAT_EXIT)
-			ret->exit_status = (int)strtol(at, NULL, 10);
-	}
-	ret->exiting = ret->flags & EXITING_FLAG;
-	return true;
+	char text[TASK_STAT_TEXT_SIZE];
+	file_read_at(process->task_directory, text, sizeof(text), "%d/stat", tid);
+	return task_stat_parse(text, ret);
 }
 
 bool task_has_memory(const struct latt_process *process, pid_t tid)

@@ -1,6 +1,7 @@
 // A process's threads, as /proc has them. Ids are the caller's unless they are called inner.
 #pragma once
 
+#include "libattach/base/task_stat.h"
 #include "libattach/process/process.h"
 
 #define TASK_STATUS_LIMIT (1 << 20) // The list of groups can be long.
@@ -12,18 +13,6 @@ pid_t *tasks_list(const struct latt_process *process, size_t *count_ret);
 pid_t *tasks_list_children(const struct latt_process *process, size_t *count_ret);
 
 bool task_exists(const struct latt_process *process, pid_t tid);
-
-struct task_stat {
-	char name[64];
-	char state;
-	pid_t parent;
-	unsigned int flags;
-	int64_t birth; // In clock ticks since boot.
-	bool has_memory;
-	bool exiting;	      // It is past its last instruction.
-	uint64_t stack_start; // Of the main thread.
-	int exit_status;      // As wait() has it.
-};
 
 bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_stat *ret);
 // False once the thread is well into its exit.

@@ -95,14 +95,7 @@ const char *perf_map_find(const struct perf_map *map, uint64_t address)
 	for (size_t i = map->count; i-- > map->sorted;)
 		if (address - map->entries[i].start < map->entries[i].size)
 			return map->entries[i].name;
-	size_t low = 0;
-	for (size_t high = map->sorted; low < high;) {
-		size_t middle = (low + high) / 2;
-		if (map->entries[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t low = ARRAY_COUNT_UP_TO(map->entries, map->sorted, start, address);
 	const struct perf_map_entry *best = NULL;
 	while (low-- && address - map->entries[low].start < map->longest) {
 		const struct perf_map_entry *entry = &map->entries[low];

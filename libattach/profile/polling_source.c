@@ -4,12 +4,12 @@
 // A blocked thread is never stopped, and is not even unwound again until it has run.
 #include <string.h>
 
-#include "libattach/backtrace/survey.h"
 #include "libattach/base/array.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/profile/source.h"
+#include "libattach/stacks/survey.h"
 
 #define PATIENCE_NS (100 * NS_PER_MS)
 #define AFTER_TRANSFER_NS NS_PER_S

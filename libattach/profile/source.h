@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libattach/profile/space.h"
-#include "libattach/stacks/unwind.h"
+#include "libattach/unwind/unwind.h"
 
 struct recording {
 	struct latt_process *process; // Its own, since it works on a thread of its own.

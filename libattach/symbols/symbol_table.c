@@ -106,28 +106,15 @@ static size_t rank(const struct symbol *symbol)
 	       LESSER(strlen(symbol->name), 0xffff);
 }
 
-static size_t count_up_to(const struct symbol_table *table, uint64_t address)
-{
-	size_t after = 0;
-	for (size_t high = table->count; after < high;) {
-		size_t middle = (after + high) / 2;
-		if (table->symbols[middle].address <= address)
-			after = middle + 1;
-		else
-			high = middle;
-	}
-	return after;
-}
-
 const struct symbol *symbol_table_before(const struct symbol_table *table, uint64_t address)
 {
-	size_t count = count_up_to(table, address);
+	size_t count = ARRAY_COUNT_UP_TO(table->symbols, table->count, address, address);
 	return count ? symbol_table_at(table, table->symbols[count - 1].address) : NULL;
 }
 
 const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address)
 {
-	size_t after = count_up_to(table, address);
+	size_t after = ARRAY_COUNT_UP_TO(table->symbols, table->count, address, address);
 	const struct symbol *best = NULL;
 	while (after-- && table->symbols[after].reach > address) {
 		const struct symbol *symbol = &table->symbols[after];

@@ -1,7 +1,7 @@
 // What a futex stands for: which of glibc's locks, and who holds it.
 #pragma once
 
-#include "libattach/backtrace/survey.h"
+#include "libattach/stacks/survey.h"
 
 void describe_futex(struct survey *survey, const struct capture *capture,
 		    const struct latt_stack *stack, struct latt_wait *wait);

@@ -1,4 +1,4 @@
-#include "libattach/stacks/unwind.h"
+#include "libattach/unwind/unwind.h"
 
 #include <stdlib.h>
 #include <string.h>

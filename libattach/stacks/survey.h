@@ -7,9 +7,9 @@
 
 #include "libattach/probes/task_iterator.h"
 #include "libattach/process/tasks.h"
-#include "libattach/stacks/unwind.h"
 #include "libattach/trace/blocked_call.h"
 #include "libattach/trace/tracee.h"
+#include "libattach/unwind/unwind.h"
 #include "proto/macros.h"
 
 #define FUTEX_EVIDENCE_WORDS 8

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "libattach/backtrace/futex.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/stacks/futex.h"
 
 // clang-format off
 #define CALL(name, kind) { SYS_##name, #name, kind, false }

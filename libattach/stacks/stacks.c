@@ -1,10 +1,10 @@
 // latt_stacks(): getting each thread's stack by the gentlest way that works.
 #include <string.h>
 
-#include "libattach/backtrace/survey.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"
+#include "libattach/stacks/survey.h"
 
 #define BOTH_FLAGS (LATT_STACKS_CONSISTENT | LATT_STACKS_NO_STOP)
 #define ALL_FLAGS (BOTH_FLAGS | LATT_STACKS_BRIEF)

@@ -1,9 +1,9 @@
 // All stacks at one instant. Threads that run are stopped and held. One that is blocked is as good
 // as stopped for as long as it does not run, so it is left alone. We go round until a whole round
 // finds that nothing has moved, and no thread is new.
-#include "libattach/backtrace/survey.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
+#include "libattach/stacks/survey.h"
 
 #define ROOM_FOR_NEW_THREADS 1024
 // A thread that keeps waking from a wait with a timeout is stopped after this many rounds.

@@ -1,4 +1,4 @@
-#include "libattach/backtrace/survey.h"
+#include "libattach/stacks/survey.h"
 
 #include <stdarg.h>
 #include <stdio.h>

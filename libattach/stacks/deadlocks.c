@@ -2,10 +2,10 @@
 // thread meets at most one cycle.
 #include <string.h>
 
-#include "libattach/backtrace/survey.h"
 #include "libattach/base/array.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
+#include "libattach/stacks/survey.h"
 
 #define NONE SIZE_MAX
 // A thread that we have stopped takes a moment to get back into its wait.

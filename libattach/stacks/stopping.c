@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "libattach/backtrace/survey.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
+#include "libattach/stacks/survey.h"
 
 #define COPY_SIZE ((size_t)256 << 10)
 // A thread that waits for a CPU cannot stop until it has one. Meanwhile we go on to the next.

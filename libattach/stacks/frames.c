@@ -1,11 +1,11 @@
 // From addresses to named frames. Each address is looked up once, and each stack is built once.
 #include <string.h>
 
-#include "libattach/backtrace/survey.h"
 #include "libattach/base/array.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/maps.h"
+#include "libattach/stacks/survey.h"
 #include "libattach/symbols/readable.h"
 
 // One address, and the frames that it stands for.

@@ -1,13 +1,11 @@
-// What a process's resident memory is used for.
+// What the kernel says of a process's memory. That is slow, so it is read beside the other parts.
 #pragma once
 
 #include <pthread.h>
 
-#include "libattach/inspect/inspection.h"
 #include "libattach/process/cgroup.h"
 #include "libattach/process/residency.h"
 
-// What the kernel says. That is slow to get, so it is read beside the other parts.
 struct memory_facts {
 	int directory;
 	uint64_t vdso;
@@ -21,6 +19,5 @@ struct memory_facts {
 void memory_facts_init(struct memory_facts *facts, const struct latt_process *process);
 // Zeros may be deinitialised.
 void memory_facts_deinit(struct memory_facts *facts);
-
-// It comes after the threads, if those are asked for.
-struct latt_error *inspect_memory(struct inspection *inspection, struct memory_facts *facts);
+// Waits for them, and returns whether the residency is known.
+bool memory_facts_finish(struct memory_facts *facts, struct latt_process *process);

@@ -1,5 +1,5 @@
 // Why a stack is not whole, in words.
-#include "libattach/backtrace/survey.h"
+#include "libattach/stacks/survey.h"
 
 static const char *why_not_stopped(const struct survey *survey, const struct capture *capture)
 {

@@ -1,6 +1,6 @@
 // A stripped libc has no name for many of the functions that wait, so locks are known mainly by
 // what they hold. The fields that we use have not moved since glibc 2.17.
-#include "libattach/backtrace/futex.h"
+#include "libattach/stacks/futex.h"
 
 #include <linux/futex.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "libattach/backtrace/survey.h"
 #include "libattach/base/clock.h"
+#include "libattach/stacks/survey.h"
 #include "libattach/trace/sample.h"
 
 #define MAX_BATCH 256

@@ -2,10 +2,10 @@
 // we read counts only if the thread has not run meanwhile.
 #include <string.h>
 
-#include "libattach/backtrace/survey.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
 #include "libattach/broker/client.h"
+#include "libattach/stacks/survey.h"
 #include "libattach/symbols/module_elf.h"
 
 #define KERNEL_WORKER_FLAGS 0x4010 // PF_USER_WORKER and PF_IO_WORKER
