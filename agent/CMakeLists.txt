@@ -1,5 +1,5 @@
 file(GLOB agent_sources CONFIGURE_DEPENDS *.c */*.c runtimes/*/*.c ${LATEATTACH_PORT}/agent/*.[cS]
-	../libattach/core/*.c)
+	../libattach/core/*.c ../runtimes/*/*.c)
 add_target_library(agent lateattach-agent ${agent_sources}
 	../proto/channel.c ../proto/record.c ../proto/schema.c ${demangle_sources})
 target_link_libraries(agent PRIVATE freestanding cupti_headers)

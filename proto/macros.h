@@ -19,6 +19,14 @@
 		first_##unique relation second_##unique ? first_##unique : second_##unique; \
 	})
 
+// An array of pointers that the linker gathers from several files, at __start_NAME.
+#define GATHERED_ADD(name, type, pointer) \
+	static const type *const name##_entry __attribute__((used, section(#name))) = (pointer)
+#define GATHERED_DECLARE(name, type)                                                     \
+	__attribute__((visibility("hidden"))) extern const type *const __start_##name[], \
+		*const __stop_##name[]
+#define GATHERED_COUNT(name) ((size_t)(__stop_##name - __start_##name))
+
 #define NS_PER_US 1000LL
 #define NS_PER_MS 1000000LL
 #define NS_PER_S 1000000000LL

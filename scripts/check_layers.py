@@ -38,7 +38,8 @@ def included(file: Path) -> Iterator[tuple[int, str]]:
 
 
 def as_in_tables(path: str) -> str:
-    return re.sub(r"^arch/\w+/", "arch/CPU/", path)
+    path = re.sub(r"^arch/\w+/", "arch/CPU/", path)
+    return re.sub(r"^runtimes/\w+/", "runtimes/NAME/", path)
 
 
 def faults(file: Path, rules: Rules) -> Iterator[str]:

@@ -1,4 +1,4 @@
-// Following GPU runtimes, while some tool wants that. Each has an adapter in agent/runtimes/ whose
+// Following GPU runtimes, while some tool wants that. Each has an adapter in runtimes/ whose
 // `gpu` member is the struct below, and which reports through objects.h, calls.h and work.h.
 #pragma once
 

@@ -1,6 +1,5 @@
-// What the agent does for one kind of runtime, beyond the reading that its rows in
-// libattach/core/runtime_table.c do. An adapter is one file or folder here, and joins by
-// RUNTIME_ADAPTER(): there is no list to edit.
+// What the agent does for one kind of runtime, beyond the reading that its rows do. An adapter lies
+// beside those in runtimes/NAME/, and joins by RUNTIME_ADAPTER(): there is no list to edit.
 #pragma once
 
 #include "agent/wrap/wraps.h"
@@ -37,7 +36,7 @@ struct runtime {
 
 // Each member but the name may be NULL.
 struct runtime_adapter {
-	const char *name; // As in the table.
+	const char *name; // As in its rows.
 
 	// Patterns, with commas between them, for the runtime's functions after which it may have
 	// been initialised, or finalised. Its state is read again as each of them returns.
@@ -73,19 +72,10 @@ struct runtime_adapter {
 	const struct gpu_adapter *gpu; // See agent/gpu/gpu.h.
 };
 
-#define RUNTIME_ADAPTER(adapter)                                   \
-	static const struct runtime_adapter *const adapter##_entry \
-		__attribute__((used, section("runtime_adapters"))) = &(adapter)
-
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
-__attribute__((visibility(
-	"hidden"))) extern const struct runtime_adapter *const __start_runtime_adapters[],
-	*const __stop_runtime_adapters[];
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
-#define FOR_EACH_ADAPTER(each)                                                       \
-	for (const struct runtime_adapter *const *(each) = __start_runtime_adapters; \
-	     (each) < __stop_runtime_adapters; (each)++)
+#define RUNTIME_ADAPTER(adapter) GATHERED_ADD(runtime_adapters, struct runtime_adapter, &(adapter))
+GATHERED_DECLARE(runtime_adapters, struct runtime_adapter);
+#define FOR_EACH_ADAPTER(each) \
+	FOR_EACH (each, __start_runtime_adapters, GATHERED_COUNT(runtime_adapters))
 
 // Call these without the agent's lock, where the library cannot be unloaded, as in a wrapper of one
 // of its functions. Tools hear of a change on this thread, before they return.

@@ -14,8 +14,8 @@
 
 static bool is_known(const char *name)
 {
-	FOR_EACH (row, runtime_table, name ? runtime_table_size : 0)
-		if (strcmp(row->name, name) == 0)
+	FOR_EACH_RUNTIME_KIND (rows)
+		if (name && strcmp((*rows)->name, name) == 0)
 			return true;
 	return name && announcer_name_is_valid(name);
 }

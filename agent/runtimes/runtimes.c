@@ -137,10 +137,11 @@ static void add_runtimes_of(const struct object *library)
 	if (!link_entry_read(&own_memory, image.layout, library->identity, &image.entry) ||
 	    !runtime_image_read(&image))
 		return;
-	for (const struct runtime_row *row = NULL; (row = runtime_recognise(&image, row));) {
-		struct runtime *runtime = take_place(library, &image);
+	FOR_EACH_RUNTIME_KIND (rows) {
+		const struct runtime_row *row = runtime_find_row(&image, *rows);
+		struct runtime *runtime = row ? take_place(library, &image) : NULL;
 		if (!runtime)
-			return;
+			continue;
 		runtime->adapter = adapter_of(row);
 		runtime->row = row;
 	}

@@ -26,9 +26,7 @@ struct cpu_table_source rocm_table_source(const struct runtime_image *image, con
 // The address of the HsaApiTable that calls go through; 0 if there is none, or none yet.
 uint64_t rocm_hsa_root(const struct runtime_image *image, const struct runtime_facts *facts);
 
-// For the rows of runtime_table.c.
+// As the hooks of a runtime_row.
 void rocm_describe_hsa(const struct runtime_image *image, struct runtime_facts *ret);
 enum latt_runtime_state rocm_state_of_hsa(const struct runtime_image *image,
-					  const struct runtime_facts *facts);
-enum latt_runtime_state rocm_state_of_hip(const struct runtime_image *image,
 					  const struct runtime_facts *facts);

@@ -22,12 +22,11 @@ static bool fits(const struct runtime_row *row, const struct runtime_image *imag
 	return runtime_symbol(image, row->mark);
 }
 
-const struct runtime_row *runtime_recognise(const struct runtime_image *image,
-					    const struct runtime_row *previous)
+const struct runtime_row *runtime_find_row(const struct runtime_image *image,
+					   const struct runtime_row *rows)
 {
-	for (const struct runtime_row *row = previous ? previous + 1 : runtime_table;
-	     row < runtime_table + runtime_table_size; row++)
-		if (!(previous && strcmp(row->name, previous->name) == 0) && fits(row, image))
+	for (const struct runtime_row *row = rows; row->name; row++)
+		if (fits(row, image))
 			return row;
 	return NULL;
 }
@@ -70,6 +69,25 @@ const char *runtime_state_name(enum latt_runtime_state state)
 					     [LATT_RUNTIME_INITIALISED] = "initialised",
 					     [LATT_RUNTIME_FINALISED] = "finalised" };
 	return state < ARRAY_SIZE(names) ? names[state] : NULL;
+}
+
+enum latt_runtime_state runtime_state_by_constructor(const struct runtime_image *image,
+						     const struct runtime_facts *facts)
+{
+	if (!image->layout->link_map_phdr)
+		return LATT_RUNTIME_UNKNOWN;
+	return image->entry.init_called ? LATT_RUNTIME_INITIALISED : LATT_RUNTIME_LOADED;
+}
+
+enum latt_runtime_state runtime_pick_state(const struct runtime_image *image,
+					   const struct runtime_facts *facts,
+					   const enum latt_runtime_state *states, size_t count)
+{
+	uint32_t value;
+	if (!facts->state_at || !READ_VALUE(image->reader, facts->state_at, &value) ||
+	    value >= count)
+		return LATT_RUNTIME_UNKNOWN;
+	return states[value];
 }
 
 uint64_t runtime_symbol(const struct runtime_image *image, const char *name)

@@ -1,10 +1,11 @@
 // Recognising a runtime such as MPI or OpenMP in a library, and reading its version and state.
-// No code runs. To add one, give it a row in runtime_table.c and an adapter in agent/runtimes/.
+// No code runs. Each runtime has its rows in runtimes/NAME/rows.c.
 #pragma once
 
 #include <lateattach/event.h>
 
 #include "libattach/core/link_map.h"
+#include "proto/macros.h"
 
 #define RUNTIME_VERSION_SIZE 32
 
@@ -32,8 +33,8 @@ struct runtime_run {
 };
 
 struct runtime_row {
-	const char *name;	    // What users call it. Rows may share one.
-	const char *implementation; // Tells those rows apart.
+	const char *name;	    // What users call it. NULL ends a list.
+	const char *implementation; // Tells the rows of one list apart.
 	// A function that it exports. Not a variable: a program that uses one defines it too.
 	const char *mark;
 	// How its file name begins, if others define the mark as well; else NULL.
@@ -51,15 +52,17 @@ struct runtime_row {
 		    struct runtime_run *ret);
 };
 
-// Rows with one name stand together, and the first that fits a library is taken.
-extern const struct runtime_row runtime_table[];
-extern const size_t runtime_table_size;
+// A runtime joins by naming its list of rows here. The linker gathers them.
+#define RUNTIME_ROWS(rows) GATHERED_ADD(runtime_rows, struct runtime_row, rows)
+GATHERED_DECLARE(runtime_rows, struct runtime_row);
+#define RUNTIME_KIND_COUNT GATHERED_COUNT(runtime_rows)
+#define FOR_EACH_RUNTIME_KIND(rows) FOR_EACH (rows, __start_runtime_rows, RUNTIME_KIND_COUNT)
 
 // Fills in `dynamic`, given the members before it.
 bool runtime_image_read(struct runtime_image *image);
-// The first row after `previous` (NULL to begin) that fits the library, or NULL.
-const struct runtime_row *runtime_recognise(const struct runtime_image *image,
-					    const struct runtime_row *previous);
+// The first of one runtime's rows that fits the library, or NULL.
+const struct runtime_row *runtime_find_row(const struct runtime_image *image,
+					   const struct runtime_row *rows);
 enum latt_runtime_state runtime_read_state(const struct runtime_row *row,
 					   const struct runtime_image *image,
 					   const struct runtime_facts *facts);
@@ -73,6 +76,17 @@ void runtime_version_from_file_name(const char *name, struct runtime_facts *ret)
 const char *runtime_state_name(enum latt_runtime_state state);
 
 // For rows. Those that return an address return 0 for none.
+
+// For a library whose constructor does all the work.
+enum latt_runtime_state runtime_state_by_constructor(const struct runtime_image *image,
+						     const struct runtime_facts *facts);
+// The int at `state_at` picks one of the states that follow.
+#define RUNTIME_PICK_STATE(image, facts, ...)                                              \
+	runtime_pick_state(image, facts, (const enum latt_runtime_state[]){ __VA_ARGS__ }, \
+			   ARRAY_SIZE(((const enum latt_runtime_state[]){ __VA_ARGS__ })))
+enum latt_runtime_state runtime_pick_state(const struct runtime_image *image,
+					   const struct runtime_facts *facts,
+					   const enum latt_runtime_state *states, size_t count);
 
 uint64_t runtime_symbol(const struct runtime_image *image, const char *name);
 // The copy in the program, if that has one.

@@ -80,10 +80,11 @@ static void recognise(const struct inspection *inspection, struct runtime_image 
 	process_cache_begin(process, &cache);
 	finds->row_count = 0;
 	if (inspection->parts & LATT_INSPECT_RUNTIMES && runtime_image_read(image))
-		for (const struct runtime_row *row = NULL;
-		     finds->row_count < ARRAY_SIZE(finds->rows) &&
-		     (row = runtime_recognise(image, row));)
-			finds->rows[finds->row_count++] = row;
+		FOR_EACH_RUNTIME_KIND (rows) {
+			const struct runtime_row *row = runtime_find_row(image, *rows);
+			if (row && finds->row_count < ARRAY_SIZE(finds->rows))
+				finds->rows[finds->row_count++] = row;
+		}
 	finds->announcer_count = announcers_find(image, finds->announcers);
 	if ((finds->row_count || finds->announcer_count) &&
 	    merge_is_ours(image->reader, &image->entry))
