@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -13,8 +12,10 @@ from releases import abi, replies, samples, words
 from releases.facts import RELEASES, Facts, broken, read
 from support.cli import Cli
 from support.daemon import Daemon, NewDaemon
-from support.events import Client, logs, select
-from support.process import Start, wait_until
+from support.events import Client, kinds, logs, read_events, select
+from support.loading import waiter
+from support.process import Start, ready, wait_until
+from support.profiles import folded, go_pprof
 from support.rules import write_file
 from support.workspace import ROOT, Workspace
 
@@ -31,9 +32,15 @@ def headers(workspace: Workspace) -> Facts:
     return abi.of_headers(workspace.prefix / "include")
 
 
+def expect_none(findings: list[str], release: Path) -> None:
+    if findings:
+        remedy = f"Undo that; or, if {release.name} is not out yet, run ./dev freeze --again."
+        pytest.fail("\n  ".join([f"{release.name} has promised otherwise:", *findings, remedy]))
+
+
 def expect_kept(part: str, today: Facts) -> None:
     for release in RELEASES:
-        assert broken(read(release, part), today) == [], f"promised by {release.name}"
+        expect_none(broken(read(release, part), today), release)
 
 
 def test_headers(headers: Facts) -> None:
@@ -41,7 +48,9 @@ def test_headers(headers: Facts) -> None:
 
 
 def test_library_and_agent(workspace: Workspace) -> None:
-    expect_kept("binaries", abi.of_binaries(workspace.prefix))
+    today = abi.of_binaries(workspace.prefix)
+    expect_kept("binaries", today)
+    expect_none(abi.added_to_old_versions(read(LATEST, "binaries"), today), LATEST)
 
 
 def test_protocol_with_an_agent_that_is_there() -> None:
@@ -103,55 +112,68 @@ def test_programs_built_for_it(
     assert (fields["word"], Path(fields["libc"]).name, fields["in_main"]) == ("old", "libc.so.6", 1)
 
 
-def lines(path: Path) -> list[Any]:
-    return [json.loads(line) for line in path.read_text().splitlines()]
-
-
 @pytest.mark.parametrize("name", samples.TRACES)
 def test_traces_open_whole(release: Path, local: Cli, tmp_path: Path, name: str) -> None:
-    result = local.run("report", release / "samples" / name, "-o", tmp_path / "now.jsonl")
-    assert result.returncode == 0, result.stderr
-    then, now = lines(release / "samples/trace.jsonl"), lines(tmp_path / "now.jsonl")
-    assert len(then) == len(now) > 50
+    local.ok("report", release / "samples" / name, "-o", tmp_path / "now.jsonl")
+    then, now = read_events(release / "samples/trace.jsonl"), read_events(tmp_path / "now.jsonl")
+    assert kinds(now) == kinds(then)
     for old, new in zip(then, now):
-        assert {key: new[key] for key in old} == old
+        assert {key: new.get(key, "gone") for key in old} == old
 
 
 def test_totals(release: Path, local: Cli) -> None:
-    assert broken(read(release, "totals"), samples.totals(local, release / "samples")) == []
-    for name in samples.PROFILES:
-        view = local.json("report", release / "samples" / name, "--focus=^allocate$")
-        assert view["total"] == 10 * 100
+    today = samples.totals(local, release / "samples")
+    expect_none(broken(read(release, "totals"), today), release)
+
+
+def test_pprof_opens_whole(release: Path, local: Cli, tmp_path: Path) -> None:
+    """Go's reader finds in our copy all that it finds in the sample."""
+    sample, copy = release / "samples/heap.pb.gz", tmp_path / "now.pb.gz"
+    local.ok("report", sample, "-o", copy)
+    then, now = (go_pprof("-raw", "-symbolize=none", file).splitlines() for file in (sample, copy))
+    assert [line for line in then if line not in now] == []
+    assert local.json("report", sample, "--focus=^allocate$")["total"] == 10 * 100
+
+
+def test_folded_stacks_open_whole(release: Path, local: Cli) -> None:
+    sample = release / "samples/heap.folded"
+    assert folded(local.ok("report", sample, "--format=folded")) == folded(sample.read_text())
 
 
 @pytest.mark.parametrize("name", samples.MERGED)
 def test_merged_views_open_whole(release: Path, local: Cli, name: str) -> None:
     file = release / "samples" / name
-    [then] = lines(file)
-    assert json.loads(local.run("report", file, "--json").stdout) == then
-    assert "2 ranks (0-1)" in local.run("report", file).stdout
+    assert local.json("report", file) == json.loads(file.read_text())
+    assert "2 ranks (0-1)" in local.ok("report", file)
 
 
 def test_rule(release: Path, new_daemon: NewDaemon) -> None:
     daemon, text = new_daemon(), (release / "samples/rule.conf").read_text()
     write_file(daemon.rules / "sample.conf", text)
-    said = subprocess.check_output([*map(str, daemon.command), "--check"], text=True)
+    program, *options = daemon.command
+    said = Cli(Path(str(program))).ok(*options, "--check")
     assert "1 rule, no faults" in said
     assert [line for line in text.split("[Match]")[1].split() if line not in said] == ["[Attach]"]
 
 
-def test_saved_stream(workspace: Workspace, release: Path, daemon: Daemon, start: Start) -> None:
-    pid = replies.Scene(workspace, start).pids[0]
+def test_daemons_state(workspace: Workspace, release: Path, daemon: Daemon, start: Start) -> None:
+    pid = ready(start(waiter(workspace))).pid
     file = samples.saved_stream(daemon, pid)
     daemon.stop()
-    [then], [now] = lines(release / "samples/stream.json"), lines(file)
+    then, now = (json.loads(each.read_text()) for each in (release / "samples/stream.json", file))
     # It must be about this process, and this user.
-    then |= {key: now[key] for key in ("id", "pid", "start_time")} | {"rule": None}
+    then |= {key: now[key] for key in ("id", "pid", "start_time")}
     then["parameters"]["pid"] = pid
     then["owner"] = {key: now["owner"][key] for key in then["owner"]}
     file.write_text(json.dumps(then))
-    daemon.start()
+    last_id = int(Path(shutil.copy(release / "samples/last-id", daemon.state)).read_text())
+
+    assert daemon.start().call("List")["streams"], daemon.journal()
     wait_until(lambda: "open" in (s["state"] for s in daemon.call("List")["streams"]), "it opens")
+    then["generation"] += 1
+    saved = json.loads(file.read_text())
+    assert {key: saved.get(key, "gone") for key in then} == then
+    assert daemon.call("Watch", pid=pid, via="snapshots", persist=True)["id"] == last_id + 1
     assert daemon.call("End", id=then["id"])["pid"] == pid
 
 
@@ -182,9 +204,13 @@ def test_a_removed_export_is_seen(workspace: Workspace, tmp_path: Path) -> None:
     for name, symbol in ("liblateattach.so", b"latt_doctor"), ("*-agent.so", b"latt_agent_main"):
         [file] = prefix.rglob(name)
         file.write_bytes(file.read_bytes().replace(symbol + b"\0", symbol[:-1] + b"_\0"))
-    assert broken(read(LATEST, "binaries"), abi.of_binaries(prefix)) == [
+    before, after = abi.of_binaries(workspace.prefix), abi.of_binaries(prefix)
+    assert sorted(broken(before, after)) == [
         "symbol latt_agent_main is gone",
         "symbol latt_doctor@@LATEATTACH_0.1 is gone",
+    ]
+    assert abi.added_to_old_versions(before, after) == [
+        "symbol latt_docto_@@LATEATTACH_0.1 is new, and needs a new symbol version"
     ]
 
 
@@ -194,8 +220,9 @@ def test_a_reordered_mailbox_is_seen(tmp_path: Path, monkeypatch: pytest.MonkeyP
                      file.read_text())
     file.write_text(swapped)
     (tmp_path / "libattach").symlink_to(ROOT / "libattach")
+    before = abi.of_protocol()
     monkeypatch.setattr(abi, "ROOT", tmp_path)
-    assert broken(read(LATEST, "protocol"), abi.of_protocol()) == [
+    assert sorted(broken(before, abi.of_protocol())) == [
         "struct mailbox_status.answered was unsigned long at 8, and is unsigned long at 0",
         "struct mailbox_status.taken was unsigned long at 0, and is unsigned long at 8",
     ]

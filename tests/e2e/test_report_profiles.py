@@ -3,7 +3,6 @@
 import base64
 import gzip
 import re
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,8 +10,7 @@ import pytest
 
 from support.cli import Cli
 from support.daemon import Daemon
-from support.needs import require
-from support.profiles import HOSTILE_NAMES, NEW, OLD, chores, folded, totals
+from support.profiles import HOSTILE_NAMES, NEW, OLD, chores, folded, go_pprof, totals
 from support.workspace import Workspace
 
 Write = Callable[[str, str | bytes], Path]
@@ -25,10 +23,6 @@ def write(tmp_path: Path) -> Write:
         return tmp_path / name
 
     return write_one
-
-
-def go_pprof(*arguments: str | Path) -> str:
-    return subprocess.check_output([require("go"), "tool", "pprof", *arguments], text=True)
 
 
 def go_totals(file: Path, *options: str) -> dict[str, tuple[int, int]]:

@@ -1,7 +1,8 @@
 """Symbols, types and constants, as libabigail reads them from compiled code.
 
 abidiff has no rule for "a struct may grow at its end, and do nothing else": its suppression for
-that also hides a reordering that comes with the growth. So abidw's output becomes facts instead.
+that also hides a reordering that comes with the growth. Nor does it see macros. So abidw's output
+becomes facts instead.
 """
 
 import re
@@ -161,6 +162,13 @@ def of_binaries(prefix: Path) -> Facts:
         facts |= corpus.exports() | corpus.layouts(public, FIXED)
         facts[f"soname of {name}"] = corpus.root.get("soname", "")
     return facts
+
+
+def added_to_old_versions(promised: Facts, today: Facts) -> list[str]:
+    """A program that calls such a function would start on an older library, and fail later."""
+    old = {name.partition("@@")[2] for name in promised} - {""}
+    added = (name for name in today.keys() - promised if name.partition("@@")[2] in old)
+    return [f"{name} is new, and needs a new symbol version" for name in sorted(added)]
 
 
 def of_wire() -> Facts:

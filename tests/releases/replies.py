@@ -60,8 +60,20 @@ def of_reports(cli: Cli, samples: Path, scratch: Path) -> dict[str, Any]:
         "report --callers": cli.json("report", profile, "--callers=allocate"),
         "report --diff": cli.json("report", profile, "--diff", profile),
         "report --by": cli.json("report", profile, "--by=task"),
+        **{
+            f"report --diff of {name}": cli.json("report", samples / name, "--diff", samples / name)
+            for name in ("stacks.json", "inspect.json")
+        },
         "speedscope": json.loads(speedscope.read_text()),
     }
+
+
+def of_socket(daemon: Daemon, pid: int) -> dict[str, Any]:
+    """What frames a stream's events, which no command shows."""
+    stream = daemon.call("Watch", pid=pid, via="snapshots", persist=True)["id"]
+    subscriber, beginning = daemon.stream("Subscribe", id=stream)
+    daemon.call("End", id=stream)
+    return {"Subscribe": beginning, "the end of a stream": subscriber.end()}
 
 
 def of_all(scene: Scene, daemon: Daemon, samples: Path) -> Facts:
@@ -82,12 +94,14 @@ def of_all(scene: Scene, daemon: Daemon, samples: Path) -> Facts:
         "attach --persist": (stream := daemon.cli.json("attach", pid, "-t", "events", "--persist")),
         "list": daemon.cli.json("list"),
         "end": daemon.cli.json("end", stream["id"]),
+        **of_socket(daemon, pid),
         **of_reports(cli, samples, scene.workspace.scratch()),
     }
     facts: Facts = {}
     for name, reply in replies.items():
         add_keys(facts, f"{name}: ", reply)
     # Some keys take a GPU, say, to appear.
-    for key in in_sources(r'(?:json_add\(\s*[^,()]+|writer),\s*"(\w+)"', "daemon/service"):
+    folders = "daemon/service", "cli/merge", "cli/labels", "profile"
+    for key in in_sources(r'(?:json_add\(\s*[^,()]+|writer),\s*"(\w+)"', *folders):
         facts[f"somewhere: {key}"] = ""
     return facts

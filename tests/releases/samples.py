@@ -13,6 +13,7 @@ from releases.facts import Facts
 from releases.replies import Scene
 from support.cli import Cli
 from support.daemon import Daemon
+from support.events import read_events
 from support.process import NO_SUCH_PID, NOBODY
 
 TRACES = "trace.jsonl", "trace.ctf", "trace.pftrace"
@@ -79,18 +80,20 @@ def scrub_pprof(data: bytes, scrub: Scrub) -> bytes:
 
 
 def model_events() -> list[dict[str, Any]]:
-    """One of each kind, with a value in each field."""
-    values = {"int": 3, "address": "0x1000", "string": "text", "real": 0.5}
+    """One of each kind with a different value in each field, and a replayed one with unknowns."""
     events: dict[str, dict[str, Any]] = {}
     for name, type in of_wire().items():
         if match := re.fullmatch(r"event (\w+)\.(\w+)", name):
             seq = len(events) + 1
             head = dict(seq=seq, time_ns=seq * 1000, pid=7, event=match[1], replayed=False, id=seq)
-            events.setdefault(match[1], head)[match[2]] = values[type.split()[0]]
+            n = len(event := events.setdefault(match[1], head))
+            values = {"int": n, "address": hex(n << 12), "string": match[2], "real": n / 4}
+            event[match[2]] = values[type.split()[0]]
     gaps = [{"part": "replay", "reason": "text"}]
     events["replay_end"] |= {"incomplete": gaps, "gpu": {"hsa": {"agents": "complete"}}}
     events["record"] |= {"tool": "mine", "fields": {"count": 1, "at": "0x10", "text": "a"}}
-    first, *rest = events.values()
+    replayed = dict(seq=len(events) + 1, time_ns=None, replayed=True, ours=True, build_id=None)
+    first, *rest = *events.values(), events["library_load"] | replayed | {"namespace": None}
     boot = "00000000-0000-4000-8000-000000000001"
     return [first | {"trace": {"version": 1, "boot_id": boot, "epoch_offset_ns": 1000}}, *rest]
 
@@ -106,11 +109,12 @@ def make(scene: Scene, daemon: Daemon, samples: Path) -> None:
     model.write_text("".join(f"{json.dumps(event)}\n" for event in model_events()))
     for name in TRACES:
         cli.ok("report", model, "-o", samples / name)
+    assert read_events(samples / "trace.jsonl") == read_events(model)
 
     cli.ok("heap", "--label=task=sample", "-o", heap, "--", scene.program, "allocate")
     plain = scrub_pprof(gzip.decompress(heap.read_bytes()), scrub)
     (samples / "heap.pb.gz").write_bytes(gzip.compress(plain, mtime=0))
-    cli.ok("report", samples / "heap.pb.gz", "-o", samples / "heap.folded")
+    cli.ok("report", samples / "heap.pb.gz", "--value=alloc_space", "-o", samples / "heap.folded")
 
     for name in MERGED:
         view = scrub_json(scene.many(Path(name).stem, "--json"), scrub)
@@ -119,12 +123,13 @@ def make(scene: Scene, daemon: Daemon, samples: Path) -> None:
     (samples / "rule.conf").write_text(RULE)
     saved = json.loads(saved_stream(daemon, scene.pids[0]).read_text())
     daemon.call("End", id=saved["id"])
-    saved |= {"pid": NO_SUCH_PID, "start_time": 1}
+    saved |= {"pid": NO_SUCH_PID, "start_time": 1, "generation": 2}
     saved["parameters"]["pid"] = NO_SUCH_PID
     for key in "uids", "gids":
         saved["owner"][key] = [NOBODY for _ in saved["owner"][key]]
     saved["owner"] |= {"groups": [], "capabilities": 0}
     (samples / "stream.json").write_text(f"{json.dumps(saved)}\n")
+    (samples / "last-id").write_text("41\n")
 
 
 def totals(cli: Cli, samples: Path) -> Facts:

@@ -53,7 +53,7 @@ class Cli:
     def ok(self, *arguments: Argument) -> str:
         """The output of a command that must succeed."""
         result = self.run(*arguments)
-        assert result.returncode == 0, result.stderr
+        assert result.returncode == 0, result.stderr or result.stdout
         return result.stdout
 
     def json(self, *arguments: Argument) -> Any:

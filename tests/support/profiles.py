@@ -5,11 +5,13 @@ import os
 import pty
 import select
 import signal
+import subprocess
 import termios
 from pathlib import Path
 from typing import Any
 
 from support.cli import Cli
+from support.needs import require
 from support.process import DEADLINE_S, Argument, Start
 from support.workspace import Workspace
 
@@ -77,3 +79,7 @@ def totals(view: Any, key: str = "total") -> dict[str, int]:
 def folded(text: str) -> dict[str, int]:
     lines = (line.rpartition(" ") for line in text.splitlines())
     return {stack: int(count) for stack, _, count in lines}
+
+
+def go_pprof(*arguments: str | Path) -> str:
+    return subprocess.check_output([require("go"), "tool", "pprof", *arguments], text=True)

@@ -1,5 +1,5 @@
 // Something for each command to find: TLS, a key, a variable, a probe point and a deadlock. With an
-// argument it only allocates ten blocks of 100 bytes.
+// argument it only allocates: ten blocks of 100 bytes, and one in another place.
 #include <pthread.h>
 #include <sys/sdt.h>
 
@@ -35,6 +35,7 @@ int main(int argc, char **argv)
 {
 	if (argc > 1) {
 		allocate();
+		block = malloc(24);
 		return 0;
 	}
 	target_begin();
