@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define SIEVE_BYTES 3 // With fewer, one C++ function would pass every other.
 

@@ -7,8 +7,8 @@
 #include "agent/loader/lock.h"
 #include "agent/loader/scope.h"
 #include "cpu.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_VERSIONED_NAME 1024
 

@@ -8,7 +8,7 @@
 #include "agent/base/lasting.h"
 #include "agent/loader/lock.h"
 #include "agent/wrap/dl_calls.h"
-#include "libattach/core/role.h"
+#include "proto/strings.h"
 
 #define LINK_MAP_NAMES 56
 

@@ -5,7 +5,7 @@
 #include "agent/probes/library_file.h"
 #include "agent/probes/site.h"
 #include "agent/wrap/chains.h"
-#include "libattach/core/role.h"
+#include "proto/strings.h"
 
 // Enough for what may come before the nops too.
 #define ENTRY_SIZE 16

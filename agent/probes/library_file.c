@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "agent/agent.h"
-#include "libattach/core/role.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 const void *library_file_bytes(const struct library_file *file, uint64_t offset, uint64_t size)
 {

@@ -10,9 +10,9 @@
 #include "agent/probes/site.h"
 #include "agent/wrap/open_calls.h"
 #include "cpu.h"
-#include "libattach/core/role.h"
 #include "libattach/core/sdt.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_NAME_SIZE 256
 

@@ -4,9 +4,9 @@
 
 #include "agent/agent.h"
 #include "agent/base/text.h"
-#include "libattach/core/role.h"
 #include "proto/hash.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_NAMES 32768
 #define MAX_NAME_LENGTH 1023

@@ -6,8 +6,8 @@
 
 #include "agent/agent.h"
 #include "agent/tools/at_exit.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define LOAD_TIMEOUT_MS 5000
 

@@ -5,6 +5,7 @@
 #include "libattach/base/scope.h"
 #include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 // Besides those that give a thread a role. Each is how a file's name begins.
 static const char *const runtime_libraries[] = {

@@ -3,8 +3,8 @@
 
 #include "cli/merge/group.h"
 #include "libattach/base/scope.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 static const char *text_of(struct json_object *object, const char *key)
 {

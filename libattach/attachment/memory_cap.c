@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libattach/core/role.h"
 #include "libattach/process/cgroup.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define USUAL_CAP ((int64_t)256 << 20)
 #define SHARE_OF_HEADROOM 4

@@ -5,8 +5,8 @@
 
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_SUGGESTIONS 5
 

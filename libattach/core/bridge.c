@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cpu.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 const char *const bridge_basics[BRIDGE_BASIC_COUNT] = { "libc.so.6", "libpthread.so.0",
 							"libdl.so.2", CPU_LOADER_SONAME };

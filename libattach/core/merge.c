@@ -5,6 +5,7 @@
 #include "libattach/core/bridge.h"
 #include "libattach/core/role.h"
 #include "proto/descriptor.h"
+#include "proto/strings.h"
 
 bool merge_is_ours(const struct reader *reader, const struct link_entry *entry)
 {

@@ -1,4 +1,5 @@
 #include "libattach/core/role.h"
+#include "proto/strings.h"
 
 #include <string.h>
 
@@ -17,20 +18,6 @@ static const struct {
 	{ "libcuda", "gpu" },	       { "libcudart", "gpu" },	      { "libpocl", "gpu" },
 	{ "libnvidia-opencl", "gpu" },
 };
-
-const char *path_base_name(const char *path)
-{
-	const char *base = path;
-	for (; *path; path++)
-		if (*path == '/')
-			base = path + 1;
-	return base;
-}
-
-bool has_prefix(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 const char *role_of_library(const char *path)
 {

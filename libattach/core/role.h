@@ -1,8 +1,6 @@
 // What a thread is for.
 #pragma once
 
-#include <stdbool.h>
-
 #define ROLE_MAIN "main"
 #define ROLE_APPLICATION "application"
 #define ROLE_TOOL "tool"
@@ -10,6 +8,3 @@
 
 // The role that a start routine in this library suggests.
 const char *role_of_library(const char *path);
-
-const char *path_base_name(const char *path);
-bool has_prefix(const char *text, const char *prefix);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cpu.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 // How far into a function its first test is sought.
 #define TEST_SEARCH_SIZE 64

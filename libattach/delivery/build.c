@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libattach/core/role.h"
 #include "libattach/process/maps.h"
 #include "proto/macros.h"
 #include "proto/mailbox.h"
+#include "proto/strings.h"
 
 void build_name_copy(const struct library_file *file, char ret[COPY_NAME_SIZE])
 {

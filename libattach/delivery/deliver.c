@@ -6,10 +6,10 @@
 
 #include "libattach/base/scope.h"
 #include "libattach/core/bridge.h"
-#include "libattach/core/role.h"
 #include "libattach/delivery/build.h"
 #include "libattach/delivery/namespace.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 // The visit's lease is renewed after each piece.
 #define COPY_PIECE_SIZE (4 << 20)

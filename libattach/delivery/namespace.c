@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "libattach/core/bridge.h"
-#include "libattach/core/role.h"
 #include "libattach/delivery/build.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 // From the worst to the best. There are only 15 to be had, and the program may want some.
 enum fit {

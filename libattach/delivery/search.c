@@ -8,9 +8,9 @@
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/core/bridge.h"
-#include "libattach/core/role.h"
 #include "libattach/process/files.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define DEFAULT_DIRECTORIES \
 	"/lib/" CPU_MULTIARCH ":/usr/lib/" CPU_MULTIARCH ":/lib64:/usr/lib64:/lib:/usr/lib"

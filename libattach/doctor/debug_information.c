@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "libattach/base/file.h"
-#include "libattach/core/role.h"
 #include "libattach/doctor/examination.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_NAMED 4
 

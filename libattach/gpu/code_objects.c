@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "libattach/base/scope.h"
-#include "libattach/core/role.h"
 #include "libattach/gpu/gpu.h"
 #include "libattach/process/files.h"
 #include "libattach/symbols/readable.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_CODE_OBJECTS 65536
 #define MAX_TABLE_SIZE (256 << 20)

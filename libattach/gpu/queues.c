@@ -4,10 +4,10 @@
 #include "libattach/base/scope.h"
 #include "libattach/core/aql.h"
 #include "libattach/core/rocr_objects.h"
-#include "libattach/core/role.h"
 #include "libattach/gpu/gpu.h"
 #include "libattach/process/maps.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_QUEUES 4096
 // Each has a mapping of its own, unless the runtime's guard pages are off and some have merged.

@@ -6,9 +6,9 @@
 
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
-#include "libattach/core/role.h"
 #include "libattach/gpu/gpu.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_FDINFO_SIZE (64 << 10)
 #define MAX_ROWS 65536

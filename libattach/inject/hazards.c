@@ -3,10 +3,10 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-#include "libattach/core/role.h"
 #include "libattach/symbols/module_elf.h"
 #include "libattach/trace/blocked_call.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define THREAD_ROOT_FRAMES 2 // clone and start_thread
 #define MAX_JUMPS 256

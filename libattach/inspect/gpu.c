@@ -1,9 +1,9 @@
 #include "libattach/gpu/gpu.h"
 
-#include "libattach/core/role.h"
 #include "libattach/core/runtime.h"
 #include "libattach/inspect/inspection.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 static void note(struct inspection *inspection, const char *gap)
 {

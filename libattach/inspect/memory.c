@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "libattach/base/array.h"
-#include "libattach/core/role.h"
 #include "libattach/inspect/inspection.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 // glibc's malloc. Each further arena is made of heaps of this size and alignment, and a large block
 // has a mapping to itself.

@@ -1,9 +1,9 @@
 // Finding libraries and symbols among those that a loader has been read to have.
 #include <string.h>
 
-#include "libattach/core/role.h"
 #include "libattach/loader/loader.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define GO_BUILD_ID_NOTE 4
 #define GO_BUILD_INFO_MAGIC "\xff Go buildinf:"

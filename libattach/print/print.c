@@ -5,10 +5,10 @@
 #include "libattach/base/clock.h"
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"
-#include "libattach/core/role.h"
 #include "libattach/print/names.h"
 #include "libattach/print/values.h"
 #include "libattach/process/tasks.h"
+#include "proto/strings.h"
 
 #define KNOWN_FLAGS (LATT_PRINT_ALL | LATT_PRINT_HEX | LATT_PRINT_WHERE | LATT_PRINT_COMPLETE)
 #define MAX_GAPS 16

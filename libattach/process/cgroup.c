@@ -7,7 +7,7 @@
 #include "libattach/base/file.h"
 #include "libattach/base/proc_entry.h"
 #include "libattach/base/scope.h"
-#include "libattach/core/role.h"
+#include "proto/strings.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define TEXT_LIMIT (1 << 26)

@@ -7,8 +7,8 @@
 
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 // struct pm_scan_arg and struct page_region, from Linux 6.7.
 struct page_scan {

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "libattach/base/array.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define SPARE_FRAMES 2 // For the mark of truncation, and for one that the caller adds.
 #define ENTRY_CODE_SIZE 64

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "libattach/base/array.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_DEPTH 512
 

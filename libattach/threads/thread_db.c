@@ -7,9 +7,9 @@
 #include <string.h>
 #include <thread_db.h>
 
-#include "libattach/core/role.h"
 #include "libattach/core/thread_list.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define EXPORT __attribute__((visibility("default")))
 // Enough for every read that a walk to the limit needs; a list that loops ends here.

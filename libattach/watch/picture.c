@@ -7,10 +7,10 @@
 
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
-#include "libattach/core/role.h"
 #include "libattach/process/maps.h"
 #include "proto/descriptor.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 struct description {
 	struct library_facts facts;

@@ -7,9 +7,9 @@
 #include <lateattach/demangle.h>
 
 #include "agent/gpu/objects.h"
-#include "libattach/core/role.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 #include "runtimes/cuda/launches.h"
 
 // A kernel may be waiting for something that the program does only after launching it.

@@ -11,8 +11,8 @@
 #include "agent/agent.h"
 #include "agent/loader/libraries.h"
 #include "agent/loader/lock.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 // The records that we read have had the same beginning in all of these: see records.c.
 #define OLDEST_VERSION 18 // CUDA 11.8

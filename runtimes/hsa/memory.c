@@ -4,9 +4,9 @@
 #include "agent/base/own_maps.h"
 #include "agent/gpu/gpu.h"
 #include "agent/gpu/objects.h"
-#include "libattach/core/role.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 #include "runtimes/hsa/hsa.h"
 
 #define POINTER_ALLOCATED 1

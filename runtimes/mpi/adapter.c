@@ -11,8 +11,8 @@
 #include "agent/runtimes/names.h"
 #include "agent/runtimes/spans.h"
 #include "libattach/core/relocations.h"
-#include "libattach/core/role.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 #define MAX_LINKED_WRAPPERS 1024
 

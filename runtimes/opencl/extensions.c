@@ -1,7 +1,7 @@
 // A driver's extension functions. They are in no table, so we can only hand out other pointers.
 #include "agent/gpu/api.h"
 #include "agent/loader/lock.h"
-#include "libattach/core/role.h"
+#include "proto/strings.h"
 #include "runtimes/opencl/opencl.h"
 
 // The ICD loader asks for those that begin so.

@@ -4,7 +4,7 @@
 
 #include "agent/runtimes/adapter.h"
 #include "agent/runtimes/spans.h"
-#include "libattach/core/role.h"
+#include "proto/strings.h"
 
 // The least call that starts libomp: it makes no worker, and binds no thread to a CPU.
 static int initialise(struct runtime *runtime)
