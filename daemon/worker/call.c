@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "daemon/service/reply.h"
+#include "daemon/worker/memory.h"
 #include "daemon/worker/opening.h"
 #include "daemon/worker/subscriber.h"
 #include "daemon/worker/worker.h"
@@ -259,7 +260,7 @@ static void *run(void *context)
 	stream_release(job->stream);
 	json_object_put(job->order);
 	free(job);
-	worker_give_back_memory();
+	memory_trim_soon();
 	return NULL;
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,8 +15,8 @@
 #include "daemon/service/reply.h"
 #include "daemon/worker/call.h"
 #include "daemon/worker/credentials.h"
-
-#define LARGE_BLOCK (256 * 1024)
+#include "daemon/worker/memory.h"
+#include "proto/macros.h"
 
 pthread_mutex_t worker_lock = PTHREAD_MUTEX_INITIALIZER;
 pid_t worker_target;
@@ -35,22 +34,6 @@ void *worker_allocate(size_t size)
 	if (!memory)
 		give_up("allocate memory");
 	return memory;
-}
-
-// A call may need tens of megabytes, and a worker may live for months. Left alone, glibc would give
-// each thread an arena, learn to put large blocks there too, and keep them all at their largest.
-static void limit_allocator(void)
-{
-	mallopt(M_ARENA_MAX, 1);
-	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
-	// Where another allocator has replaced it, as a sanitizer's does, glibc's is set up by the
-	// first of these calls. Two threads must not race for that.
-	malloc_trim(0);
-}
-
-void worker_give_back_memory(void)
-{
-	malloc_trim(LARGE_BLOCK);
 }
 
 int worker_make_eventfd(void)
@@ -108,6 +91,26 @@ static void become_caller(void)
 	identity_deinit(&identity);
 }
 
+static void take_orders(void)
+{
+	struct pollfd fds[] = { { CONTROL_FD, POLLIN }, { memory_init(), POLLIN } };
+	if (fds[1].fd < 0)
+		give_up("make a timer");
+	for (;;) {
+		if (poll(fds, ARRAY_SIZE(fds), -1) < 0)
+			continue;
+		if (fds[1].revents)
+			memory_trim();
+		if (!fds[0].revents)
+			continue;
+		int client;
+		struct json_object *order = control_receive(CONTROL_FD, 0, &client);
+		if (!order)
+			return;
+		call_begin(order, client);
+	}
+}
+
 // When the hub goes we simply end: the target undoes what was half done, and finishes the tools
 // that were not kept.
 void worker_main(void)
@@ -119,10 +122,7 @@ void worker_main(void)
 	// What a terminal sends to all of us is for the hub.
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGINT, SIG_IGN);
-	limit_allocator();
 	become_caller();
-	int client;
-	for (struct json_object *order; (order = control_receive(CONTROL_FD, 0, &client));)
-		call_begin(order, client);
+	take_orders();
 	_exit(EXIT_SUCCESS);
 }

@@ -25,6 +25,3 @@ struct json_object *worker_check_rights(void);
 void *worker_allocate(size_t size);
 int worker_make_eventfd(void);
 void worker_start_thread(void *(*start)(void *), void *argument);
-
-// After a call: returns to the kernel what that has freed.
-void worker_give_back_memory(void);

@@ -1,11 +1,14 @@
 """What the daemon holds between clients: histories, shared probes, and streams after a restart."""
 
+import base64
+import gzip
 import json
 import os
 import re
 import resource
 import signal
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,11 +27,11 @@ from support.events import (
 from support.footprint import Footprint
 from support.glibc import Glibc
 from support.process import Start, kill_and_wait, wait_until
-from support.procfs import children, mappings, state
+from support.procfs import children, mappings, state, thread_status, turns
 from support.puppet import EXERCISE, Puppet, running_tools, tool
 from support.varlink import Connection
 from support.watching import assert_true_of, best_route
-from support.workspace import Workspace
+from support.workspace import Workspace, is_sanitized
 
 # Each key makes two events. The channel has room for one such flood, and a history for a few.
 FLOOD_KEYS = 10000
@@ -228,6 +231,26 @@ def test_a_worker_keeps_nothing_of_calls_that_are_over(daemon: Daemon, puppet: P
         daemon.stream("Watch", pid=puppet.pid, via="snapshots")[0].close()
     wait_until(lambda: holdings() == before, "it holds what it did")
     assert running_tools(daemon.cli, puppet.pid) == ["events"]
+
+
+@pytest.mark.skipif(is_sanitized(), reason="a sanitizer has an allocator of its own")
+def test_a_worker_gives_memory_back_and_then_sleeps(daemon: Daemon) -> None:
+    def held_kb() -> int:
+        return int(thread_status(worker, worker)["RssAnon"].split()[0])
+
+    def is_asleep() -> bool:
+        before = turns(worker)
+        time.sleep(0.3)
+        return turns(worker) == before
+
+    folded = "".join(f"main;f{number} 1\n" for number in range(20_000))
+    profile = base64.b64encode(gzip.compress(folded.encode())).decode()
+    daemon.call("Ps", pids=[os.getpid()])
+    [worker] = daemon.workers()
+    at_first_kb = held_kb()
+    assert daemon.call("Flat", profiles=[profile], top=1)["entry_count"] == 20_001
+    wait_until(lambda: held_kb() < at_first_kb + 512, "it has given the memory back")
+    wait_until(is_asleep, "nothing wakes it")
 
 
 def interrupt(daemon: Daemon, how: str) -> None:
