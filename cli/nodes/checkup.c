@@ -8,6 +8,7 @@
 #include "cli/nodes/replies.h"
 #include "cli/views/views.h"
 #include "daemon/service/reply.h"
+#include "libattach/base/own_program.h"
 #include "libattach/base/scope.h"
 #include "profile/buffer.h"
 #include "proto/macros.h"
@@ -42,7 +43,7 @@ static void keep_worst(struct json_object *kept, struct json_object *entries, co
 
 static void add_own_checks(struct json_object *diagnosis, size_t processes)
 {
-	AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+	AUTO_FREE char *program = realpath(own_program(), NULL);
 	AUTO_FREE char *version = text_format("%s, as where the command was given", latt_version());
 	AUTO_FREE char *count =
 		text_format("%zu; each check below is that of the worst", processes);

@@ -8,6 +8,7 @@
 #include "cli/nodes/roster.h"
 #include "cli/stream.h"
 #include "libattach/base/array.h"
+#include "libattach/base/own_program.h"
 #include "libattach/base/scope.h"
 #include "proto/hosts.h"
 
@@ -285,9 +286,7 @@ int64_t launcher_patience_ms(const struct command *command)
 
 void launcher_start(const struct launcher *launcher, const char *order, struct child *ret)
 {
-	char program[PATH_MAX] = "";
-	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
-		snprintf(program, sizeof(program), "lateattach");
+	AUTO_FREE char *program = realpath(own_program(), NULL);
 	struct words words = { 0 };
 	if (launcher->scheduler) {
 		launcher->scheduler->add_launch(&words, launcher);
@@ -301,7 +300,7 @@ void launcher_start(const struct launcher *launcher, const char *order, struct c
 		ADD(&words, "exec 2>&1; %s \"$@\"", launcher->name);
 		add_each(&words, "sh");
 	}
-	ADD(&words, "%s", program);
+	ADD(&words, "%s", program ?: "lateattach");
 	add_each(&words, "node");
 	ADD(&words, "%s", order);
 	run_words(&words, ret);

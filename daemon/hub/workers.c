@@ -10,9 +10,9 @@
 #include "daemon/hub/orders.h"
 #include "daemon/hub/peer.h"
 #include "daemon/hub/streams.h"
-#include "daemon/own_program.h"
 #include "daemon/service/reply.h"
 #include "libattach/base/file.h"
+#include "libattach/base/own_program.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 

@@ -25,7 +25,7 @@ int main(int argc, char **argv)
 	snprintf(loader, sizeof(loader), "%.*s../runtime/ld.so", length, self);
 	snprintf(program, sizeof(program), "%.*s../libexec/%s", length, self, name);
 
-	// The daemon starts its workers through argv[0], since /proc/self/exe will be the loader.
+	// A program starts itself again through argv[0], since /proc/self/exe will be the loader.
 	char *start[] = {
 		loader, "--library-path", "$ORIGIN/../runtime", "--argv0", self, program
 	};

@@ -1,6 +1,7 @@
 """An install and the tarball, used as someone would who has never seen the checkout."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -128,6 +129,11 @@ def test_tarball_in_a_bare_container(
     run("tar", "-C", root, "-xf", tarball)
     shutil.copy(waiter(workspace), root / "target")
     run("cp", "--parents", *re.findall(r"/\S+", run("ldd", root / "target")), root)
+
+    # A launcher is given the program to start on each node, which is not the loader that runs it.
+    dropped = Cli(root / "dropped/bin/lateattach")
+    [itself] = dropped.json("ps", os.getpid(), "--launcher=env")["targets"]
+    assert itself["pid"] == os.getpid()
 
     build_container = f"""
         mount --bind -o ro . . && cd "$PWD" && mount -t proc proc proc && mount -t tmpfs run run &&

@@ -1,4 +1,4 @@
-// The file by which the daemon starts another process of itself.
+// The file by which one of our programs starts itself again.
 #pragma once
 
 #include <errno.h>
