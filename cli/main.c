@@ -44,18 +44,13 @@ static void allow_many_descriptors(void)
 }
 
 // `lateattach --socket PATH VERB` and `lateattach --daemon VERB` suit a shell alias.
-static void move_verb_first(int argc, char **argv)
+static int find_verb(int argc, char **argv)
 {
-	int at = 1;
-	if (strcmp(argv[1], "--socket") == 0)
-		at = 3;
-	else if (strcmp(argv[1], "--daemon") == 0 || strstr(argv[1], "--socket=") == argv[1])
-		at = 2;
-	if (at >= argc)
-		return;
-	char *verb = argv[at];
-	memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof(*argv));
-	argv[1] = verb;
+	if (strcmp(argv[1], "--socket") == 0 && argc > 3)
+		return 3;
+	bool is_one_word =
+		strcmp(argv[1], "--daemon") == 0 || strstr(argv[1], "--socket=") == argv[1];
+	return is_one_word && argc > 2 ? 2 : 1;
 }
 
 int main(int argc, char **argv)
@@ -72,22 +67,26 @@ int main(int argc, char **argv)
 		return FAIL(EXIT_USAGE, "no command was given; see lateattach --help");
 	if (argc == 3 && strcmp(argv[1], "node") == 0)
 		return node_run(argv[2]);
-	move_verb_first(argc, argv);
-	if (strcmp(argv[1], "--version") == 0) {
+	int at = find_verb(argc, argv);
+	char *word = argv[at];
+	if (strcmp(word, "--version") == 0) {
 		printf("lateattach %s\n", latt_version());
 		return close_stdout();
 	}
-	if (is_help(argv[1]) && argc == 2) {
+	const char *name = is_help(word) ? argv[at + 1] : word;
+	if (!name) {
 		verb_print_all(stdout);
 		return close_stdout();
 	}
-	const char *name = is_help(argv[1]) ? argv[2] : argv[1];
 	const struct verb *verb = verb_find(name);
 	if (!verb)
 		return FAIL(EXIT_USAGE, "'%s' is not a command; see lateattach --help", name);
-	if (is_help(argv[1]))
+	if (is_help(word))
 		return print_help(verb);
 
+	// What came before the verb becomes its first option.
+	memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof(*argv));
+	argv[1] = word;
 	struct command command;
 	enum exit_status status = command_parse(verb, argc - 1, argv + 1, &command);
 	if (!status)

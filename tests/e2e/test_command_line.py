@@ -94,6 +94,13 @@ def test_help_of_each_command(workspace: Workspace, verb: str) -> None:
     assert max(map(len, text.splitlines())) <= 80
 
 
+@pytest.mark.parametrize("alias", ["--daemon", "--socket x", "--socket=x"])
+def test_help_behind_an_alias(workspace: Workspace, alias: str) -> None:
+    cli = Cli(workspace.lateattach)
+    for words in ["--help"], ["help"], ["help", "ps"], ["ps", "--help"], ["--version"]:
+        assert cli.ok(*alias.split(), *words) == cli.ok(*words)
+
+
 def test_format_follows_the_file_name(workspace: Workspace, cli: Cli, target: Process) -> None:
     directory = workspace.scratch()
     (directory / "a.json").write_text("longer than the result" * 1000)
