@@ -3,8 +3,16 @@
 
 #include "cli/views/views.h"
 #include "proto/macros.h"
+#include "proto/schema.h"
 
-#define EVENT_NAME_WIDTH 17
+static int longest_name(void)
+{
+	static int longest;
+	if (!longest)
+		FOR_EACH (kind, schema_events, SCHEMA_KIND_LIMIT)
+			longest = GREATER(longest, (int)strlen(kind->name ?: ""));
+	return longest;
+}
 
 // These are shown in another way, or only in JSON.
 static bool is_field(const char *key)
@@ -59,7 +67,7 @@ void view_event(FILE *stream, struct json_object *event, bool with_pid)
 	if (strcmp(name, "log") == 0 || strcmp(name, "record") == 0)
 		print_field(stream, "tool", json_member(event, "tool"));
 	if (json_member(event, "id"))
-		fprintf(stream, "%*s #%-3s", GREATER(EVENT_NAME_WIDTH - (int)strlen(name), 0), "",
+		fprintf(stream, "%*s #%-3s", GREATER(longest_name() - (int)strlen(name), 0), "",
 			json_member_text(event, "id"));
 	json_object_object_foreach (event, key, value)
 		if (is_field(key))

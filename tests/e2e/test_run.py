@@ -21,6 +21,12 @@ from support.workspace import Workspace
 QUIET = "run", "--tool=events", "-o", "/dev/null", "--"
 
 
+def test_ids_are_in_one_column_of_the_text(cli: Cli) -> None:
+    text = cli.run("run", "--tool=events", "--", "true").stderr
+    assert " library_init_begin " in text and " thread_start " in text
+    assert len({line.index(" #") for line in text.splitlines() if " #" in line}) == 1
+
+
 def test_tools_come_before_every_constructor(cli: Cli, glibc: Glibc) -> None:
     program = announcing_program(glibc)
     preload = f"LD_PRELOAD={announcer(glibc, 'preloaded')}"
