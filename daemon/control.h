@@ -1,7 +1,7 @@
 // What the hub and a worker say to each other: JSON objects, a packet each. They are of one build.
 //
 // To the worker, first {"identity", "target"}, and then for each call
-//   {"call", "method", "parameters", "more", "stream", "first_seq", "restore"}
+//   {"call", "method", "parameters", "stream", "first_seq", "restore"}
 // with the client's descriptor if there is one to answer. `stream` is the id for a new stream.
 //
 // To the hub:

@@ -1,5 +1,6 @@
 #include "daemon/identity.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,8 @@
 #include "libattach/base/array.h"
 #include "libattach/base/file.h"
 #include "proto/macros.h"
+
+#define STATUS_LIMIT (1 << 20)
 
 void identity_deinit(struct identity *identity)
 {
@@ -33,6 +36,13 @@ bool identity_copy(const struct identity *identity, struct identity *ret)
 		if (!add_group(ret, *group))
 			return false;
 	return true;
+}
+
+char *identity_read_status(pid_t pid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	return file_read_all_at(AT_FDCWD, path, STATUS_LIMIT);
 }
 
 bool identity_from_status(const char *status, struct identity *ret)

@@ -16,6 +16,9 @@ struct identity {
 
 void identity_deinit(struct identity *identity);
 
+// The text of /proc/PID/status, to be freed; or NULL with errno set.
+char *identity_read_status(pid_t pid);
+
 // These return false if out of memory, or if the input is not what it should be.
 bool identity_copy(const struct identity *identity, struct identity *ret);
 // From the text of /proc/PID/status, with the effective capabilities.

@@ -27,6 +27,14 @@ __attribute__((unused)) static void each_kind_needs_a_row_in_events_inc(enum lat
 	}
 }
 
+enum latt_event_kind schema_kind_named(const char *name)
+{
+	for (uint32_t kind = 1; kind < SCHEMA_KIND_LIMIT; kind++)
+		if (schema_find(kind) && strcmp(schema_events[kind].name, name) == 0)
+			return kind;
+	return 0;
+}
+
 bool schema_is_in_group(enum latt_event_kind kind, const char *group)
 {
 	return schema_events[kind].group && strcmp(schema_events[kind].group, group) == 0;

@@ -40,6 +40,9 @@ static inline const struct schema_event *schema_find(uint32_t kind)
 	return kind < SCHEMA_KIND_LIMIT && schema_events[kind].name ? &schema_events[kind] : NULL;
 }
 
+// 0 if we know none of that name.
+enum latt_event_kind schema_kind_named(const char *name);
+
 struct schema_kinds {
 	bool has[SCHEMA_KIND_LIMIT];
 };

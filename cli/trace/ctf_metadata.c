@@ -142,7 +142,7 @@ static bool parse_line(struct parser *parser, const char *line)
 	if (id >= CTF_MAX_KINDS)
 		return false;
 	parser->open = &parser->kinds[id];
-	*parser->open = (struct ctf_kind){ .declared = true, .kind = fields_kind_named(name) };
+	*parser->open = (struct ctf_kind){ .declared = true, .kind = schema_kind_named(name) };
 	return true;
 }
 

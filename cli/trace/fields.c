@@ -51,14 +51,6 @@ const char *fields_subject(const struct latt_event *event)
 	return NULL;
 }
 
-enum latt_event_kind fields_kind_named(const char *name)
-{
-	for (uint32_t kind = 1; kind < SCHEMA_KIND_LIMIT; kind++)
-		if (schema_find(kind) && strcmp(schema_events[kind].name, name) == 0)
-			return kind;
-	return 0;
-}
-
 void fields_begin(struct read_event *read, enum latt_event_kind kind)
 {
 	struct latt_event *event = &read->event;
@@ -191,7 +183,7 @@ bool fields_from_json(struct json_object *object, struct read_event *ret)
 {
 	if (!json_is_text(json_member(object, "event")))
 		return false;
-	ret->event.kind = fields_kind_named(json_member_text(object, "event"));
+	ret->event.kind = schema_kind_named(json_member_text(object, "event"));
 	if (!ret->event.kind)
 		return true;
 	fields_begin(ret, ret->event.kind);

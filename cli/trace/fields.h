@@ -37,8 +37,6 @@ static inline int64_t fields_clamp_time(int64_t ns)
 	return ns < 0 ? 0 : ns > latest_ns ? latest_ns : ns;
 }
 
-// 0 if we know none of that name.
-enum latt_event_kind fields_kind_named(const char *name);
 // Begins an event in which all is unknown.
 void fields_begin(struct read_event *read, enum latt_event_kind kind);
 // Sets a field of the kind, or one that all events have; a name that is neither is passed over.

@@ -80,7 +80,7 @@ static void read_track_event(struct reader *reader, struct cursor cursor, int64_
 			read_annotation(reader, field.bytes);
 		if (field.number != EVENT_CATEGORY)
 			continue;
-		enum latt_event_kind kind = fields_kind_named(copy_text(reader, field.bytes));
+		enum latt_event_kind kind = schema_kind_named(copy_text(reader, field.bytes));
 		reader->reader.skipped += !kind;
 		if (kind)
 			fields_begin(&reader->read, kind);

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "daemon/control.h"
-#include "daemon/worker/credentials.h"
+#include "daemon/credentials.h"
 #include "libattach/base/scope.h"
 #include "libattach/broker/broker.h"
 

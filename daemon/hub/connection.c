@@ -179,8 +179,7 @@ static void turn_away(struct connection *connection)
 	struct json_object *failure = reply_named_failure(
 		SERVICE_OVER_QUOTA, "you have %zu connections, which is the limit; close some",
 		connection->hub->quotas.connections);
-	dispatch_journal_refusal(&(struct journal_fields){ who->pid, who->uid, "a connection" },
-				 failure);
+	journal_refusal(&(struct journal_fields){ who->pid, who->uid, "a connection" }, failure);
 	connection_reply(connection, failure);
 	connection_destroy(connection);
 }

@@ -7,19 +7,6 @@
 #include "daemon/hub/streams.h"
 #include "daemon/service/reply.h"
 
-void dispatch_journal_refusal(const struct journal_fields *fields, struct json_object *failure)
-{
-	struct journal_fields all = *fields;
-	all.error = json_member_text(failure, "error");
-	const char *why = json_member_text(failure, "message");
-	why = why ? why : all.error;
-	if (all.rule)
-		journal(LOG_NOTICE, &all, "refused %s for rule %s: %s", all.method, all.rule, why);
-	else
-		journal(LOG_NOTICE, &all, "refused %s for user %u (pid %d): %s", all.method,
-			all.user, all.caller, why);
-}
-
 static struct json_object *standard_failure(const char *name, const char *key, const char *value)
 {
 	struct json_object *failure = json_object_new_object();

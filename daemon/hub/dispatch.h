@@ -2,9 +2,6 @@
 #pragma once
 
 #include "daemon/hub/connection.h"
-#include "daemon/hub/journal.h"
 
 // It either lends the connection, or replies unless no reply is wanted.
 void dispatch(struct connection *connection, struct json_object *message);
-
-void dispatch_journal_refusal(const struct journal_fields *fields, struct json_object *failure);

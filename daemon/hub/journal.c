@@ -77,3 +77,16 @@ void journal(int priority, const struct journal_fields *fields, const char *form
 	else if ((escaped = text_escape(message, true)))
 		fprintf(stderr, "lateattachd: %s\n", escaped);
 }
+
+void journal_refusal(const struct journal_fields *fields, struct json_object *failure)
+{
+	struct journal_fields all = *fields;
+	all.error = json_member_text(failure, "error");
+	const char *why = json_member_text(failure, "message");
+	why = why ? why : all.error;
+	if (all.rule)
+		journal(LOG_NOTICE, &all, "refused %s for rule %s: %s", all.method, all.rule, why);
+	else
+		journal(LOG_NOTICE, &all, "refused %s for user %u (pid %d): %s", all.method,
+			all.user, all.caller, why);
+}

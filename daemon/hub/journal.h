@@ -20,3 +20,5 @@ struct journal_fields {
 // `fields` may be NULL. Control characters are escaped.
 __attribute__((format(printf, 3, 4))) void
 journal(int priority, const struct journal_fields *fields, const char *format, ...);
+
+void journal_refusal(const struct journal_fields *fields, struct json_object *failure);

@@ -33,7 +33,7 @@ static bool hub_init(struct hub *hub, const struct options *options)
 	sigprocmask(SIG_BLOCK, &handled, NULL);
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
-	AUTO_FREE char *status = peer_read_status(getpid());
+	AUTO_FREE char *status = identity_read_status(getpid());
 	bool ready = status && identity_from_status(status, &hub->identity) &&
 		     sd_event_new(&hub->event) >= 0 && streams_init(hub) &&
 		     sd_event_add_signal(hub->event, NULL, SIGTERM, NULL, NULL) >= 0 &&

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "daemon/control.h"
-#include "daemon/hub/dispatch.h"
+#include "daemon/hub/connection.h"
+#include "daemon/hub/journal.h"
 #include "daemon/rules/rules.h"
 #include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
@@ -72,7 +73,7 @@ void orders_journal(const struct order *order, struct json_object *reply)
 		journal(LOG_NOTICE, &fields, "stream %ld is not to be had again: %s", order->stream,
 			json_member_text(reply, "message"));
 	else if (service_failed(reply))
-		dispatch_journal_refusal(&fields, reply);
+		journal_refusal(&fields, reply);
 	else if (loaded && order->rule)
 		journal(LOG_INFO, &fields, "loaded %s into process %d for rule %s", fields.code,
 			fields.target, order->rule);

@@ -14,7 +14,6 @@
 #ifndef SO_PEERPIDFD
 #define SO_PEERPIDFD 77 // Linux 6.5
 #endif
-#define STATUS_LIMIT (1 << 20)
 
 static bool read_groups(struct peer *peer, int socket)
 {
@@ -42,13 +41,6 @@ void peer_deinit(struct peer *peer)
 {
 	close_if_open(&peer->pidfd);
 	free(peer->groups);
-}
-
-char *peer_read_status(pid_t pid)
-{
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	return file_read_all_at(AT_FDCWD, path, STATUS_LIMIT);
 }
 
 bool peer_has_exited(int pidfd)
@@ -79,7 +71,7 @@ static bool is_filtered(const char *status)
 {
 	int64_t count = file_field_number(status, "Seccomp_filters", 10,
 					  file_field_number(status, "Seccomp", 10, 0));
-	AUTO_FREE char *first = count ? peer_read_status(1) : NULL;
+	AUTO_FREE char *first = count ? identity_read_status(1) : NULL;
 	return count > (first ? file_field_number(first, "Seccomp_filters", 10, 0) : 0);
 }
 
@@ -126,7 +118,7 @@ struct json_object *peer_identify(const struct hub *hub, const struct peer *peer
 	const struct ucred *then = &peer->at_connect;
 	if (!then->pid)
 		return refuse("are in another PID namespace than the daemon");
-	AUTO_FREE char *status = peer_read_status(then->pid);
+	AUTO_FREE char *status = identity_read_status(then->pid);
 	if (!status || !identity_from_status(status, ret))
 		return refuse("have left this connection to another process");
 	if (then->uid)

@@ -1,4 +1,4 @@
-// Who is at the other end of a connection, or runs a target.
+// Who is at the other end of a connection.
 #pragma once
 
 #include <sys/socket.h>
@@ -20,6 +20,4 @@ void peer_deinit(struct peer *peer);
 struct json_object *peer_identify(const struct hub *hub, const struct peer *peer,
 				  struct identity *ret);
 
-// The text of /proc/PID/status, to be freed; or NULL.
-char *peer_read_status(pid_t pid);
 bool peer_has_exited(int pidfd);

@@ -9,6 +9,7 @@
 #include "daemon/hub/journal.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/base/task_stat.h"
 #include "proto/hash.h"
 #include "proto/macros.h"
 
@@ -17,19 +18,17 @@
 #define NAME_SIZE 32
 #define SUFFIX ".json"
 #define LAST_ID_FILE "last-id"
-#define STAT_START_TIME 22
 
 // Ticks since boot come round again, so the boot is part of it.
 int64_t saved_start_time(pid_t pid)
 {
-	char stat[1024], boot[64] = "";
-	const char *at = file_read_at(AT_FDCWD, stat, sizeof(stat), "/proc/%d/stat", pid) > 0
-				 ? strrchr(stat, ')')
-				 : NULL;
-	for (int field = 2; at && field < STAT_START_TIME; field++)
-		at = strchr(at + 1, ' ');
+	char text[TASK_STAT_TEXT_SIZE], boot[64] = "";
+	struct task_stat stat;
+	if (file_read_at(AT_FDCWD, text, sizeof(text), "/proc/%d/stat", pid) <= 0 ||
+	    !task_stat_parse(text, &stat))
+		return 0;
 	file_read_at(AT_FDCWD, boot, sizeof(boot), "/proc/sys/kernel/random/boot_id");
-	return at ? (int64_t)(hash_bytes(strtoull(at, NULL, 10), boot, sizeof(boot)) >> 1 | 1) : 0;
+	return (int64_t)(hash_bytes((uint64_t)stat.birth, boot, sizeof(boot)) >> 1 | 1);
 }
 
 // Whole or not at all.

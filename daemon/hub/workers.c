@@ -193,7 +193,7 @@ struct json_object *workers_get(struct hub *hub, const struct identity *identity
 				struct worker **ret)
 {
 	*ret = find(hub, identity, pid);
-	AUTO_FREE char *status = *ret ? NULL : peer_read_status(pid);
+	AUTO_FREE char *status = *ret ? NULL : identity_read_status(pid);
 	if (!*ret && !status && errno != ENOENT && errno != ESRCH)
 		return cannot_start(errno);
 	pid_t target = status ? (pid_t)file_field_number(status, "Tgid", 10, pid) : 0;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "daemon/rules/connector.h"
+#include "proto/macros.h"
 
 // A new process is left alone for this long. By then a child that was forked only to exec has done
 // so, and most short commands are over. The replay makes up for the wait.
@@ -61,8 +62,7 @@ static void end_sweep(struct discovery *discovery)
 		discovery_sweep(discovery);
 	else if (discovery->deafness)
 		set_timer(discovery->sweep_timer,
-			  now_us(discovery) +
-				  (pause_us > SWEEP_PAUSE_US ? pause_us : SWEEP_PAUSE_US));
+			  now_us(discovery) + GREATER(pause_us, SWEEP_PAUSE_US));
 }
 
 static int on_sweep_timer(sd_event_source *timer, uint64_t time_us, void *context)

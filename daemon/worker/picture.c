@@ -12,14 +12,6 @@
 
 #define FIRST_TABLE_SIZE 64
 
-static enum latt_event_kind kind_named(const char *name)
-{
-	for (uint32_t kind = 0; name && kind < SCHEMA_KIND_LIMIT; kind++)
-		if (schema_find(kind) && strcmp(schema_events[kind].name, name) == 0)
-			return kind;
-	return 0;
-}
-
 static char *print_without_seq(struct json_object *event, size_t *size_ret)
 {
 	char *text = NULL;
@@ -43,7 +35,7 @@ struct entry *entry_create(struct json_object *event)
 				 .tool = tool ? hash_bytes(0, tool, strlen(tool)) : 0,
 				 .id = (uint64_t)json_member_int(event, "id"),
 				 .library = (uint64_t)json_member_int(event, "library"),
-				 .kind = kind_named(json_member_text(event, "event")),
+				 .kind = schema_kind_named(json_member_text(event, "event") ?: ""),
 				 .size = sizeof(*entry) + size };
 	entry->lost = entry->kind == LATT_EVENT_LOST ? json_member_int(event, "count") : 0;
 	memcpy(entry->members, text + 1, size);

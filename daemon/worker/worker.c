@@ -12,9 +12,9 @@
 
 #include "daemon/broker/broker.h"
 #include "daemon/control.h"
+#include "daemon/credentials.h"
 #include "daemon/service/reply.h"
 #include "daemon/worker/call.h"
-#include "daemon/worker/credentials.h"
 #include "daemon/worker/memory.h"
 #include "proto/macros.h"
 

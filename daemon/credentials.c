@@ -1,15 +1,11 @@
-#include "daemon/worker/credentials.h"
+#include "daemon/credentials.h"
 
-#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "libattach/base/file.h"
 #include "libattach/base/scope.h"
-
-#define STATUS_LIMIT (1 << 20)
 
 // A user's own daemon cannot set its groups. They will do if the caller has them all, as one does
 // who has joined another since the daemon started.
@@ -17,7 +13,7 @@ static bool take_groups(const struct identity *identity)
 {
 	if (setgroups(identity->group_count, identity->groups) == 0)
 		return true;
-	AUTO_FREE char *status = file_read_all_at(AT_FDCWD, "/proc/self/status", STATUS_LIMIT);
+	AUTO_FREE char *status = identity_read_status(getpid());
 	struct identity own;
 	if (!status || !identity_from_status(status, &own))
 		return false;
