@@ -1,7 +1,8 @@
 #include "cli/ask.h"
 
+#include "cli/call.h"
 #include "cli/labels/labels.h"
-#include "cli/trace/tracepoints.h"
+#include "cli/tracepoints/tracepoints.h"
 #include "daemon/service/service.h"
 
 static enum exit_status call(const struct command *command, struct json_object **reply_ret,

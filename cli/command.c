@@ -7,6 +7,7 @@
 #include "cli/options.h"
 #include "cli/trace/format.h"
 #include "libattach/base/clock.h"
+#include "libattach/base/scope.h"
 #include "proto/macros.h"
 
 // The option that stands for a process id, if one was given.
@@ -125,15 +126,12 @@ static bool have_gpu_tool_wait(struct command *command)
 	bool found = false;
 	FOR_EACH_JSON (tool, json_member(command->request, "tools")) {
 		const char *spec = json_object_get_string(tool);
-		char *longer;
 		if (strncmp(spec, "gpu", 3) != 0 || (spec[3] && spec[3] != ':'))
 			continue;
 		found = true;
-		if (!strstr(spec, "wait") &&
-		    asprintf(&longer, "%s%cwait", spec, spec[3] ? ',' : ':') > 0) {
+		AUTO_FREE char *longer = text_format("%s%cwait", spec, spec[3] ? ',' : ':');
+		if (!strstr(spec, "wait"))
 			json_object_set_string(tool, longer);
-			free(longer);
-		}
 	}
 	return found;
 }

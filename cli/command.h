@@ -1,6 +1,7 @@
 // A command line, parsed.
 #pragma once
 
+#include "cli/text.h"
 #include "cli/verb.h"
 
 struct command {

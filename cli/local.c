@@ -1,7 +1,7 @@
 // Running the service in this process.
 #include <stdlib.h>
 
-#include "cli/stream.h"
+#include "cli/call.h"
 #include "daemon/service/service.h"
 
 struct local {
@@ -49,9 +49,7 @@ struct json_object *local_call(const struct command *command, struct stream **st
 	*stream_ret = NULL;
 	if (!events)
 		return reply;
-	struct local *local = malloc(sizeof(*local));
-	if (!local)
-		message_out_of_memory();
+	struct local *local = allocate(sizeof(*local));
 	*local = (struct local){ { service_stream_fd(events), local_next, local_next_event,
 				   local_stop, local_has_ended, local_close },
 				 events };

@@ -1,8 +1,6 @@
 // What we say on stderr, and how we exit.
 #pragma once
 
-#include <stdarg.h>
-
 #include "proto/json.h"
 
 enum exit_status {
@@ -27,17 +25,3 @@ enum exit_status message_failure(struct json_object *reply);
 _Noreturn void message_out_of_memory(void);
 // Zeroed memory, or that exit.
 void *allocate(size_t size);
-// Text to be freed, or that exit.
-__attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
-__attribute__((format(printf, 1, 0))) char *text_vformat(const char *format, va_list arguments);
-
-// Prints text that is not ours so that a terminal will not act on it. NULL is "?".
-void print_escaped(FILE *stream, const char *text);
-// That text, to be freed.
-char *escaped_copy(const char *text);
-// Prints a member so, between two texts of ours; or nothing if it is null.
-void print_known(FILE *stream, const char *before, struct json_object *object, const char *key,
-		 const char *after);
-
-// "1 thread", "2 threads".
-#define COUNTED(count, one, many) (long)(count), (count) == 1 ? (one) : (many)

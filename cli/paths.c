@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "cli/message.h"
+#include "cli/text.h"
 #include "libattach/base/scope.h"
 
 bool paths_make_absolute(const struct method *method, struct json_object *request,
@@ -18,9 +18,8 @@ bool paths_make_absolute(const struct method *method, struct json_object *reques
 			return false;
 		const char *text = json_object_get_string(value);
 		text += strncmp(text, "./", 2) == 0 ? 2 : 0;
-		AUTO_FREE char *path = NULL;
-		if (asprintf(&path, "%s/%s", directory[1] ? directory : "", text) < 0 ||
-		    !json_object_set_string(value, path))
+		AUTO_FREE char *path = text_format("%s/%s", directory[1] ? directory : "", text);
+		if (!json_object_set_string(value, path))
 			message_out_of_memory();
 	}
 	return true;

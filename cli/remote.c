@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "cli/call.h"
 #include "cli/paths.h"
-#include "cli/stream.h"
 #include "cli/trace/fields.h"
 #include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
@@ -216,9 +216,7 @@ static struct json_object *call(struct remote *remote, const struct command *com
 
 struct json_object *remote_call(const struct command *command, struct stream **stream_ret)
 {
-	struct remote *remote = malloc(sizeof(*remote));
-	if (!remote)
-		message_out_of_memory();
+	struct remote *remote = allocate(sizeof(*remote));
 	*remote = (struct remote){ { -1, remote_next, remote_next_event, remote_stop,
 				     remote_has_ended, remote_close },
 				   .inbox.limit = MAX_REPLY,

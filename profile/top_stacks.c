@@ -12,9 +12,7 @@ struct ranked {
 static int compare_ranked(const void *a, const void *b)
 {
 	const struct ranked *left = a, *right = b;
-	if (left->value != right->value)
-		return left->value < right->value ? 1 : -1;
-	return COMPARE(left->stack, right->stack);
+	return COMPARE(right->value, left->value) ?: COMPARE(left->stack, right->stack);
 }
 
 static struct json_object *text_or_null(const struct profile *profile, uint32_t text)

@@ -54,7 +54,7 @@ static void count_stack(struct tally *tally, uint32_t stack)
 static int compare_change(const int64_t left[2], const int64_t right[2])
 {
 	int64_t a = labs(left[0] - left[1]), b = labs(right[0] - right[1]);
-	return (a < b) - (a > b);
+	return COMPARE(b, a);
 }
 
 static int compare_entries(const void *a, const void *b, void *context)

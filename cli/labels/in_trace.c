@@ -74,8 +74,7 @@ void cast_destroy(struct cast *cast)
 static int compare_players(const void *left, const void *right)
 {
 	const struct player *a = left, *b = right;
-	return (a->place > b->place) - (a->place < b->place)
-		       ?: (a->pid > b->pid) - (a->pid < b->pid);
+	return COMPARE(a->place, b->place) ?: COMPARE(a->pid, b->pid);
 }
 
 static struct player *find_player(struct cast *cast, size_t place, int64_t pid)

@@ -148,8 +148,7 @@ static void add_to_task(const struct span *span, int64_t zero_ns, struct json_ob
 static int compare_spans(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
-	return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns)
-		       ?: compare_tasks(a->task, b->task);
+	return COMPARE(a->start_ns, b->start_ns) ?: compare_tasks(a->task, b->task);
 }
 
 static struct json_object *make_reply(struct timeline *timeline)

@@ -134,14 +134,11 @@ char *targets_describe(struct json_object *target, bool with_host)
 {
 	struct json_object *origin = json_member(target, "origin");
 	const char *host = json_member_text(origin, "host") ?: "?";
-	char rank[32] = "", *text;
+	char rank[32] = "";
 	if (json_member(origin, "rank"))
 		snprintf(rank, sizeof(rank), " (rank %ld)", json_member_int(origin, "rank"));
-	int length = json_member(target, "pid")
-			     ? asprintf(&text, "process %ld%s%s%s", json_member_int(target, "pid"),
-					rank, with_host ? " on " : "", with_host ? host : "")
-			     : asprintf(&text, "node %s", host);
-	if (length < 0)
-		message_out_of_memory();
-	return text;
+	if (!json_member(target, "pid"))
+		return text_format("node %s", host);
+	return text_format("process %ld%s%s%s", json_member_int(target, "pid"), rank,
+			   with_host ? " on " : "", with_host ? host : "");
 }

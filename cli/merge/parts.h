@@ -1,7 +1,7 @@
 // Small things that the parts of a merger share. Each exits if memory runs out.
 #pragma once
 
-#include "cli/message.h"
+#include "cli/text.h"
 #include "profile/intern.h"
 #include "proto/json.h"
 #include "proto/macros.h"

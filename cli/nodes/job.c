@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/call.h"
 #include "cli/follow.h"
 #include "cli/many/gather.h"
 #include "cli/many/many.h"

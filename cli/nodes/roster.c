@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/message.h"
+#include "cli/text.h"
 #include "libattach/base/array.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
@@ -91,7 +91,7 @@ static int compare_senders(const void *a, const void *b)
 {
 	uint64_t left = ((const struct envelope_header *)a)->sender;
 	uint64_t right = ((const struct envelope_header *)b)->sender;
-	return (left > right) - (left < right);
+	return COMPARE(left, right);
 }
 
 static struct node *node_of(struct roster *roster, const struct envelope_header *header)

@@ -2,11 +2,11 @@
 
 #include <sys/utsname.h>
 
+#include "cli/call.h"
 #include "cli/many/gather.h"
 #include "cli/many/targets.h"
 #include "cli/nodes/checkup.h"
 #include "cli/perform.h"
-#include "cli/stream.h"
 #include "libattach/base/scope.h"
 
 const char *task_host(const struct order *order)

@@ -1,12 +1,12 @@
 #include "cli/report/load_profiles.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sched.h>
 #include <string.h>
 
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
+#include "libattach/base/thread.h"
 #include "profile/formats.h"
 #include "profile/merge.h"
 #include "proto/macros.h"
@@ -56,7 +56,7 @@ static void *load_share(void *context)
 	size_t kept = (share->count + 1) / 2;
 	struct share rest = { share->paths + kept, share->count - kept, share->cores / 2 };
 	pthread_t thread;
-	if (!rest.count || !rest.cores || pthread_create(&thread, NULL, load_share, &rest) != 0) {
+	if (!rest.count || !rest.cores || thread_start_apart(load_share, &rest, &thread) != 0) {
 		FOR_EACH (path, share->paths, share->culprit ? 0 : share->count)
 			add(share, load_file(*path, &share->complaint), *path);
 		return NULL;

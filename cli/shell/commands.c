@@ -1,8 +1,8 @@
 // The shell's commands by name: finding, completing and listing them.
 #include <string.h>
 
+#include "cli/call.h"
 #include "cli/shell/shell.h"
-#include "cli/stream.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 
@@ -193,9 +193,7 @@ bool shell_execute(struct shell *shell, const char *line)
 static void offer(struct json_object *lines, const char *line, const char *kept, const char *text,
 		  const char *after)
 {
-	AUTO_FREE char *whole = NULL;
-	if (asprintf(&whole, "%.*s%s%s", (int)(kept - line), line, text, after) < 0)
-		message_out_of_memory();
+	AUTO_FREE char *whole = text_format("%.*s%s%s", (int)(kept - line), line, text, after);
 	json_object_array_add(lines, json_object_new_string(whole));
 }
 

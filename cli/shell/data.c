@@ -5,6 +5,7 @@
 #include "cli/shell/shell.h"
 #include "cli/views/bytes.h"
 #include "cli/views/views.h"
+#include "libattach/base/scope.h"
 #include "proto/macros.h"
 
 #define MAX_UNITS 65536
@@ -44,12 +45,8 @@ bool shell_info_symbol(struct shell *shell, const char *rest)
 
 bool shell_info_address(struct shell *shell, const char *rest)
 {
-	char *address;
-	if (asprintf(&address, "&%s", rest) < 0)
-		message_out_of_memory();
-	bool done = print_with(shell, address, "where");
-	free(address);
-	return done;
+	AUTO_FREE char *address = text_format("&%s", rest);
+	return print_with(shell, address, "where");
 }
 
 bool shell_whatis(struct shell *shell, const char *rest)

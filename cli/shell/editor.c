@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <termios.h>
 
-#include "cli/message.h"
+#include "cli/text.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 
@@ -164,9 +164,7 @@ static void add_key(EditLine *line, const char *key, const char *name, const cha
 
 struct editor *editor_create(editor_completer *complete, void *context)
 {
-	struct editor *editor = malloc(sizeof(*editor));
-	if (!editor)
-		message_out_of_memory();
+	struct editor *editor = allocate(sizeof(*editor));
 	*editor = (struct editor){ complete, context };
 	if (!load_libedit()) {
 		message("history and completion need libedit; install libedit2");

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "cli/call.h"
 #include "cli/shell/editor.h"
-#include "cli/stream.h"
 #include "daemon/service/service.h"
 #include "libattach/base/scope.h"
 

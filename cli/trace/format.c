@@ -1,11 +1,13 @@
 #include "cli/trace/format.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <time.h>
 
 #include "cli/trace/fields.h"
 #include "libattach/base/clock.h"
+#include "libattach/base/file.h"
 #include "proto/macros.h"
 
 #define CLOCK_READINGS 10
@@ -62,12 +64,9 @@ struct trace_clock trace_clock_now(void)
 			clock.epoch_offset_ns = GREATER(real_ns - before_ns - gap_ns / 2, 0);
 		least_ns = LESSER(least_ns, gap_ns);
 	}
-	FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
-	char line[64];
-	if (file && fgets(line, sizeof(line), file))
-		set_boot_id(&clock, line);
-	if (file)
-		fclose(file);
+	char line[64] = "";
+	file_read_at(AT_FDCWD, line, sizeof(line), "/proc/sys/kernel/random/boot_id");
+	set_boot_id(&clock, line);
 	return clock;
 }
 

@@ -143,7 +143,7 @@ static uint64_t key_of(uint64_t owner, const char *name, uint64_t number)
 static int compare_keys(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 static void *find(void *const *tree, uint64_t key)

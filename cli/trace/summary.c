@@ -54,13 +54,9 @@ void summary_destroy(struct summary *summary)
 static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
-	if (a->kind != b->kind)
-		return a->kind < b->kind ? -1 : 1;
-	if (a->pid != b->pid)
-		return a->pid < b->pid ? -1 : 1;
-	if (a->queue != b->queue)
-		return a->queue < b->queue ? -1 : 1;
-	return strcmp(a->name ? a->name : "", b->name ? b->name : "");
+	int order = COMPARE(a->kind, b->kind) ?: COMPARE(a->pid, b->pid);
+	order = order ?: COMPARE(a->queue, b->queue);
+	return order ?: strcmp(a->name ?: "", b->name ?: "");
 }
 
 static struct row *find_row(void **tree, struct row key)
@@ -207,7 +203,7 @@ static int by_time(const void *left, const void *right)
 {
 	int64_t a = json_member_int(*(struct json_object *const *)left, "total_ns");
 	int64_t b = json_member_int(*(struct json_object *const *)right, "total_ns");
-	return (a < b) - (a > b);
+	return COMPARE(b, a);
 }
 
 struct json_object *summary_json(const struct summary *summary)

@@ -5,16 +5,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "cli/stream.h"
+#include "cli/call.h"
 #include "cli/views/views.h"
 #include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
-
-static struct json_object *call_method(const struct command *command)
-{
-	struct stream *none;
-	return (command_is_for_daemon(command) ? remote_call : local_call)(command, &none);
-}
 
 // Yama is judged by its setting, and must not keep a daemon from the other checks.
 static _Noreturn void idle_until_closed(int line)
@@ -39,9 +33,10 @@ static struct json_object *ask_about_child(const struct command *command)
 	json_add(command->request, "pid", json_int(child));
 	json_add(command->request, "typical", json_object_new_boolean(true));
 	char byte;
+	struct stream *none;
 	struct json_object *reply =
 		read(line[0], &byte, 1) == 1
-			? call_method(command)
+			? call_anywhere(command, &none)
 			: reply_failure(
 				  LATT_ERROR_SYSTEM,
 				  "the process that we started to try things on died; name one");
@@ -54,12 +49,10 @@ static void check_daemon(const struct command *command, struct json_object *repl
 {
 	AUTO_FREE char *path = NULL;
 	AUTO_JSON struct json_object *greeting = remote_greet(command, &path);
-	AUTO_FREE char *detail = NULL;
-	if (asprintf(&detail,
-		     command_is_for_daemon(command) ? "the one at %s made these checks"
-						    : "one answers at %s; --daemon uses it",
-		     path) < 0)
-		message_out_of_memory();
+	AUTO_FREE char *detail =
+		text_format(command_is_for_daemon(command) ? "the one at %s made these checks"
+							   : "one answers at %s; --daemon uses it",
+			    path);
 	struct latt_check check = { "daemon", "ok", detail };
 	if (service_failed(greeting)) {
 		check = (struct latt_check){ "daemon", "limited",
@@ -72,8 +65,10 @@ static void check_daemon(const struct command *command, struct json_object *repl
 
 static struct json_object *ask(const struct command *command)
 {
-	struct json_object *reply = json_member(command->request, "pid") ? call_method(command)
-									 : ask_about_child(command);
+	struct stream *none;
+	struct json_object *reply = json_member(command->request, "pid")
+					    ? call_anywhere(command, &none)
+					    : ask_about_child(command);
 	if (json_count(json_member(reply, "checks")))
 		check_daemon(command, reply);
 	return reply;

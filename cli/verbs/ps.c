@@ -1,7 +1,7 @@
 // `ps`: the processes that a selection takes.
+#include "cli/call.h"
 #include "cli/many/gather.h"
 #include "cli/many/targets.h"
-#include "cli/stream.h"
 #include "cli/views/views.h"
 #include "daemon/service/service.h"
 

@@ -154,9 +154,8 @@ static void print_groups(FILE *stream, struct json_object *reply, bool all)
 {
 	struct json_object *threads = json_member(reply, "threads");
 	size_t count = 0;
-	struct json_object **sorted = calloc(json_count(threads) + 1, sizeof(struct json_object *));
-	if (!sorted)
-		message_out_of_memory();
+	AUTO_FREE struct json_object **sorted =
+		allocate((json_count(threads) + 1) * sizeof(struct json_object *));
 	FOR_EACH_JSON (thread, threads)
 		sorted[count++] = thread;
 	qsort(sorted, count, sizeof(struct json_object *), compare_threads);
@@ -178,7 +177,6 @@ static void print_groups(FILE *stream, struct json_object *reply, bool all)
 			end++;
 		print_group(stream, sorted + start, end - start, all);
 	}
-	free(sorted);
 }
 
 static void print_deadlock(FILE *stream, struct json_object *tids, struct json_object *threads)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/message.h"
+#include "cli/text.h"
 #include "proto/macros.h"
 #include "proto/text.h"
 

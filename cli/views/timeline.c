@@ -61,7 +61,7 @@ static int by_length(const void *left, const void *right)
 {
 	int64_t a = json_member_int(*(struct json_object *const *)left, "duration_ns");
 	int64_t b = json_member_int(*(struct json_object *const *)right, "duration_ns");
-	return (a < b) - (a > b);
+	return COMPARE(b, a);
 }
 
 static void print_gaps(FILE *stream, struct json_object *gaps, size_t max_rows)

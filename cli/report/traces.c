@@ -1,15 +1,15 @@
 // `report` for traces. The files are read through once for the summary, which also checks them, and
 // only then converted.
-#include "cli/report/report.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/labels/in_trace.h"
+#include "cli/report/report.h"
 #include "cli/trace/fields.h"
 #include "cli/trace/format.h"
 #include "cli/trace/summary.h"
 #include "cli/views/views.h"
+#include "daemon/service/reply.h"
 #include "proto/macros.h"
 
 struct source {
@@ -20,7 +20,7 @@ struct source {
 };
 
 // The files' events as one stream. Each file keeps its order, and the earliest comes next.
-struct merger {
+struct weave {
 	struct source *sources, *taken;
 	size_t count;
 	struct trace_clock clock;
@@ -41,26 +41,26 @@ static const struct trace_format *format_of(const char *path)
 	return format ? format : &trace_jsonl; // It has just changed, and the reader will say so.
 }
 
-static void advance(struct merger *merger, struct source *source)
+static void advance(struct weave *weave, struct source *source)
 {
 	source->head = source->reader->next(source->reader);
-	merger->failed |= source->reader->failed;
+	weave->failed |= source->reader->failed;
 }
 
 // Times of one boot are on one clock. Others are moved, by the wall clock, to the earliest boot's.
-static void align_clocks(struct merger *merger)
+static void align_clocks(struct weave *weave)
 {
-	struct trace_clock *common = &merger->clock;
-	FOR_EACH (source, merger->sources, merger->count) {
+	struct trace_clock *common = &weave->clock;
+	FOR_EACH (source, weave->sources, weave->count) {
 		int64_t offset_ns = source->reader->clock.epoch_offset_ns;
 		if (offset_ns && (!common->epoch_offset_ns || offset_ns < common->epoch_offset_ns))
 			*common = source->reader->clock;
 	}
-	FOR_EACH (source, merger->sources, merger->count) {
+	FOR_EACH (source, weave->sources, weave->count) {
 		const struct trace_clock *own = &source->reader->clock;
 		if (!own->epoch_offset_ns || strcmp(own->boot_id, common->boot_id) == 0)
 			continue;
-		const struct source *first = merger->sources;
+		const struct source *first = weave->sources;
 		while (strcmp(first->reader->clock.boot_id, own->boot_id) != 0)
 			first++;
 		source->shift_ns = first < source && first->shift_ns
@@ -69,27 +69,27 @@ static void align_clocks(struct merger *merger)
 	}
 }
 
-static void merger_init(struct merger *merger, char **paths, struct timeline *timeline)
+static void weave_init(struct weave *weave, char **paths, struct timeline *timeline)
 {
 	size_t count = 0;
 	while (paths[count])
 		count++;
-	*merger = (struct merger){ allocate((count + 1) * sizeof(*merger->sources)) };
-	for (; *paths && !merger->failed; paths++) {
-		struct source *source = &merger->sources[merger->count++];
+	*weave = (struct weave){ allocate((count + 1) * sizeof(*weave->sources)) };
+	for (; *paths && !weave->failed; paths++) {
+		struct source *source = &weave->sources[weave->count++];
 		*source = (struct source){ *paths, format_of(*paths)->open(*paths) };
-		advance(merger, source);
+		advance(weave, source);
 	}
-	align_clocks(merger);
-	merger->cast = cast_create(timeline, merger->clock.epoch_offset_ns);
+	align_clocks(weave);
+	weave->cast = cast_create(timeline, weave->clock.epoch_offset_ns);
 }
 
-static void merger_deinit(struct merger *merger)
+static void weave_deinit(struct weave *weave)
 {
-	FOR_EACH (source, merger->sources, merger->count)
+	FOR_EACH (source, weave->sources, weave->count)
 		source->reader->destroy(source->reader);
-	free(merger->sources);
-	cast_destroy(merger->cast);
+	free(weave->sources);
+	cast_destroy(weave->cast);
 }
 
 static int64_t time_of(const struct source *source)
@@ -100,74 +100,67 @@ static int64_t time_of(const struct source *source)
 		       : fields_clamp_time(time_ns) + source->shift_ns;
 }
 
-static const struct latt_event *merger_next(struct merger *merger)
+static const struct latt_event *weave_next(struct weave *weave)
 {
-	if (merger->taken)
-		advance(merger, merger->taken);
-	merger->taken = NULL;
-	FOR_EACH (source, merger->sources, merger->count)
-		if (source->head && (!merger->taken || time_of(source) < time_of(merger->taken)))
-			merger->taken = source;
-	if (!merger->taken || merger->failed)
+	if (weave->taken)
+		advance(weave, weave->taken);
+	weave->taken = NULL;
+	FOR_EACH (source, weave->sources, weave->count)
+		if (source->head && (!weave->taken || time_of(source) < time_of(weave->taken)))
+			weave->taken = source;
+	if (!weave->taken || weave->failed)
 		return NULL;
-	merger->event = *merger->taken->head;
-	merger->event.time_ns = time_of(merger->taken);
-	if (merger->count > 1)
-		merger->event.seq = ++merger->seq;
-	cast_take(merger->cast,
-		  merger->taken->reader->place + (size_t)(merger->taken - merger->sources),
-		  &merger->event);
-	return &merger->event;
-}
-
-static void add_gap(struct json_object *gaps, const char *path, const char *reason)
-{
-	struct json_object *gap = json_append_object(gaps);
-	json_add(gap, "part", json_text(path));
-	json_add(gap, "reason", json_text(reason));
+	weave->event = *weave->taken->head;
+	weave->event.time_ns = time_of(weave->taken);
+	if (weave->count > 1)
+		weave->event.seq = ++weave->seq;
+	cast_take(weave->cast,
+		  weave->taken->reader->place + (size_t)(weave->taken - weave->sources),
+		  &weave->event);
+	return &weave->event;
 }
 
 // Returns NULL after reporting a failure.
 static struct json_object *summarise(char **paths, struct timeline *timeline)
 {
-	struct merger merger;
-	merger_init(&merger, paths, timeline);
+	struct weave weave;
+	weave_init(&weave, paths, timeline);
 	struct summary *summary = summary_create();
-	for (const struct latt_event *event; (event = merger_next(&merger));)
+	for (const struct latt_event *event; (event = weave_next(&weave));)
 		summary_add(summary, event);
-	struct json_object *reply = merger.failed ? NULL : summary_json(summary);
+	struct json_object *reply = weave.failed ? NULL : summary_json(summary);
 	struct json_object *gaps =
 		reply ? json_add(reply, "incomplete", json_object_new_array()) : NULL;
-	FOR_EACH (source, merger.sources, gaps ? merger.count : 0) {
+	FOR_EACH (source, weave.sources, gaps ? weave.count : 0) {
 		if (source->reader->cut_short)
-			add_gap(gaps, source->path, "it is cut short within an event");
+			reply_add_gap(gaps, source->path, "it is cut short within an event");
 		if (source->reader->skipped)
-			add_gap(gaps, source->path,
+			reply_add_gap(
+				gaps, source->path,
 				"events of kinds that this lateattach does not know are left out");
-		if (merger.clock.epoch_offset_ns && !source->reader->clock.epoch_offset_ns)
-			add_gap(gaps, source->path,
-				"it names no clock, so its times are taken as they are");
+		if (weave.clock.epoch_offset_ns && !source->reader->clock.epoch_offset_ns)
+			reply_add_gap(gaps, source->path,
+				      "it names no clock, so its times are taken as they are");
 	}
 	summary_destroy(summary);
-	merger_deinit(&merger);
+	weave_deinit(&weave);
 	return reply;
 }
 
 static enum exit_status convert(const struct command *command, struct json_object *summary,
 				struct output *output)
 {
-	struct merger merger;
-	merger_init(&merger, command->files, NULL);
-	merger.clock.start_ns = json_member_int(summary, "start_ns");
-	struct trace_writer *writer = command->trace_format->create(output, &merger.clock);
-	for (const struct latt_event *event; !writer->error && (event = merger_next(&merger));)
+	struct weave weave;
+	weave_init(&weave, command->files, NULL);
+	weave.clock.start_ns = json_member_int(summary, "start_ns");
+	struct trace_writer *writer = command->trace_format->create(output, &weave.clock);
+	for (const struct latt_event *event; !writer->error && (event = weave_next(&weave));)
 		writer->add(writer, event);
 	writer->flush(writer);
 	int error = writer->destroy(writer);
-	merger_deinit(&merger);
-	FOR_EACH_JSON (gap, json_member(summary, "incomplete"))
-		message("%s: %s", json_member_text(gap, "part"), json_member_text(gap, "reason"));
-	return error ? output_failure(output, error) : merger.failed ? EXIT_FAILED : EXIT_DONE;
+	weave_deinit(&weave);
+	view_gaps_briefly(summary);
+	return error ? output_failure(output, error) : weave.failed ? EXIT_FAILED : EXIT_DONE;
 }
 
 static enum exit_status show_timeline(const struct command *command, struct output *output)

@@ -1,4 +1,4 @@
-#include "cli/trace/tracefs.h"
+#include "cli/tracepoints/tracefs.h"
 
 #include <ctype.h>
 #include <glob.h>

@@ -1,4 +1,4 @@
-#include "cli/trace/tracepoints.h"
+#include "cli/tracepoints/tracepoints.h"
 
 #include <dirent.h>
 #include <poll.h>
@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 
-#include "cli/trace/tracefs.h"
+#include "cli/tracepoints/tracefs.h"
 #include "daemon/service/reply.h"
 #include "libattach/base/perf.h"
 #include "libattach/base/scope.h"
