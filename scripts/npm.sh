@@ -10,11 +10,3 @@ fetch_npm() {
 	cp scripts/npm/package{,-lock}.json "$LATEATTACH_NPM"
 	quietly npm ci --prefix "$LATEATTACH_NPM" --ignore-scripts --no-audit --no-fund
 }
-
-lint_javascript() {
-	local modules=$LATEATTACH_NPM/node_modules
-	fetch_npm &&
-		NODE_PATH=$modules "$modules/.bin/eslint" --config scripts/npm/eslint.config.cjs profile/page &&
-		"$modules/.bin/tsc" --noEmit --allowJs --checkJs --strict --target es2021 \
-			--lib es2021,dom profile/page/*.js
-}

@@ -2,7 +2,9 @@
 
 import os
 import re
+import signal
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
@@ -26,6 +28,12 @@ from support.workspace import Workspace
 
 # The tests make up jobs, which a scheduler of this machine must not be asked about.
 os.environ["LATEATTACH_LAUNCHER"] = "none"
+
+
+def pytest_configure() -> None:
+    """So that a run which `timeout` or CI ends cleans up, as one does after Ctrl-C."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Function]) -> None:

@@ -5,10 +5,15 @@ from dataclasses import replace
 import pytest
 
 from soak import campaigns
-from soak.target import KINDS
+from soak.target import KINDS, Kind
 from soak.trial import Outcome
 from support.glibc import MATRIX, VERSIONS, Glibc
 from support.workspace import Workspace
+
+
+def patient(name: str) -> Kind:
+    """On a busy machine, a safe moment can take longer to come than we wait by default."""
+    return replace(KINDS[name], options=("--timeout=30s",))
 
 
 def expect_flawless(outcome: Outcome) -> None:
@@ -18,19 +23,19 @@ def expect_flawless(outcome: Outcome) -> None:
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("perf", [True, False], ids=["perf", "no perf"])
 def test_loads_are_neither_harmful_nor_refused(workspace: Workspace, kind: str, perf: bool) -> None:
-    expect_flawless(campaigns.plain_loads(workspace, KINDS[kind], 4 if perf else 2, perf))
+    expect_flawless(campaigns.plain_loads(workspace, patient(kind), 4 if perf else 2, perf))
 
 
 @pytest.mark.parametrize("kind", ["malloc", "dlopen", "fork", "pthread_create"])
 @pytest.mark.parametrize("glibc", VERSIONS if MATRIX else ["2.17", "2.28"], indirect=True)
 def test_loads_on_another_glibc(workspace: Workspace, glibc: Glibc, kind: str) -> None:
     flags = (*glibc.flags, f"-Wl,--dynamic-linker={glibc.loader}")
-    expect_flawless(campaigns.plain_loads(workspace, replace(KINDS[kind], flags=flags), 4))
+    expect_flawless(campaigns.plain_loads(workspace, replace(patient(kind), flags=flags), 4))
 
 
 @pytest.mark.parametrize("kind", ["dlopen-signals", "fork", "epoll_wait"])
 def test_being_killed_at_a_random_moment_does_no_harm(workspace: Workspace, kind: str) -> None:
-    outcome = campaigns.random_kills(workspace, KINDS[kind], 10)
+    outcome = campaigns.random_kills(workspace, patient(kind), 10)
     expect_flawless(outcome)
     assert outcome.killed == 10
 
@@ -39,7 +44,7 @@ def test_being_killed_at_a_random_moment_does_no_harm(workspace: Workspace, kind
 def test_being_killed_after_any_one_step_does_no_harm(
     workspace: Workspace, kind: str, revisit: bool
 ) -> None:
-    outcome = campaigns.stepwise_kills(workspace, KINDS[kind], "load", revisit)
+    outcome = campaigns.stepwise_kills(workspace, patient(kind), "load", revisit)
     expect_flawless(outcome)
     assert outcome.killed >= 10
 

@@ -9,9 +9,9 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.events import select
+from support.events import read_events, records, select
 from support.loading import waiter
-from support.process import Start
+from support.process import Start, wait_until
 from support.selections import Job, as_rank, unique, with_variables
 from support.traces import EXTENSIONS, make_event, read_back, track_names, write_events
 from support.workspace import Workspace
@@ -98,11 +98,14 @@ def test_ranks_of_a_job(workspace: Workspace, cli: Cli, start: Start, tmp_path: 
     assert any(name.endswith(" rank 2") for _, name in track_names(tmp_path / "t.pftrace"))
 
 
-def test_children_inherit_until_exec(cli: Cli, tmp_path: Path) -> None:
+def test_children_inherit_until_exec(cli: Cli, start: Start, tmp_path: Path) -> None:
     job, file = unique(), tmp_path / "run.jsonl"
-    script = "(true); PMI_RANK=5 sleep 0.3; true"
+    words = "run", "-t", "events", "-f", "--label=a=b", "-o", file, "--"
     launched = cli.under(*with_variables(PBS_JOBID=job))
-    launched.ok("run", "-t", "events", "-f", "--label=a=b", "-o", file, "--", "sh", "-c", script)
+    client = start(*launched.command(*words, "sh", "-c", "(true); PMI_RANK=5 cat; true"))
+    wait_until(lambda: file.exists() and records(read_events(file), "labels", rank="5"), "it runs")
+    client.end_input()
+    assert client.wait() == 0
     events = read_back(cli, file)
     labels = {each["pid"]: each["fields"] for each in select(events, "record", name="labels")}
     assert labels.keys() == {each["pid"] for each in events}

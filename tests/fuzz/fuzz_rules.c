@@ -34,7 +34,8 @@ static struct outcome parse_untidied(const uint8_t *data, size_t size)
 
 static void require_same(const struct rule *a, const struct rule *b)
 {
-	REQUIRE(a->exact == b->exact && a->assume_seccomp_ok == b->assume_seccomp_ok);
+	REQUIRE(a->exact == b->exact && a->isolate == b->isolate &&
+		a->assume_seccomp_ok == b->assume_seccomp_ok);
 	for (enum rule_key key = 0; key < RULE_LIST_KEYS; key++) {
 		REQUIRE(a->lists[key].count == b->lists[key].count);
 		for (size_t i = 0; i < a->lists[key].count; i++)

@@ -18,6 +18,7 @@ class Kind:
     workers: int = 1
     storm: bool = False
     flags: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # For each command of its trials.
 
 
 JEMALLOC = ("-Wl,--no-as-needed", "-l:libjemalloc.so.2")

@@ -107,8 +107,8 @@ class Trials:
         with self._judging(target):
             target.expect_start()
             if revisit:
-                self._count_refusal(run(self._load(target.pid, self._markers[1])))
-            result = run(command(target.pid, self._markers[0]), kill_after_s)
+                self._count_refusal(self._run(self._load, target, 1))
+            result = self._run(command, target, 0, kill_after_s)
             if fatal_signal and result.status == -fatal_signal:
                 self.outcome.killed += 1
             else:
@@ -121,6 +121,11 @@ class Trials:
         ):
             self._finish_oldest()
         return result
+
+    def _run(
+        self, command: Command, target: Target, mark: int, kill_after_s: float | None = None
+    ) -> Run:
+        return run([*command(target.pid, self._markers[mark]), *self.kind.options], kill_after_s)
 
     def _count_refusal(self, result: Run) -> None:
         if result.status:
@@ -143,7 +148,7 @@ class Trials:
             target.expect_nothing_left()
             if result.killed:
                 # Whatever state a dead client left must not stand in the next one's way.
-                self._count_refusal(run(self._load(target.pid, self._markers[2])))
+                self._count_refusal(self._run(self._load, target, 2))
             target.finish()
             if loads and not result.status and target.loaded.count("loaded 0") != 1:
                 raise Harm(f"the load succeeded, but the constructors said {target.loaded}")

@@ -66,7 +66,8 @@ def json_lines(text: str) -> list[Event]:
 
 def read_events(path: Path) -> list[Event]:
     events = json_lines(path.read_text())
-    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
+    for due, event in enumerate(events, 1):
+        assert event["seq"] == due, f"{path}: event {due} is missing before {event}"
     return events
 
 

@@ -124,7 +124,7 @@ static void it_works_without_proc(void **state)
 	int status = -1;
 	assert_int_equal(waitpid(child, &status, 0), child);
 	if (status == W_EXITCODE(77, 0))
-		skip();
+		SKIP("cannot make a process that is not dumpable");
 	assert_int_equal(status, 0);
 }
 

@@ -48,7 +48,7 @@ static bool is_file(int fd, const char *path)
 	return fd >= 0 && file_is_same(AT_FDCWD, file_path_of(fd).text, root, path);
 }
 
-static void test_nothing_leads_out(void **state)
+static void nothing_leads_out(void **state)
 {
 	static const char *const paths[] = { "/../../a/file", "/up/a/file", "/top/a/absolute",
 					     "/a/back/../file" };
@@ -70,15 +70,13 @@ static int ask_kernel(const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
-static void test_the_walk_agrees_with_the_kernel(void **state)
+static void the_walk_agrees_with_the_kernel(void **state)
 {
 	static const char *const names[] = { "a",  "a",	  "b",	      "file", "..",   ".",	"",
 					     "up", "top", "absolute", "back", "loop", "outside" };
 	AUTO_CLOSE int top = ask_kernel("/");
-	if (top < 0) {
-		print_message("there is no openat2 here\n");
-		skip();
-	}
+	if (top < 0)
+		SKIP("there is no openat2 here");
 	uint64_t seed = 1;
 	for (int i = 0; i < RANDOM_PATHS; i++) {
 		char path[128], *end = path;
@@ -96,8 +94,8 @@ static void test_the_walk_agrees_with_the_kernel(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_nothing_leads_out),
-		cmocka_unit_test(test_the_walk_agrees_with_the_kernel),
+		cmocka_unit_test(nothing_leads_out),
+		cmocka_unit_test(the_walk_agrees_with_the_kernel),
 	};
 	return cmocka_run_group_tests(tests, make_tree, remove_tree);
 }

@@ -63,10 +63,8 @@ static void expect_sample_of(char *stack)
 	struct sampler sampler;
 	bool has_perf = sampler_init(&sampler, process, child);
 	latt_process_close(process);
-	if (!has_perf) {
-		print_message("needs perf events\n");
-		skip();
-	}
+	if (!has_perf)
+		SKIP("needs perf events");
 	struct sample sample;
 	assert_int_equal(poll(&(struct pollfd){ sampler.fd, POLLIN }, 1, PATIENCE_MS), 1);
 	assert_true(sampler_read(&sampler, &sample));
@@ -86,10 +84,8 @@ static void also_at_the_end_of_the_address_space(void **state)
 {
 	char *wanted = (char *)(HIGHEST_STACK_END - STACK_SIZE);
 	if (mmap(wanted, STACK_SIZE, PROT_READ | PROT_WRITE,
-		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != wanted) {
-		print_message("our own stack is there\n");
-		skip();
-	}
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != wanted)
+		SKIP("our own stack is there");
 	expect_sample_of(wanted);
 }
 

@@ -150,7 +150,7 @@ static bool kernel_allows(struct sock_filter *program, size_t length, uint64_t a
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_true(WIFEXITED(status));
 	if (WEXITSTATUS(status) == NO_SECCOMP)
-		skip();
+		SKIP("this kernel takes no seccomp filters");
 	assert_int_not_equal(WEXITSTATUS(status), REJECTED);
 	return WEXITSTATUS(status) == ALLOWED;
 }

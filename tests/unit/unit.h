@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 #include <string.h>
@@ -13,6 +14,13 @@
 
 #include "cpu.h"
 #include "proto/macros.h"
+
+// `./dev test` shows the lines that begin so.
+#define SKIP(reason)                      \
+	do {                              \
+		puts("skipped: " reason); \
+		skip();                   \
+	} while (0)
 
 static inline void *map_zeros(size_t size, int sharing)
 {

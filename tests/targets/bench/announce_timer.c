@@ -3,8 +3,8 @@
 #include <lateattach/announce.h>
 #include <stdbool.h>
 #include <string.h>
-#include <time.h>
 
+#include "clock.h"
 #include "target.h"
 
 LATT_ANNOUNCER(timed, "bench.timed", "", 1);
@@ -13,16 +13,9 @@ static struct object {
 	struct object *next;
 } only, *volatile spare = &only;
 
-static long now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000000L + now.tv_nsec;
-}
-
 __attribute__((always_inline)) static inline long time_pairs(long count, bool told)
 {
-	long start_ns = now_ns();
+	long start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	for (long i = 0; i < count; i++) {
 		struct object *object = spare;
 		CHECK(object);
@@ -34,7 +27,7 @@ __attribute__((always_inline)) static inline long time_pairs(long count, bool to
 		object->next = spare;
 		spare = object;
 	}
-	return (now_ns() - start_ns) * 1000 / count;
+	return (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * 1000 / count;
 }
 
 int main(void)

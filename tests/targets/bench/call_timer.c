@@ -2,18 +2,11 @@
 // the nanoseconds that loading its argument took.
 #include <dlfcn.h>
 #include <string.h>
-#include <time.h>
 
+#include "clock.h"
 #include "target.h"
 
 long way(long so_far);
-
-static long now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000L + now.tv_nsec;
-}
 
 static long time_calls(long count)
 {

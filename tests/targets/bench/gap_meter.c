@@ -1,8 +1,8 @@
 // Reads the clock without pause. On SIGUSR1 it prints the longest that it went between two
 // readings, in nanoseconds, and starts over.
 #include <signal.h>
-#include <time.h>
 
+#include "clock.h"
 #include "target.h"
 
 static volatile sig_atomic_t asked;
@@ -10,13 +10,6 @@ static volatile sig_atomic_t asked;
 static void ask(int signal)
 {
 	asked = 1;
-}
-
-static long now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 int main(void)

@@ -1,16 +1,9 @@
 // Loads its arguments but the first. For each line with a count, it then loads and unloads the
 // first that often, and answers with the nanoseconds that one such cycle took.
 #include <dlfcn.h>
-#include <time.h>
 
+#include "clock.h"
 #include "target.h"
-
-static long now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000L + now.tv_nsec;
-}
 
 int main(int argc, char **argv)
 {

@@ -2,31 +2,27 @@
 // answers with the nanoseconds that it took.
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "clock.h"
+#include "target.h"
 
 #define BURST 100
 
-static double now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
 int main(void)
 {
-	setlinebuf(stdout);
+	target_begin();
 	puts("ready");
 	unsigned seed = 0;
 	for (char line[64], *rest; fgets(line, sizeof(line), stdin);) {
 		long count = strtol(line, &rest, 10);
-		double gap_ns = 1e9 / strtod(rest, NULL), start_ns = now_ns();
+		double gap_ns = 1e9 / strtod(rest, NULL), start_ns = (double)now_ns();
 		for (long done = 0; done < count; done++) {
-			while (done % BURST == 0 && now_ns() < start_ns + (double)done * gap_ns)
+			while (done % BURST == 0 &&
+			       (double)now_ns() < start_ns + (double)done * gap_ns)
 				;
 			rand_r(&seed);
 		}
-		printf("%.0f\n", now_ns() - start_ns);
+		printf("%.0f\n", (double)now_ns() - start_ns);
 	}
 	return 0;
 }

@@ -1,18 +1,11 @@
 // For each line of its input, does a fixed amount of work 20 calls deep, and answers with the
 // nanoseconds that it took. Time spent waiting for a CPU is left out; time in interrupts is not.
-#include <time.h>
 
+#include "clock.h"
 #include "target.h"
 
 #define DEPTH 20
 #define TURNS 100000000
-
-static long cpu_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 // NOLINTNEXTLINE(misc-no-recursion)
 __attribute__((noinline)) static unsigned long work(int depth)
@@ -29,9 +22,9 @@ int main(void)
 	target_begin();
 	puts("ready");
 	for (char line[16]; fgets(line, sizeof(line), stdin);) {
-		long start_ns = cpu_ns();
+		long start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		unsigned long result = work(DEPTH);
-		printf("%ld %lu\n", cpu_ns() - start_ns, result);
+		printf("%ld %lu\n", clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns, result);
 	}
 	return 0;
 }

@@ -2,8 +2,8 @@
 //
 //   churn THREADS   each goes through 1,000 stacks of 20 frames; with 0, the main thread does
 #include <pthread.h>
-#include <time.h>
 
+#include "clock.h"
 #include "target.h"
 
 #define STACKS 1000
@@ -38,13 +38,6 @@ static void *work(void *own)
 	return NULL;
 }
 
-static double process_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
 int main(int argc, char **argv)
 {
 	target_begin();
@@ -53,14 +46,15 @@ int main(int argc, char **argv)
 	CHECK(count <= 64);
 	puts("ready");
 	for (char line[64]; fgets(line, sizeof(line), stdin);) {
-		double start_ns = process_ns();
+		long start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 		for (long i = 0; i < count; i++)
 			CHECK(!pthread_create(&threads[i], NULL, work, (void *)blocks[i]));
 		for (long i = 0; i < count; i++)
 			pthread_join(threads[i], NULL);
 		if (!count)
 			work((void *)blocks[0]);
-		printf("%.1f\n", (process_ns() - start_ns) / ((double)(count ?: 1) * ROUNDS *
-							      STACKS * PAIRS_PER_VISIT));
+		printf("%.1f\n",
+		       (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) /
+			       ((double)(count ?: 1) * ROUNDS * STACKS * PAIRS_PER_VISIT));
 	}
 }

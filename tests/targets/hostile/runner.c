@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "hostile/hostile.h"
 
 struct board *board;
@@ -25,18 +25,11 @@ void use_plugin(void)
 	CHECK(dlclose(plugin) == 0);
 }
 
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 pid_t fork_bound(void)
 {
-	uint64_t start_ns = now_ns();
+	int64_t start_ns = now_ns();
 	pid_t parent = getpid(), child = fork();
-	uint64_t took_ns = now_ns() - start_ns;
+	uint64_t took_ns = (uint64_t)(now_ns() - start_ns);
 	CHECK(child >= 0);
 	if (child && took_ns > board->longest_fork_ns)
 		board->longest_fork_ns = took_ns;

@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "target.h"
+
 #define NO_SUCH_GROUP (-7654321)
 
 static sem_t go, done;
@@ -36,7 +38,7 @@ int main(void)
 	sem_init(&go, 0, 0);
 	sem_init(&done, 0, 0);
 	pthread_create(&thread, NULL, serve, &old_tid);
-	setlinebuf(stdout);
+	target_begin();
 	puts("ready");
 	for (char line[32]; fgets(line, sizeof(line), stdin);) {
 		count = strtol(line, NULL, 10);

@@ -4,11 +4,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "target.h"
+
 #define GAP_NS 200000
 
 int main(void)
 {
-	setlinebuf(stdout);
+	target_begin();
 	puts("ready");
 	for (char line[32]; fgets(line, sizeof(line), stdin);) {
 		lttng_ust_tracef("before");
