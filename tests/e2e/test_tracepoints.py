@@ -11,7 +11,16 @@ import pytest
 from support.cli import Cli
 from support.footprint import untouched
 from support.needs import require_success
-from support.process import NOBODY, Process, Start, after_mount, ready, wait_until
+from support.process import (
+    NOBODY,
+    PROVIDE_TRACEFS,
+    Process,
+    Start,
+    after_mount,
+    in_own_mounts,
+    ready,
+    wait_until,
+)
 from support.procfs import state
 from support.traces import kinds, read_back
 from support.workspace import Workspace
@@ -23,7 +32,7 @@ FIRST_PID_NAMESPACE = 0xEFFFFFFC  # The one in whose numbers a tracepoint gives 
 @pytest.fixture
 def tracer(root: None, namespaces: None, cli: Cli) -> Cli:
     """It has tracefs, in a mount namespace of its own, and so cannot use the tests' daemon."""
-    prefix = after_mount("-t", "tracefs", "tracefs", "/sys/kernel/tracing")
+    prefix = in_own_mounts(PROVIDE_TRACEFS)
     path = "/sys/kernel/tracing/events/" + KILL.replace(":", "/")
     require_success("tracefs, and the tracepoints of system calls", *prefix, "test", "-d", path)
     return Cli(cli.program, *prefix)

@@ -32,10 +32,17 @@ def as_user(user: int | None) -> list[str]:
     return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
 
 
+# Most systems mount it as they start, and it cannot be mounted on itself.
+PROVIDE_TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing"
+
+
+def in_own_mounts(script: str) -> list[str]:
+    """A command prefix: run in a mount namespace of its own, once this has succeeded there."""
+    return ["unshare", "--mount", "sh", "-c", f'{script} && exec "$@"', "-"]
+
+
 def after_mount(*mount: str | Path) -> list[str]:
-    """A command prefix: run in a mount namespace of its own, with this mounted."""
-    script = f'mount {shlex.join(map(str, mount))} && exec "$@"'
-    return ["unshare", "--mount", "sh", "-c", script, "-"]
+    return in_own_mounts(shlex.join(["mount", *map(str, mount)]))
 
 
 def wait_until(condition: Callable[[], T], what: str, timeout_s: float = DEADLINE_S) -> T:

@@ -18,7 +18,7 @@ from support.gpu import ROCMS, Rocm
 from support.loading import marker
 from support.needs import require
 from support.openmp import ompt_tool, regions
-from support.process import Argument, Process, wait_until
+from support.process import PROVIDE_TRACEFS, Argument, Process, wait_until
 from support.procfs import first_child
 from support.rules import rule_text, write_file
 from support.workspace import Workspace
@@ -86,7 +86,7 @@ class Scene:
         if re.search(r"--name (shop|worker)|--cgroup", command):
             assert self.pid
         if "--tracepoint" in command:
-            self.host.run("mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing")
+            self.host.run("sh", "-c", PROVIDE_TRACEFS)
         if re.match(STREAMS, command) and not re.search(ENDS_BY_ITSELF, command):
             command += " -d 1s"  # In place of Ctrl-C.
         if command.startswith("lateattachd --socket"):
