@@ -49,6 +49,11 @@ bool agent_on_control_thread(void)
 	return cpu_pthread_self() == agent->control_thread;
 }
 
+bool agent_has_thread(int64_t tid)
+{
+	return SYS(tgkill, agent->pid, tid, 0) != -ESRCH;
+}
+
 void agent_wake_control_thread(void)
 {
 	if (atomic_exchange(&agent->has_work, true) || agent_on_control_thread())

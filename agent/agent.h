@@ -87,6 +87,12 @@ struct agent {
 // Set before any hook is armed, and never changed.
 extern struct agent *agent;
 
+// Sets of tools have a bit for each one's place.
+static inline size_t tool_place(const struct tool *tool)
+{
+	return (size_t)(tool - agent->tools);
+}
+
 // The calling thread's errno, with no call that a tool could wrap. The agent must have been armed.
 static inline int *agent_errno(void)
 {
@@ -103,6 +109,8 @@ bool agent_lock_if_armed(void);
 
 void agent_wake_control_thread(void);
 bool agent_on_control_thread(void);
+// Whether the kernel has such a thread in this process.
+bool agent_has_thread(int64_t tid);
 
 // glibc ends the process when its count of threads reaches zero. The control thread leaves that
 // count while it serves, so the program's last thread ends the process as it would without us.

@@ -6,6 +6,7 @@
 // where the next record starts. Positions count cells and never wrap; a mark holds its lap.
 #pragma once
 
+#include <linux/futex.h>
 #include <stdatomic.h>
 
 #include "proto/board.h"
@@ -44,6 +45,12 @@ struct channel {
 	_Alignas(4096) _Atomic uint64_t marks[CHANNEL_CELLS];
 	unsigned char cells[CHANNEL_CELLS][CHANNEL_CELL_SIZE];
 };
+
+static inline bool channel_has_reader(const struct channel *channel)
+{
+	uint32_t reader = channel->reader;
+	return reader && !(reader & FUTEX_OWNER_DIED);
+}
 
 enum mark_state {
 	MARK_CLAIMED = 1,

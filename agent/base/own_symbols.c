@@ -3,10 +3,17 @@
 #include "agent/agent.h"
 #include "proto/macros.h"
 
+struct link_entry own_link_entry(uint64_t link_map)
+{
+	struct link_entry entry = { 0 };
+	link_entry_read(&own_memory, &agent->setup.layout, link_map, &entry);
+	return entry;
+}
+
 void *own_symbol(uint64_t link_map, const char *name)
 {
-	struct link_entry library;
-	if (!link_entry_read(&own_memory, &agent->setup.layout, link_map, &library))
+	struct link_entry library = own_link_entry(link_map);
+	if (!library.dynamic)
 		return NULL;
 	return (void *)link_entry_symbol(&own_memory, &library, name);
 }

@@ -1,7 +1,9 @@
-// The dynamic symbols of this process's libraries. The caller keeps the library loaded.
+// This process's libraries and their dynamic symbols. The caller keeps the library loaded.
 #pragma once
 
-#include "libattach/core/elf_image.h"
+#include "libattach/core/link_map.h"
+
+struct link_entry own_link_entry(uint64_t link_map);
 
 // As elf_symbol_find(), in the library that has this link map; or NULL.
 void *own_symbol(uint64_t link_map, const char *name);

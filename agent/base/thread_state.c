@@ -1,6 +1,5 @@
 #include "agent/base/thread_state.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -14,7 +13,7 @@ static _Atomic uint32_t state_count, reclaim_turn;
 
 static bool has_gone(int32_t tid)
 {
-	return tid && SYS(tgkill, agent->pid, tid, 0) == -ESRCH;
+	return tid && !agent_has_thread(tid);
 }
 
 static bool take(uint64_t index, int32_t owner, int32_t tid)

@@ -13,9 +13,8 @@ enum {
 };
 
 // An object's `start` is its runtime, and its `pass` one of those.
-#define FOR_EACH_OBJECT(object, runtime, kind)                                         \
-	for (struct object * (object) = agent->registry.newest[kind], *previous_;      \
-	     (object) && (previous_ = (object)->previous, true); (object) = previous_) \
+#define FOR_EACH_OBJECT_OF(object, runtime, kind)                     \
+	FOR_EACH_OBJECT_NEWEST_FIRST (object, &agent->registry, kind) \
 		if ((object)->start == (uint64_t)(runtime))
 
 static void deliver_and_unlock(void)
@@ -73,17 +72,17 @@ int64_t gpu_object_id(enum latt_event_kind birth_kind, uint64_t handle)
 void gpu_objects_mark(const struct runtime *runtime, enum latt_event_kind birth_kind)
 {
 	agent_lock();
-	FOR_EACH_OBJECT(object, runtime, birth_kind)
-	object->pass = SOUGHT;
+	FOR_EACH_OBJECT_OF (object, runtime, birth_kind)
+		object->pass = SOUGHT;
 	agent_unlock();
 }
 
 void gpu_objects_sweep(const struct runtime *runtime, enum latt_event_kind birth_kind)
 {
 	agent_lock();
-	FOR_EACH_OBJECT(object, runtime, birth_kind)
-	if (object->pass == SOUGHT)
-		registry_remove(&agent->registry, object, LATT_UNKNOWN);
+	FOR_EACH_OBJECT_OF (object, runtime, birth_kind)
+		if (object->pass == SOUGHT)
+			registry_remove(&agent->registry, object, LATT_UNKNOWN);
 	deliver_and_unlock();
 }
 
@@ -94,6 +93,6 @@ void gpu_objects_end(const struct runtime *runtime, int64_t time_ns)
 						      LATT_EVENT_GPU_QUEUE_CREATE,
 						      LATT_EVENT_GPU_AGENT };
 	FOR_EACH (kind, kinds, ARRAY_SIZE(kinds))
-		FOR_EACH_OBJECT(object, runtime, *kind)
-	registry_remove(&agent->registry, object, time_ns);
+		FOR_EACH_OBJECT_OF (object, runtime, *kind)
+			registry_remove(&agent->registry, object, time_ns);
 }

@@ -44,6 +44,7 @@ bool follow_begin(struct attachment *attachment)
 	}
 	if (page && code_patch_replace(&exec_patch, site, arch_execve_entry) == 0)
 		return true;
+	follow_end(attachment);
 	courier_fail(courier, ENOTSUP, "its execve cannot be hooked; leave out --follow", NULL);
 	return false;
 }
@@ -59,8 +60,7 @@ void follow_end(const struct attachment *attachment)
 
 static bool is_heard(const struct channel *channel)
 {
-	uint32_t reader = channel ? channel->reader : 0;
-	return reader && !(reader & FUTEX_OWNER_DIED) && !channel->leave && channel->board.token;
+	return channel && channel_has_reader(channel) && !channel->leave && channel->board.token;
 }
 
 static bool advance(struct ticket *ticket, enum notice_state from, enum notice_state to)

@@ -34,8 +34,8 @@ static void publish(struct registry *registry, const struct latt_event *event)
 
 uint64_t hooks_new_id(void)
 {
-	static _Alignas(
-		64) _Atomic uint64_t last_id; // It runs on across attachments, and into a child.
+	// It runs on across attachments, and into a child.
+	static _Alignas(64) _Atomic uint64_t last_id;
 	return ++last_id;
 }
 

@@ -1,6 +1,5 @@
 #include "agent/hooks/thread_hook.h"
 
-#include <errno.h>
 #include <thread_db.h>
 
 #include "agent/agent.h"
@@ -205,11 +204,6 @@ static bool set_report_events(void *context, uint64_t pthread)
 	return true;
 }
 
-static bool kernel_has_thread(int64_t tid)
-{
-	return SYS(tgkill, agent->pid, tid, 0) != -ESRCH;
-}
-
 // Until the kernel has written the id, a descriptor from the cache holds its last thread's remains:
 // the id is 0, or -1 after a join. Such a thread comes to the hook, or is found by a later sweep.
 // In the child of a raw clone, the lists still hold the parent's threads.
@@ -217,7 +211,7 @@ static bool add_if_running(void *context, uint64_t pthread)
 {
 	int32_t tid = tid_of(pthread);
 	if (tid > 0 && !has_ended(pthread) && !will_announce_itself(pthread) &&
-	    !is_known(pthread, tid) && kernel_has_thread(tid)) {
+	    !is_known(pthread, tid) && agent_has_thread(tid)) {
 		REPORT_EVENTS(pthread) = true;
 		add_thread(pthread, tid, LATT_UNKNOWN);
 	}
@@ -241,7 +235,7 @@ static bool is_gone(const struct object *thread)
 {
 	if (thread->birth.thread.tid == agent->pid)
 		return !TID(thread->identity);
-	return !kernel_has_thread(thread->birth.thread.tid);
+	return !agent_has_thread(thread->birth.thread.tid);
 }
 
 void thread_hook_sweep(void)
@@ -251,12 +245,9 @@ void thread_hook_sweep(void)
 	if (thread_list_walk(&own_memory, &layout, add_if_running, NULL) != WALK_DONE)
 		agent->replay_gap = "glibc's list of threads is damaged";
 	sys_unlock(STACK_CACHE_LOCK);
-	for (struct object *thread = agent->registry.oldest[LATT_EVENT_THREAD_START], *next; thread;
-	     thread = next) {
-		next = thread->next;
+	FOR_EACH_OBJECT (thread, &agent->registry, LATT_EVENT_THREAD_START)
 		if (is_gone(thread))
 			registry_remove(&agent->registry, thread, LATT_UNKNOWN);
-	}
 	agent_unlock();
 }
 

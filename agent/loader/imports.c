@@ -24,11 +24,9 @@ static void *resolver_of(const struct library *library)
 
 bool import_is_lazy(const struct library *library, const struct relocation *relocation, void *value)
 {
-	const struct object *span = library->object;
 	struct definition definition;
 	return relocation->in_plt && resolver_of(library) &&
-	       elf_span_holds(span->start, span->end, span->gap, (uint64_t)value) &&
-	       arch_is_lazy_stub(value) &&
+	       object_holds(library->object, (uint64_t)value) && arch_is_lazy_stub(value) &&
 	       !(scope_find(library, relocation, &definition) &&
 		 definition_address(&definition) == value);
 }

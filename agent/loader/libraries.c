@@ -1,6 +1,7 @@
 #include "agent/loader/libraries.h"
 
 #include "agent/agent.h"
+#include "agent/base/own_symbols.h"
 #include "agent/loader/bindings.h"
 #include "agent/loader/stand_ins.h"
 #include "agent/probes/entries.h"
@@ -39,16 +40,9 @@ const char *library_path(const struct library *library)
 	return path ? path : "";
 }
 
-static struct link_entry entry_of(uint64_t link_map)
-{
-	struct link_entry entry = { 0 };
-	link_entry_read(&own_memory, &agent->setup.layout, link_map, &entry);
-	return entry;
-}
-
 bool library_segments(const struct library *library, struct elf_segments *ret)
 {
-	struct link_entry entry = entry_of(library->link_map);
+	struct link_entry entry = own_link_entry(library->link_map);
 	return link_entry_segments(&own_memory, &entry, ret);
 }
 
@@ -134,7 +128,7 @@ static struct object *first_new(void)
 static void offer_unwind_tables(const struct library *library)
 {
 	const struct object *object = library->object;
-	bool is_libc = elf_span_holds(object->start, object->end, object->gap, agent->setup.execve);
+	bool is_libc = object_holds(object, agent->setup.execve);
 	struct elf_segments segments;
 	if (object->end && library_segments(library, &segments))
 		rules_add_library(&segments, object->birth.ours,
@@ -162,14 +156,13 @@ static void adopt(struct object *object)
 		agent->registry.overflowed = true;
 		return;
 	}
-	struct link_entry entry = entry_of(object->identity);
+	struct link_entry entry = own_link_entry(object->identity);
 	*library = (struct library){
 		.object = object,
 		.link_map = object->identity,
 		.state = LATT_LIBRARY_MAPPED,
 		.is_program = !entry.previous && !entry.namespace_id,
-		.is_loader = entry.proxy || elf_span_holds(object->start, object->end, object->gap,
-							   agent->setup.layout.r_brk),
+		.is_loader = entry.proxy || object_holds(object, agent->setup.layout.r_brk),
 	};
 	elf_dynamic_read(&own_memory, entry.bias, entry.dynamic, &library->dynamic);
 	object->extra = library;
@@ -181,7 +174,7 @@ static void adopt(struct object *object)
 		stand_ins_await_constructors(library);
 	// During start-up the loader runs constructors without its lock, and may have got here
 	// since.
-	if (entry.init_called || (entry.relocated && entry_of(entry.address).init_called))
+	if (entry.init_called || (entry.relocated && own_link_entry(entry.address).init_called))
 		advance(library, LATT_LIBRARY_INITIALISED, LATT_UNKNOWN);
 }
 
@@ -205,7 +198,7 @@ void libraries_prepare(void)
 	for (struct object *object = first_unprepared(); object && agent->armed;
 	     object = object->next) {
 		struct library *library = object->extra;
-		if (!library || library->prepared || !entry_of(library->link_map).relocated)
+		if (!library || library->prepared || !own_link_entry(library->link_map).relocated)
 			continue;
 		any = library->prepared = true;
 		agent->unprepared_count--;

@@ -206,8 +206,7 @@ static void detach(struct runtime *runtime, bool mapped)
 
 static void end_all(enum latt_event_kind kind, const struct runtime *runtime, int64_t time_ns)
 {
-	for (struct object *object = agent->registry.newest[kind], *older; object; object = older) {
-		older = object->previous;
+	FOR_EACH_OBJECT_NEWEST_FIRST (object, &agent->registry, kind) {
 		if (object->start != (uint64_t)runtime)
 			continue;
 		if (kind == LATT_EVENT_ROLE_TAKE)

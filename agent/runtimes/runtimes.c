@@ -195,8 +195,7 @@ static void on_thread_start(const struct latt_event *event)
 			const struct object *library =
 				registry_find(&agent->registry, LATT_EVENT_LIBRARY_LOAD,
 					      runtime->image.entry.address);
-			if (library && elf_span_holds(library->start, library->end, library->gap,
-						      event->thread.start_routine))
+			if (library && object_holds(library, event->thread.start_routine))
 				read_state(runtime, event->time_ns);
 		}
 }

@@ -33,12 +33,6 @@ static inline struct outlet *enter_outlet(struct attachment *attachment,
 	}
 }
 
-static bool has_reader(const struct channel *channel)
-{
-	uint32_t reader = channel->reader;
-	return reader && !(reader & FUTEX_OWNER_DIED);
-}
-
 static inline void wake_reader(struct channel *channel)
 {
 	if (channel->reader_asleep && atomic_exchange(&channel->reader_asleep, 0)) {
@@ -75,7 +69,7 @@ __attribute__((cold)) static bool put_patiently(struct attachment *attachment,
 	    attachment->stalled_tail == channel->tail + 1)
 		return false;
 	int64_t deadline_ns = sys_now_ns() + ROOM_PATIENCE_NS;
-	while (has_reader(channel) && sys_now_ns() < deadline_ns) {
+	while (channel_has_reader(channel) && sys_now_ns() < deadline_ns) {
 		sys_sleep_ns(POLL_NS);
 		if (put(channel, draft))
 			return true;
@@ -159,7 +153,7 @@ static struct channel *channel_of(const struct attachment *attachment)
 static bool hand_over(struct attachment *attachment)
 {
 	struct channel *old = channel_of(attachment);
-	if (has_reader(old)) {
+	if (channel_has_reader(old)) {
 		courier_fail(&agent->courier, EBUSY,
 			     "another client is reading its kept tools; end that one first", NULL);
 		return false;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/own_symbols.h"
 #include "agent/tools/at_exit.h"
 #include "proto/macros.h"
 #include "proto/strings.h"
@@ -14,9 +15,7 @@
 // Returns why there is no such path, or NULL.
 static const char *full_path(const struct tool *tool, const char *path, char ret[PATH_MAX])
 {
-	struct link_entry own;
-	link_entry_read(&own_memory, &agent->setup.layout, tool->library, &own);
-	const char *own_path = (const char *)own.name;
+	const char *own_path = (const char *)own_link_entry(tool->library).name;
 	size_t length = *path == '/' ? 0 : (size_t)(path_base_name(own_path) - own_path);
 	if (*path != '/' && (*own_path != '/' || has_prefix(own_path, MEMFD_PATH_PREFIX)))
 		return "the process cannot see the tool's directory; give a path that it can see";
@@ -28,17 +27,15 @@ static const char *full_path(const struct tool *tool, const char *path, char ret
 }
 
 // Returns why it failed, or NULL. Like a tool, a component is never unloaded.
-static const char *load(const char *path, struct link_entry *ret)
+static const char *load(const char *path, uint64_t *ret)
 {
 	const struct loader_guard *guard = &agent->courier.guard;
 	if (!loader_guard_enter(guard, LOAD_TIMEOUT_MS))
 		return "the loader stayed busy";
-	void *library = guard->libc->dlopen(path, RTLD_NOW);
-	const char *error = library ? NULL : guard->libc->dlerror();
-	if (library) {
-		link_entry_read(&own_memory, &agent->setup.layout, (uint64_t)library, ret);
-		tools_finish_before_destructors_of(ret->address);
-	}
+	*ret = (uint64_t)guard->libc->dlopen(path, RTLD_NOW);
+	const char *error = *ret ? NULL : guard->libc->dlerror();
+	if (*ret)
+		tools_finish_before_destructors_of(*ret);
 	loader_guard_leave(guard);
 	return error;
 }
@@ -48,27 +45,27 @@ static const char *start(struct tool *tool, const char *path)
 {
 	struct components *components = &tool->components;
 	char full[PATH_MAX];
-	struct link_entry library = { 0 };
+	uint64_t library = 0;
 	const char *failure = full_path(tool, path, full);
 	if (failure || (failure = load(full, &library)))
 		return failure;
 	FOR_EACH (component, components->each, components->count)
-		if (component->library == library.address)
-			return NULL;
-	int (*init)(struct latt_tool *) =
-		(void *)link_entry_symbol(&own_memory, &library, TOOL_ENTRY_SYMBOL);
+		if (component->library == library)
+			return component->failed ? "its latt_tool_init failed before" : NULL;
+	int (*init)(struct latt_tool *) = own_symbol(library, TOOL_ENTRY_SYMBOL);
 	if (!init)
 		return "it defines no latt_tool_init";
-	if (!tools_read_info(&library, &(struct latt_tool_info){ 0 }))
+	if (!tools_read_info(library, &(struct latt_tool_info){ 0 }))
 		return "it was built for a newer lateattach than the one in the process";
 	if (components->count == MAX_COMPONENTS)
 		return "the tool has 16 components, which is the limit";
 	// Its init may start others.
 	struct component *component = &components->each[components->count++];
-	*component = (struct component){ library.address };
-	if (init(tool->handle))
+	*component = (struct component){ library };
+	component->failed = init(tool->handle);
+	if (component->failed)
 		return "its latt_tool_init failed";
-	component->fini = (void *)link_entry_symbol(&own_memory, &library, "latt_tool_fini");
+	component->fini = own_symbol(library, TOOL_EXIT_SYMBOL);
 	return NULL;
 }
 

@@ -10,6 +10,7 @@ struct components {
 	size_t count;
 	struct component {
 		uint64_t library; // Its link map.
+		bool failed;
 		void (*fini)(struct latt_tool *tool);
 	} each[MAX_COMPONENTS];
 };

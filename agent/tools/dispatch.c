@@ -108,8 +108,8 @@ struct callback_state dispatch_begin_callbacks(void)
 
 void dispatch_end_callbacks(struct callback_state state)
 {
-	state.libc->pthread_setcancelstate(state.cancel_state, NULL);
 	*state.libc->errno_location() = state.saved_errno;
+	state.libc->pthread_setcancelstate(state.cancel_state, NULL);
 }
 
 static void call(struct tool *tool, const struct latt_event *event, uint64_t subscriptions)

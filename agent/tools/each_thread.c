@@ -12,16 +12,12 @@
 // A borrowed thread may have little of its own stack left.
 #define ERRAND_STACK_SIZE ((size_t)1 << 20)
 
-// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
-#define FOR_EACH_THREAD(thread)                                                               \
-	for (struct object *thread = agent->registry.oldest[LATT_EVENT_THREAD_START]; thread; \
-	     thread = thread->next)
-// NOLINTEND(bugprone-macro-parentheses)
+#define FOR_EACH_THREAD(thread) FOR_EACH_OBJECT (thread, &agent->registry, LATT_EVENT_THREAD_START)
 
 // One thread's run through the callbacks. The engine cuts short one that faults or would deadlock,
 // and enters again; this then has what is left to undo.
 struct errand {
-	int saved_errno, cancel_state;
+	struct callback_state state;
 	struct tool *tool; // Whose callback is running, or NULL.
 	struct latt_event event;
 };
@@ -147,29 +143,13 @@ static void run_callbacks(void *argument)
 	}
 }
 
-static void begin_errand(struct errand *errand)
-{
-	const struct libc_calls *libc = agent->courier.guard.libc;
-	*errand = (struct errand){ .saved_errno = *libc->errno_location() };
-	libc->pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &errand->cancel_state);
-}
-
-// If the thread was waiting at a cancellation point and has been cancelled meanwhile, it ends here.
-static void end_errand(const struct libc_calls *libc, int saved_errno, int cancel_state)
-{
-	*libc->errno_location() = saved_errno;
-	libc->pthread_setcancelstate(cancel_state, NULL);
-}
-
 void each_thread_serve(void)
 {
 	if (!agent->each_thread.tools)
 		return;
-	const struct libc_calls *libc = agent->courier.guard.libc;
-	struct errand errand;
-	begin_errand(&errand);
+	struct errand errand = { dispatch_begin_callbacks() };
 	run_callbacks(&errand);
-	end_errand(libc, errand.saved_errno, errand.cancel_state);
+	dispatch_end_callbacks(errand.state);
 }
 
 // The caller keeps the tool from finishing.
@@ -195,7 +175,7 @@ static struct errand *create_errand(void)
 		return NULL;
 	SYS(mprotect, stack, CPU_PAGE_SIZE, PROT_NONE);
 	struct errand *errand = (struct errand *)(stack + ERRAND_STACK_SIZE) - 1;
-	begin_errand(errand);
+	*errand = (struct errand){ dispatch_begin_callbacks() };
 	return errand;
 }
 
@@ -222,7 +202,6 @@ static void resume_errand(void *argument)
 
 void on_borrowed_thread(void)
 {
-	const struct libc_calls *libc = agent->courier.guard.libc;
 	if (!agent->running)
 		return;
 	struct errand *errand = exchange_errand(NULL);
@@ -232,9 +211,10 @@ void on_borrowed_thread(void)
 	exchange_errand(errand);
 	arch_call_on_stack(errand, resume_errand, errand);
 	exchange_errand(NULL);
-	int saved_errno = errand->saved_errno, cancel_state = errand->cancel_state;
+	struct callback_state state = errand->state;
 	SYS(munmap, (char *)(errand + 1) - ERRAND_STACK_SIZE, ERRAND_STACK_SIZE);
-	end_errand(libc, saved_errno, cancel_state);
+	// If it was waiting at a cancellation point and has been cancelled meanwhile, it ends here.
+	dispatch_end_callbacks(state);
 }
 
 // A thread that began after the tool did is about to serve itself. A `tid` of 0 is any.

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/own_symbols.h"
 #include "agent/base/thread_state.h"
 #include "agent/hooks/hooks.h"
 #include "agent/isolation/global_scope.h"
@@ -30,14 +31,9 @@ static struct handle {
 	struct tool *tool;
 } handles[HANDLE_COUNT];
 
-static size_t place_of(const struct tool *tool)
-{
-	return (size_t)(tool - agent->tools);
-}
-
 static struct published_tool *published(const struct tool *tool)
 {
-	return &agent->published.tools[place_of(tool)];
+	return &agent->published.tools[tool_place(tool)];
 }
 
 struct tool *tool_of_handle(const struct latt_tool *handle)
@@ -89,7 +85,7 @@ uint64_t tools_select(const struct attachment *attachment, const char *name)
 	FOR_EACH (tool, agent->tools, MAX_TOOLS)
 		if (tool->state != TOOL_FREE && (!attachment || tool->attachment == attachment) &&
 		    (!name || strcmp(tool_name(tool), name) == 0))
-			places |= 1ULL << place_of(tool);
+			places |= 1ULL << tool_place(tool);
 	return places;
 }
 
@@ -98,7 +94,7 @@ uint64_t tools_in_state(enum tool_state state)
 	uint64_t places = 0;
 	FOR_EACH (tool, agent->tools, MAX_TOOLS)
 		if (tool->state == state)
-			places |= 1ULL << place_of(tool);
+			places |= 1ULL << tool_place(tool);
 	return places;
 }
 
@@ -110,8 +106,7 @@ void tools_stop(uint64_t places)
 	gpu_drain(places);
 	agent_lock();
 	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
-		if (places >> place_of(tool) & 1 &&
-		    (tool->state == TOOL_ADDED || tool->state == TOOL_RUNNING)) {
+		if (places >> tool_place(tool) & 1 && tool_is_live(tool)) {
 			tool->state = TOOL_STOPPING;
 			tool->stopped_ns = sys_now_ns();
 		}
@@ -155,12 +150,10 @@ void tools_reap(void)
 	}
 }
 
-bool tools_read_info(const struct link_entry *library, struct latt_tool_info *ret)
+bool tools_read_info(uint64_t library, struct latt_tool_info *ret)
 {
-	const uint32_t *interface =
-		(const void *)link_entry_symbol(&own_memory, library, "latt_tool_interface");
-	const struct latt_tool_info *info =
-		(const void *)link_entry_symbol(&own_memory, library, "latt_tool_info");
+	const uint32_t *interface = own_symbol(library, "latt_tool_interface");
+	const struct latt_tool_info *info = own_symbol(library, "latt_tool_info");
 	if (interface && *interface > LATT_TOOL_INTERFACE)
 		return false;
 	if (!info)
@@ -206,7 +199,7 @@ static bool run_init(struct tool *tool)
 		agent_lock();
 		dispatch_discard(tool);
 		agent_unlock();
-		tools_stop(1ULL << place_of(tool));
+		tools_stop(1ULL << tool_place(tool));
 	} else if (unknown) {
 		courier_fail(courier, EINVAL, "it has no such option", unknown);
 	}
@@ -218,24 +211,23 @@ void tools_add(struct attachment *attachment)
 	static uint32_t last_instance;
 	struct courier *courier = &agent->courier;
 	const char *name = courier->request.text, *options = name + strlen(name) + 1;
-	struct link_entry library;
-	link_entry_read(&own_memory, &agent->setup.layout, courier->request.args[0], &library);
+	uint64_t library = courier->request.args[0];
 
-	struct tool wanted = { .attachment = attachment, .library = library.address }, *tool = NULL;
-	wanted.init = (void *)link_entry_symbol(&own_memory, &library, TOOL_ENTRY_SYMBOL);
-	wanted.fini = (void *)link_entry_symbol(&own_memory, &library, "latt_tool_fini");
-	if (!wanted.init && link_entry_symbol(&own_memory, &library, HSA_TOOL_ENTRY_SYMBOL)) {
+	struct tool wanted = { .attachment = attachment, .library = library }, *tool = NULL;
+	wanted.init = own_symbol(library, TOOL_ENTRY_SYMBOL);
+	wanted.fini = own_symbol(library, TOOL_EXIT_SYMBOL);
+	if (!wanted.init && own_symbol(library, HSA_TOOL_ENTRY_SYMBOL)) {
 		wanted.init = tool_tables_start_onload;
 		wanted.fini = tool_tables_finish_onload;
 	}
-	if (!wanted.init && link_entry_symbol(&own_memory, &library, OMPT_TOOL_ENTRY_SYMBOL)) {
+	if (!wanted.init && own_symbol(library, OMPT_TOOL_ENTRY_SYMBOL)) {
 		wanted.init = ompt_enlist;
 		wanted.fini = ompt_discharge;
 	}
 	const char *refusal;
 	if (!wanted.init || strlen(name) >= TOOL_NAME_SIZE)
 		refusal = "it is not a tool";
-	else if (!tools_read_info(&library, &wanted.info))
+	else if (!tools_read_info(library, &wanted.info))
 		refusal =
 			"it was built for a newer lateattach than the one in the process; rebuild "
 			"it against that one, or restart the process";
@@ -254,7 +246,7 @@ void tools_add(struct attachment *attachment)
 	}
 	if (!courier_enter_loader(courier))
 		return;
-	tools_finish_before_destructors_of(library.address);
+	tools_finish_before_destructors_of(library);
 	loader_guard_leave(&courier->guard);
 	tool->handle = new_handle(tool);
 	*published(tool) = (struct published_tool){ .kept = attachment->kept };
@@ -271,11 +263,11 @@ static bool for_each_added(bool (*step)(struct tool *tool))
 {
 	uint64_t places = tools_in_state(TOOL_ADDED);
 	FOR_EACH_TOOL_IN_ORDER (tool) {
-		if (!(places >> place_of(tool) & 1))
+		if (!(places >> tool_place(tool) & 1))
 			continue;
 		uint64_t number = 0;
 		FOR_EACH (other, agent->tools, MAX_TOOLS)
-			number += places >> place_of(other) & 1 &&
+			number += places >> tool_place(other) & 1 &&
 				  tool_instance(other) <= tool_instance(tool);
 		if (!step(tool)) {
 			agent->courier.mailbox->reply.values[0] = number;
@@ -297,7 +289,7 @@ void tools_start(struct attachment *attachment)
 	agent_lock();
 	uint64_t places = tools_in_state(TOOL_ADDED);
 	FOR_EACH (tool, agent->tools, MAX_TOOLS) {
-		if (places >> place_of(tool) & 1) {
+		if (places >> tool_place(tool) & 1) {
 			tool->queueing = true;
 			tool->state = TOOL_RUNNING;
 			dispatch_queue_replay(tool, UINT64_MAX);
@@ -314,11 +306,11 @@ void tools_start(struct attachment *attachment)
 	// No tool gets a live event before all have had their replay, so one mark divides the
 	// stream.
 	FOR_EACH_TOOL_IN_ORDER (tool)
-		if (places >> place_of(tool) & 1)
+		if (places >> tool_place(tool) & 1)
 			dispatch_run_replay(tool);
 	if (places)
 		attachment_write(attachment, NULL, &end);
 	FOR_EACH_TOOL_IN_ORDER (tool)
-		if (places >> place_of(tool) & 1)
+		if (places >> tool_place(tool) & 1)
 			passing_go_live(tool);
 }

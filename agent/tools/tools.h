@@ -7,10 +7,10 @@
 #include "agent/tools/components.h"
 #include "agent/tools/options.h"
 #include "agent/tools/ticks.h"
-#include "libattach/core/link_map.h"
 #include "proto/descriptor.h"
 #include "proto/schema.h"
 
+#define TOOL_EXIT_SYMBOL "latt_tool_fini"
 #define MAX_SUBSCRIPTIONS 64
 #define TOOL_MESSAGE_SIZE 1024
 
@@ -54,8 +54,8 @@ struct tool {
 
 	size_t subscription_count;
 	struct subscription subscriptions[MAX_SUBSCRIPTIONS];
-	_Atomic uint64_t
-		subscribers[SCHEMA_KIND_LIMIT]; // For each kind, a bit for each subscription.
+	// For each kind, a bit for each subscription.
+	_Atomic uint64_t subscribers[SCHEMA_KIND_LIMIT];
 	struct subscription on_each_thread;
 	struct queue events;
 	struct queue deferred;
@@ -89,7 +89,7 @@ uint32_t tool_instance(const struct tool *tool);
 // Only the control thread calls these, without the agent's lock.
 
 // Returns false if the library was built for a newer interface.
-bool tools_read_info(const struct link_entry *library, struct latt_tool_info *ret);
+bool tools_read_info(uint64_t library, struct latt_tool_info *ret);
 
 // Carries out OP_ADD_TOOL, or fails the request.
 void tools_add(struct attachment *attachment);

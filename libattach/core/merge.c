@@ -68,8 +68,7 @@ bool merge_keep(struct registry *registry, enum latt_event_kind birth_kind, uint
 void merge_remove_unkept(struct registry *registry, enum latt_event_kind birth_kind,
 			 int64_t time_ns)
 {
-	for (struct object *object = registry->oldest[birth_kind], *next; object; object = next) {
-		next = object->next;
+	FOR_EACH_OBJECT (object, registry, birth_kind) {
 		if (object->pass == registry->pass)
 			continue;
 		struct object *tls =
@@ -182,7 +181,7 @@ enum walk_result merge_libraries(struct registry *registry, const struct merge_s
 const struct object *merge_library_at(const struct registry *registry, uint64_t address)
 {
 	const struct object *library = registry->oldest[LATT_EVENT_LIBRARY_LOAD];
-	while (library && !elf_span_holds(library->start, library->end, library->gap, address))
+	while (library && !object_holds(library, address))
 		library = library->next;
 	return library;
 }

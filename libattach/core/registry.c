@@ -70,12 +70,9 @@ void registry_remove(struct registry *registry, struct object *object, int64_t t
 
 void registry_clear(struct registry *registry)
 {
-	for (size_t kind = 0; kind < SCHEMA_KIND_LIMIT; kind++) {
-		for (struct object *object = registry->oldest[kind], *next; object; object = next) {
-			next = object->next;
+	for (size_t kind = 0; kind < SCHEMA_KIND_LIMIT; kind++)
+		FOR_EACH_OBJECT (object, registry, kind)
 			registry->hooks->release(object, object->size);
-		}
-	}
 	*registry = (struct registry){ .hooks = registry->hooks };
 }
 

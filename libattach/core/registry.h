@@ -44,6 +44,20 @@ struct registry {
 	struct object *buckets[REGISTRY_BUCKETS];
 };
 
+// The live objects of one birth kind, oldest first or newest. The body may remove the one in hand.
+#define FOR_EACH_OBJECT(each, registry, kind) WALK_OBJECTS(each, (registry)->oldest[kind], next)
+#define FOR_EACH_OBJECT_NEWEST_FIRST(each, registry, kind) \
+	WALK_OBJECTS(each, (registry)->newest[kind], previous)
+#define WALK_OBJECTS(each, first, link)                                                          \
+	for (struct object * (each) = (first), *after_; (each) && (after_ = (each)->link, true); \
+	     (each) = after_)
+
+// For a library.
+static inline bool object_holds(const struct object *object, uint64_t address)
+{
+	return elf_span_holds(object->start, object->end, object->gap, address);
+}
+
 struct object *registry_find(const struct registry *registry, enum latt_event_kind birth_kind,
 			     uint64_t identity);
 

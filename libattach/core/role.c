@@ -1,9 +1,9 @@
 #include "libattach/core/role.h"
-#include "proto/strings.h"
 
 #include <string.h>
 
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 // Each prefix ends where the version begins. Python wheels rename what they bundle:
 // libgomp-1a2b.so.

@@ -7,14 +7,11 @@
 #include <lateattach/demangle.h>
 
 #include "agent/gpu/objects.h"
+#include "agent/gpu/timing.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 #include "proto/strings.h"
 #include "runtimes/cuda/launches.h"
-
-// A kernel may be waiting for something that the program does only after launching it.
-#define SERIAL_PATIENCE_NS NS_PER_S
-#define SERIAL_POLL_NS (50 * NS_PER_US)
 
 static _Atomic uint32_t turn; // CUPTI's id for the launch that runs alone, or 0.
 
@@ -88,23 +85,14 @@ static bool was_captured(CUpti_CallbackId id, const CUpti_CallbackData *data)
 
 static bool is_serialising(void)
 {
-	return gpu_flags() & LATT_GPU_SERIALISE && cuda_records_work;
-}
-
-// Sleeps a little, unless it is time to give up.
-static bool waits_on(int64_t since_ns)
-{
-	if (!is_serialising() || sys_now_ns() - since_ns > SERIAL_PATIENCE_NS)
-		return false;
-	sys_sleep_ns(SERIAL_POLL_NS);
-	return true;
+	return gpu_is_serialising() && cuda_records_work;
 }
 
 static void take_turn(uint32_t correlation)
 {
 	int64_t since_ns = sys_now_ns();
 	while (!atomic_compare_exchange_strong(&turn, &(uint32_t){ 0 }, correlation) &&
-	       waits_on(since_ns))
+	       cuda_records_work && gpu_waits_on(since_ns))
 		;
 }
 
@@ -152,7 +140,8 @@ void cuda_dispatch_end(CUpti_CallbackId id, const CUpti_CallbackData *data, bool
 	if (turn != data->correlationId)
 		return;
 	int64_t since_ns = sys_now_ns();
-	while (accepted && turn == data->correlationId && waits_on(since_ns))
+	while (accepted && turn == data->correlationId && cuda_records_work &&
+	       gpu_waits_on(since_ns))
 		cupti.cuptiActivityFlushAll(0);
 	cuda_turn_end(data->correlationId);
 }

@@ -7,6 +7,7 @@
 
 #include "agent/agent.h"
 #include "agent/gpu/objects.h"
+#include "agent/gpu/timing.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 #include "runtimes/cuda/launches.h"
@@ -14,7 +15,6 @@
 // One unfinished kernel holds back its whole buffer, so they are small.
 #define BUFFER_SIZE ((size_t)64 << 10)
 #define MAX_CONTEXTS 1024
-#define CLOCK_SAMPLES 5
 
 // Each release writes its own newest structures. We read what all of them have in the same place.
 typedef CUpti_ActivityKernel8 kernel_record;
@@ -45,20 +45,11 @@ static _Atomic uint64_t
 static _Atomic bool forcing;
 
 // CUPTI's clock is the time of day, unless an earlier profiler gave it another.
-static int64_t clock_offset_ns(void)
+static int64_t read_clock_ns(void)
 {
-	int64_t best_ns = INT64_MAX, offset_ns = 0;
-	for (int i = 0; i < CLOCK_SAMPLES; i++) {
-		uint64_t theirs_ns = 0;
-		int64_t before_ns = sys_now_ns();
-		cupti.cuptiGetTimestamp(&theirs_ns);
-		int64_t took_ns = sys_now_ns() - before_ns;
-		if (took_ns < best_ns) {
-			best_ns = took_ns;
-			offset_ns = before_ns + took_ns / 2 - (int64_t)theirs_ns;
-		}
-	}
-	return offset_ns;
+	uint64_t now_ns = 0;
+	cupti.cuptiGetTimestamp(&now_ns);
+	return (int64_t)now_ns;
 }
 
 // It is 0 where the GPU had no memory to time the work.
@@ -171,7 +162,7 @@ static void on_record(const CUpti_Activity *record, int64_t offset_ns)
 
 static void read_records(uint8_t *buffer, size_t used)
 {
-	int64_t offset_ns = clock_offset_ns();
+	int64_t offset_ns = gpu_clock_offset_ns(read_clock_ns);
 	CUpti_Activity *record = NULL;
 	CUptiResult result;
 	while (!(result = cupti.cuptiActivityGetNextRecord(buffer, used, &record)))

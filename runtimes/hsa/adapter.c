@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 #include "agent/gpu/api.h"
 #include "agent/gpu/objects.h"
+#include "agent/gpu/timing.h"
 #include "libattach/core/rocm.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
@@ -17,7 +18,6 @@
 #define MAX_TABLE_SIZE 65536
 #define CHANGES_PATIENCE_NS NS_PER_S
 #define SHUT_DOWN_PATIENCE_NS NS_PER_S
-#define CLOCK_SAMPLES 5
 
 struct hsa hsa;
 
@@ -64,21 +64,17 @@ static int64_t ticks_in_ns(uint64_t ticks)
 			 ticks % own.frequency * NS_PER_S / own.frequency);
 }
 
-// The runtime's clock counts a suspension, and may drift. The quickest of a few readings is best.
+static int64_t read_clock_ns(void)
+{
+	uint64_t ticks = 0;
+	hsa.call.system_get_info(SYSTEM_TIMESTAMP, &ticks);
+	return ticks_in_ns(ticks);
+}
+
+// The runtime's clock counts a suspension, and may drift.
 static void compare_clocks(void)
 {
-	int64_t best_ns = INT64_MAX, offset_ns = 0;
-	for (int i = 0; i < CLOCK_SAMPLES; i++) {
-		uint64_t ticks = 0;
-		int64_t before_ns = sys_now_ns();
-		hsa.call.system_get_info(SYSTEM_TIMESTAMP, &ticks);
-		int64_t took_ns = sys_now_ns() - before_ns;
-		if (took_ns < best_ns) {
-			best_ns = took_ns;
-			offset_ns = before_ns + took_ns / 2 - ticks_in_ns(ticks);
-		}
-	}
-	own.clock_offset_ns = offset_ns;
+	own.clock_offset_ns = gpu_clock_offset_ns(read_clock_ns);
 	own.clock_read_ns = sys_now_ns();
 }
 

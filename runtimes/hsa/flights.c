@@ -130,11 +130,17 @@ static int64_t time_of(const struct flight *flight, uint64_t ticks)
 	return hsa_time_ns(ticks);
 }
 
+static void release_name(const struct gpu_kernel *kernel)
+{
+	if (kernel->name)
+		gpu_release((void *)kernel->name, strlen(kernel->name) + 1);
+}
+
 static void discard(struct flight *flight)
 {
 	gpu_cause_release(flight->is_copy ? &flight->copy.cause : &flight->kernel.cause);
-	if (!flight->is_copy && flight->kernel.name)
-		gpu_release((void *)flight->kernel.name, strlen(flight->kernel.name) + 1);
+	if (!flight->is_copy)
+		release_name(&flight->kernel);
 	gpu_release(flight, sizeof(*flight));
 }
 
@@ -257,6 +263,7 @@ void flight_begin_kernel(struct track *track, struct gpu_kernel *kernel,
 	struct flight *flight = gpu_allocate(sizeof(*flight));
 	if (!flight) {
 		gpu_kernel_ended(kernel, LATT_UNKNOWN, LATT_UNKNOWN);
+		release_name(kernel);
 		return;
 	}
 	*flight = (struct flight){ track,

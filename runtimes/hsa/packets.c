@@ -8,13 +8,10 @@
 // For that reason too, the doorbell of a timed queue is held back while an earlier packet is still
 // being written. The GPU could not pass that packet anyway.
 #include "agent/gpu/gpu.h"
+#include "agent/gpu/timing.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 #include "runtimes/hsa/queue.h"
-
-// A kernel may be waiting for something that the program does only after launching it.
-#define SERIAL_PATIENCE_NS NS_PER_S
-#define SERIAL_POLL_NS (20 * NS_PER_US)
 
 static _Atomic uint64_t serial_turn; // The queue whose kernel runs alone, or 0.
 
@@ -57,27 +54,26 @@ static void ring(struct queue_watch *queue, uint64_t end)
 
 static bool is_serialising(void)
 {
-	return gpu_flags() & LATT_GPU_SERIALISE && hsa.following && gpu_thread();
+	return gpu_is_serialising() && hsa.following && gpu_thread();
 }
 
+// Whoever has the turn gives it up in time, so that wait begins anew each time.
 static void await_turn(struct queue_watch *queue)
 {
-	for (uint64_t none = 0; is_serialising(); none = 0) {
-		if (atomic_compare_exchange_strong(&serial_turn, &none, queue->handle))
-			break;
-		sys_sleep_ns(SERIAL_POLL_NS);
-	}
-	int64_t deadline_ns = sys_now_ns() + SERIAL_PATIENCE_NS;
-	while (is_serialising() && flights_poll() && sys_now_ns() < deadline_ns)
-		sys_sleep_ns(SERIAL_POLL_NS);
+	while (is_serialising() &&
+	       !atomic_compare_exchange_strong(&serial_turn, &(uint64_t){ 0 }, queue->handle))
+		gpu_waits_on(sys_now_ns());
+	int64_t since_ns = sys_now_ns();
+	while (is_serialising() && flights_poll() && gpu_waits_on(since_ns))
+		;
 }
 
 static void run_alone(struct queue_watch *queue)
 {
 	ring(queue, queue->cursor + 1);
-	int64_t deadline_ns = sys_now_ns() + SERIAL_PATIENCE_NS;
-	while (!flights_advance(&queue->track) && is_serialising() && sys_now_ns() < deadline_ns)
-		sys_sleep_ns(SERIAL_POLL_NS);
+	int64_t since_ns = sys_now_ns();
+	while (!flights_advance(&queue->track) && is_serialising() && gpu_waits_on(since_ns))
+		;
 	flights_await_reports();
 	uint64_t ours = queue->handle;
 	atomic_compare_exchange_strong(&serial_turn, &ours, 0);

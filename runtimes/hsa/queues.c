@@ -4,6 +4,7 @@
 
 #include "agent/agent.h"
 #include "agent/gpu/objects.h"
+#include "agent/gpu/timing.h"
 #include "libattach/core/rocr_objects.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
@@ -90,7 +91,7 @@ static void remap(uint64_t handle)
 bool queue_is_timed(struct queue_watch *queue)
 {
 	if (queue->proxy_doorbell)
-		return gpu_flags() & LATT_GPU_SERIALISE;
+		return gpu_is_serialising();
 	if (!queue->is_new && !(gpu_flags() & LATT_GPU_OLD_QUEUES))
 		return false;
 	if (!queue->profiles && !(queue->shared->properties & AQL_QUEUE_PROFILING)) {

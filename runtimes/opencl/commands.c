@@ -5,13 +5,10 @@
 //
 //     queue:  ... marker              barrier ...
 //     twin:          '--> command -->'
+#include "agent/gpu/timing.h"
 #include "libattach/core/sys.h"
 #include "proto/macros.h"
 #include "runtimes/opencl/flights.h"
-
-// A kernel may be waiting for something that the program will only do after this call.
-#define SERIAL_PATIENCE_NS NS_PER_S
-#define SERIAL_POLL_NS (50 * NS_PER_US)
 
 // What every call that enqueues has. The wrapper passes on the first four, as they then are.
 struct command {
@@ -110,23 +107,14 @@ static bool conclude(struct command *command, cl_int status)
 
 static bool is_serialising(void)
 {
-	return gpu_flags() & LATT_GPU_SERIALISE && opencl.runtime;
-}
-
-// Sleeps a little, unless it is time to give up.
-static bool waits_on(int64_t since_ns)
-{
-	if (!is_serialising() || sys_now_ns() - since_ns > SERIAL_PATIENCE_NS)
-		return false;
-	sys_sleep_ns(SERIAL_POLL_NS);
-	return true;
+	return gpu_is_serialising() && opencl.runtime;
 }
 
 static bool take_turn(void)
 {
 	int64_t since_ns = sys_now_ns();
 	while (atomic_exchange(&opencl.running_alone, true))
-		if (!waits_on(since_ns))
+		if (!opencl.runtime || !gpu_waits_on(since_ns))
 			return false;
 	return true;
 }
@@ -137,7 +125,7 @@ static void run_alone(struct counted *queue)
 	opencl_call.clFlush(queue->known.handle);
 	do
 		opencl_flights_land(queue, true);
-	while ((queue->first || queue->landing) && waits_on(since_ns));
+	while ((queue->first || queue->landing) && opencl.runtime && gpu_waits_on(since_ns));
 }
 
 // A launch, whose sizes are NULL for a task.

@@ -40,7 +40,7 @@ static struct device *find_device(cl_device_id handle)
 	return NULL;
 }
 
-struct device *opencl_device(cl_device_id handle)
+static struct device *adopt_device(cl_device_id handle)
 {
 	struct device *device = find_device(handle);
 	cl_device_type type;
@@ -82,7 +82,7 @@ struct device *opencl_device_of(cl_context context)
 	size_t count = size / sizeof(cl_device_id);
 	struct device *device = NULL;
 	for (size_t i = 0; i < count; i++)
-		device = opencl_device(devices[i]);
+		device = adopt_device(devices[i]);
 	return count == 1 ? device : NULL;
 }
 
@@ -228,7 +228,7 @@ static struct counted *add_queue(cl_command_queue handle, bool is_new)
 	if (!ASK(clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE, device_handle) ||
 	    !ASK(clGetCommandQueueInfo, handle, CL_QUEUE_PROPERTIES, properties))
 		return NULL;
-	struct device *device = opencl_device(device_handle);
+	struct device *device = adopt_device(device_handle);
 	if (!device)
 		return NULL;
 	struct latt_event birth = opencl_birth_of(QUEUE, handle, is_new);
@@ -318,7 +318,7 @@ static cl_int get_devices(cl_platform_id platform, cl_device_type type, cl_uint 
 	cl_int status = opencl_next.clGetDeviceIDs(platform, type, room, devices, count_ret);
 	if (!status && devices && opencl_is_traced())
 		FOR_EACH (device, devices, LESSER(room, *count_ret))
-			opencl_device(*device);
+			adopt_device(*device);
 	return status;
 }
 

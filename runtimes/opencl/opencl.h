@@ -93,7 +93,6 @@ int64_t opencl_announce(const struct latt_event *birth);
 struct known **opencl_place_of(enum latt_event_kind kind, const void *handle);
 
 // These report the object if it is new to us. Only for a handle that the driver has accepted.
-struct device *opencl_device(cl_device_id handle);
 // NULL unless it has exactly one.
 struct device *opencl_device_of(cl_context context);
 void opencl_adopt_buffer(cl_mem buffer);

@@ -173,6 +173,11 @@ def test_a_component_loads_once_its_runtime_is_initialised(
     _, failure, last = logs(client.detach())
     assert "/no/such.so" in failure and "No such file" in failure and last == "fini"
 
+    client = attach(process.pid, asks(workspace, f"name=openmp,component={beside},twice,fails"))
+    _, ran, first, second, last = logs(client.detach())
+    assert ran == "component fails" and "init failed" in first and "failed before" in second
+    assert last == "fini"
+
 
 @pytest.mark.parametrize(
     "library, name, result, state, command",

@@ -16,6 +16,8 @@ int latt_tool_init(struct latt_tool *tool)
 		int result = latt_runtime_initialise(tool, name);
 		latt_log(tool, "initialise %d, state %d", result, latt_runtime_state(tool, name));
 	}
+	if (latt_option(tool, "twice"))
+		latt_runtime_load(tool, name, LATT_RUNTIME_INITIALISED, component);
 	if (component)
 		return latt_runtime_load(tool, name, LATT_RUNTIME_INITIALISED, component);
 	return latt_runtime_when(tool, name, LATT_RUNTIME_LOADED, say, "loaded") ||

@@ -5,6 +5,8 @@ int omp_get_num_procs(void);
 
 int latt_tool_init(struct latt_tool *tool)
 {
+	if (latt_option(tool, "fails"))
+		return latt_log(tool, "component fails") + 1;
 	return latt_log(tool, "component %d", omp_get_num_procs() > 0);
 }
 
