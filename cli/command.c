@@ -180,9 +180,8 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 		return FAIL(EXIT_USAGE, "--wait is for the gpu tool; add --tool gpu");
 	if (verb->options & OPTION_TRACES && choose_trace_format(ret))
 		return EXIT_USAGE;
-	const char *extension = ret->output_path ? strrchr(ret->output_path, '.') : NULL;
-	if (extension && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
-		ret->json = options_format_is_json(extension + 1);
+	if (ret->output_path && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
+		ret->json = options_path_is_json(ret->output_path);
 	bool launches =
 		ret->launch || (verb->options & (OPTION_COMMAND | OPTION_PID)) == OPTION_COMMAND;
 	status = launches ? check_launch(ret, argv + optind) : parse_operands(ret, argv + optind);

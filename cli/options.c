@@ -58,15 +58,21 @@ static enum exit_status set_selector(struct command *command, const struct optio
 	return EXIT_DONE;
 }
 
-bool options_format_is_json(const char *format)
+static bool is_json(const char *format)
 {
 	return strcmp(format, "json") == 0 || strcmp(format, "jsonl") == 0;
+}
+
+bool options_path_is_json(const char *path)
+{
+	const char *dot = strrchr(path, '.');
+	return dot && is_json(dot + 1);
 }
 
 static enum exit_status set_format(struct command *command, const struct option_spec *spec,
 				   const char *name)
 {
-	command->json = options_format_is_json(name);
+	command->json = is_json(name);
 	command->format = name;
 	if (command->verb->options & OPTION_TRACES)
 		command->trace_format = trace_format_named(name);

@@ -12,4 +12,4 @@ enum exit_status options_parse(struct command *command, int argc, char **argv);
 // This serves operands too. `text` is one id, or several with commas between them.
 enum exit_status options_add_pids(struct command *command, const char *text);
 
-bool options_format_is_json(const char *format);
+bool options_path_is_json(const char *path);

@@ -122,6 +122,8 @@ static const char *find_damage(struct json_object *merged)
 		const char *key = set_key_of(group);
 		if (!set_is_valid(group, key))
 			return key;
+		if (json_member(group, "size") && number_of(group, "size") < 0)
+			return "size";
 		if (!hosts_are_valid(json_member(group, "hosts")))
 			return "hosts";
 		if (!facts_are_valid(json_member(group, "facts"), key))

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/labels/in_profile.h"
+#include "cli/options.h"
 #include "cli/report/load_profiles.h"
 #include "cli/report/present.h"
 #include "cli/report/report.h"
@@ -35,7 +36,8 @@ static bool recognises(const char *path, const char *head, size_t size)
 	bool is_pprof = strncmp(head, "\x1f\x8b", 2) == 0 ||
 			(size > 2 && ((head[0] == '\n' && head[2] == '\b') ||
 				      (head[0] == 'H' && head[1] & 0x80)));
-	return size && (is_named || is_pprof || looks_folded(head, size));
+	bool is_json = options_path_is_json(path);
+	return size && (is_named || is_pprof || (!is_json && looks_folded(head, size)));
 }
 
 static enum exit_status subtract_base(struct profile *profile, const char *path)

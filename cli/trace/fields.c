@@ -181,6 +181,7 @@ static struct latt_field flatten(const char *name, struct json_object *object,
 
 bool fields_from_json(struct json_object *object, struct read_event *ret)
 {
+	ret->misfit = "event";
 	if (!json_is_text(json_member(object, "event")))
 		return false;
 	ret->event.kind = schema_kind_named(json_member_text(object, "event"));
@@ -192,9 +193,11 @@ bool fields_from_json(struct json_object *object, struct read_event *ret)
 		if (json_object_is_type(member, json_type_object) &&
 		    fields_find(ret->event.kind, key))
 			value = flatten(key, member, ret);
+		ret->misfit = key;
 		if (!fields_set(ret, &value))
 			return false;
 	}
+	ret->misfit = "fields";
 	struct json_object *own = json_member(object, "fields");
 	if (!json_object_is_type(own, json_type_object))
 		return !own;

@@ -9,6 +9,7 @@
 struct read_event {
 	struct latt_event event;
 	struct latt_field own[LATT_MAX_FIELDS];
+	const char *misfit;   // The key that fields_from_json() has failed on.
 	char flattened[1024]; // For a field that JSON has as nested objects.
 };
 

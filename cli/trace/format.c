@@ -106,8 +106,8 @@ bool trace_check_version(struct trace_reader *reader, const char *path, int64_t 
 bool trace_damaged(struct trace_reader *reader, const char *path, const char *unit,
 		   int64_t position, const char *fault)
 {
-	message("%s, %s %ld: %s; cut the file there to keep what comes before", path, unit,
-		position, fault);
+	message("%s, %s %ld: %s; mend that, or cut the file there to keep what comes before", path,
+		unit, position, fault);
 	reader->failed = true;
 	return false;
 }

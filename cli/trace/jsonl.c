@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/text.h"
 #include "cli/trace/fields.h"
 #include "cli/trace/format.h"
 #include "cli/trace/pack.h"
+#include "libattach/base/scope.h"
 #include "proto/hash.h"
 
 struct writer {
@@ -102,6 +104,15 @@ static bool read_object(struct reader *reader)
 	return !reader->reader.cut_short && damaged(reader, "this is not JSON");
 }
 
+static void is_no_event(struct reader *reader)
+{
+	const char *key = reader->read.misfit;
+	AUTO_FREE char *fault =
+		text_format("this is no event, since its '%s' is %.60s", key,
+			    json_object_to_json_string(json_member(reader->object, key)));
+	damaged(reader, fault);
+}
+
 static const struct latt_event *next(struct trace_reader *base)
 {
 	struct reader *reader = (struct reader *)base;
@@ -110,7 +121,7 @@ static const struct latt_event *next(struct trace_reader *base)
 		const char *host = json_member_text(reader->object, "host");
 		base->place = host ? hash_bytes(0, host, strlen(host)) : 0;
 		if (!fields_from_json(reader->object, &reader->read))
-			damaged(reader, "this is no event");
+			is_no_event(reader);
 		else if (reader->read.event.kind)
 			return &reader->read.event;
 		else

@@ -70,6 +70,7 @@ DAMAGE: dict[str, Callable[[Any], object]] = {
     "'ranks' is damaged": lambda view: view["groups"][0].update(ranks="3-1"),
     "'tree' is damaged": lambda view: view["groups"][0]["tree"][1].update(depth=2),
     "'hosts' is damaged": lambda view: view["groups"][0]["hosts"][0]["pids"].pop(),
+    "'size' is damaged": lambda view: view["groups"][0].update(size="n/a"),
     "'failed' is damaged": lambda view: view["failed"].append(None),
 }
 

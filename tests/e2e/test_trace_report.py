@@ -216,5 +216,8 @@ def test_foreign_files(local: Cli, tmp_path: Path) -> None:
         assert str(tmp_path / name) in local.refusal("report", tmp_path / name)
     assert "no recording" in local.refusal("report", tmp_path)
     path = write_events(tmp_path / "a.jsonl", [call(1, 1), make_event("call", 2, tid="main")])
-    assert "line 2: this is no event" in local.refusal("report", path)
+    said = local.refusal("report", path)
+    assert """line 2: this is no event, since its 'tid' is "main";""" in said
+    (tmp_path / "noted.jsonl").write_text(f"// run 2\n{path.read_text()}")
+    assert "no recording" in local.refusal("report", tmp_path / "noted.jsonl")
     assert "both read and written" in local.refusal("report", path, "-o", path, status=2)
