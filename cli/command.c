@@ -182,6 +182,9 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 		return EXIT_USAGE;
 	if (ret->output_path && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
 		ret->json = options_path_is_json(ret->output_path);
+	if (!ret->output_path && strcmp(ret->format ?: "", "pprof") == 0 &&
+	    isatty(ret->launch ? STDERR_FILENO : STDOUT_FILENO))
+		return FAIL(EXIT_USAGE, "pprof is not for a terminal; name a file with -o");
 	bool launches =
 		ret->launch || (verb->options & (OPTION_COMMAND | OPTION_PID)) == OPTION_COMMAND;
 	status = launches ? check_launch(ret, argv + optind) : parse_operands(ret, argv + optind);

@@ -1,6 +1,7 @@
 """Arguments, help, and where the results go."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -110,6 +111,14 @@ def test_format_follows_the_file_name(workspace: Workspace, cli: Cli, target: Pr
     for name, *options in (["c.txt"], ["d.json", "--format=text"]):
         cli.ok("inspect", target.pid, "-o", directory / name, *options)
         assert (directory / name).read_text().startswith(f"process {target.pid}:")
+
+
+def test_a_binary_profile_is_kept_from_the_terminal(cli: Cli, target: Process) -> None:
+    ours, theirs = os.openpty()
+    with open(ours, "rb", 0), open(theirs, "rb", 0):
+        command = cli.command("profile", target.pid, "-d", "1ms", "--format=pprof")
+        result = subprocess.run(command, stdout=theirs, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == USAGE and "name a file with -o" in result.stderr
 
 
 def test_failure_leaves_files_as_they_were(workspace: Workspace, cli: Cli) -> None:
