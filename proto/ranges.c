@@ -16,7 +16,7 @@ void ranges_deinit(struct ranges *set)
 static int compare_firsts(const void *a, const void *b)
 {
 	const struct range *left = a, *right = b;
-	return (left->first > right->first) - (left->first < right->first);
+	return COMPARE(left->first, right->first);
 }
 
 void ranges_tidy(struct ranges *set)

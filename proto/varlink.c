@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "proto/macros.h"
+#include "proto/strings.h"
 
 void varlink_inbox_deinit(struct varlink_inbox *inbox)
 {
@@ -126,7 +127,7 @@ struct json_object *varlink_read_reply(struct json_object *message, bool *contin
 		return NULL;
 	reply = reply ? json_object_get(reply) : json_object_new_object();
 	*continues_ret = !error && json_member_int(message, "continues");
-	if (error && strncmp(error, ours, strlen(ours)) == 0)
+	if (error && has_prefix(error, ours))
 		error += strlen(ours);
 	if (error && reply)
 		json_object_object_add(reply, "error", json_object_new_string(error));

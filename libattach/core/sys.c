@@ -69,10 +69,14 @@ enum {
 	CONTENDED
 };
 
+bool sys_try_lock(_Atomic uint32_t *lock)
+{
+	return atomic_compare_exchange_strong(lock, &(uint32_t){ UNLOCKED }, LOCKED);
+}
+
 void sys_lock(_Atomic uint32_t *lock)
 {
-	uint32_t expected = UNLOCKED;
-	if (atomic_compare_exchange_strong(lock, &expected, LOCKED))
+	if (sys_try_lock(lock))
 		return;
 	while (atomic_exchange(lock, CONTENDED) != UNLOCKED)
 		sys_futex_wait(lock, CONTENDED, -1);

@@ -38,4 +38,5 @@ void sys_futex_wake(_Atomic uint32_t *word, int count);
 
 // A lock with the protocol of glibc's internal ones, so it serves for theirs and for ours.
 void sys_lock(_Atomic uint32_t *lock);
+bool sys_try_lock(_Atomic uint32_t *lock);
 void sys_unlock(_Atomic uint32_t *lock);

@@ -8,6 +8,7 @@
 #include "agent/agent.h"
 #include "agent/gpu/objects.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 #include "runtimes/cuda/launches.h"
 
 #define FRAME_SIZE 16
@@ -138,9 +139,9 @@ static void note_if_launch(const CUpti_CallbackData *data)
 		{ "Memcpy", false },
 	};
 	const char *name = data->functionName;
-	name += strncmp(name, "cuda", 4) == 0 ? 4 : strncmp(name, "cu", 2) == 0 ? 2 : 0;
+	name += has_prefix(name, "cuda") ? 4 : has_prefix(name, "cu") ? 2 : 0;
 	FOR_EACH (kind, kinds, ARRAY_SIZE(kinds)) {
-		if (strncmp(name, kind->start, strlen(kind->start)) == 0) {
+		if (has_prefix(name, kind->start)) {
 			cuda_launch_note(data->correlationId, kind->several);
 			return;
 		}

@@ -1,5 +1,4 @@
 // Finding libcupti, which comes with CUDA's toolkit and not with its driver.
-#include "agent/base/text.h"
 #include "runtimes/cuda/session.h"
 
 #ifdef LATEATTACH_CUPTI
@@ -9,6 +8,8 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/own_symbols.h"
+#include "agent/base/text.h"
 #include "agent/loader/libraries.h"
 #include "agent/loader/lock.h"
 #include "proto/macros.h"
@@ -43,11 +44,7 @@ const char *cuda_explain(const char *const *parts)
 
 static void *symbol_of(uint64_t link_map, const char *name)
 {
-	struct link_entry entry;
-	if (!link_entry_read(&own_memory, &agent->setup.layout, link_map, &entry) ||
-	    entry.namespace_id)
-		return NULL;
-	return (void *)link_entry_symbol(&own_memory, &entry, name);
+	return own_link_entry(link_map).namespace_id ? NULL : own_symbol(link_map, name);
 }
 
 static uint64_t open_library(const char *path, int flags)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/base/text.h"
 #include "agent/gpu/api.h"
 #include "agent/gpu/objects.h"
 #include "agent/gpu/timing.h"
@@ -268,8 +269,7 @@ static const char *lacking(const char *name)
 	static const char reason[] = "this release's tables do not verifiably hold ";
 	static char text[sizeof(reason) + 64];
 	memcpy(text, reason, sizeof(reason));
-	memcpy(text + strlen(reason), name,
-	       LESSER(strlen(name) + 1, sizeof(text) - sizeof(reason)));
+	text_append(text, sizeof(text), name);
 	return text;
 }
 
@@ -388,8 +388,7 @@ static void stop(struct runtime *runtime, bool mapped)
 {
 	int64_t deadline_ns = sys_now_ns() + SHUT_DOWN_PATIENCE_NS;
 	bool locked;
-	while (!(locked = atomic_compare_exchange_strong(&own.life, &(uint32_t){ 0 }, 1)) &&
-	       sys_now_ns() < deadline_ns)
+	while (!(locked = sys_try_lock(&own.life)) && sys_now_ns() < deadline_ns)
 		sys_sleep_ns(100 * NS_PER_US);
 	forget(locked && mapped && is_initialised(runtime));
 	hsa.runtime = NULL;

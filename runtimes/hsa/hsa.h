@@ -4,6 +4,7 @@
 // program's own signals are only ever read. So nothing is left to do when it leaves.
 #pragma once
 
+#include "agent/base/careful_reader.h"
 #include "agent/gpu/work.h"
 #include "agent/runtimes/adapter.h"
 #include "libattach/core/aql.h"
@@ -83,13 +84,6 @@ int64_t hsa_time_ns(uint64_t system_ticks);
 // memory.c
 
 extern const struct hsa_wrapper hsa_memory_wrappers[];
-// For memory that the runtime may unmap at any time. If `memory` is negative, it reads nothing.
-struct careful_reader {
-	struct reader reader;
-	long memory;
-};
-struct careful_reader careful_reader_open(void);
-void careful_reader_close(const struct careful_reader *careful);
 // It finds the queues too.
 void hsa_memory_survey(const struct careful_reader *careful);
 

@@ -1,6 +1,4 @@
 // Allocations. ROCr cannot list them, but says of any address whether it lies in one.
-#include <fcntl.h>
-
 #include "agent/base/own_maps.h"
 #include "agent/gpu/gpu.h"
 #include "agent/gpu/objects.h"
@@ -84,26 +82,6 @@ const struct hsa_wrapper hsa_memory_wrappers[] = {
 	HSA_WRAPPER(memory_free),
 	{ 0 },
 };
-
-static bool read_carefully(const struct reader *reader, uint64_t address, void *buffer, size_t size)
-{
-	long memory = ((const struct careful_reader *)reader)->memory;
-	return SYS(pread64, memory, buffer, size, address) == (long)size;
-}
-
-struct careful_reader careful_reader_open(void)
-{
-	return (struct careful_reader){
-		{ read_carefully },
-		SYS(openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY | O_CLOEXEC),
-	};
-}
-
-void careful_reader_close(const struct careful_reader *careful)
-{
-	if (careful->memory >= 0)
-		SYS(close, careful->memory);
-}
 
 static bool is_carved(const struct hsa_pointer_info *info)
 {

@@ -234,9 +234,8 @@ bool hsa_queues_poll(void)
 {
 	bool again = false;
 	FOR_EACH (queue, queues.each, queues.count) {
-		uint32_t free = 0;
 		// Its holder may be waiting for a kernel.
-		if (!atomic_compare_exchange_strong(&queue->lock, &free, 1)) {
+		if (!sys_try_lock(&queue->lock)) {
 			again = true;
 			continue;
 		}

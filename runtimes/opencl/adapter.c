@@ -9,6 +9,7 @@
 #include "agent/agent.h"
 #include "agent/gpu/api.h"
 #include "proto/macros.h"
+#include "proto/strings.h"
 #include "runtimes/opencl/tables.h"
 
 #define VERSION_TEXT_SIZE 1024
@@ -31,7 +32,7 @@ int opencl_version(cl_platform_id platform)
 	char text[VERSION_TEXT_SIZE] = "";
 	opencl_call.clGetPlatformInfo(platform, CL_PLATFORM_VERSION, sizeof(text), text, NULL);
 	const char *number = text + strlen(prefix);
-	if (strncmp(text, prefix, strlen(prefix)) != 0 || number[1] != '.')
+	if (!has_prefix(text, prefix) || number[1] != '.')
 		return 0;
 	unsigned major = (unsigned)(number[0] - '0'), minor = (unsigned)(number[2] - '0');
 	return major < 10 && minor < 10 ? (int)(major * 10 + minor) : 0;

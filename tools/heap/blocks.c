@@ -19,14 +19,7 @@ _Atomic uint16_t block_filter[1 << BLOCK_FILTER_BITS];
 static struct shard *enter_shard(uint64_t address)
 {
 	struct shard *shard = &shards[address_hash(address >> 12) >> (64 - SHARD_BITS)];
-	if (!guard_enter(&shard->guard)) {
-		tally.dropped++;
-		return NULL;
-	}
-	if (tally.is_counting)
-		return shard;
-	guard_leave(&shard->guard);
-	return NULL;
+	return tally_enter(&shard->guard) ? shard : NULL;
 }
 
 static size_t home_of(const struct shard *shard, uint64_t address)
@@ -148,11 +141,9 @@ void blocks_begin(bool is_new_process)
 
 bool blocks_drain(void)
 {
-	for (struct shard *shard = shards; shard < shards + COUNT_OF(shards); shard++) {
-		if (!guard_enter(&shard->guard))
+	for (struct shard *shard = shards; shard < shards + COUNT_OF(shards); shard++)
+		if (!guard_drain(&shard->guard))
 			return false;
-		guard_leave(&shard->guard);
-	}
 	return true;
 }
 

@@ -10,18 +10,6 @@ static struct range *ranges; // Highest first, as the kernel hands them out.
 static size_t count, capacity;
 static uint64_t page_size;
 
-static bool enter(void)
-{
-	if (!guard_enter(&guard)) {
-		tally.dropped++;
-		return false;
-	}
-	if (tally.is_counting)
-		return true;
-	guard_leave(&guard);
-	return false;
-}
-
 static size_t first_below(uint64_t end)
 {
 	size_t low = 0, high = count;
@@ -90,7 +78,7 @@ static uint64_t end_of(const void *address, size_t size)
 
 void mappings_add(const void *address, size_t size, const struct stack *stack)
 {
-	if (!enter())
+	if (!tally_enter(&guard))
 		return;
 	struct range range = { (uint64_t)address, end_of(address, size),
 			       table_find(stack, table_text("mmap"), NULL), true };
@@ -104,7 +92,7 @@ void mappings_add(const void *address, size_t size, const struct stack *stack)
 struct range mappings_remove(const void *address, size_t size)
 {
 	uint64_t start = (uint64_t)address, end = end_of(address, size);
-	if (start % page_size || end <= start || !enter())
+	if (start % page_size || end <= start || !tally_enter(&guard))
 		return (struct range){ 0 };
 	struct range removed = cut(start, end);
 	guard_leave(&guard);
@@ -113,7 +101,7 @@ struct range mappings_remove(const void *address, size_t size)
 
 void mappings_restore(struct range range, const struct latt_tool *owner)
 {
-	if (!range.entry || !enter())
+	if (!range.entry || !tally_enter(&guard))
 		return;
 	cut(range.start, range.end);
 	if (owner == tally.tool && insert(range))
@@ -133,10 +121,7 @@ void mappings_begin(bool is_new_process)
 
 bool mappings_drain(void)
 {
-	if (!guard_enter(&guard))
-		return false;
-	guard_leave(&guard);
-	return true;
+	return guard_drain(&guard);
 }
 
 void mappings_release(void)

@@ -44,3 +44,12 @@ static inline void guard_leave(struct guard *guard)
 {
 	atomic_store_explicit(&guard->holder, 0, memory_order_release);
 }
+
+// Returns false if its holder stays inside.
+static inline bool guard_drain(struct guard *guard)
+{
+	if (!guard_enter(guard))
+		return false;
+	guard_leave(guard);
+	return true;
+}

@@ -49,8 +49,6 @@ int tally_explain(struct latt_tool *tool, int error)
 {
 	if (error == -EBUSY)
 		latt_log(tool, "the program's loader stayed busy; try again");
-	else if (error == -ENOSYS)
-		latt_log(tool, "the process holds an older lateattach; restart it");
 	else if (error)
 		latt_log(tool, "cannot hook its calls: %s", strerror(-error));
 	return error;
@@ -64,8 +62,7 @@ static bool is_listening(const struct client *client)
 static void deliver_stored(void)
 {
 	bool delivered = false;
-	FOR_EACH_CLIENT(client)
-	{
+	FOR_EACH_CLIENT (client) {
 		if (is_listening(client))
 			report_send_stored(&client->reader);
 		delivered |= is_listening(client);
@@ -84,9 +81,9 @@ static void store_snapshot(struct latt_tool *tool, void *errand)
 
 static void report_to_all(struct latt_tool *tool, void *errand)
 {
-	FOR_EACH_CLIENT(client)
-	if (client->report_ms)
-		report_send(&client->reader, "leaving", false);
+	FOR_EACH_CLIENT (client)
+		if (client->report_ms)
+			report_send(&client->reader, "leaving", false);
 	errands_done++;
 }
 
@@ -186,8 +183,6 @@ int latt_tool_init(struct latt_tool *tool)
 	    !tally_option(tool, "report_ms", 0, INT32_MAX, &wanted.report_ms) ||
 	    !tally_option(tool, "every_ms", 1, INT32_MAX, &wanted.every_ms))
 		return -EINVAL;
-	if (!LATT_TOOL_HAS(tool, every))
-		return tally_explain(tool, -ENOSYS);
 	// The owner's handle is dead in a child, and after it has finished.
 	bool joins = tally.tool && tally.tool != tool && latt_thread_data(tally.tool);
 	if (!joins && wanted.wants_snapshot) {
@@ -212,8 +207,7 @@ void latt_tool_fini(struct latt_tool *tool)
 		tally.is_counting = false;
 		is_unused = !tally_kind.stop || tally_kind.stop();
 	}
-	FOR_EACH_CLIENT(client)
-	{
+	FOR_EACH_CLIENT (client) {
 		if (!is_owner && client->reader.tool != tool)
 			continue;
 		if (!client->wants_snapshot)

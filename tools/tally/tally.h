@@ -36,6 +36,20 @@ extern struct tally {
 	_Alignas(64) _Atomic int64_t dropped; // Operations that were not counted in full.
 } tally;
 
+// Takes a guard over something of the tool's own. Returns false, without it, if nothing is to be
+// counted now.
+static inline bool tally_enter(struct guard *guard)
+{
+	if (!guard_enter(guard)) {
+		tally.dropped++;
+		return false;
+	}
+	if (tally.is_counting)
+		return true;
+	guard_leave(guard);
+	return false;
+}
+
 // Leaves `*value` alone if it was not given. Returns false, having logged why, if it is no number
 // between those bounds.
 bool tally_option(struct latt_tool *tool, const char *key, int64_t least, int64_t most,
