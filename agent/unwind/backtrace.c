@@ -23,8 +23,8 @@ static inline bool load(struct stack_window *window, uint64_t address, uint64_t 
 	if (__builtin_expect(address % WORD, 0))
 		return false;
 	if (__builtin_expect(address < window->low || address >= window->high, 0)) {
-		struct stack_window grown =
-			*window; // So that the window itself stays in registers.
+		// A copy, so that the window itself stays in registers.
+		struct stack_window grown = *window;
 		if (!stack_window_grow(&grown, address))
 			return false;
 		*window = grown;

@@ -91,8 +91,7 @@ static struct entry *look_up(uint64_t hash, const struct stack *stack, const cha
 			     const struct entry *parent)
 {
 	struct entry *entry;
-	FOR_EACH_WITH_HASH(entry, hash)
-	{
+	FOR_EACH_WITH_HASH (entry, hash) {
 		if (entry->is_text || entry->depth != stack->depth || entry->label != label ||
 		    entry->parent != parent || entry->truncated != stack->truncated)
 			continue;
@@ -143,9 +142,10 @@ bool table_is_overflow(const struct entry *entry)
 static const char *look_up_text(uint64_t hash, const char *text, size_t length)
 {
 	struct entry *entry;
-	FOR_EACH_WITH_HASH(entry, hash)
-	if (entry->is_text && entry->depth == length && !memcmp(entry->frames, text, length))
-		return (const char *)entry->frames;
+	FOR_EACH_WITH_HASH (entry, hash)
+		if (entry->is_text && entry->depth == length &&
+		    !memcmp(entry->frames, text, length))
+			return (const char *)entry->frames;
 	return NULL;
 }
 
