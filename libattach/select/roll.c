@@ -1,22 +1,14 @@
 #include "libattach/select/roll.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "libattach/base/array.h"
-#include "libattach/base/crew.h"
-#include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/base/thread.h"
-#include "libattach/process/process.h"
 #include "proto/macros.h"
-
-#define MAX_ENVIRONMENT_SIZE (16 << 20)
-#define MAX_MAPS_SIZE (64 << 20)
-#define HANGS "its memory cannot be read in time; see whether a file system hangs under it"
-#define NAME_LENGTH 15 // The kernel keeps no more.
+#include "proto/ranges.h"
 
 struct resident *roll_find(const struct roll *roll, pid_t pid)
 {
@@ -93,25 +85,38 @@ static struct latt_error *enrol_all(struct roll *roll)
 	return error;
 }
 
-static struct latt_error *enrol_once(struct roll *roll, pid_t pid)
+static struct latt_error *enrol_each(struct roll *roll, struct ranges *pids)
 {
-	FOR_EACH (resident, roll->residents, roll->count)
-		if (resident->visible.pid == pid)
-			return NULL;
-	return pid ? enrol(roll, pid) : NULL;
+	ranges_tidy(pids);
+	FOR_EACH (range, pids->each, pids->count)
+		for (uint32_t pid = range->first; pid <= range->last; pid++)
+			TRY(enrol(roll, (pid_t)pid));
+	return pids->failed ? error_no_memory() : NULL;
+}
+
+static void add_pid(struct ranges *set, pid_t pid)
+{
+	if (pid > 0)
+		ranges_add(set, (uint32_t)pid, (uint32_t)pid);
 }
 
 // Their ancestors too, since one may be the mpirun that names their job.
 static struct latt_error *enrol_lines(struct roll *roll, const pid_t *pids, size_t count)
 {
+	AUTO_RANGES struct ranges wanted = { 0 }, seen = { 0 };
 	FOR_EACH (pid, pids, count)
-		TRY(enrol_once(roll, *pid));
-	for (size_t first = 0; first < roll->count;) {
+		add_pid(&wanted, *pid);
+	for (;;) {
+		size_t first = roll->count;
+		AUTO_RANGES struct ranges fresh = ranges_without(&wanted, &seen);
+		TRY(enrol_each(roll, &fresh));
+		if (roll->count == first)
+			return NULL;
 		describe_newcomers(roll, first);
-		for (size_t end = roll->count; first < end; first++)
-			TRY(enrol_once(roll, roll->residents[first].visible.parent));
+		ranges_add_all(&seen, &fresh);
+		FOR_EACH (resident, roll->residents + first, roll->count - first)
+			add_pid(&wanted, resident->visible.parent);
 	}
-	return NULL;
 }
 
 static bool leads_to(const struct resident *from, const struct resident *to)
@@ -150,144 +155,4 @@ void roll_deinit(struct roll *roll)
 	}
 	free(roll->residents);
 	pool_deinit(&roll->pool);
-}
-
-// What is read from a process's memory. That hangs if a file system hangs under one of its pages.
-struct visit {
-	pid_t pid;
-	int64_t birth;
-	struct environment environment;
-	char *arguments;
-	size_t arguments_size;
-	bool has_mpi;
-	struct latt_snapshot *snapshot;
-	struct latt_error *error;
-};
-
-static void visit_destroy(void *item)
-{
-	struct visit *visit = item;
-	if (!visit)
-		return;
-	free(visit->environment.bytes);
-	free(visit->arguments);
-	latt_snapshot_destroy(visit->snapshot);
-	latt_error_destroy(visit->error);
-	free(visit);
-}
-
-static struct latt_error *visit_chosen(struct roll *roll, bool again, void (*work)(void *item),
-				       void (*take)(struct roll *, struct resident *,
-						    struct visit *))
-{
-	struct crew *crew =
-		crew_create((struct crew_plan){ work, visit_destroy, roll->timeout_ms });
-	if (!crew)
-		return error_from_errno(errno, "cannot read the processes");
-	FOR_EACH (resident, roll->residents, roll->count) {
-		if (!resident->is_chosen || resident->hangs || (resident->was_read && !again))
-			continue;
-		struct visit *visit = malloc(sizeof(*visit));
-		if (visit)
-			*visit = (struct visit){ resident->visible.pid, resident->visible.birth };
-		roll->pool.failed |= !crew_add(crew, visit, resident);
-	}
-	for (struct crew_result result; crew_wait(crew, &result); visit_destroy(result.item))
-		take(roll, result.tag, result.item);
-	crew_destroy(crew);
-	return roll->pool.failed ? error_no_memory() : NULL;
-}
-
-static char *read_file(const struct proc_entry *entry, const char *name, size_t *size_ret)
-{
-	AUTO_CLOSE int fd = openat(entry->directory, name, O_RDONLY | O_CLOEXEC);
-	return fd < 0 ? NULL : file_read_all(fd, MAX_ENVIRONMENT_SIZE, size_ret);
-}
-
-static void read_memory(void *item)
-{
-	struct visit *visit = item;
-	struct proc_entry entry;
-	if (!proc_entry_init(&entry, visit->pid))
-		return;
-	if (entry.birth == visit->birth) {
-		struct environment *environment = &visit->environment;
-		visit->arguments = read_file(&entry, "cmdline", &visit->arguments_size);
-		environment->bytes = read_file(&entry, "environ", &environment->size);
-		AUTO_FREE char *maps =
-			environment_has_rank(environment)
-				? file_read_all_at(entry.directory, "maps", MAX_MAPS_SIZE)
-				: NULL;
-		visit->has_mpi = maps && strstr(maps, "/libmpi");
-	}
-	proc_entry_deinit(&entry);
-}
-
-// A script's process is named after the script, but the name may be cut short.
-static void take_arguments(struct roll *roll, struct resident *resident, const struct visit *visit)
-{
-	const char *first = visit->arguments, *name = resident->visible.name;
-	resident->called = pool_copy_text(&roll->pool, basename(first));
-	size_t second = strlen(first) + 1;
-	const char *script = second < visit->arguments_size ? basename(first + second) : "";
-	if (*name && strncmp(script, name, NAME_LENGTH) == 0)
-		resident->script = pool_copy_text(&roll->pool, script);
-}
-
-static pid_t mpirun_above(const struct resident *resident)
-{
-	while (resident->parent && resident->part != PART_MPIRUN)
-		resident = resident->parent;
-	return resident->part == PART_MPIRUN ? resident->visible.pid : 0;
-}
-
-static void take_memory(struct roll *roll, struct resident *resident, struct visit *visit)
-{
-	const struct environment none = { 0 };
-	origin_read(&resident->origin, visit ? &visit->environment : &none,
-		    resident->entry.cgroups ?: "", mpirun_above(resident), &roll->pool);
-	resident->origin.visible.host = roll->host;
-	resident->was_read = true;
-	resident->hangs = !visit;
-	resident->has_mpi = visit && visit->has_mpi;
-	if (visit && visit->arguments)
-		take_arguments(roll, resident, visit);
-}
-
-struct latt_error *roll_read(struct roll *roll)
-{
-	return visit_chosen(roll, false, read_memory, take_memory);
-}
-
-static void inspect(void *item)
-{
-	struct visit *visit = item;
-	struct latt_process *process = NULL;
-	struct latt_inspect_opts opts = { sizeof(opts),
-					  LATT_INSPECT_RUNTIMES | LATT_INSPECT_TOOLS };
-	visit->error = latt_process_open(visit->pid, &process);
-	if (!visit->error && latt_process_birth(process) != visit->birth)
-		visit->error = process_gone_error(process);
-	if (!visit->error)
-		visit->error = latt_inspect(process, &opts, &visit->snapshot);
-	latt_process_close(process);
-}
-
-static void take_snapshot(struct roll *roll, struct resident *resident, struct visit *visit)
-{
-	if (visit && !visit->error) {
-		resident->visible.snapshot = visit->snapshot;
-		visit->snapshot = NULL;
-		return;
-	}
-	resident->hangs = !visit;
-	resident->visible.failure =
-		visit ? pool_copy_text(&roll->pool, latt_error_message(visit->error)) : HANGS;
-}
-
-struct latt_error *roll_inspect(struct roll *roll)
-{
-	FOR_EACH (resident, roll->residents, roll->count)
-		resident->visible.failure = resident->hangs ? HANGS : NULL;
-	return visit_chosen(roll, true, inspect, take_snapshot);
 }

@@ -36,6 +36,7 @@ void roll_deinit(struct roll *roll);
 
 struct resident *roll_find(const struct roll *roll, pid_t pid);
 
-// These two work on the chosen. The first reads origins and arguments; the second takes snapshots.
+// These two, in roll_read.c, work on the chosen. The first reads origins and arguments; the second
+// takes snapshots.
 struct latt_error *roll_read(struct roll *roll);
 struct latt_error *roll_inspect(struct roll *roll);

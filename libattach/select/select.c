@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "libattach/base/array.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
 #include "libattach/base/opts.h"
@@ -22,7 +23,7 @@ struct selection {
 // The options, in the forms that are matched.
 struct wish {
 	struct latt_select_opts opts;
-	pid_t *pids; // Those of processes, where threads were named.
+	pid_t *pids; // Those of processes, where threads were named; in order.
 	char *name, *cgroup, *service;
 	struct ranges ranks;
 };
@@ -101,6 +102,8 @@ static struct latt_error *wish_init(struct wish *wish, const struct latt_select_
 		return error_no_memory();
 	for (size_t i = 0; i < opts->pid_count; i++)
 		wish->pids[i] = process_of(opts->pids[i]);
+	if (wish->pids)
+		qsort(wish->pids, opts->pid_count, sizeof(pid_t), array_compare_ints);
 	const char *around = opts->name && !strpbrk(opts->name, "*?[") ? "*" : "";
 	if (opts->name && !(wish->name = join(around, opts->name, around)))
 		return error_no_memory();
@@ -206,7 +209,7 @@ static int compare_places(const void *first, const void *second)
 	return strverscmp(a->origin->job ?: "", b->origin->job ?: "")
 		       ?: strverscmp(a->origin->step ?: "", b->origin->step ?: "")
 		       ?: COMPARE(rank_a, rank_b)
-		       ?: a->pid - b->pid;
+		       ?: COMPARE(a->pid, b->pid);
 }
 
 // For an id that was asked for, and is not on the roll. The engine knows best why.
@@ -229,14 +232,6 @@ static const struct latt_selected *make_absentee(struct roll *roll, pid_t pid, b
 	return selected;
 }
 
-static bool is_first_mention(const struct wish *wish, const pid_t *pid)
-{
-	const pid_t *first = wish->pids;
-	while (*first != *pid)
-		first++;
-	return first == pid;
-}
-
 static struct latt_error *list_chosen(struct selection *selection, const struct wish *wish)
 {
 	struct roll *roll = &selection->roll;
@@ -251,7 +246,7 @@ static struct latt_error *list_chosen(struct selection *selection, const struct 
 			list[count++] = &resident->visible;
 	}
 	FOR_EACH (pid, wish->pids, wish->opts.pid_count)
-		if (!roll_find(roll, *pid) && is_first_mention(wish, pid))
+		if (!roll_find(roll, *pid) && (pid == wish->pids || *pid != pid[-1]))
 			list[count++] =
 				make_absentee(roll, *pid, wish->opts.flags & LATT_SELECT_INSPECT);
 	if (roll->pool.failed)
