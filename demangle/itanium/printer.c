@@ -44,7 +44,7 @@ static void print_format(struct printer *p, struct term phrase, const char *form
 	}
 }
 
-void print_phrase(struct printer *p, struct term term)
+static void print_phrase(struct printer *p, struct term term)
 {
 	enum phrase_row row = term.node->detail;
 	const struct node *first = left_of(p, term).node;

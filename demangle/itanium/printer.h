@@ -60,7 +60,6 @@ static inline void put(struct printer *p, const char *text)
 // Every loop and every recursion takes steps, and ends once this says no.
 bool printer_step(struct printer *p);
 void print_term(struct printer *p, struct term term);
-void print_phrase(struct printer *p, struct term term);
 
 // print_packs.c
 // Follows template parameters to their arguments.

@@ -3,6 +3,7 @@
 #include <search.h>
 #include <string.h>
 
+#include "libattach/base/array.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
 #include "proto/macros.h"
@@ -11,17 +12,12 @@
 #define HIGHEST_TID (1 << 22)
 
 struct pair {
-	pid_t inner, outer;
+	pid_t inner, outer; // The first is the key.
 };
-
-static int compare(const void *a, const void *b)
-{
-	return ((const struct pair *)a)->inner - ((const struct pair *)b)->inner;
-}
 
 static struct pair *find(const struct tid_map *map, pid_t inner)
 {
-	struct pair *const *node = tfind(&(struct pair){ inner }, &map->tree, compare);
+	struct pair *const *node = tfind(&(struct pair){ inner }, &map->tree, array_compare_ints);
 	return node ? *node : NULL;
 }
 
@@ -32,7 +28,7 @@ static void remember(struct tid_map *map, struct pair pair)
 	if (!kept)
 		return;
 	*kept = pair;
-	if (!known && !tsearch(kept, &map->tree, compare))
+	if (!known && !tsearch(kept, &map->tree, array_compare_ints))
 		free(kept);
 }
 

@@ -64,6 +64,12 @@ char *file_read_link(int directory, const char *path)
 	return length < 0 ? NULL : strndup(target, (size_t)length);
 }
 
+size_t file_path_length(const char *path)
+{
+	const char *mark = strrchr(path, ' ');
+	return mark && strcmp(mark, " (deleted)") == 0 ? (size_t)(mark - path) : strlen(path);
+}
+
 const char *file_field(const char *text, const char *name)
 {
 	size_t length = strlen(name);

@@ -16,6 +16,9 @@ char *file_read_all_at(int directory, const char *path, size_t limit);
 // Returns memory to be freed, or NULL with errno set.
 char *file_read_link(int directory, const char *path);
 
+// Of a path from /proc, without the " (deleted)" that the kernel may have put after it.
+size_t file_path_length(const char *path);
+
 // In text of "Name:\tvalue" lines: the start of the value, or NULL.
 const char *file_field(const char *text, const char *name);
 int64_t file_field_number(const char *text, const char *name, int base, int64_t otherwise);

@@ -25,13 +25,21 @@ struct latt_error *opts_copy(const void *given, void *ret, size_t size)
 	return NULL;
 }
 
+struct latt_error *opts_check_flags(uint32_t flags, uint32_t known_flags)
+{
+	if (!(flags & ~known_flags))
+		return NULL;
+	return error_create(LATT_ERROR_INVALID,
+			    "the flags %#x mean nothing to this call; leave them out, or upgrade "
+			    "liblateattach",
+			    flags & ~known_flags);
+}
+
 struct latt_error *opts_read(const struct latt_opts *given, uint32_t known_flags,
 			     struct latt_opts *ret)
 {
 	TRY(opts_copy(given, ret, sizeof(*ret)));
-	if (ret->flags & ~known_flags)
-		return error_create(LATT_ERROR_INVALID, "the flags %#x mean nothing to this call",
-				    ret->flags & ~known_flags);
+	TRY(opts_check_flags(ret->flags, known_flags));
 	if (!ret->timeout_ms)
 		ret->timeout_ms = DEFAULT_TIMEOUT_MS;
 	return NULL;

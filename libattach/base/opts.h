@@ -6,6 +6,8 @@
 // Copies what both sides know of, and zeroes the rest. `given` may be NULL.
 struct latt_error *opts_copy(const void *given, void *ret, size_t size);
 
-// Also refuses flags outside `known_flags`, and fills in the default timeout.
+struct latt_error *opts_check_flags(uint32_t flags, uint32_t known_flags);
+
+// Does both, and fills in the default timeout.
 struct latt_error *opts_read(const struct latt_opts *given, uint32_t known_flags,
 			     struct latt_opts *ret);

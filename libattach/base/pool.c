@@ -60,3 +60,18 @@ const char *pool_copy_text(struct pool *pool, const char *text)
 {
 	return text ? pool_copy(pool, text, strlen(text) + 1) : NULL;
 }
+
+// The capacity is the count, rounded up to a power of two.
+void *pool_append(struct pool *pool, void *list_pointer, size_t *count, size_t element_size)
+{
+	void ***list = list_pointer;
+	void *element = pool_allocate(pool, 1, element_size);
+	void **grown = *count & (*count - 1) ? *list : POOL_ARRAY(pool, void *, 2 * *count + 1);
+	if (!element || !grown)
+		return NULL;
+	if (*count && grown != *list)
+		memcpy(grown, *list, *count * sizeof(void *));
+	grown[(*count)++] = element;
+	*list = grown;
+	return element;
+}

@@ -20,3 +20,10 @@ void *pool_allocate(struct pool *pool, size_t count, size_t size);
 void *pool_copy(struct pool *pool, const void *data, size_t size);
 // Returns NULL for NULL.
 const char *pool_copy_text(struct pool *pool, const char *text);
+
+// Adds to a list of pointers, as results have them. Returns the new, zeroed element; or NULL.
+void *pool_append(struct pool *pool, void *list_pointer, size_t *count, size_t element_size);
+#define POOL_APPEND(pool, list, count, type) \
+	((type *)pool_append(pool, (void *)&(list), &(count), sizeof(type)))
+// For a list that is known to have nothing, where NULL would mean that it is unknown.
+#define POOL_EMPTY_LIST(pool) pool_allocate(pool, 1, sizeof(void *))

@@ -11,7 +11,6 @@
 #include "libattach/base/task_stat.h"
 #include "proto/hash.h"
 
-#define DELETED " (deleted)"
 #define MAX_TEXT_SIZE (1 << 20)
 
 static int open_directory(int parent, const char *path)
@@ -61,9 +60,8 @@ static bool read_executable(struct proc_entry *entry)
 		return errno == EACCES || errno == EPERM;
 	if (!entry->executable)
 		turn_to_live_thread(entry);
-	char *mark = entry->executable ? strrchr(entry->executable, ' ') : NULL;
-	if (mark && strcmp(mark, DELETED) == 0)
-		*mark = '\0';
+	if (entry->executable)
+		entry->executable[file_path_length(entry->executable)] = '\0';
 	return entry->executable;
 }
 

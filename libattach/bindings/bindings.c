@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "arch/engine.h"
-#include "libattach/base/array.h"
 #include "libattach/base/scope.h"
 #include "libattach/bindings/listing.h"
 #include "libattach/bindings/scope.h"
@@ -24,8 +23,7 @@ struct study {
 	struct reader *reader; // It keeps the pages that it has read.
 	struct presence presence;
 	const char **paths; // Of the loader's libraries, in the pool.
-	size_t importer_count;
-	const struct latt_importer **importers;
+	struct latt_bindings *found;
 
 	// The library in hand.
 	const struct library *library;
@@ -107,7 +105,8 @@ static void look_up(struct study *study, struct import *import)
 			hidden[count++] = path_of(study, found.library);
 	}
 	import->view->hidden_count = count;
-	import->view->hidden = count ? listing_keep(&study->listing, hidden, count) : NULL;
+	import->view->hidden =
+		count ? pool_copy(study->listing.pool, hidden, count * sizeof(*hidden)) : NULL;
 }
 
 static const struct library *library_at(struct study *study, const struct library *likely,
@@ -231,11 +230,15 @@ static bool add_binding(void *context, const struct relocation *relocation)
 	const char *type = arch_relocation_name(relocation->type, &import.use);
 	if (!type)
 		return true;
-	struct latt_binding *view = import.view = POOL_ARRAY(pool, struct latt_binding, 1);
-	if (!view || !(view->symbol = copy_string(study, relocation->name)) ||
-	    (import.use != SLOT_COPY &&
-	     !READ_VALUE(study->reader, relocation->slot, &import.value)))
+	const char *symbol = copy_string(study, relocation->name);
+	if (!symbol || (import.use != SLOT_COPY &&
+			!READ_VALUE(study->reader, relocation->slot, &import.value)))
 		return false;
+	struct latt_binding *view = import.view =
+		POOL_APPEND(pool, study->bindings, study->count, struct latt_binding);
+	if (!view)
+		return false;
+	view->symbol = symbol;
 	view->name = readable_name(pool, view->symbol);
 	view->version = copy_string(study, relocations_version_name(study->reader, &study->dynamic,
 								    &relocation->symbol));
@@ -248,10 +251,6 @@ static bool add_binding(void *context, const struct relocation *relocation)
 		describe_address(study, &import);
 	view->kind = kind_of(&import);
 	view->defined_in = path_of(study, import.definition.library);
-	const struct latt_binding **slot = ARRAY_APPEND(study->bindings, study->count);
-	if (slot)
-		*slot = view;
-	pool->failed |= !slot;
 	return !pool->failed;
 }
 
@@ -287,22 +286,19 @@ static void add_importer(void *context, const struct library *library)
 	struct study *study = context;
 	struct pool *pool = study->listing.pool;
 	study->library = library;
+	study->bindings = POOL_EMPTY_LIST(pool);
+	study->count = 0;
 	read_bindings(study);
 	if (study->count && !pool->failed)
 		qsort(study->bindings, study->count, sizeof(void *), compare_bindings);
-	const struct latt_importer importer = {
-		path_of(study, library), library->entry.namespace_id, study->count,
-		listing_keep(&study->listing, study->bindings, study->count)
-	};
-	const struct latt_importer **slot = ARRAY_APPEND(study->importers, study->importer_count);
-	if (slot)
-		*slot = pool_copy(pool, &importer, sizeof(importer));
-	pool->failed |= !slot;
+	struct latt_importer *importer = POOL_APPEND(
+		pool, study->found->libraries, study->found->library_count, struct latt_importer);
+	if (importer)
+		*importer = (struct latt_importer){ path_of(study, library),
+						    library->entry.namespace_id, study->count,
+						    study->bindings };
 	free(study->scope.providers);
-	free(study->bindings);
 	study->scope = (struct scope){ 0 };
-	study->bindings = NULL;
-	study->count = 0;
 }
 
 static struct latt_error *run(struct study *study, struct latt_process *process, const char *name,
@@ -319,6 +315,7 @@ static struct latt_error *run(struct study *study, struct latt_process *process,
 		study->paths[i] = pool_copy_text(&result->pool, loader->libraries[i].path);
 	// With a newer agent than we know, its slots are merely changed ones.
 	latt_error_destroy(presence_read(loader, &study->presence));
+	result->visible.libraries = POOL_EMPTY_LIST(&result->pool);
 	if (name)
 		TRY(listing_visit(listing, name, add_importer, study));
 	else if (loader->count)
@@ -326,8 +323,6 @@ static struct latt_error *run(struct study *study, struct latt_process *process,
 	else
 		listing_note_gap(listing, NULL, "the loader has listed nothing yet");
 	struct latt_bindings *visible = &result->visible;
-	visible->library_count = study->importer_count;
-	visible->libraries = listing_keep(listing, study->importers, study->importer_count);
 	return listing_finish(listing, &visible->incomplete_count, &visible->incomplete);
 }
 
@@ -337,9 +332,8 @@ struct latt_error *latt_bindings(struct latt_process *process, const char *libra
 	struct result *result = calloc(1, sizeof(*result));
 	if (!result)
 		return error_no_memory();
-	struct study study = { 0 };
+	struct study study = { .found = &result->visible };
 	struct latt_error *error = run(&study, process, library, result);
-	free(study.importers);
 	free(study.reader);
 	listing_deinit(&study.listing);
 	if (error)

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libattach/base/array.h"
 #include "libattach/base/scope.h"
 #include "proto/macros.h"
 #include "proto/strings.h"
@@ -13,7 +12,7 @@
 struct latt_error *listing_init(struct listing *listing, struct latt_process *process,
 				struct pool *pool)
 {
-	*listing = (struct listing){ pool };
+	*listing = (struct listing){ pool, .gaps = POOL_EMPTY_LIST(pool) };
 	TRY(loader_init(&listing->loader, process));
 	if (listing->loader.result != WALK_DONE)
 		listing_note_gap(listing, NULL,
@@ -23,7 +22,6 @@ struct latt_error *listing_init(struct listing *listing, struct latt_process *pr
 
 void listing_deinit(struct listing *listing)
 {
-	free(listing->gaps);
 	modules_deinit(&listing->modules);
 	loader_deinit(&listing->loader);
 }
@@ -95,29 +93,21 @@ struct latt_error *listing_visit(struct listing *listing, const char *name, libr
 void listing_note_gap(struct listing *listing, const struct library *library, const char *reason)
 {
 	const char *part = library && library->path ? library->path : "libraries";
-	const struct latt_gap gap = { pool_copy_text(listing->pool, part), reason };
-	const struct latt_gap **slot = ARRAY_APPEND(listing->gaps, listing->gap_count);
-	if (slot)
-		*slot = pool_copy(listing->pool, &gap, sizeof(gap));
-	listing->pool->failed |= !slot;
-}
-
-void *listing_keep(struct listing *listing, const void *pointers, size_t count)
-{
-	return count ? pool_copy(listing->pool, pointers, count * sizeof(void *))
-		     : pool_allocate(listing->pool, 1, sizeof(void *));
+	struct latt_gap *gap =
+		POOL_APPEND(listing->pool, listing->gaps, listing->gap_count, struct latt_gap);
+	if (gap)
+		*gap = (struct latt_gap){ pool_copy_text(listing->pool, part), reason };
 }
 
 struct latt_error *listing_finish(struct listing *listing, size_t *count_ret,
 				  const struct latt_gap *const **gaps_ret)
 {
 	const struct loader *loader = &listing->loader;
-	if (!process_image_is_there(loader->process->memory, loader->process->program_headers))
-		return process_gone_error(loader->process);
+	TRY(process_check_image(loader->process));
 	if (loader->kind == LIBC_GLIBC && loader->result == WALK_DONE &&
 	    !loader_is_unchanged(loader))
 		listing_note_gap(listing, NULL, "some came or went while they were read");
-	*gaps_ret = listing_keep(listing, listing->gaps, listing->gap_count);
+	*gaps_ret = listing->gaps;
 	*count_ret = listing->gap_count;
 	return listing->pool->failed ? error_no_memory() : NULL;
 }

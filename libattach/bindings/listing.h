@@ -26,9 +26,6 @@ struct latt_error *listing_visit(struct listing *listing, const char *name, libr
 // `library` may be NULL.
 void listing_note_gap(struct listing *listing, const struct library *library, const char *reason);
 
-// A copy in the pool of an array of pointers.
-void *listing_keep(struct listing *listing, const void *pointers, size_t count);
-
 // Checks that what was read is of one program, and gives the gaps.
 struct latt_error *listing_finish(struct listing *listing, size_t *count_ret,
 				  const struct latt_gap *const **gaps_ret);

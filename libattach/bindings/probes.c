@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libattach/base/array.h"
 #include "libattach/bindings/listing.h"
 #include "libattach/core/sdt.h"
 #include "libattach/symbols/readable.h"
@@ -15,8 +14,7 @@ struct result {
 struct search {
 	struct listing listing;
 	const char *path; // Of the library in hand.
-	size_t count;
-	const struct latt_probe **probes;
+	struct latt_probes *found;
 };
 
 struct file_reader {
@@ -42,7 +40,11 @@ static bool add_probe(void *context, const struct sdt_probe *probe)
 	uint16_t listeners;
 	bool is_counted = probe->semaphore && READ_VALUE(&listing->loader.process->reader,
 							 probe->semaphore, &listeners);
-	const struct latt_probe view = {
+	struct latt_probe *view = POOL_APPEND(pool, search->found->probes,
+					      search->found->probe_count, struct latt_probe);
+	if (!view)
+		return false;
+	*view = (struct latt_probe){
 		.provider = pool_copy_text(pool, probe->provider),
 		.name = pool_copy_text(pool, probe->name),
 		.library = search->path,
@@ -53,10 +55,6 @@ static bool add_probe(void *context, const struct sdt_probe *probe)
 		.semaphore = probe->semaphore,
 		.listeners = is_counted ? listeners : LATT_UNKNOWN,
 	};
-	const struct latt_probe **slot = ARRAY_APPEND(search->probes, search->count);
-	if (slot)
-		*slot = pool_copy(pool, &view, sizeof(view));
-	pool->failed |= !slot;
 	return !pool->failed;
 }
 
@@ -92,9 +90,8 @@ static struct latt_error *run(struct search *search, struct latt_process *proces
 	struct listing *listing = &search->listing;
 	TRY(listing_init(listing, process, &result->pool));
 	listing->modules.use_debug_files = true;
+	result->visible.probes = POOL_EMPTY_LIST(&result->pool);
 	TRY(listing_visit(listing, name, add_library, search));
-	result->visible.probe_count = search->count;
-	result->visible.probes = listing_keep(listing, search->probes, search->count);
 	return listing_finish(listing, &result->visible.incomplete_count,
 			      &result->visible.incomplete);
 }
@@ -105,9 +102,8 @@ struct latt_error *latt_probes(struct latt_process *process, const char *library
 	struct result *result = calloc(1, sizeof(*result));
 	if (!result)
 		return error_no_memory();
-	struct search search = { 0 };
+	struct search search = { .found = &result->visible };
 	struct latt_error *error = run(&search, process, library, result);
-	free(search.probes);
 	listing_deinit(&search.listing);
 	if (error)
 		latt_probes_destroy(&result->visible);

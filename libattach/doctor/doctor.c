@@ -70,10 +70,7 @@ static struct latt_error *examine(struct examination *examination, pid_t pid)
 		examine_debug_information(examination);
 	visit_deinit(&examination->visit);
 	// What failed then only followed from that.
-	const struct latt_process *process = examination->process;
-	return process_image_is_there(process->memory, process->program_headers)
-		       ? NULL
-		       : process_gone_error(process);
+	return process_check_image(examination->process);
 }
 
 // For a verb that fails, what would merely weaken it is beside the point.

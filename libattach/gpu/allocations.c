@@ -96,7 +96,7 @@ static bool add(struct walk *walk, const struct node *node)
 		walk->last_node =
 			rocr_node_of(walk->reader, rocr_agent_of(walk->reader, node->region));
 	}
-	struct latt_gpu_allocation *allocation = GPU_APPEND(
+	struct latt_gpu_allocation *allocation = POOL_APPEND(
 		walk->pool, gpu->allocations, gpu->allocation_count, struct latt_gpu_allocation);
 	if (allocation)
 		*allocation = (struct latt_gpu_allocation){ node->key, (int64_t)node->size,

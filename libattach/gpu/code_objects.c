@@ -89,8 +89,8 @@ static bool read_kernels(const struct source *source, const Elf64_Shdr *table,
 		AUTO_FREE char *stem = strndup(name, descriptor ? length - 3 : length);
 		struct latt_gpu_kernel *kernel =
 			code->kernel_count < room
-				? GPU_APPEND(pool, code->kernels, code->kernel_count,
-					     struct latt_gpu_kernel)
+				? POOL_APPEND(pool, code->kernels, code->kernel_count,
+					      struct latt_gpu_kernel)
 				: NULL;
 		if (!kernel)
 			return false;
@@ -143,8 +143,8 @@ static bool walk(struct latt_process *process, uint64_t r_debug, struct pool *po
 			return false;
 		AUTO_FREE char *uri = process_read_string(process, (uint64_t)entry.l_name);
 		struct latt_gpu_code_object *code =
-			uri ? GPU_APPEND(pool, gpu->code_objects, gpu->code_object_count,
-					 struct latt_gpu_code_object)
+			uri ? POOL_APPEND(pool, gpu->code_objects, gpu->code_object_count,
+					  struct latt_gpu_code_object)
 			    : NULL;
 		if (!code)
 			return false;

@@ -6,12 +6,6 @@
 #include "libattach/core/runtime.h"
 #include "libattach/process/process.h"
 
-// A list of pointers that grows in the pool, as the snapshot has them. Returns the new, zeroed
-// element; or NULL, which the pool then knows.
-void *gpu_list_append(struct pool *pool, void *list_pointer, size_t *count, size_t element_size);
-#define GPU_APPEND(pool, list, count, type) \
-	((type *)gpu_list_append(pool, (void *)&(list), &(count), sizeof(type)))
-
 // From the topology of AMD's driver, as the process sees it.
 const char *gpu_read_agents(const struct latt_process *process, struct pool *pool,
 			    struct latt_gpu *gpu);
@@ -26,5 +20,3 @@ const char *gpu_read_queues(struct latt_process *process, struct pool *pool, str
 // From the fdinfo of its DRM devices, for any vendor.
 const char *gpu_read_usage(const struct latt_process *process, struct pool *pool,
 			   struct latt_gpu *gpu);
-// One such file, which it changes. A client that is listed already is left out.
-void gpu_parse_usage(char *fdinfo, struct pool *pool, struct latt_gpu *gpu);

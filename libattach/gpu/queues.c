@@ -117,7 +117,7 @@ const char *gpu_read_queues(struct latt_process *process, struct pool *pool, str
 				continue;
 			if (gpu->queue_count == MAX_QUEUES)
 				return "it has more than the limit of 4,096 queues";
-			struct latt_gpu_queue *queue = GPU_APPEND(
+			struct latt_gpu_queue *queue = POOL_APPEND(
 				pool, gpu->queues, gpu->queue_count, struct latt_gpu_queue);
 			if (!queue)
 				return NULL;

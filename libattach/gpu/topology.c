@@ -84,7 +84,7 @@ const char *gpu_read_agents(const struct latt_process *process, struct pool *poo
 		if (property(text, "simd_count") <= 0)
 			continue;
 		struct latt_gpu_agent *agent =
-			GPU_APPEND(pool, gpu->agents, gpu->agent_count, struct latt_gpu_agent);
+			POOL_APPEND(pool, gpu->agents, gpu->agent_count, struct latt_gpu_agent);
 		if (!agent)
 			break;
 		agent->node = node;

@@ -61,7 +61,8 @@ static int64_t parse_amount(const char *text)
 		       : scaled;
 }
 
-void gpu_parse_usage(char *fdinfo, struct pool *pool, struct latt_gpu *gpu)
+// It changes the text. A client that is listed already is left out.
+static void parse_usage(char *fdinfo, struct pool *pool, struct latt_gpu *gpu)
 {
 	struct latt_gpu_usage client = {
 		.driver = copy_field(pool, fdinfo, "drm-driver"),
@@ -76,8 +77,8 @@ void gpu_parse_usage(char *fdinfo, struct pool *pool, struct latt_gpu *gpu)
 		while (measure < end && !has_prefix(key, measure->prefix))
 			measure++;
 		struct latt_gpu_usage *row =
-			value && measure < end ? GPU_APPEND(pool, gpu->usage, gpu->usage_count,
-							    struct latt_gpu_usage)
+			value && measure < end ? POOL_APPEND(pool, gpu->usage, gpu->usage_count,
+							     struct latt_gpu_usage)
 					       : NULL;
 		if (!row)
 			continue;
@@ -114,7 +115,7 @@ const char *gpu_read_usage(const struct latt_process *process, struct pool *pool
 		AUTO_FREE char *text =
 			file_read_all_at(process->live_directory, path, MAX_FDINFO_SIZE);
 		if (text)
-			gpu_parse_usage(text, pool, gpu);
+			parse_usage(text, pool, gpu);
 	}
 	closedir(directory);
 	return gpu->usage_count < MAX_ROWS ? NULL : "it has more than 65,536 figures of DRM use";

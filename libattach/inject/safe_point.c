@@ -380,8 +380,7 @@ static struct latt_error *try_each_thread(struct search *search)
 static struct latt_error *catch_up(struct search *search)
 {
 	struct latt_process *process = search->process;
-	if (!process_image_is_there(process->memory, process->program_headers))
-		return process_gone_error(process);
+	TRY(process_check_image(process));
 	if (clock_now_ns() - search->modules_ns < REREAD_LIBRARIES_NS)
 		return NULL;
 	TRY(rights_check_runnable(process));

@@ -105,9 +105,7 @@ static struct latt_error *inspect_parts(struct inspection *inspection, struct la
 	if (parts & LATT_INSPECT_MEMORY)
 		TRY(inspect_memory(inspection));
 
-	// We read by number, so after an exec or an exit some of it would be another program's.
-	if (!process_image_is_there(process->memory, process->program_headers))
-		return process_gone_error(process);
+	TRY(process_check_image(process));
 	return inspection->pool->failed ? error_no_memory() : NULL;
 }
 

@@ -206,11 +206,9 @@ static struct latt_error *run(struct printing *printing, struct latt_process *pr
 	return read_all(printing, expression);
 }
 
-// We read by number, so after an exec or an exit some of it would be another program's.
 static struct latt_error *check_still_there(struct printing *printing, struct latt_process *process)
 {
-	if (!process_image_is_there(process->memory, process->program_headers))
-		return process_gone_error(process);
+	TRY(process_check_image(process));
 	if (printing->library && !loader_is_unchanged(&printing->loader) &&
 	    !loader_still_has(&printing->loader, printing->library))
 		return error_create(LATT_ERROR_BUSY, "%s was unloaded meanwhile; try again",
@@ -222,10 +220,7 @@ static struct latt_error *read_opts(const struct latt_print_opts *given,
 				    struct latt_print_opts *ret)
 {
 	TRY(opts_copy(given, ret, sizeof(*ret)));
-	if (ret->flags & ~(uint32_t)KNOWN_FLAGS)
-		return error_create(LATT_ERROR_INVALID,
-				    "the flags %#x are unknown to this liblateattach; upgrade it",
-				    ret->flags & ~(uint32_t)KNOWN_FLAGS);
+	TRY(opts_check_flags(ret->flags, KNOWN_FLAGS));
 	if (ret->dump_bytes > MAX_DUMP_SIZE)
 		return error_create(LATT_ERROR_INVALID,
 				    "a dump holds at most %d bytes; ask for less", MAX_DUMP_SIZE);

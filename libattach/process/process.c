@@ -29,6 +29,13 @@ bool process_image_is_there(int memory, uint64_t address)
 	return pread(memory, &byte, 1, (off_t)address) != 0;
 }
 
+struct latt_error *process_check_image(const struct latt_process *process)
+{
+	return process_image_is_there(process->memory, process->program_headers)
+		       ? NULL
+		       : process_gone_error(process);
+}
+
 struct latt_error *process_gone_error(const struct latt_process *process)
 {
 	return error_create(LATT_ERROR_NO_PROCESS,

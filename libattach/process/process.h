@@ -52,6 +52,9 @@ NEVER_NULL struct latt_error *process_gone_error(const struct latt_process *proc
 
 // Whether the program image that `memory` was opened on is still there, going by one address.
 bool process_image_is_there(int memory, uint64_t address);
+// Fails unless its own is. We read by number, so after an exec or an exit some of what has been
+// read would be another program's.
+struct latt_error *process_check_image(const struct latt_process *process);
 
 // In between, the last page read is kept. That suits one pass over things that lie close together,
 // but nothing that reads a place again to see whether it has changed.

@@ -7,13 +7,12 @@
 #include <sys/stat.h>
 
 #include "libattach/base/array.h"
+#include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/files.h"
 #include "libattach/symbols/module_elf.h"
 #include "libattach/symbols/readable.h"
 #include "proto/macros.h"
-
-#define DELETED " (deleted)"
 
 void images_init(struct images *images, struct profile *profile, struct latt_process *process)
 {
@@ -87,10 +86,9 @@ static struct image *image_create(struct images *images, Elf *elf, const char *n
 		elf_end(elf);
 		return NULL;
 	}
-	const char *deleted = strstr(name, DELETED);
 	image->reader.read = read_file;
 	image->library.elf = elf;
-	image->library.path = strndup(name, deleted ? (size_t)(deleted - name) : PATH_MAX);
+	image->library.path = strndup(name, file_path_length(name));
 	read_segments(image);
 	image->loader =
 		(struct loader){ images->process, .count = 1, .libraries = &image->library };

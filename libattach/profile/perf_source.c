@@ -9,6 +9,7 @@
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/tasks.h"
+#include "libattach/profile/pieces.h"
 #include "libattach/profile/source.h"
 #include "libattach/profile/tap.h"
 #include "proto/macros.h"
@@ -400,12 +401,10 @@ static void note_brief_threads(const struct perf_source *perf)
 	if (perf->tap.excludes_kernel || missed < MISSED_PERIODS ||
 	    100 * missed < MISSED_PERCENT * due)
 		return;
-	char note[128];
-	snprintf(note, sizeof(note),
-		 "%ld%% of the CPU time got no sample, as that of brief threads does not; raise "
-		 "--frequency",
-		 100 * missed / due);
-	profile_add_note(perf->recording->profile, note);
+	piece_note(perf->recording->profile,
+		   "%ld%% of the CPU time got no sample, as that of brief threads does not; raise "
+		   "--frequency",
+		   100 * missed / due);
 }
 
 static void finish(struct source *source)

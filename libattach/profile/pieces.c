@@ -1,11 +1,15 @@
 #include "libattach/profile/pieces.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "libattach/attachment/fate.h"
 #include "libattach/base/clock.h"
 #include "profile/filter.h"
 #include "profile/formats.h"
+
+#define NOTE_SIZE 1200
 
 void pieces_deinit(struct pieces *pieces)
 {
@@ -27,6 +31,23 @@ char *piece_pack(struct profile *piece, struct profile *whole)
 	if (!text && !whole->fault)
 		whole->fault = "out of memory";
 	return text;
+}
+
+struct latt_error *piece_error(const struct profile *whole)
+{
+	return whole && whole->fault ? error_create(LATT_ERROR_SYSTEM,
+						    "the profile is cut short: %s", whole->fault)
+				     : NULL;
+}
+
+void piece_note(struct profile *profile, const char *format, ...)
+{
+	char note[NOTE_SIZE];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(note, sizeof(note), format, arguments);
+	va_end(arguments);
+	profile_add_note(profile, note);
 }
 
 const struct latt_event *pieces_give_event(struct pieces *pieces, struct latt_event event)

@@ -1,8 +1,7 @@
 // The events of a stream that hands over a profile in pieces, which its reader adds up.
 #pragma once
 
-#include <lateattach/lateattach.h>
-
+#include "libattach/base/error.h"
 #include "profile/profile.h"
 
 // Starts as zeros. Each event that it gives is valid until the next.
@@ -18,6 +17,10 @@ void pieces_deinit(struct pieces *pieces);
 struct profile *piece_cut(struct profile *whole);
 // Destroys `piece`, which may be NULL. Returns text to be freed; or NULL, and `whole` has a fault.
 char *piece_pack(struct profile *piece, struct profile *whole);
+
+// Why the pieces lack something; or NULL. `whole` may be NULL.
+struct latt_error *piece_error(const struct profile *whole);
+PRINTF_LIKE(2) void piece_note(struct profile *profile, const char *format, ...);
 
 // Takes the text. Returns NULL if that is.
 const struct latt_event *pieces_give(struct pieces *pieces, pid_t pid, char *text,

@@ -108,10 +108,9 @@ static struct latt_error *close_stream(struct latt_attachment *stream)
 	struct profiler *profiler = (struct profiler *)stream;
 	stop(stream);
 	pthread_join(profiler->thread, NULL);
-	const char *fault = profiler->recording.profile->fault;
+	struct latt_error *error = piece_error(profiler->recording.profile);
 	destroy(profiler);
-	return fault ? error_create(LATT_ERROR_SYSTEM, "the profile is cut short: %s", fault)
-		     : NULL;
+	return error;
 }
 
 static struct latt_error *check_perf(const struct latt_process *process)
@@ -136,10 +135,8 @@ static struct latt_error *create_source(struct profiler *profiler, const char *r
 				       : NULL;
 	if (route || process_has_exited(recording->process))
 		return error;
-	char note[256];
-	snprintf(note, sizeof(note), "running threads were stopped by ptrace for each sample: %s",
-		 latt_error_message(error));
-	profile_add_note(recording->profile, note);
+	piece_note(recording->profile, "running threads were stopped by ptrace for each sample: %s",
+		   latt_error_message(error));
 	latt_error_destroy(error);
 	return polling_source_create(recording, true, &profiler->source);
 }
@@ -179,8 +176,7 @@ struct latt_error *latt_profile(struct latt_process *process, const struct latt_
 	static const struct stream_ops ops = { next, stop, close_stream };
 	struct latt_profile_opts opts;
 	TRY(opts_copy(given, &opts, sizeof(opts)));
-	if (opts.flags & ~LATT_PROFILE_WALL)
-		return error_create(LATT_ERROR_INVALID, "a profile has no flags %#x", opts.flags);
+	TRY(opts_check_flags(opts.flags, LATT_PROFILE_WALL));
 	if (opts.frequency > MAX_FREQUENCY)
 		return error_create(LATT_ERROR_INVALID, "%u Hz is too fast; the most is %d",
 				    opts.frequency, MAX_FREQUENCY);

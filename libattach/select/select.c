@@ -71,10 +71,7 @@ static char *cgroup_pattern(const char *given)
 
 static struct latt_error *check(const struct latt_select_opts *opts)
 {
-	if (opts->flags & ~(uint32_t)(LATT_TREE | LATT_SELECT_INSPECT))
-		return error_create(LATT_ERROR_INVALID,
-				    "the flags %#x are not all for latt_select(); leave them out",
-				    opts->flags);
+	TRY(opts_check_flags(opts->flags, LATT_TREE | LATT_SELECT_INSPECT));
 	const char *texts[][2] = { { "name", opts->name },	     { "cgroup", opts->cgroup },
 				   { "container", opts->container }, { "job", opts->job },
 				   { "rank", opts->ranks },	     { "host", opts->hosts } };

@@ -198,9 +198,7 @@ static struct latt_error *run(struct survey *survey)
 	TRY(capture_with_libraries(survey));
 	if (survey->count)
 		TRY(describe(survey, start_ns + timeout_ns));
-	// We read by number, so after an exec or an exit some of it would be another program's.
-	if (!process_image_is_there(process->memory, process->program_headers))
-		return process_gone_error(process);
+	TRY(process_check_image(process));
 	if (!survey->count && survey->opts.tid)
 		return error_create(
 			LATT_ERROR_NO_PROCESS,
@@ -214,9 +212,7 @@ static struct latt_error *read_opts(const struct latt_stacks_opts *given,
 				    struct latt_stacks_opts *ret)
 {
 	TRY(opts_copy(given, ret, sizeof(*ret)));
-	if (ret->flags & ~(uint32_t)ALL_FLAGS)
-		return error_create(LATT_ERROR_INVALID, "the flags %#x mean nothing to this call",
-				    ret->flags & ~(uint32_t)ALL_FLAGS);
+	TRY(opts_check_flags(ret->flags, ALL_FLAGS));
 	if ((ret->flags & BOTH_FLAGS) == BOTH_FLAGS)
 		return error_create(LATT_ERROR_INVALID,
 				    "stacks are consistent only if running threads are stopped; "

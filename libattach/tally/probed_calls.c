@@ -230,13 +230,11 @@ static void note_gaps(struct probed_calls *calls)
 	uint64_t dropped = 0;
 	libbpf.bpf_map_lookup_elem(calls->probes.dropped, &(uint32_t){ 0 }, &dropped);
 	profile_add_lost(calls->profile, (int64_t)dropped);
-	char note[160];
-	snprintf(
-		note, sizeof(note),
-		"%ld calls have no time: no return to their caller was seen, as with a single call",
-		calls->untimed);
 	if (calls->untimed)
-		profile_add_note(calls->profile, note);
+		piece_note(calls->profile,
+			   "%ld calls have no time: no return to their caller was seen, as with a "
+			   "single call",
+			   calls->untimed);
 }
 
 static const struct latt_event *look_and_give(struct probed_calls *calls)
@@ -287,11 +285,8 @@ static void stop(struct latt_attachment *stream)
 static struct latt_error *close_stream(struct latt_attachment *stream)
 {
 	struct probed_calls *calls = (struct probed_calls *)stream;
-	const char *fault = calls->profile ? calls->profile->fault : NULL;
-	struct latt_error *error = NULL;
-	if (fault)
-		error = error_create(LATT_ERROR_SYSTEM, "the profile is cut short: %s", fault);
-	else if (calls->gave_last_piece && !calls->probes.functions.count)
+	struct latt_error *error = piece_error(calls->profile);
+	if (!error && calls->gave_last_piece && !calls->probes.functions.count)
 		error = error_create(
 			LATT_ERROR_NOT_FOUND,
 			"no function of process %d has matched '%s'; look for its name with nm",

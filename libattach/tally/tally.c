@@ -1,5 +1,4 @@
 // latt_tally(): an attachment whose tool's records come out as pieces of a profile.
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -15,7 +14,6 @@
 #include "proto/macros.h"
 
 #define FORMAT_VERSION 1
-#define NOTE_SIZE 1200
 #define MIB (1024.0 * 1024.0)
 
 // One process's, from when its tool starts to its exec or exit.
@@ -59,40 +57,31 @@ static struct account *find_account(struct tally *tally, int64_t pid, bool creat
 	return account;
 }
 
-PRINTF_LIKE(2) static void add_note(struct profile *profile, const char *format, ...)
-{
-	char note[NOTE_SIZE];
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(note, sizeof(note), format, arguments);
-	va_end(arguments);
-	profile_add_note(profile, note);
-}
-
 static void add_notes(const struct tally *tally, const struct account *account,
 		      struct profile *piece)
 {
 	pid_t pid = account->ledger.pid;
 	if (account->dropped > 0)
-		add_note(piece,
-			 "inexact: process %d has %ld operations that are not counted in full; "
-			 "its limit is %.0f MiB, which --limit raises",
-			 pid, account->dropped, (double)account->limit / MIB);
+		piece_note(piece,
+			   "inexact: process %d has %ld operations that are not counted in full; "
+			   "its limit is %.0f MiB, which --limit raises",
+			   pid, account->dropped, (double)account->limit / MIB);
 	if (account->sample > 0)
-		add_note(piece, "these are estimates, from about one block in %ld bytes",
-			 account->sample);
+		piece_note(piece, "these are estimates, from about one block in %ld bytes",
+			   account->sample);
 	if (tally->subject->labels != LABELS_OF_BLOCKS || !account->has_report)
 		return;
 	double growth = (double)account->anonymous_growth / MIB;
 	double tracked = (double)ledger_total(&account->ledger, tally->subject->shown) / MIB;
 	if (account->anonymous_growth == LATT_UNKNOWN)
-		add_note(piece, "process %d cannot read its /proc, so its own growth is unknown",
-			 pid);
+		piece_note(piece, "process %d cannot read its /proc, so its own growth is unknown",
+			   pid);
 	else
-		add_note(piece,
-			 "the anonymous memory of process %d has grown by %.1f MiB, of which live "
-			 "blocks do not explain %.1f MiB",
-			 pid, growth, GREATER(growth - tracked, 0));
+		piece_note(
+			piece,
+			"the anonymous memory of process %d has grown by %.1f MiB, of which live "
+			"blocks do not explain %.1f MiB",
+			pid, growth, GREATER(growth - tracked, 0));
 }
 
 // A snapshot has every value. Other pieces have what has changed, and are added up.
@@ -119,10 +108,11 @@ static const struct latt_event *give_account(struct tally *tally, struct account
 static const struct latt_event *settle(struct tally *tally, struct account *account)
 {
 	if (!account->is_complete)
-		add_note(tally->profile,
-			 "the tool in process %d did not get to finish, so the last moments may be "
-			 "missing",
-			 account->ledger.pid);
+		piece_note(
+			tally->profile,
+			"the tool in process %d did not get to finish, so the last moments may be "
+			"missing",
+			account->ledger.pid);
 	profile_add_lost(tally->profile, GREATER(account->dropped, 0));
 	const struct latt_event *piece = give_account(tally, account, 0, true);
 	ledger_deinit(&account->ledger);
@@ -169,7 +159,7 @@ static const struct latt_event *take(struct tally *tally, const struct latt_even
 			ledger_take(&account->ledger, event);
 		return NULL;
 	case LATT_EVENT_LOG:
-		add_note(tally->profile, "%s", event->log.message ?: "");
+		piece_note(tally->profile, "%s", event->log.message ?: "");
 		return NULL;
 	case LATT_EVENT_PROCESS_EXEC:
 	case LATT_EVENT_PROCESS_EXIT:
@@ -219,10 +209,8 @@ static bool is_kept(const struct latt_attachment *stream)
 static struct latt_error *close_stream(struct latt_attachment *stream)
 {
 	struct tally *tally = (struct tally *)stream;
-	struct latt_error *error = latt_attachment_close(tally->inner);
-	if (!error && tally->profile && tally->profile->fault)
-		error = error_create(LATT_ERROR_SYSTEM, "the profile is cut short: %s",
-				     tally->profile->fault);
+	struct latt_error *error =
+		latt_attachment_close(tally->inner) ?: piece_error(tally->profile);
 	FOR_EACH (account, tally->accounts, tally->account_count)
 		ledger_deinit(&account->ledger);
 	images_deinit(&tally->images);
@@ -276,8 +264,10 @@ struct latt_error *latt_tally(struct latt_process *process, const struct latt_ta
 	static const struct stream_ops ops = { next, stop, close_stream, is_kept };
 	struct latt_tally_opts opts;
 	TRY(opts_copy(given, &opts, sizeof(opts)));
-	if (opts.functions && opts.route && strcmp(opts.route, "uprobes") == 0)
+	if (opts.functions && opts.route && strcmp(opts.route, "uprobes") == 0) {
+		TRY(opts_check_flags(opts.flags, LATT_FOLLOW | LATT_ASSUME_SECCOMP_OK));
 		return probed_calls_start(process, opts.functions, opts.flags & LATT_FOLLOW, ret);
+	}
 	struct tally *tally = calloc(1, sizeof(*tally));
 	if (!tally)
 		return error_no_memory();

@@ -180,8 +180,7 @@ struct latt_error *line_explain(const struct line *line, enum line_outcome outco
 	const struct latt_process *process = line->process;
 	if (outcome == LINE_ANSWERED)
 		return line->reply.error ? explain_reply(&line->reply) : NULL;
-	if (!process_image_is_there(process->memory, process->program_headers))
-		return process_gone_error(process);
+	TRY(process_check_image(process));
 	if (outcome == LINE_GONE)
 		return error_create(LATT_ERROR_BUSY,
 				    "our thread in process %d gave up waiting for us; try again",

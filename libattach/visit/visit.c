@@ -177,17 +177,10 @@ void visit_describe(const struct visit *visit, struct agent_setup *ret)
 	snprintf(ret->exe, sizeof(ret->exe), "%s", exe ? exe : "");
 }
 
-static struct latt_error *check_still_there(const struct latt_process *process)
-{
-	return process_image_is_there(process->memory, process->program_headers)
-		       ? NULL
-		       : process_gone_error(process);
-}
-
 struct latt_error *visit_find_cause(const struct visit *visit, struct latt_error *error)
 {
 	struct latt_error *gone = error && latt_error_code(error) != LATT_ERROR_NO_PROCESS
-					  ? check_still_there(visit->process)
+					  ? process_check_image(visit->process)
 					  : NULL;
 	if (!gone)
 		return error;
@@ -211,7 +204,7 @@ static struct latt_error *reach_thread(struct visit *visit, bool *injected_ret)
 			TRY(greet(visit, landing + LANDING_MAILBOX, false, &outcome));
 		if (outcome != LINE_GONE)
 			return line_explain(&visit->line, outcome);
-		TRY(check_still_there(process));
+		TRY(process_check_image(process));
 		bool busy = landing && landing_is_busy(process, landing);
 		if ((busy || *injected_ret) && !backoff_pause(&backoff))
 			break;
@@ -262,7 +255,7 @@ struct latt_error *visit_enter_agent(struct visit *visit)
 		TRY(visit_greet_agent(visit, &outcome));
 		if (outcome != LINE_GONE)
 			return line_explain(&visit->line, outcome);
-		TRY(check_still_there(visit->process));
+		TRY(process_check_image(visit->process));
 	} while (backoff_pause(&backoff));
 	return error_create(LATT_ERROR_SYSTEM,
 			    "our agent did not start in process %d; check its memory limits", pid);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "libattach/base/array.h"
+#include "libattach/base/file.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/maps.h"
 #include "proto/descriptor.h"
@@ -111,10 +112,10 @@ static const char *name_of_copy(struct latt_process *process, const struct watch
 {
 	maps_forget(process);
 	const struct mapping *mapping = maps_find(process, library->dynamic);
-	const char *end = mapping ? strstr(mapping->name, " (deleted)") : NULL;
-	if (!end || !has_prefix(mapping->name, "/" MEMFD_NAME_PREFIX))
+	if (!mapping || !has_prefix(mapping->name, "/" MEMFD_NAME_PREFIX))
 		return library->path;
-	snprintf(ret, NAME_MAX, "%.*s", (int)(end - mapping->name - 1), mapping->name + 1);
+	snprintf(ret, NAME_MAX, "%.*s", (int)file_path_length(mapping->name) - 1,
+		 mapping->name + 1);
 	return ret;
 }
 

@@ -244,9 +244,11 @@ struct latt_error *latt_watch(struct latt_process *process, const struct latt_wa
 	enum route route;
 	TRY(opts_copy(given, &opts, sizeof(opts)));
 	TRY(route_parse(opts.route, &route));
-	if (opts.flags & ~(uint32_t)LATT_TREE || opts.events >> ARRAY_SIZE(groups))
-		return error_create(LATT_ERROR_INVALID,
-				    "a flag or a group of events means nothing to latt_watch()");
+	TRY(opts_check_flags(opts.flags, LATT_TREE));
+	if (opts.events >> ARRAY_SIZE(groups))
+		return error_create(
+			LATT_ERROR_INVALID,
+			"a group of events means nothing to latt_watch(); leave it out");
 	struct watch *watch = malloc(sizeof(*watch));
 	if (!watch)
 		return error_no_memory();
