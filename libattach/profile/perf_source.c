@@ -161,7 +161,7 @@ static struct thread *thread_of(struct perf_source *perf, uint32_t pid, uint32_t
 	if (thread)
 		return thread;
 	struct member *member = member_of(perf, pid, parent ? parent->member : NULL);
-	size_t size = sizeof(*thread) + perf->tap.cpu_count * sizeof(*thread->events);
+	size_t size = sizeof(*thread) + perf->tap.rings.cpu_count * sizeof(*thread->events);
 	if (!member || !(thread = insert(perf, &perf->threads, tid, size)))
 		return NULL;
 	thread->member = member;
@@ -208,8 +208,8 @@ static void note_brief_child(struct perf_source *perf, struct thread *parent, in
 		perf->last_brief_thread_ns = time_ns;
 	if (parent->brief_children == BRIEF_CHILDREN || ++parent->brief_children < BRIEF_CHILDREN)
 		return;
-	for (size_t cpu = 0; cpu < perf->tap.cpu_count; cpu++)
-		if (parent->events[cpu].quick && perf->tap.is_quick)
+	for (size_t cpu = 0; cpu < perf->tap.rings.cpu_count; cpu++)
+		if (parent->events[cpu].quick && tap_is_quick(&perf->tap))
 			return; // It has inherited such an event.
 	seek_process(parent->member);
 	if (parent->member->space.process)
@@ -278,7 +278,7 @@ static bool prepare_unwinder(struct perf_source *perf, struct member *member)
 }
 
 static size_t unwind_sample(struct perf_source *perf, struct member *member,
-			    const struct tap_sample *sample)
+			    const struct ring_sample *sample)
 {
 	if (sample->abi != PERF_SAMPLE_REGS_ABI_64)
 		return recording_name_stack(perf->recording, &member->space, NULL, 0,
@@ -302,9 +302,9 @@ static size_t unwind_sample(struct perf_source *perf, struct member *member,
 // Quick samples take the place of the usual ones, and are thinned out so that each which is kept
 // stands for a whole period too.
 static bool keeps_sample(struct perf_source *perf, struct thread *thread,
-			 const struct tap_record *record)
+			 const struct ring_record *record)
 {
-	int64_t period_ns = (int64_t)((const struct tap_sample *)record->body)->period_ns;
+	int64_t period_ns = (int64_t)((const struct ring_sample *)record->body)->period_ns;
 	bool is_quick = period_ns < perf->tap.period_ns;
 	uint64_t *quick = &thread->events[record->cpu].quick;
 	uint64_t *event = is_quick ? quick : &thread->events[record->cpu].usual;
@@ -320,10 +320,10 @@ static bool keeps_sample(struct perf_source *perf, struct thread *thread,
 	return !is_quick || nrand48(perf->random) % TAP_QUICKENING == 0;
 }
 
-static void on_sample(struct perf_source *perf, const struct tap_record *record)
+static void on_sample(struct perf_source *perf, const struct ring_record *record)
 {
 	struct recording *recording = perf->recording;
-	const struct tap_sample *sample = (const void *)record->body;
+	const struct ring_sample *sample = (const void *)record->body;
 	struct thread *thread = thread_of(perf, sample->pid, sample->tid, NULL);
 	if (!thread || !keeps_sample(perf, thread, record))
 		return;
@@ -336,7 +336,7 @@ static void on_sample(struct perf_source *perf, const struct tap_record *record)
 		      recording->period_ns);
 }
 
-static void on_record(struct perf_source *perf, const struct tap_record *record)
+static void on_record(struct perf_source *perf, const struct ring_record *record)
 {
 	const void *body = record->body;
 	switch (record->header.type) {
@@ -369,8 +369,8 @@ static int64_t collect(struct source *source)
 	struct perf_source *perf = (struct perf_source *)source;
 	size_t count;
 	int64_t lost, now_ns = clock_now_ns();
-	bool was_quick = perf->tap.is_quick;
-	AUTO_FREE struct tap_record **records = tap_take(&perf->tap, &count, &lost);
+	bool was_quick = tap_is_quick(&perf->tap);
+	AUTO_FREE struct ring_record **records = rings_take(&perf->tap.rings, &count, &lost);
 	FOR_EACH (record, records, count) {
 		on_record(perf, *record);
 		free(*record);
@@ -381,7 +381,7 @@ static int64_t collect(struct source *source)
 	profile_add_lost(perf->recording->profile, lost);
 	perf->sampled_ns += lost * perf->tap.period_ns;
 	// By this time the count of each thread's brief children begins again.
-	if (perf->tap.is_quick && now_ns - perf->last_brief_thread_ns > 2 * QUICK_FOR_NS)
+	if (tap_is_quick(&perf->tap) && now_ns - perf->last_brief_thread_ns > 2 * QUICK_FOR_NS)
 		tap_slow_down(&perf->tap);
 	return COLLECT_EVERY_NS;
 }
