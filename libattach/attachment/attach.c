@@ -1,4 +1,3 @@
-// latt_attach(): bringing the agent and tools in, and starting them.
 #include "libattach/attachment/attach.h"
 
 #include <stdio.h>

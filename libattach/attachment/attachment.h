@@ -18,11 +18,6 @@ void attachment_destroy(struct attachment *attachment);
 struct latt_error *attachment_connect(struct attachment *attachment, const struct visit *visit,
 				      bool owns_tools);
 
-// As latt_attach(), with options that have been read. With LATT_FOLLOW, the caller must attend to
-// the board.
-struct latt_error *attach_to_one(struct latt_process *process, const char *const *tools,
-				 size_t tool_count, const struct latt_opts *opts,
-				 struct latt_attachment **ret);
 // The target can write to the board, so we keep our own copy of its token.
 struct board *attachment_board(const struct latt_attachment *stream);
 uint64_t attachment_token(const struct latt_attachment *stream);

@@ -8,8 +8,8 @@
 #include "libattach/base/scope.h"
 #include "libattach/base/thread.h"
 #include "libattach/broker/broker.h"
-#include "libattach/broker/gate.h"
 #include "libattach/broker/message.h"
+#include "libattach/broker/warden.h"
 
 // Each holds a ring, and runs at every fork, exec and exit on the machine.
 #define MAX_WATCHES 4
@@ -24,7 +24,7 @@ struct lease {
 struct line {
 	int socket, epoll;
 	struct broker_request beginning;
-	struct gate gate;
+	struct warden warden;
 	struct lease *leases;
 	struct closer closer;
 };
@@ -89,8 +89,8 @@ static bool answer_arm(struct line *line, const struct broker_request *request)
 	struct sites sites = { .fd = -1 };
 	struct descriptors probes = { 0 };
 	AUTO_CLOSE int handle = -1;
-	struct latt_error *error = gate_arm(&line->gate, request->pid, request->r_brk,
-					    request->which, &sites, &probes);
+	struct latt_error *error = warden_arm(&line->warden, request->pid, request->r_brk,
+					      request->which, &sites, &probes);
 	if (!error)
 		error = lend(line, &probes, &handle);
 	closer_take(&line->closer, &probes);
@@ -111,16 +111,16 @@ static bool answer(struct line *line)
 	if (request.verb != BROKER_TABLE)
 		return false;
 	struct broker_reply reply = { .value = request.value };
-	reply.error = gate_use_table(&line->gate, request.which, request.pid, &reply.value);
+	reply.error = warden_use_table(&line->warden, request.which, request.pid, &reply.value);
 	return send_reply(line->socket, &reply, NULL, NULL, 0);
 }
 
 static bool begin(struct line *line)
 {
-	struct latt_error *error = gate_init(&line->gate, &charge, line->beginning.which,
-					     line->beginning.follows_children);
+	struct latt_error *error = warden_init(&line->warden, &charge, line->beginning.which,
+					       line->beginning.follows_children);
 	bool begun = !error;
-	const int maps[] = { line->gate.programs.ring, line->gate.programs.control };
+	const int maps[] = { line->warden.programs.ring, line->warden.programs.control };
 	return send_reply(line->socket, &(struct broker_reply){ 0 }, error, maps, 2) && begun;
 }
 
@@ -139,14 +139,14 @@ static void serve_watch(struct line *line)
 	while (line->leases)
 		end_lease(line, line->leases);
 	closer_deinit(&line->closer);
-	gate_deinit(&line->gate);
+	warden_deinit(&line->warden);
 	close_if_open(&line->epoll);
 }
 
 static void serve_registers(int socket)
 {
 	struct task_iterator iterator = { 0 };
-	struct latt_error *error = gate_init_iterator(&charge, &iterator);
+	struct latt_error *error = warden_init_iterator(&charge, &iterator);
 	bool open = !error;
 	send_reply(socket, &(struct broker_reply){ 0 }, error, NULL, 0);
 	struct broker_request request;
@@ -154,7 +154,7 @@ static void serve_registers(int socket)
 	       request.verb == BROKER_REGISTERS) {
 		struct broker_reply reply = { 0 };
 		reply.error =
-			gate_read_registers(&charge, &iterator, request.pid, &reply.registers);
+			warden_read_registers(&charge, &iterator, request.pid, &reply.registers);
 		open = send_reply(socket, &reply, NULL, NULL, 0);
 	}
 	task_iterator_deinit(&iterator);

@@ -19,7 +19,7 @@
 struct search {
 	const struct loader *loader;
 	struct parcel *parcel;
-	enum origin origin; // Of the places being tried.
+	enum parcel_origin origin; // Of the places being tried.
 };
 
 static int open_path(const struct search *search, const char *path)

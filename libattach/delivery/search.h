@@ -4,7 +4,7 @@
 #include "libattach/delivery/library_file.h"
 #include "libattach/loader/loader.h"
 
-enum origin {
+enum parcel_origin {
 	ORIGIN_RUN_PATH,   // Ours, where the library that needs it says to look.
 	ORIGIN_OURS,	   // Ours, where the target's loader would not look.
 	ORIGIN_THEIRS,	   // The target's, where its loader looks.
@@ -14,7 +14,7 @@ enum origin {
 // A library, and what it is to be loaded for.
 struct parcel {
 	struct library_file *file;
-	enum origin origin;
+	enum parcel_origin origin;
 	const struct parcel *needed_by; // NULL for the one that was asked for.
 	char *needed_as;		// Likewise.
 };

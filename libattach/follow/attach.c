@@ -1,5 +1,5 @@
 // latt_attach(): to one program, or with LATT_FOLLOW to all that come of it.
-#include "libattach/attachment/attachment.h"
+#include "libattach/attachment/attach.h"
 #include "libattach/base/opts.h"
 #include "libattach/follow/follower.h"
 #include "proto/descriptor.h"

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/eventfd.h>
 
+#include "libattach/attachment/attach.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 #include <sys/timerfd.h>
 
+#include "libattach/attachment/attach.h"
 #include "libattach/attachment/fate.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"

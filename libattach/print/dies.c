@@ -17,7 +17,7 @@ struct search {
 
 void dies_note_damage(struct printing *printing, struct module *module)
 {
-	printing_note_gap(printing, "types", "%s: %s", library_file_name(module->library),
+	printing_note_gap(printing, "types", "%s: %s", library_short_name(module->library),
 			  module->fault ? module->fault : SYMBOL_FILE_DAMAGED);
 }
 
@@ -65,7 +65,7 @@ static bool search_units(struct search *search, Dwarf *dwarf)
 		if (type == DW_UT_skeleton)
 			printing_note_gap(search->printing, "types",
 					  "%s: its DWARF is in .dwo files, which are not read",
-					  library_file_name(search->module->library));
+					  library_short_name(search->module->library));
 		else if (!path.die.addr)
 			dies_note_damage(search->printing, search->module);
 		else if (search_children(search, &path, 0))

@@ -121,7 +121,7 @@ static bool gather(struct lookup *lookup)
 static bool share_file_name(const struct library *a, const struct library *b)
 {
 	return a != b && a->entry.namespace_id == b->entry.namespace_id &&
-	       strcmp(library_file_name(a), library_file_name(b)) == 0;
+	       strcmp(library_short_name(a), library_short_name(b)) == 0;
 }
 
 // An expression for just that one.
@@ -151,7 +151,7 @@ static const char *spell_choice(const struct lookup *lookup, const struct choice
 	if (by_library)
 		text = printing_format(printing, "%s'%s'::", text,
 				       by_path && library->path ? library->path
-								: library_file_name(library));
+								: library_short_name(library));
 	if (within && file && !by_symbol)
 		text = printing_format(printing, "%s'%s'::", text,
 				       by_directory ? file : choice->symbol->file);

@@ -71,7 +71,7 @@ bool printing_is_late(struct printing *printing)
 	return true;
 }
 
-const char *library_file_name(const struct library *library)
+const char *library_short_name(const struct library *library)
 {
 	return library->path ? path_base_name(library->path) : "a library with no name";
 }
@@ -212,7 +212,7 @@ static struct latt_error *check_still_there(struct printing *printing, struct la
 	if (printing->library && !loader_is_unchanged(&printing->loader) &&
 	    !loader_still_has(&printing->loader, printing->library))
 		return error_create(LATT_ERROR_BUSY, "%s was unloaded meanwhile; try again",
-				    library_file_name(printing->library));
+				    library_short_name(printing->library));
 	return printing->pool->failed ? error_no_memory() : NULL;
 }
 

@@ -31,7 +31,7 @@ PRINTF_LIKE(2) const char *printing_format(struct printing *printing, const char
 bool printing_is_late(struct printing *printing);
 
 // The last part of its path.
-const char *library_file_name(const struct library *library);
+const char *library_short_name(const struct library *library);
 
 // thread_local.c
 struct latt_error *printing_read_threads(struct printing *printing);

@@ -86,7 +86,7 @@ bool path_ends_with(const char *path, const char *given)
 static bool library_is_called(const struct printing *printing, const struct library *library,
 			      const char *given)
 {
-	const char *name = library_file_name(library), *rest = name + strlen(given);
+	const char *name = library_short_name(library), *rest = name + strlen(given);
 	if (path_ends_with(library->path, given) || strcmp(name, given) == 0)
 		return true;
 	if (strncmp(name, given, strlen(given)) == 0 &&

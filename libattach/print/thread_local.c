@@ -62,5 +62,5 @@ struct latt_error *printing_find_block(struct printing *printing, const struct l
 	return error_create(LATT_ERROR_NOT_FOUND,
 			    "the thread has no copy yet of the thread-local variables of %s; it "
 			    "gets one when it first uses them",
-			    library_file_name(library));
+			    library_short_name(library));
 }

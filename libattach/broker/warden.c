@@ -1,4 +1,4 @@
-#include "libattach/broker/gate.h"
+#include "libattach/broker/warden.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -35,86 +35,86 @@ static struct latt_error *check_charge(const struct charge *charge)
 	return NULL;
 }
 
-struct latt_error *gate_init(struct gate *gate, const struct charge *charge,
-			     enum loader_program likely, bool follows_children)
+struct latt_error *warden_init(struct warden *warden, const struct charge *charge,
+			       enum loader_program likely, bool follows_children)
 {
-	*gate = (struct gate){ charge, follows_children };
+	*warden = (struct warden){ charge, follows_children };
 	TRY(check_charge(charge));
 	return programs_init(
-		&gate->programs, likely,
+		&warden->programs, likely,
 		(struct watch_settings){ .follows_children = follows_children, .guarded = true });
 }
 
-void gate_deinit(struct gate *gate)
+void warden_deinit(struct warden *warden)
 {
-	programs_deinit(&gate->programs);
+	programs_deinit(&warden->programs);
 }
 
-static bool read_state(const struct gate *gate, pid_t pid, struct watch_state *ret)
+static bool read_state(const struct warden *warden, pid_t pid, struct watch_state *ret)
 {
-	return libbpf.bpf_map_lookup_elem(gate->programs.states, &pid, ret) == 0;
+	return libbpf.bpf_map_lookup_elem(warden->programs.states, &pid, ret) == 0;
 }
 
-static bool is_granted(const struct gate *gate, pid_t pid, const struct watch_state *state)
+static bool is_granted(const struct warden *warden, pid_t pid, const struct watch_state *state)
 {
 	struct watch_grant grant;
-	return libbpf.bpf_map_lookup_elem(gate->programs.grants, &pid, &grant) == 0 &&
+	return libbpf.bpf_map_lookup_elem(warden->programs.grants, &pid, &grant) == 0 &&
 	       watch_grant_is_current(&grant, state) && !state->exit_dropped;
 }
 
 // A new one must be our charge, or the child of one that is watched.
-static bool belongs(const struct gate *gate, const struct checked *checked)
+static bool belongs(const struct warden *warden, const struct checked *checked)
 {
 	struct watch_state parent;
-	return is_charge(gate->charge, checked->process.pid) ||
-	       (gate->follows_children && read_state(gate, checked->parent, &parent) &&
+	return is_charge(warden->charge, checked->process.pid) ||
+	       (warden->follows_children && read_state(warden, checked->parent, &parent) &&
 		!parent.exit_dropped);
 }
 
 // The state is read before the check. So an exec at any later moment voids the grant, and so does
 // the number going to another process.
-static int grant(const struct gate *gate, pid_t pid, bool is_new)
+static int grant(const struct warden *warden, pid_t pid, bool is_new)
 {
 	struct watch_state state;
-	if (!read_state(gate, pid, &state))
+	if (!read_state(warden, pid, &state))
 		return EAGAIN;
 	AUTO_CHECKED struct checked checked;
-	int error = checked_init(&checked, pid, gate->charge->capabilities);
+	int error = checked_init(&checked, pid, warden->charge->capabilities);
 	if (error)
 		return error;
-	if (is_new && !belongs(gate, &checked))
+	if (is_new && !belongs(warden, &checked))
 		return EACCES;
 	checked.grant.born_ns = state.born_ns;
 	checked.grant.hushes = state.hushes;
-	return -libbpf.bpf_map_update_elem(gate->programs.grants, &pid, &checked.grant, BPF_ANY);
+	return -libbpf.bpf_map_update_elem(warden->programs.grants, &pid, &checked.grant, BPF_ANY);
 }
 
 // Even a process that is quiet shows its exec and exit, so the first check comes before it is
 // added.
-static int add(const struct gate *gate, pid_t pid, union table_value *value)
+static int add(const struct warden *warden, pid_t pid, union table_value *value)
 {
 	AUTO_CHECKED struct checked checked;
-	int error = checked_init(&checked, pid, gate->charge->capabilities);
-	if (!error && !belongs(gate, &checked))
+	int error = checked_init(&checked, pid, warden->charge->capabilities);
+	if (!error && !belongs(warden, &checked))
 		error = EACCES;
 	if (!error)
-		error = programs_use_table(&gate->programs, TABLE_ADD, pid, value);
+		error = programs_use_table(&warden->programs, TABLE_ADD, pid, value);
 	if (error)
 		return error;
-	error = grant(gate, pid, true);
+	error = grant(warden, pid, true);
 	if (error)
-		programs_use_table(&gate->programs, TABLE_REMOVE, pid, value);
+		programs_use_table(&warden->programs, TABLE_REMOVE, pid, value);
 	return error;
 }
 
-int gate_use_table(struct gate *gate, enum table_op op, pid_t pid, union table_value *value)
+int warden_use_table(struct warden *warden, enum table_op op, pid_t pid, union table_value *value)
 {
 	if (op == TABLE_ADD)
-		return add(gate, pid, value);
+		return add(warden, pid, value);
 	if (op == TABLE_RENEW)
-		return grant(gate, pid, false);
-	int error = programs_use_table(&gate->programs, op, pid, value);
-	if (op == TABLE_READ_STATE && !error && !is_granted(gate, pid, &value->state))
+		return grant(warden, pid, false);
+	int error = programs_use_table(&warden->programs, op, pid, value);
+	if (op == TABLE_READ_STATE && !error && !is_granted(warden, pid, &value->state))
 		value->state.quiet_births = 0;
 	return error;
 }
@@ -134,14 +134,15 @@ static struct latt_error *choose_sites(const struct mapping *mapping, pid_t pid,
 			    pid);
 }
 
-struct latt_error *gate_arm(struct gate *gate, pid_t pid, uint64_t r_brk, enum loader_program which,
-			    struct sites *sites_ret, struct descriptors *ret)
+struct latt_error *warden_arm(struct warden *warden, pid_t pid, uint64_t r_brk,
+			      enum loader_program which, struct sites *sites_ret,
+			      struct descriptors *ret)
 {
 	struct watch_state before, after;
-	if (which >= PROGRAM_COUNT || !read_state(gate, pid, &before))
+	if (which >= PROGRAM_COUNT || !read_state(warden, pid, &before))
 		return refusal(pid);
 	AUTO_CHECKED struct checked checked;
-	if (checked_init(&checked, pid, gate->charge->capabilities))
+	if (checked_init(&checked, pid, warden->charge->capabilities))
 		return refusal(pid);
 	struct mapping mapping;
 	if (!maps_query(&checked.process, r_brk, &mapping) || !mapping.executable || !mapping.inode)
@@ -151,25 +152,25 @@ struct latt_error *gate_arm(struct gate *gate, pid_t pid, uint64_t r_brk, enum l
 				    pid);
 	if (which != PROGRAM_BREAKPOINT)
 		TRY(choose_sites(&mapping, pid, sites_ret));
-	const struct probe_request request = { &gate->programs, &checked.process, r_brk,
+	const struct probe_request request = { &warden->programs, &checked.process, r_brk,
 					       sites_ret };
 	TRY(probes_make(&request, which, ret));
 	// They must have gone into the program that we checked.
-	if (!read_state(gate, pid, &after) || after.execs != before.execs ||
+	if (!read_state(warden, pid, &after) || after.execs != before.execs ||
 	    process_has_exited(&checked.process))
 		return refusal(pid);
 	return NULL;
 }
 
-struct latt_error *gate_init_iterator(const struct charge *charge, struct task_iterator *iterator)
+struct latt_error *warden_init_iterator(const struct charge *charge, struct task_iterator *iterator)
 {
 	TRY(check_charge(charge));
 	return task_iterator_init(iterator);
 }
 
 // The program compares the thread with the grant both before and after it copies the registers.
-int gate_read_registers(const struct charge *charge, const struct task_iterator *iterator,
-			pid_t tid, struct saved_registers *ret)
+int warden_read_registers(const struct charge *charge, const struct task_iterator *iterator,
+			  pid_t tid, struct saved_registers *ret)
 {
 	AUTO_CHECKED struct checked checked;
 	if (checked_init(&checked, charge->pid, charge->capabilities) ||
