@@ -2,25 +2,13 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "libattach/base/file.h"
 #include "libattach/base/scope.h"
-#include "libattach/process/maps.h"
 #include "libattach/process/tasks.h"
-
-static bool pin(struct latt_process *process)
-{
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%d", process->pid);
-	process->pidfd = (int)syscall(SYS_pidfd_open, process->pid, 0);
-	process->directory = open(path, O_PATH | O_CLOEXEC);
-	return process->pidfd >= 0 && process->directory >= 0 &&
-	       process_follow_live_thread(process);
-}
 
 static bool read_ids(const char *status, const char *name, uint32_t ret[3])
 {
@@ -66,11 +54,11 @@ static int try_as_watcher(const struct latt_process *process, uint64_t capabilit
 
 int checked_init(struct checked *checked, pid_t pid, uint64_t capabilities)
 {
-	*checked = (struct checked){
-		{ .pid = pid, .pidfd = -1, .directory = -1, .live_directory = -1, .memory = -1 }
-	};
+	*checked = (struct checked){ 0 };
 	struct latt_process *process = &checked->process;
-	if (!pin(process))
+	process_init(process);
+	process->pid = pid;
+	if (!process_pin(process) || !process_follow_live_thread(process))
 		return errno == EMFILE ? EMFILE : EAGAIN;
 	struct watch_grant after = { 0 };
 	int error = read_credentials(checked, &checked->grant);
@@ -94,9 +82,5 @@ int checked_init(struct checked *checked, pid_t pid, uint64_t capabilities)
 
 void checked_deinit(struct checked *checked)
 {
-	struct latt_process *process = &checked->process;
-	maps_forget(process);
-	close_if_open(&process->live_directory);
-	close_if_open(&process->directory);
-	close_if_open(&process->pidfd);
+	process_deinit(&checked->process);
 }

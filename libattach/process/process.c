@@ -158,7 +158,36 @@ struct latt_error *process_refresh_for_reading(struct latt_process *process)
 	return is_fresh ? NULL : process_refresh(process);
 }
 
-static struct latt_error *pin(struct latt_process *process, pid_t id)
+void process_init(struct latt_process *process)
+{
+	*process = (struct latt_process){ .pidfd = -1,
+					  .directory = -1,
+					  .task_directory = -1,
+					  .live_directory = -1,
+					  .memory = -1 };
+}
+
+void process_deinit(struct latt_process *process)
+{
+	maps_forget(process);
+	close_if_open(&process->memory);
+	close_if_open(&process->live_directory);
+	close_if_open(&process->task_directory);
+	close_if_open(&process->directory);
+	close_if_open(&process->pidfd);
+}
+
+bool process_pin(struct latt_process *process)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d", process->pid);
+	return (process->pidfd = (int)syscall(SYS_pidfd_open, process->pid, 0)) >= 0 &&
+	       (process->directory = open(path, O_PATH | O_CLOEXEC)) >= 0 &&
+	       (process->task_directory = openat(process->directory, "task", O_PATH | O_CLOEXEC)) >=
+		       0;
+}
+
+static struct latt_error *open_by_id(struct latt_process *process, pid_t id)
 {
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d/status", id);
@@ -170,19 +199,16 @@ static struct latt_error *pin(struct latt_process *process, pid_t id)
 	process->pid = (pid_t)file_field_number(status, "Tgid", 10, id);
 	process->inner_pid = task_innermost_id(status, "NStgid", &process->nested);
 
-	process->pidfd = (int)syscall(SYS_pidfd_open, process->pid, 0);
+	bool is_pinned = process_pin(process);
 	if (process->pidfd < 0 && (errno == ESRCH || errno == EINVAL))
 		return no_such_process(id);
 	if (process->pidfd < 0)
 		return error_from_errno(errno, "cannot pin process %d (this needs Linux 5.3)", id);
-	snprintf(path, sizeof(path), "/proc/%d", process->pid);
-	process->directory = open(path, O_PATH | O_CLOEXEC);
-	process->task_directory = openat(process->directory, "task", O_PATH | O_CLOEXEC);
 
 	// The numbers could have been reused between the look-ups. process_refresh() checks the
 	// pidfd.
 	struct task_stat stat;
-	if (process->task_directory < 0 || !task_read_stat(process, id, &stat))
+	if (!is_pinned || !task_read_stat(process, id, &stat))
 		return no_such_process(id);
 	if (stat.is_kernel_thread)
 		return error_create(
@@ -201,15 +227,9 @@ struct latt_error *latt_process_open(pid_t pid, struct latt_process **ret)
 	struct latt_process *process = malloc(sizeof(*process));
 	if (!process)
 		return error_no_memory();
-	*process = (struct latt_process){
-		.reader.read = process_read,
-		.pidfd = -1,
-		.directory = -1,
-		.task_directory = -1,
-		.live_directory = -1,
-		.memory = -1,
-	};
-	struct latt_error *error = pin(process, pid);
+	process_init(process);
+	process->reader.read = process_read;
+	struct latt_error *error = open_by_id(process, pid);
 	if (error)
 		latt_process_close(process);
 	else
@@ -232,12 +252,7 @@ void latt_process_close(struct latt_process *process)
 		return;
 	if (process->held)
 		process_end_child(process->pid);
-	maps_forget(process);
-	close_if_open(&process->memory);
-	close_if_open(&process->live_directory);
-	close_if_open(&process->task_directory);
-	close_if_open(&process->directory);
-	close_if_open(&process->pidfd);
+	process_deinit(process);
 	free(process);
 }
 

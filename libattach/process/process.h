@@ -36,6 +36,12 @@ struct latt_process {
 	uint32_t hold_timeout_ms;
 };
 
+// The steps of latt_process_open() that give no way to its memory. Set `pid` in between. Pinning
+// returns false with errno set.
+void process_init(struct latt_process *process);
+bool process_pin(struct latt_process *process);
+void process_deinit(struct latt_process *process);
+
 // Begins an operation: checks our rights again, and catches up with an exec or a thread's exit.
 struct latt_error *process_refresh(struct latt_process *process);
 // The same, unless it has only just been opened.
