@@ -11,6 +11,7 @@
 #include "daemon/worker/opening.h"
 #include "daemon/worker/subscriber.h"
 #include "daemon/worker/worker.h"
+#include "libattach/base/clock.h"
 
 // How long the last events of a persistent stream stay to be had, once it has ended by itself.
 #define LINGER_MS (10 * 60 * 1000)
@@ -250,6 +251,7 @@ static bool needs_feed(const struct job *job)
 static void *run(void *context)
 {
 	struct job *job = context;
+	int64_t began_ns = clock_now_ns();
 	if (!job->method->run)
 		call_on_stream(job);
 	else if (needs_feed(job))
@@ -260,7 +262,7 @@ static void *run(void *context)
 	stream_release(job->stream);
 	json_object_put(job->order);
 	free(job);
-	memory_trim_soon();
+	memory_after_call(clock_now_ns() - began_ns);
 	return NULL;
 }
 

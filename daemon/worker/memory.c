@@ -9,6 +9,7 @@
 
 #define LARGE_BLOCK (1 << 20) // Any that a call on a small process needs is below this.
 #define KEPT_UNTIL_TRIM (4 << 20)
+#define LONG_CALL_NS (10 * NS_PER_MS)
 #define TRIM_DELAY_NS (100 * NS_PER_MS)
 
 static int timer;
@@ -21,14 +22,19 @@ int memory_init(void)
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
 	mallopt(M_TRIM_THRESHOLD, KEPT_UNTIL_TRIM);
+	// Where another allocator has replaced it, as a sanitizer's does, glibc's is set up by the
+	// first of these calls. Two threads must not race for that.
+	malloc_trim(0);
 	timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	return timer;
 }
 
-// Later calls do not put it off, so a worker that is never idle is trimmed too.
-void memory_trim_soon(void)
+// Later calls do not put the timer off, so a worker that is never idle is trimmed too.
+void memory_after_call(int64_t duration_ns)
 {
-	if (!atomic_exchange(&is_armed, true))
+	if (duration_ns >= LONG_CALL_NS)
+		malloc_trim(0);
+	else if (!atomic_exchange(&is_armed, true))
 		timerfd_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = TRIM_DELAY_NS },
 				NULL);
 }

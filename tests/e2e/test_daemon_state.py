@@ -243,13 +243,13 @@ def test_a_worker_gives_memory_back_and_then_sleeps(daemon: Daemon) -> None:
         time.sleep(0.3)
         return turns(worker) == before
 
-    folded = "".join(f"main;f{number} 1\n" for number in range(20_000))
+    folded = "".join(f"main;f{number} 1\n" for number in range(4000))
     profile = base64.b64encode(gzip.compress(folded.encode())).decode()
     daemon.call("Ps", pids=[os.getpid()])
     [worker] = daemon.workers()
     at_first_kb = held_kb()
-    assert daemon.call("Flat", profiles=[profile], top=1)["entry_count"] == 20_001
-    wait_until(lambda: held_kb() < at_first_kb + 512, "it has given the memory back")
+    assert daemon.call("Flat", profiles=[profile], top=1)["entry_count"] == 4001
+    wait_until(lambda: held_kb() < at_first_kb + 256, "it has given the memory back")
     wait_until(is_asleep, "nothing wakes it")
 
 
