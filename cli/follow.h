@@ -9,6 +9,6 @@
 enum exit_status follow(struct stream *stream, const struct command *command,
 			struct output *output);
 
-// Blocks SIGINT and SIGTERM. Returns a descriptor, to be closed, that is readable once one has
-// come.
+// Blocks SIGINT, SIGTERM and SIGHUP. Returns a descriptor, to be closed, that is readable once one
+// has come.
 int follow_open_interrupts(void);

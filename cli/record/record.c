@@ -156,8 +156,10 @@ static void wait_and_act(struct recorder *recorder)
 	poll(fds, ARRAY_SIZE(fds),
 	     is_timed ? (int)LESSER(GREATER(left_ms, 0), PROGRESS_EVERY_MS) : PROGRESS_EVERY_MS);
 	int64_t now_ms = stream_now_ms();
-	if (!recorder->is_stopping &&
-	    (fds[0].revents || (is_timed && now_ms >= recorder->start_ms + duration_ms))) {
+	bool is_over = is_timed && now_ms >= recorder->start_ms + duration_ms;
+	// The tables of snapshots are all that comes of them, unless they go to files.
+	bool is_unread = ferror(stdout) && !recorder->command->output_path;
+	if (!recorder->is_stopping && (fds[0].revents || is_over || is_unread)) {
 		recorder->is_stopping = true;
 		recorder->stream->stop(recorder->stream);
 	}

@@ -76,7 +76,7 @@ static void add_notes(const struct tally *tally, const struct account *account,
 	if (account->anonymous_growth == LATT_UNKNOWN)
 		piece_note(piece, "process %d cannot read its /proc, so its own growth is unknown",
 			   pid);
-	else
+	else if (growth >= 1) // Our own thread and code account for some tenths.
 		piece_note(
 			piece,
 			"the anonymous memory of process %d has grown by %.1f MiB, of which live "

@@ -47,7 +47,7 @@ def values(cli: Cli, file: Path, value: str, key: str = "self") -> dict[str, int
 
 
 def unexplained_mib(view: Any) -> float:
-    return float(re.findall(r"do not explain ([\d.]+) MiB", " ".join(view["notes"]))[0])
+    return sum(map(float, re.findall(r"do not explain ([\d.]+) MiB", " ".join(view["notes"]))))
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
@@ -148,6 +148,38 @@ def test_every_writes_numbered_files(
     growths = [sum(folded(each.read_text()).values()) for each in tmp_path.glob("heap.*.folded")]
     assert [growth for growth in growths if growth] == [1234]
     assert list(folded(file.read_text()).values()) == [1234]
+
+
+def test_every_ends_when_its_reader_has_gone(cli: Cli, start: Start, target: Process) -> None:
+    client = start(*cli.command("heap", target.pid, "--every", "20ms"))
+    client.read_line()
+    assert client.popen.stdout
+    client.popen.stdout.close()
+    assert client.wait() == 1
+    assert not cli.json("inspect", target.pid)["tools"]
+
+
+def test_a_hang_up_keeps_the_recording(
+    cli: Cli, start: Start, target: Process, tmp_path: Path
+) -> None:
+    file = tmp_path / "heap.pb.gz"
+    exposed = cli.under("env", "--default-signal=HUP")
+    recording = Recording(exposed, start, "heap", target.pid, "-o", file)
+    do(target, 1234)
+    recording.terminal.close()
+    recording.client.popen.send_signal(signal.SIGHUP)
+    assert recording.client.wait() == 0
+    view = cli.json("report", file)
+    assert view["total"] == 1234 and not view["notes"]
+
+
+def test_nohup_is_honoured(cli: Cli, start: Start, target: Process, tmp_path: Path) -> None:
+    arguments = "heap", target.pid, "--every", "20ms", "-o", tmp_path / "heap.folded"
+    recording = Recording(cli.under("env", "--ignore-signal=HUP"), start, *arguments)
+    recording.client.popen.send_signal(signal.SIGHUP)
+    count = len(list(tmp_path.iterdir()))
+    wait_until((tmp_path / f"heap.{count + 10}.folded").exists, "it goes on")
+    recording.interrupt()
 
 
 def test_sampling_estimates(cli: Cli, start: Start, target: Process, tmp_path: Path) -> None:
