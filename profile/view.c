@@ -12,6 +12,7 @@ struct entry {
 	const char *function, *library;
 	bool chosen;
 	uint32_t last_stack; // Plus one. Recursion must not count twice.
+	size_t nearest;	     // The fewest frames between it and a leaf.
 	int64_t self[2], total[2];
 };
 
@@ -38,6 +39,8 @@ static void count_stack(struct tally *tally, uint32_t stack)
 	charge(&tally->all, stack, true, is_base, value);
 	for (size_t i = 0; i < sample.depth; i++) {
 		struct entry *entry = &tally->entries[sample.frames[i]];
+		if (value)
+			entry->nearest = LESSER(entry->nearest, i);
 		if (tally->kind == PROFILE_FLAT)
 			charge(entry, stack, !i, is_base, value);
 		if (!entry->chosen)
@@ -57,12 +60,14 @@ static int compare_change(const int64_t left[2], const int64_t right[2])
 	return COMPARE(b, a);
 }
 
+// All the callers on one stack have the same values, and the innermost say the most.
 static int compare_entries(const void *a, const void *b, void *context)
 {
 	const struct entry *left = a, *right = b;
 	bool is_flat = ((const struct tally *)context)->kind == PROFILE_FLAT;
 	return (is_flat ? compare_change(left->self, right->self) : 0) ?:
 		       compare_change(left->total, right->total) ?:
+		       COMPARE(left->nearest, right->nearest) ?:
 		       strcmp(left->function, right->function) ?:
 							       strcmp(left->library, right->library);
 }
@@ -148,7 +153,8 @@ struct json_object *profile_view(const struct profile *whole, const struct profi
 		const char *function = profile_function(profile, frame);
 		entries[frame] = (struct entry){
 			function, profile_text(profile, profile_frame(profile, frame)->library),
-			view->chosen && regexec(view->chosen, function, 0, NULL, 0) == 0
+			view->chosen && regexec(view->chosen, function, 0, NULL, 0) == 0,
+			.nearest = SIZE_MAX
 		};
 	}
 	struct tally tally = { profile, view->kind, entries };

@@ -101,6 +101,14 @@ static enum exit_status read_limit(const struct command *command, double *ret)
 			      "--fail-above needs a profile to compare with; add --diff");
 }
 
+static bool has_function(const struct profile *profile, const regex_t *pattern)
+{
+	for (uint32_t frame = 0; frame < profile->frames.count; frame++)
+		if (regexec(pattern, profile_function(profile, frame), 0, NULL, 0) == 0)
+			return true;
+	return false;
+}
+
 static enum exit_status answer(const struct question *question, const struct command *command,
 			       struct output *output)
 {
@@ -124,6 +132,10 @@ static enum exit_status answer(const struct question *question, const struct com
 	if (question->filter.focus && !profile->stacks.count)
 		return FAIL(EXIT_FAILED, "no function matches '%s'; --all lists them",
 			    json_member_text(command->request, "focus"));
+	if (question->view.chosen && !has_function(profile, question->view.chosen))
+		return FAIL(EXIT_FAILED, "no function matches '%s'; --all lists them",
+			    json_member_text(command->request, "callers")
+				    ?: json_member_text(command->request, "callees"));
 	if (json_member(command->request, "by")) {
 		struct timeline *timeline = timeline_create(command);
 		profile_labels_read(profile, timeline);

@@ -48,9 +48,13 @@ static enum exit_status identify(const char *path, const struct output *output,
 			return EXIT_DONE;
 		}
 	}
-	return FAIL(EXIT_FAILED, "%s, byte 0: %s; give what lateattach has recorded with -o", path,
-		    size || S_ISDIR(file.st_mode) ? "this is no recording that report reads"
-						  : "the file is empty");
+	if (!size && !S_ISDIR(file.st_mode))
+		return FAIL(EXIT_FAILED, "%s, byte 0: the file is empty; record it again", path);
+	return FAIL(EXIT_FAILED,
+		    "%s, byte 0: this is no recording that report reads; give a profile (.pb.gz, "
+		    ".folded), a trace (.ctf, .pftrace, .jsonl), or the JSON of stacks or inspect "
+		    "on several processes",
+		    path);
 }
 
 // Whether it asks for what only a profile has.
@@ -90,8 +94,9 @@ enum exit_status report_run(const struct command *command, struct output *output
 		status = identify(base, output, &kind);
 	if (!status && first != &report_profiles &&
 	    (is_for_profiles(command) || command->value || (base && first != &report_merged)))
-		return FAIL(EXIT_USAGE,
-			    "%s is %s, but those options are for a profile; leave them out",
-			    command->files[0], first->name);
+		return FAIL(EXIT_USAGE, "%s is %s, but %s", command->files[0], first->name,
+			    present_format(command)
+				    ? "that format is for a profile; choose another"
+				    : "those options are for a profile; leave them out");
 	return status ? status : first->run(command, output);
 }

@@ -40,6 +40,16 @@ def our_totals(local: Cli, file: Path, *options: str) -> dict[str, tuple[int, in
     return merged
 
 
+def test_equal_callers_are_listed_innermost_first(local: Cli, write: Write) -> None:
+    entries = local.json("report", write("chain", "a;c;b;z;leaf 5\n"))["entries"]
+    assert [entry["function"] for entry in entries] == ["leaf", "z", "b", "c", "a"]
+
+
+@pytest.mark.parametrize("view", ["--callers", "--callees"])
+def test_a_view_of_no_function_fails(local: Cli, write: Write, view: str) -> None:
+    assert "no function matches 'nil'" in local.refusal("report", write("old", OLD), view, "nil")
+
+
 def test_views(local: Cli, write: Write) -> None:
     file = write("old", OLD + "main;draw;draw;draw 5\n")
     flat = local.json("report", file)
