@@ -8,6 +8,7 @@
 #include "cli/trace/format.h"
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
+#include "profile/formats.h"
 #include "proto/macros.h"
 
 // The option that stands for a process id, if one was given.
@@ -155,6 +156,32 @@ static enum exit_status choose_trace_format(struct command *command)
 	return EXIT_DONE;
 }
 
+// Text under such a name would be found out only when the recording is over.
+static enum exit_status check_output_name(const struct command *command)
+{
+	static const char *const foreign[] = {
+		".svg", ".png", ".pdf", ".csv", ".xml",	 ".gz",
+		".xz",	".zst", ".zip", ".pb",	".prof", ".perfetto"
+	};
+	const char *path = command->output_path;
+	if (!path || command->given & (OPTION_JSON | OPTION_FORMAT) || command->trace_format ||
+	    (command->verb->options & OPTION_PROFILES && profile_format_of_path(path)))
+		return EXIT_DONE;
+	const struct trace_format *trace = trace_format_for_name(path);
+	bool is_other = profile_format_of_path(path) || (trace && trace->is_binary);
+	FOR_EACH (extension, foreign, ARRAY_SIZE(foreign))
+		is_other |= strcasecmp(strrchr(path, '.') ?: "", *extension) == 0;
+	if (!is_other)
+		return EXIT_DONE;
+	uint32_t options = command->verb->options;
+	return FAIL(EXIT_USAGE,
+		    "%s cannot write what the name %s stands for; end it in %s%s.json or .txt, or "
+		    "give --format",
+		    command->verb->name, path,
+		    options & OPTION_PROFILES ? ".html, .pb.gz, .folded, " : "",
+		    options & OPTION_TRACES ? ".ctf, .pftrace, .jsonl, " : "");
+}
+
 enum exit_status command_parse(const struct verb *verb, int argc, char **argv, struct command *ret)
 {
 	*ret = (struct command){ verb, json_object_new_object(), .own = json_object_new_object(),
@@ -178,7 +205,7 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 	if ((ret->launch || ret->given & OPTION_WAIT) && !have_gpu_tool_wait(ret) &&
 	    ret->given & OPTION_WAIT)
 		return FAIL(EXIT_USAGE, "--wait is for the gpu tool; add --tool gpu");
-	if (verb->options & OPTION_TRACES && choose_trace_format(ret))
+	if ((verb->options & OPTION_TRACES && choose_trace_format(ret)) || check_output_name(ret))
 		return EXIT_USAGE;
 	if (ret->output_path && !(ret->given & (OPTION_JSON | OPTION_FORMAT)))
 		ret->json = options_path_is_json(ret->output_path);

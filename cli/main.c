@@ -79,6 +79,9 @@ int main(int argc, char **argv)
 		return close_stdout();
 	}
 	const struct verb *verb = verb_find(name);
+	if (!verb && *name == '-')
+		return FAIL(EXIT_USAGE, "the command must come before %s; see lateattach --help",
+			    name);
 	if (!verb)
 		return FAIL(EXIT_USAGE, "'%s' is not a command; see lateattach --help", name);
 	if (is_help(word))

@@ -121,8 +121,10 @@ static enum exit_status set_value(struct command *command, const struct option_s
 }
 
 static const struct option_spec shared[] = {
-	{ "tool", "TOOL", "events, or a path; may end in :key=value,key=value", option_add, "tools",
-	  .letter = 't', .bit = OPTION_TOOL },
+	{ "tool", "TOOL",
+	  "events, calls, gpu, heap, io, locks, functions, or a\npath with a slash; may end in "
+	  ":key=value,key=a+b",
+	  option_add, "tools", .letter = 't', .bit = OPTION_TOOL },
 	{ "wait", NULL, "have the gpu tool wait for a runtime to be loaded", .bit = OPTION_WAIT },
 	{ "duration", "TIME", "stop after 500ms, 10s, 2m or plain seconds", set_duration,
 	  .letter = 'd', .bit = OPTION_DURATION },

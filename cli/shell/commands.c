@@ -145,6 +145,12 @@ static bool would_control(const struct head *head)
 					  head->word, head->length);
 }
 
+static bool needs_frame(const struct head *head)
+{
+	return is_among(head->is_info ? "locals args registers frame " : "f frame up down ",
+			head->word, head->length);
+}
+
 static const struct entry *find(const struct head *head)
 {
 	const struct entry *found = NULL;
@@ -180,6 +186,9 @@ bool shell_execute(struct shell *shell, const char *line)
 	if (would_control(&head))
 		return shell_fail(shell, "the process is only read, and never stopped or changed; "
 					 "use gdb for that");
+	if (!entry && needs_frame(&head))
+		return shell_fail(shell, "local variables and registers are not read, so no frame "
+					 "can be chosen; use gdb for that");
 	if (!entry)
 		return shell_fail(shell,
 				  "'%.*s' is not a command, or not just one; help lists them",

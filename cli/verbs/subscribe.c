@@ -12,7 +12,7 @@ VERB(subscribe) = {
 	.place = 210,
 	.method = "Subscribe",
 	.usage = "ID",
-	.summary = "Stream the events of one of those, and leave it running",
+	.summary = "Stream the events of what the daemon holds, and leave it running",
 	.examples = "  lateattach subscribe 7\n"
 		    "  lateattach subscribe 7 --since 120 -d 1s -o rest.jsonl\n",
 	.options = OPTION_DURATION | OPTION_TRACES,

@@ -3,6 +3,7 @@
 
 #include "libattach/base/clock.h"
 #include "libattach/base/opts.h"
+#include "libattach/base/tool_name.h"
 #include "libattach/visit/visit.h"
 
 static bool has_tool(const struct presence *presence, const char *name)
@@ -92,6 +93,12 @@ struct latt_error *latt_detach(struct latt_process *process, const char *tool,
 	TRY(opts_read(given, LATT_KEEP, &opts));
 	struct visit visit;
 	struct latt_error *error = visit_init(&visit, process, &opts, VISIT_TO_DETACH);
+	// It may be written as it was for the attach.
+	char name[TOOL_NAME_SIZE];
+	if (!error && tool && !has_tool(&visit.presence, tool)) {
+		tool_name_of(tool, name);
+		tool = has_tool(&visit.presence, name) ? name : tool;
+	}
 	if (!error)
 		error = detach(&visit, tool, count_ret);
 	error = visit_find_cause(&visit, error);

@@ -51,10 +51,11 @@ static const char *describe_end(struct survey *survey, const struct capture *cap
 	case UNWIND_NO_CODE:
 		if (!capture->culprit)
 			return "the next return address is 0: the stack is damaged, or ends here";
-		return survey_text(survey,
-				   "the stack is damaged: the next return address is %#lx, where "
-				   "there is no code",
-				   capture->culprit);
+		return survey_text(
+			survey,
+			"the next return address is %#lx, where there is no code: the "
+			"stack is damaged, or a runtime such as Go's has switched stacks",
+			capture->culprit);
 	case UNWIND_LOOP:
 		return "the stack or its unwind information is damaged: the last frame is its own "
 		       "caller";

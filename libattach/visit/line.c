@@ -155,7 +155,8 @@ static struct latt_error *explain_reply(const struct mailbox_reply *reply)
 	} kinds[] = {
 		{ ENOEXEC, LATT_ERROR_LIBRARY, "rebuild it for that program" },
 		{ ECANCELED, LATT_ERROR_LIBRARY, "check the tool and its options" },
-		{ EINVAL, LATT_ERROR_LIBRARY, "check the tool and its options" },
+		{ EINVAL, LATT_ERROR_LIBRARY,
+		  "check the tool and its options, as in TOOL:key=a+b,key=c" },
 		{ EAGAIN, LATT_ERROR_BUSY, "try again" },
 		{ EBUSY, LATT_ERROR_BUSY, "try again" },
 		{ ETIMEDOUT, LATT_ERROR_TIMEOUT, "try again, or raise --timeout" },

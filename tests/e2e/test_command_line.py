@@ -49,6 +49,12 @@ def target(workspace: Workspace, start: Start) -> Process:
         ("inspect PID --only stacks", "'stacks' is not a part"),
         ("inspect PID --only threads,", "'' is not a part"),
         ("inspect PID --format xml", "'xml' is not a format"),
+        ("--json inspect PID", "the command must come before --json"),
+        ("stacks PID -o /nowhere/a.html", "stands for; end it in .json or .txt"),
+        ("profile PID -o /nowhere/a.svg", "end it in .html, .pb.gz"),
+        ("heap PID -o /nowhere/a.pftrace", "end it in .html, .pb.gz"),
+        ("trace PID --calls read -o /nowhere/a.pb.gz", "end it in .ctf, .pftrace"),
+        ("watch PID -o /nowhere/a.jsonl.gz", "end it in .ctf, .pftrace"),
         ("load PID", "needs a library"),
         ("attach PID -t events -d soon", "'soon' is not a time"),
         ("attach PID -t events -d 0", "not a time"),
@@ -108,7 +114,7 @@ def test_format_follows_the_file_name(workspace: Workspace, cli: Cli, target: Pr
     for name, *options in (["a.json"], ["b.txt", "--format=json"]):
         assert cli.ok("inspect", "-p", target.pid, "-o", directory / name, *options) == ""
         assert json.loads((directory / name).read_text())["process"]["pid"] == target.pid
-    for name, *options in (["c.txt"], ["d.json", "--format=text"]):
+    for name, *options in (["c.txt"], ["d.json", "--format=text"], ["e.svg", "--format=text"]):
         cli.ok("inspect", target.pid, "-o", directory / name, *options)
         assert (directory / name).read_text().startswith(f"process {target.pid}:")
 

@@ -45,6 +45,13 @@ def test_kept_tools_hold_a_backlog_that_a_later_attach_reads_on(
     puppet.expect_attachable(attach)
 
 
+def test_a_tool_is_detached_by_the_words_that_attached_it(cli: Cli, puppet: Puppet) -> None:
+    for words in "events:only=thread", "./events.so":
+        cli.ok("attach", puppet.pid, "--tool", "events:only=thread", "--keep")
+        assert "no tool called ./other.so" in cli.refusal("detach", puppet.pid, "./other.so")
+        assert cli.json("detach", puppet.pid, words)["detached"] == 1
+
+
 def test_keep_with_a_duration_streams_first(cli: Cli, puppet: Puppet) -> None:
     for options in "--tool events --keep", "":
         result = cli.run("attach", puppet.pid, *options.split(), "-d", "1ms")

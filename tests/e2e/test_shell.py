@@ -85,6 +85,8 @@ def test_a_script_goes_on_after_a_mistake(cli: Cli, target: Variables) -> None:
         "frobnicate": "'frobnicate' is not a command",
         "info s": "'info s' is not a command, or not just one",
         "b main": "never stopped or changed",
+        "frame 1": "no frame can be chosen",
+        "info locals": "local variables and registers are not read",
         "p": "takes an expression",
         "p/q 1": "no format /q",
         "p 1 +": "column 4",

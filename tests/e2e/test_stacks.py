@@ -179,7 +179,7 @@ def test_equal_stacks_are_grouped(host: Glibc, cli: Cli, start: Start) -> None:
     assert "\n6 threads: " in text and text.count(" middle at ") == 1
     assert f"shapes.c:{line_of('stacks/shapes.c', '// In middle.')}\n" in text
     assert "<signal handler called>" in text
-    assert "frames may be missing: the stack is damaged" in text
+    assert "frames may be missing: the next return address" in text and "is damaged" in text
     text = cli.ok("stacks", target.pid, "--all")
     assert all(f"thread {thread['tid']} (" in text for thread in threads)
 

@@ -72,9 +72,9 @@ struct latt_error *latt_attachment_close(struct latt_attachment *attachment);
 
 /**
  * Finishes the tool of that name, or all tools if `tool` is NULL, whoever started them; with
- * LATT_KEEP, only among those that were kept. It works
- * while a debugger is attached. Fails with LATT_ERROR_NOT_FOUND if there was none. `count_ret` may
- * be NULL.
+ * LATT_KEEP, only among those that were kept. `tool` may also be written as it was for the attach.
+ * It works while a debugger is attached. Fails with LATT_ERROR_NOT_FOUND if there was none.
+ * `count_ret` may be NULL.
  */
 struct latt_error *latt_detach(struct latt_process *process, const char *tool,
 			       const struct latt_opts *opts, size_t *count_ret);
