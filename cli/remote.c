@@ -1,5 +1,6 @@
 // Sending a command to a daemon, and reading its replies.
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -16,6 +17,7 @@
 #define READ_SIZE 65536
 // A stream's end can take two of the daemon's own waits, and it must be heard to say so.
 #define WAITS_FOR_END 3
+#define LOOK_FOR_SIGNALS_MS 100
 
 struct remote {
 	struct stream stream;
@@ -195,6 +197,37 @@ static struct json_object *unreachable(const struct remote *remote)
 			     remote->address.sun_path, strerror(errno));
 }
 
+static struct json_object *silent(const struct remote *remote)
+{
+	return reply_failure(LATT_ERROR_TIMEOUT,
+			     "the daemon at %s does not answer; see its journal",
+			     remote->address.sun_path);
+}
+
+static bool is_interrupted(void)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGHUP);
+}
+
+// Work may take any time. But a verb that holds Ctrl-C back until it has begun must not do so for
+// good.
+static struct json_object *await_reply(struct remote *remote)
+{
+	struct json_object *reply;
+	int64_t calm_ms = stream_now_ms();
+	while (!(reply = receive(remote, MSG_DONTWAIT))) {
+		if (!is_interrupted())
+			calm_ms = stream_now_ms();
+		else if (stream_now_ms() - calm_ms > remote->patience_ms)
+			return silent(remote);
+		poll(&(struct pollfd){ remote->stream.fd, POLLIN }, 1, LOOK_FOR_SIGNALS_MS);
+	}
+	return reply;
+}
+
 static struct json_object *call(struct remote *remote, const struct command *command)
 {
 	const struct method *method = method_find(command->verb->method);
@@ -209,7 +242,7 @@ static struct json_object *call(struct remote *remote, const struct command *com
 						 method_streams_to_caller(method, request));
 	if (remote->stream.fd < 0)
 		return unreachable(remote);
-	struct json_object *reply = receive(remote, 0);
+	struct json_object *reply = await_reply(remote);
 	paths_restore(method, command->request, reply);
 	return reply;
 }
@@ -249,7 +282,5 @@ struct json_object *remote_greet(const struct command *command, char **path_ret)
 	remote.stream.fd = fd;
 	struct json_object *reply = receive(&remote, 0);
 	varlink_inbox_deinit(&remote.inbox);
-	return reply ? reply
-		     : reply_failure(LATT_ERROR_TIMEOUT,
-				     "the daemon at %s does not answer; see its journal", path);
+	return reply ?: silent(&remote);
 }

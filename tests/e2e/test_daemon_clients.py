@@ -16,7 +16,8 @@ from support.daemon import Daemon, NewDaemon
 from support.events import Client, Event, kinds, living
 from support.footprint import Footprint
 from support.needs import require
-from support.process import DEADLINE_S, NO_SUCH_PID, Start, after_mount
+from support.process import DEADLINE_S, NO_SUCH_PID, Start, after_mount, wait_until
+from support.procfs import thread_status
 from support.puppet import EXERCISE, Puppet, running_tools, tool
 from support.varlink import encode
 from support.watching import paths
@@ -214,6 +215,25 @@ def test_a_socket_that_is_not_there(new_daemon: NewDaemon) -> None:
     assert "start lateattachd" in unstarted.cli.refusal("list")
     too_long = unstarted.directory / ("x" * 200)
     assert "too long" in unstarted.cli.refusal("list", "--socket", too_long)
+
+
+def test_ctrl_c_ends_the_wait_for_a_daemon_that_does_not_answer(
+    daemon: Daemon, puppet: Puppet, start: Start
+) -> None:
+    os.kill(daemon.pid, signal.SIGSTOP)
+    try:
+        command = daemon.cli.command("profile", puppet.pid, "--timeout=100ms")
+        client = start(*command, stderr=subprocess.PIPE)
+
+        def holds_it_back() -> bool:
+            blocked = int(thread_status(client.pid, client.pid)["SigBlk"], 16)
+            return bool(blocked >> (signal.SIGINT - 1) & 1)
+
+        wait_until(holds_it_back, "it has blocked SIGINT")
+        client.popen.send_signal(signal.SIGINT)
+        assert client.wait() == 1 and "does not answer" in client.read_errors()
+    finally:
+        os.kill(daemon.pid, signal.SIGCONT)
 
 
 def test_a_client_gives_up_on_a_worker_that_does_not_answer(
