@@ -22,6 +22,17 @@ struct map_query {
 #define MAP_QUERY_EXECUTABLE 4
 #define MAP_QUERY_OR_NEXT 16
 
+// A newline is the one character that the kernel escapes in a name there.
+static const char *restore_newlines(char *name)
+{
+	static const char escape[] = "\\012";
+	for (char *at = name; (at = strstr(at, escape)); at++) {
+		*at = '\n';
+		memmove(at + 1, at + strlen(escape), strlen(at + strlen(escape)) + 1);
+	}
+	return name;
+}
+
 // "start-end rwxp offset device inode   name"
 static bool parse_line(char *line, struct mapping *ret)
 {
@@ -39,7 +50,7 @@ static bool parse_line(char *line, struct mapping *ret)
 	if (!line)
 		return false;
 	ret->inode = strtoull(line, &line, 10);
-	ret->name = line + strspn(line, " ");
+	ret->name = restore_newlines(line + strspn(line, " "));
 	return true;
 }
 

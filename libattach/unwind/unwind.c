@@ -115,11 +115,10 @@ struct latt_error *unwinder_init(struct unwinder *unwinder, struct modules *modu
 	pid_t pid = modules->loader->process->pid;
 	unwinder->modules = modules;
 	memset(unwinder->sites, 0, sizeof(unwinder->sites));
-	// libdwfl learns the CPU from the first library that it can open.
+	// It tells the CPU. Left to choose, libdwfl would pass over a file that has been deleted.
 	struct module *module = modules_at(modules, address);
-	if (module)
-		module_elf(module);
-	if (!dwfl_attach_state(modules->dwfl, NULL, pid, &callbacks, unwinder))
+	if (!dwfl_attach_state(modules->dwfl, module ? module_elf(module) : NULL, pid, &callbacks,
+			       unwinder))
 		return error_create(LATT_ERROR_UNSUPPORTED,
 				    "cannot unwind the stacks of process %d: %s", pid,
 				    dwfl_errmsg(-1));

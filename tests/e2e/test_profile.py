@@ -126,6 +126,20 @@ def test_a_deleted_program(workspace: Workspace, cli: Cli, start: Start, tmp_pat
     assert {"in_leaf", "main"} <= totals(recording.flat()).keys()
 
 
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_a_deleted_program_that_waits(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, flags: tuple[str, ...]
+) -> None:
+    program = workspace.program("inspect/has_threads", "-pthread", *flags)
+    copy = Path(shutil.copy(program, tmp_path / "two\nlines"))
+    target = ready(start(copy))
+    copy.unlink()
+    entries = cli.json("profile", target.pid, "--wall", "-d", "50ms")["entries"]
+    assert [entry["library"] for entry in entries if entry["function"] == "main"] == [str(copy)]
+    frames = cli.json("stacks", target.pid)["threads"][0]["frames"]
+    assert "main" in [frame["function"] for frame in frames]
+
+
 def test_generated_code_is_named(cli: Cli, start: Start, target: Process) -> None:
     recording = Recording(cli, start, "profile", target.pid, FAST, "--format=folded")
     try:
