@@ -4,10 +4,12 @@
 
 #include "cli/views/table.h"
 #include "cli/views/views.h"
+#include "libattach/base/scope.h"
 #include "proto/macros.h"
 
 #define AMOUNT_WIDTH 10
 #define SHOWN_FRAMES 8
+#define SHOWN_LIKE_NOTES 3
 
 struct amount amount_of(int64_t value, const char *unit, bool with_sign)
 {
@@ -40,7 +42,33 @@ static double percent(int64_t part, int64_t whole)
 	return whole ? 100 * (double)part / (double)whole : 0;
 }
 
-static void print_totals(FILE *stream, struct json_object *reply)
+// Each of many processes may have a note that differs from the others' only in its numbers.
+static void print_notes(FILE *stream, struct json_object *notes, bool is_whole)
+{
+	AUTO_JSON struct json_object *counts = json_object_new_object();
+	size_t hidden = 0;
+	FOR_EACH_JSON (note, notes) {
+		AUTO_FREE char *words = text_format("%s", json_object_get_string(note));
+		char *end = words;
+		for (const char *at = words; *at; at++)
+			if (*at < '0' || *at > '9')
+				*end++ = *at;
+		*end = '\0';
+		int64_t count = json_member_int(counts, words) + 1;
+		json_object_object_add(counts, words, json_int(count));
+		if (count > SHOWN_LIKE_NOTES && !is_whole) {
+			hidden++;
+			continue;
+		}
+		fputs("note: ", stream);
+		print_escaped(stream, json_object_get_string(note));
+		fputc('\n', stream);
+	}
+	if (hidden)
+		fprintf(stream, "... and %zu more like those; --all lists them\n", hidden);
+}
+
+static void print_totals(FILE *stream, struct json_object *reply, bool is_whole)
 {
 	const char *unit = json_member_text(reply, "unit"), *between = "";
 	int64_t total = json_member_int(reply, "total"), lost = json_member_int(reply, "lost");
@@ -63,11 +91,7 @@ static void print_totals(FILE *stream, struct json_object *reply)
 		fprintf(stream, "%.1f%% lost\n", percent(lost, samples + lost));
 	else
 		fprintf(stream, "%ld lost\n", lost);
-	FOR_EACH_JSON (note, json_member(reply, "notes")) {
-		fputs("note: ", stream);
-		print_escaped(stream, json_object_get_string(note));
-		fputc('\n', stream);
-	}
+	print_notes(stream, json_member(reply, "notes"), is_whole);
 	int64_t base = json_member_int(reply, "base_total");
 	if (json_member(reply, "base_total"))
 		fprintf(stream, "against the base's %s: %s (%+.1f%%)\n",
@@ -135,7 +159,7 @@ static void print_stacks(FILE *stream, struct json_object *reply, bool is_whole)
 
 void view_profile(FILE *stream, struct json_object *reply, const char *heading, bool is_whole)
 {
-	print_totals(stream, reply);
+	print_totals(stream, reply, is_whole);
 	struct json_object *chosen = json_member(reply, "chosen");
 	const char *unit = json_member_text(reply, "unit");
 	if (chosen)

@@ -182,6 +182,15 @@ def test_nohup_is_honoured(cli: Cli, start: Start, target: Process, tmp_path: Pa
     recording.interrupt()
 
 
+def test_like_notes_are_summed_up(local: Cli, tmp_path: Path) -> None:
+    script = "for i in 1 2 3 4 5; do dd if=/dev/zero of=/dev/null bs=4M count=1 status=none; done"
+    file = tmp_path / "heap.pb.gz"
+    assert local.run("heap", "-o", file, "--", "sh", "-c", script).returncode == 0
+    count = local.ok("report", file, "--all").count("has grown by")
+    text = local.ok("report", file)
+    assert count >= 5 and text.count("has grown by") == 3 and f"and {count - 3} more like" in text
+
+
 def test_sampling_estimates(cli: Cli, start: Start, target: Process, tmp_path: Path) -> None:
     file = tmp_path / "heap.pb.gz"
     recording = Recording(cli, start, "heap", target.pid, "--sample", "16K", "-o", file)
