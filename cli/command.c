@@ -186,6 +186,7 @@ enum exit_status command_parse(const struct verb *verb, int argc, char **argv, s
 {
 	*ret = (struct command){ verb, json_object_new_object(), .own = json_object_new_object(),
 				 .selection = json_object_new_object() };
+	ret->start_ns = clock_now_ns();
 	ret->argc = argc;
 	ret->argv = argv;
 	enum exit_status status = options_parse(ret, split_off_launch(ret, argc, argv), argv);

@@ -20,6 +20,7 @@ struct command {
 	bool json;
 	bool only_prints;    // Nothing is to be drawn from the reply, or merged with it.
 	int64_t duration_ms; // 0 for no limit.
+	int64_t start_ns;    // Before any event of a new attachment.
 
 	int argc; // The command line from the verb on, for other nodes.
 	char **argv;

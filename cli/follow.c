@@ -269,6 +269,7 @@ static enum exit_status start(struct follower *follower, struct output *output)
 	enum exit_status status = output_begin(output);
 	const struct trace_format *format = follower->command->trace_format;
 	struct trace_clock clock = trace_clock_now();
+	clock.start_ns = follower->command->start_ns; // The replay may be over by now.
 	if (!status && format && format->is_binary)
 		follower->writer = format->create(output, &clock);
 	else if (follower->command->json && output->path)

@@ -65,6 +65,13 @@ def test_each_verb_with_events(cli: Cli, target: Process, tmp_path: Path, format
         assert counts["replay_end"] == 1 and counts["library_load"] >= 4
 
 
+def test_a_replay_comes_before_its_end_in_time(cli: Cli, target: Process, tmp_path: Path) -> None:
+    path = tmp_path / "a.ctf"
+    cli.ok("attach", target.pid, "--tool=events:only=library", "-d", "1ms", "-o", path)
+    *replay, last = [name for _, name, _ in babeltrace(path)]
+    assert set(replay) == {"library_load"} and last == "replay_end"
+
+
 def test_perfetto_track_names(cli: Cli, start: Start, target: Process, tmp_path: Path) -> None:
     """While it records, from the process. In a conversion, from the events."""
     live, first, second = (tmp_path / name for name in ("a.pftrace", "b.ctf", "b.pftrace"))
