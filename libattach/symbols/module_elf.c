@@ -11,6 +11,7 @@
 #include "proto/macros.h"
 
 #define MAX_IMAGE_SIZE ((uint64_t)1 << 30)
+#define MAX_DYNAMIC 4096 // Entries.
 
 Elf *module_elf_of(int fd)
 {
@@ -90,6 +91,27 @@ static bool copy_segment(const struct reader *reader, const struct elf_segments 
 	return true;
 }
 
+// glibc has added the bias to these entries, and they are the only way to the exported names.
+static bool restore_dynamic(const struct elf_segments *segments, int image)
+{
+	const Elf64_Phdr *dynamic = elf_segment_find(segments, PT_DYNAMIC);
+	size_t count = dynamic ? LESSER(dynamic->p_filesz / sizeof(Elf64_Dyn), MAX_DYNAMIC) : 0;
+	for (size_t i = 0; i < count; i++) {
+		Elf64_Dyn entry;
+		off_t offset = (off_t)(dynamic->p_offset + i * sizeof(entry));
+		if (pread(image, &entry, sizeof(entry), offset) != sizeof(entry) || !entry.d_tag)
+			break;
+		bool is_table = entry.d_tag == DT_SYMTAB || entry.d_tag == DT_STRTAB ||
+				entry.d_tag == DT_HASH || entry.d_tag == DT_GNU_HASH;
+		if (!is_table || !elf_segment_holding(segments, entry.d_un.d_ptr))
+			continue;
+		entry.d_un.d_ptr -= segments->bias;
+		if (pwrite(image, &entry, sizeof(entry), offset) != sizeof(entry))
+			return false;
+	}
+	return true;
+}
+
 // Rebuilds the file without its sections. Reading code would page it in, so that is left out
 // unless it shares a segment with what we need.
 static Elf *rebuild_from_memory(const struct reader *reader, const struct elf_segments *segments)
@@ -106,7 +128,8 @@ static Elf *rebuild_from_memory(const struct reader *reader, const struct elf_se
 			return NULL;
 	}
 	Elf64_Ehdr header;
-	if (pread(image, &header, sizeof(header), 0) != sizeof(header))
+	if (pread(image, &header, sizeof(header), 0) != sizeof(header) ||
+	    !restore_dynamic(segments, image))
 		return NULL;
 	header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
 	return pwrite(image, &header, sizeof(header), 0) < 0 ? NULL

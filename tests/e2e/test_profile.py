@@ -12,7 +12,7 @@ import pytest
 
 from support.cli import Cli
 from support.daemon import engine_stopped
-from support.process import Process, Start, after_mount, as_user, ready, wait_until
+from support.process import NOBODY, Process, Start, after_mount, as_user, ready, wait_until
 from support.procfs import first_child, thread_status
 from support.profiles import Recording, chores, folded, totals
 from support.workspace import Workspace
@@ -138,6 +138,19 @@ def test_a_deleted_program_that_waits(
     assert [entry["library"] for entry in entries if entry["function"] == "main"] == [str(copy)]
     frames = cli.json("stacks", target.pid)["threads"][0]["frames"]
     assert "main" in [frame["function"] for frame in frames]
+
+
+@pytest.mark.parametrize("user", [None, NOBODY])
+def test_a_deleted_library_keeps_its_exported_names(
+    workspace: Workspace, cli: Cli, start: Start, user: int | None
+) -> None:
+    library = workspace.library("profile/plugin", "-DNAME=gone")
+    copy = Path(shutil.copy(library, workspace.scratch()))
+    target = ready(start(*as_user(user), "env", f"LD_PRELOAD={copy}", chores(workspace)))
+    copy.unlink()
+    recording = Recording(cli.as_user(user), start, "profile", target.pid, FAST, "--json")
+    assert target.ask(str(copy)) == "done"
+    assert "work" in totals(recording.flat(), "total")
 
 
 def test_generated_code_is_named(cli: Cli, start: Start, target: Process) -> None:
