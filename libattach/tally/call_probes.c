@@ -10,6 +10,7 @@
 #include "libattach/probes/multi_link.h"
 #include "libattach/probes/programs.h"
 #include "libattach/process/files.h"
+#include "libattach/process/tasks.h"
 #include "libattach/symbols/readable.h"
 #include "libattach/tally/chosen.h"
 #include "proto/macros.h"
@@ -126,6 +127,12 @@ static struct latt_error *probe_symbols(struct call_probes *probes, struct probe
 		addresses[count] = address;
 		cookies[count++] = cookie;
 	}
+	// The kernel finds the process's memory through that thread, and would set no probe.
+	if (count && !task_has_memory(set->process, set->process->pid))
+		return error_create(LATT_ERROR_UNSUPPORTED,
+				    "the main thread of process %d has exited, so it can get no "
+				    "uprobes; use --via wrappers",
+				    set->process->pid);
 	if (count && !set_probes(set, probes->on_entry, mapping, addresses, cookies, count))
 		return error_from_errno(errno, "cannot set uprobes in %s", mapping->name);
 	FOR_EACH (cookie, cookies, count)

@@ -110,6 +110,15 @@ def test_uprobes_see_inner_calls_and_survive_exceptions(
     assert leaves(cli, file, "time")["main", "naps(bool)"] >= 40 * 2 * MS
 
 
+def test_uprobes_need_the_main_thread(cli: Cli, start: Start, workspace: Workspace) -> None:
+    require_route(workspace, "uprobe_multi")
+    target = start(workspace.program("inspect/leader_exits", "-pthread"))
+    target.read_line()
+    wait_until(lambda: "\nState:\tZ" in Path(f"/proc/{target.pid}/status").read_text(), "it left")
+    words = "profile", target.pid, "--calls=read", "--via=uprobes", "-d", "1ms"
+    assert "the main thread of process" in cli.refusal(*words)
+
+
 @pytest.mark.parametrize("tree", [[], ["--tree"]])
 def test_uprobes_reach_later_libraries_and_children(
     cli: Cli, start: Start, workspace: Workspace, tree: list[str]
