@@ -131,8 +131,8 @@ enum stop_cost blocked_call_cost(const struct system_call *call)
 	return cost;
 }
 
-// Even select and ppoll fail so, if they cannot write back the time that is left. restart_syscall
-// does when it has nothing to resume.
+// Even select and ppoll fail so, if they cannot write back the time that is left; their timeout
+// then begins again. restart_syscall fails so when it has nothing to resume.
 bool blocked_call_can_restart(long number)
 {
 	return find(number) && number != SYS_restart_syscall;
