@@ -12,6 +12,10 @@ int ticks_request(struct latt_tool *handle, int64_t interval_ms, latt_deferred *
 		return -ESHUTDOWN;
 	if (!agent_on_control_thread())
 		return -EPERM;
+	if (!function) {
+		tool->tick = (struct tick){ 0 };
+		return 0;
+	}
 	if (interval_ms <= 0 || interval_ms > INT32_MAX)
 		return -EINVAL;
 	int64_t interval_ns = interval_ms * NS_PER_MS;

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.events import Attach, kinds, living, select
+from support.events import Attach, kinds, living, logs, select
 from support.footprint import Footprint, untouched
 from support.glibc import Glibc
 from support.process import Start
@@ -106,6 +106,16 @@ def test_a_tool_with_statics_runs_only_once_at_a_time(
     client = attach(puppet.pid, greets)
     assert "already" in cli.refusal("attach", puppet.pid, "--tool", greets)
     assert kinds(client.detach()) == ["record", "replay_end", "log"]
+
+
+def test_ticks_are_ended_with_no_interval(
+    workspace: Workspace, puppet: Puppet, attach: Attach
+) -> None:
+    client = attach(puppet.pid, tool(workspace, "ticks"))
+    while len(select(client.events, "log")) < 3:
+        client.until("log")
+    client.detach()
+    assert logs(client.events) == ["tick", "tick", "ended with 0"]
 
 
 def test_a_loader_callback_defers_loading(
