@@ -238,6 +238,8 @@ static struct latt_error *check_for_tools(struct latt_process *process)
 
 static struct latt_error *start(struct tally *tally, const struct latt_tally_opts *opts)
 {
+	TRY(opts_check_flags(opts->flags, LATT_TALLY_SNAPSHOT | LATT_KEEP | LATT_FOLLOW |
+						  LATT_ASSUME_SECCOMP_OK));
 	struct subject_tool tool;
 	TRY(subject_choose(opts, &tally->subject, &tool));
 	struct profile *profile = tally->profile = profile_create();
