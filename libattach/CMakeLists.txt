@@ -35,14 +35,12 @@ file(GLOB engine_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
 	*/*.c ${LATEATTACH_PORT}/engine/*.c ../runtimes/*/rows.c)
 list(FILTER engine_sources EXCLUDE REGEX "^core/")
 list(REMOVE_ITEM engine_sources ${base_sources})
-add_library(engine OBJECT ${engine_sources} inject/stub_image.S core/announcer.c core/bridge.c core/elf_image.c
-	core/link_map.c core/merge.c core/reader.c core/registry.c core/relocations.c
-	core/rocm.c core/rocr_objects.c
-	core/runtime.c core/sdt.c core/thread_list.c core/tls.c)
-target_sources(engine PRIVATE launch/gate_image.S)
+add_library(engine OBJECT ${engine_sources} inject/stub_image.S launch/gate_image.S
+	core/announcer.c core/bridge.c core/elf_image.c core/link_map.c core/merge.c core/reader.c
+	core/registry.c core/relocations.c core/rocm.c core/rocr_objects.c core/runtime.c core/sdt.c
+	core/thread_list.c core/tls.c)
 target_link_libraries(engine PUBLIC base kernel_programs PkgConfig::ELFUTILS thread_db pthread
-	${CMAKE_DL_LIBS})
-target_link_libraries(engine PUBLIC demangle profile)
+	${CMAKE_DL_LIBS} demangle profile)
 target_include_directories(engine PRIVATE ${LIBBPF_INCLUDE_DIRS}) # It is loaded on demand.
 
 add_library(liblateattach SHARED)

@@ -210,7 +210,7 @@ struct profile_sample profile_sample(const struct profile *profile, uint32_t ind
 	};
 }
 
-bool profile_sample_is_truncated(const struct profile *profile, const struct profile_sample *sample)
+static bool is_truncated(const struct profile *profile, const struct profile_sample *sample)
 {
 	return sample->depth && strcmp(profile_function(profile, sample->frames[sample->depth - 1]),
 				       PROFILE_TRUNCATED) == 0;
@@ -238,7 +238,7 @@ struct profile_totals profile_totals(const struct profile *profile, size_t type)
 	FOR_EACH_SAMPLE (sample, profile) {
 		int64_t value = profile_sample_is_base(profile, &sample) ? 0 : sample.values[type];
 		totals.all += value;
-		totals.truncated += profile_sample_is_truncated(profile, &sample) ? value : 0;
+		totals.truncated += is_truncated(profile, &sample) ? value : 0;
 	}
 	return totals;
 }

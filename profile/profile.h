@@ -124,8 +124,6 @@ struct profile_sample profile_sample(const struct profile *profile, uint32_t ind
 			    *sample##_once = &(sample);                                       \
 		     sample##_once; sample##_once = NULL)
 
-bool profile_sample_is_truncated(const struct profile *profile,
-				 const struct profile_sample *sample);
 bool profile_sample_is_base(const struct profile *profile, const struct profile_sample *sample);
 bool profile_is_difference(const struct profile *profile);
 

@@ -24,7 +24,7 @@ static ref with_abi_tags(struct parser *p, ref name)
 	return name;
 }
 
-ref parse_substitution(struct parser *p)
+static ref parse_substitution(struct parser *p)
 {
 	if (take_text(p, "St"))
 		return make_phrase(p, PHRASE_STD, 0, 0);

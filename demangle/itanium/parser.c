@@ -1,9 +1,5 @@
 #include "demangle/itanium/parser.h"
 
-enum {
-	MAX_DEPTH = 64
-};
-
 ref parser_fail(struct parser *p)
 {
 	if (is_sound(p))

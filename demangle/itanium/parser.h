@@ -73,8 +73,7 @@ uint32_t parse_index(struct parser *p, unsigned base);
 ref try_phrase(struct parser *p, enum phrase_row first, enum phrase_row end);
 
 // parse_name.c
-production parse_encoding, parse_name, parse_source_name, parse_substitution,
-	parse_unqualified_name;
+production parse_encoding, parse_name, parse_source_name, parse_unqualified_name;
 // Returns the row, or -1 having taken nothing.
 int try_operator(struct parser *p);
 

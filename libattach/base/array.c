@@ -37,3 +37,11 @@ size_t array_count_up_to(const void *array, size_t count, size_t element_size, s
 	}
 	return low;
 }
+
+bool array_has_int(const int *array, size_t count, int wanted)
+{
+	FOR_EACH (each, array, count)
+		if (*each == wanted)
+			return true;
+	return false;
+}

@@ -2,6 +2,7 @@
 // a power of two.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,8 @@ void *array_append(void *array_pointer, size_t *count, size_t element_size);
 
 // For qsort() and bsearch() on ints, such as the ids of threads.
 int array_compare_ints(const void *a, const void *b);
+// In any order.
+bool array_has_int(const int *array, size_t count, int wanted);
 
 // In an array that is sorted by a uint64_t member: how many elements have it at most `key`.
 #define ARRAY_COUNT_UP_TO(array, count, member, key)                                              \

@@ -109,13 +109,10 @@ static struct latt_error *watch(struct polling_source *polling, pid_t pid)
 
 static bool is_known(const struct polling_source *polling, pid_t pid)
 {
-	FOR_EACH (elder, polling->elders, polling->elder_count)
-		if (*elder == pid)
-			return true;
 	FOR_EACH (watched, polling->each, polling->count)
 		if ((*watched)->survey.process->pid == pid)
 			return true;
-	return false;
+	return array_has_int(polling->elders, polling->elder_count, pid);
 }
 
 static void watch_children(struct polling_source *polling)

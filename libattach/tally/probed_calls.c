@@ -90,13 +90,10 @@ static void member_destroy(struct probed_calls *calls, struct member *member)
 
 static bool is_known(const struct probed_calls *calls, pid_t pid)
 {
-	FOR_EACH (elder, calls->elders, calls->elder_count)
-		if (*elder == pid)
-			return true;
 	FOR_EACH (member, calls->members, calls->member_count)
 		if ((*member)->set.process->pid == pid)
 			return true;
-	return false;
+	return array_has_int(calls->elders, calls->elder_count, pid);
 }
 
 static void add_children(struct probed_calls *calls, const struct latt_process *parent)

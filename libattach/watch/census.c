@@ -138,10 +138,7 @@ static bool is_known_child(const struct member *member, pid_t pid)
 	if (pid == getpid() ||
 	    (member->tracked && kernel_read_state(&member->context->kernel, pid, &unused)))
 		return true;
-	FOR_EACH (child, member->children, member->child_count)
-		if (*child == pid)
-			return true;
-	return false;
+	return array_has_int(member->children, member->child_count, pid);
 }
 
 // A zombie is listed until its parent collects it, also one whose exit we have told.

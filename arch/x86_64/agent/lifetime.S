@@ -1,13 +1,9 @@
 // The ways from a program's start and its exec into the agent. See arch/agent.h.
+#include "macros.inc"
 
 // Calls `hook` with the address of the first argument, and then jumps to what that returns.
 .macro in_front name, hook
-	.text
-	.globl \name
-	.hidden \name
-	.type \name, @function
-\name:
-	.cfi_startproc
+	begin \name
 	endbr64
 	.irp register, rax, r9, r8, rcx, rdx, rsi, rdi
 	push %\register
@@ -21,17 +17,12 @@
 	.cfi_adjust_cfa_offset -8
 	.endr
 	jmp *%r11
-	.cfi_endproc
-	.size \name, . - \name
+	end \name
 .endm
 
 	in_front arch_main_entry, on_main
 
-	.globl arch_execve_entry
-	.hidden arch_execve_entry
-	.type arch_execve_entry, @function
-arch_execve_entry:
-	.cfi_startproc
+	begin arch_execve_entry
 	endbr64
 	sub $8, %rsp
 	.cfi_adjust_cfa_offset 8
@@ -39,7 +30,4 @@ arch_execve_entry:
 	add $8, %rsp
 	.cfi_adjust_cfa_offset -8
 	notrack jmp *exec_resume(%rip)
-	.cfi_endproc
-	.size arch_execve_entry, . - arch_execve_entry
-
-	.section .note.GNU-stack, "", @progbits
+	end arch_execve_entry
