@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -13,10 +14,11 @@ from releases.facts import RELEASES, Facts, broken, read
 from support.cli import Cli
 from support.daemon import Daemon, NewDaemon
 from support.events import Client, kinds, logs, read_events, select
+from support.glibc import Glibc
 from support.loading import waiter
 from support.process import Start, ready, wait_until
 from support.profiles import folded, go_pprof
-from support.rules import write_file
+from support.rules import Ruled, write_file
 from support.workspace import ROOT, Workspace
 
 LATEST = RELEASES[-1]
@@ -156,16 +158,36 @@ def test_rule(release: Path, new_daemon: NewDaemon) -> None:
     assert [line for line in text.split("[Match]")[1].split() if line not in said] == ["[Attach]"]
 
 
+def rewrite_as_released(release: Path, file: Path, **changes: str) -> Any:
+    """Puts the release's saved stream there, made to be about the same process and user."""
+    then, now = (json.loads(each.read_text()) for each in (release / "samples/stream.json", file))
+    pid = then["parameters"]["pid"] = now["pid"]
+    then |= {"id": now["id"], "pid": pid, "start_time": samples.start_time(pid), **changes}
+    then["owner"] = {key: now["owner"][key] for key in then["owner"]}
+    file.write_text(json.dumps(then))
+    return then
+
+
+def test_a_rules_saved_stream(
+    release: Path, new_daemon: NewDaemon, start: Start, host: Glibc
+) -> None:
+    ruled = Ruled(new_daemon(), start, host)
+    ruled.write("shop")
+    pid = ruled.run("shop").pid
+    ruled.daemon.start()
+    first = ruled.attached(pid)
+    ruled.daemon.stop()
+    rewrite_as_released(release, ruled.daemon.state / f"{first['id']}.json", rule="shop")
+    ruled.daemon.start()
+    second = ruled.attached(pid)
+    assert (second["id"], second["rule"]) == (first["id"], "shop")
+
+
 def test_daemons_state(workspace: Workspace, release: Path, daemon: Daemon, start: Start) -> None:
     pid = ready(start(waiter(workspace))).pid
     file = samples.saved_stream(daemon, pid)
     daemon.stop()
-    then, now = (json.loads(each.read_text()) for each in (release / "samples/stream.json", file))
-    # It must be about this process, and this user.
-    then |= {key: now[key] for key in ("id", "pid", "start_time")}
-    then["parameters"]["pid"] = pid
-    then["owner"] = {key: now["owner"][key] for key in then["owner"]}
-    file.write_text(json.dumps(then))
+    then = rewrite_as_released(release, file)
     last_id = int(Path(shutil.copy(release / "samples/last-id", daemon.state)).read_text())
 
     assert daemon.start().call("List")["streams"], daemon.journal()

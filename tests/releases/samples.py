@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import socket
+import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -96,6 +97,16 @@ def model_events() -> list[dict[str, Any]]:
     first, *rest = *events.values(), events["library_load"] | replayed | {"namespace": None}
     boot = "00000000-0000-4000-8000-000000000001"
     return [first | {"trace": {"version": 1, "boot_id": boot, "epoch_offset_ns": 1000}}, *rest]
+
+
+def start_time(pid: int) -> int:
+    """As version 1 of a saved stream has it. A daemon that hashed otherwise would drop them all."""
+    value = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[19])
+    boot = Path("/proc/sys/kernel/random/boot_id").read_bytes()
+    for word in struct.unpack("=8Q", boot.ljust(64, b"\0")):
+        value = ((value ^ word) * 0x9E3779B97F4A7C15 + 1) % 2**64
+        value ^= value >> 32
+    return value >> 1 | 1
 
 
 def saved_stream(daemon: Daemon, pid: int) -> Path:
