@@ -73,13 +73,12 @@ def test_musl_program(workspace: Workspace, cli: Cli, start: Start, placement: s
 
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-buildid="]])
 def test_go_program(workspace: Workspace, cli: Cli, start: Start, flags: list[str]) -> None:
-    program = workspace.program("inspect/idles.go", *flags)
-    target = ready(start(workspace.program("traceable"), program))
+    target = ready(start(workspace.program("load/waiter.go", *flags)))
     before = target.tids()
     snapshot = cli.json("inspect", target.pid)
     assert before <= threads_by_id(snapshot).keys() <= target.tids()
     assert "Go" in gaps(snapshot)["goroutines"]
-    assert target.ask("alive") == "alive"
+    assert target.ask("check") == "ok"
 
 
 def start_damaged(glibc: Glibc, start: Start, damage: str) -> tuple[Process, Path, Path]:

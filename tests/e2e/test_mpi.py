@@ -8,6 +8,7 @@ import pytest
 
 from support.cli import Cli
 from support.events import Attach, living, select
+from support.merged import MPIRUN
 from support.needs import require
 from support.process import Argument, Process, Start
 from support.workspace import TARGETS, Workspace
@@ -19,11 +20,6 @@ ALONE = [
     *("unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"),
     *("sh", "-c", 'ip link set lo up; exec "$@"', "-"),
 ]
-OPTIONS = {
-    "openmpi": "--allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader "
-    "--mca pml ob1 --mca osc ^ucx --mca mpi_yield_when_idle 1".split(),
-    "mpich": "-hosts 127.0.0.1 -launcher fork -genv UCX_TLS self,posix".split(),
-}
 
 
 def command_of(workspace: Workspace, mpi: str, tool: str) -> list[Argument]:
@@ -55,7 +51,7 @@ def pids_by_rank(mpirun: Process) -> list[int]:
 
 
 @pytest.mark.parametrize("tool", ["preloaded", "shared", "linked"])
-@pytest.mark.parametrize("mpi", OPTIONS)
+@pytest.mark.parametrize("mpi", MPIRUN)
 def test_counts_are_exact_for_us_and_for_a_pmpi_tool(
     namespaces: None,
     workspace: Workspace,
@@ -67,7 +63,7 @@ def test_counts_are_exact_for_us_and_for_a_pmpi_tool(
     tool: str,
 ) -> None:
     command = *command_of(workspace, mpi, tool), tmp_path / "go", ROUNDS
-    launcher = f"mpirun.{mpi}", *OPTIONS[mpi], "-n", RANKS
+    launcher = *MPIRUN[mpi], "-n", RANKS
     mpirun = start(*ALONE, *launcher, *command, env=os.environ | {"TMPDIR": str(tmp_path)})
     pids = pids_by_rank(mpirun)
     for rank, pid in enumerate(pids):

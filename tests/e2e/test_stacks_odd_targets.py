@@ -92,8 +92,7 @@ def test_a_musl_program(workspace: Workspace, cli: Cli, start: Start) -> None:
 
 
 def test_a_go_program(workspace: Workspace, cli: Cli, start: Start) -> None:
-    program = workspace.program("inspect/idles.go")
-    target = ready(start(workspace.program("traceable"), program))
+    target = ready(start(workspace.program("load/waiter.go")))
 
     def has_a_sleeper() -> bool:
         threads = cli.json("stacks", target.pid)["threads"]
@@ -101,7 +100,7 @@ def test_a_go_program(workspace: Workspace, cli: Cli, start: Start) -> None:
         return {"runtime.futexsleep", "runtime.notesleep", "runtime.stopm"} <= names
 
     wait_until(has_a_sleeper, "a thread of the runtime is seen to sleep")
-    assert target.ask("alive") == "alive"
+    assert target.ask("check") == "ok"
 
 
 def test_a_32_bit_program_is_refused(workspace: Workspace, cli: Cli, start: Start) -> None:

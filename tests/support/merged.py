@@ -15,10 +15,14 @@ from support.workspace import Workspace, line_of
 MPIRUN = {
     "openmpi": [
         *("mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
-        *("--mca", "btl", "self,vader", "--mca", "pml", "ob1"),
+        *("--mca", "btl", "self,vader", "--mca", "pml", "ob1", "--mca", "osc", "^ucx"),
+        *("--mca", "mpi_yield_when_idle", "1"),
         *("--mca", "odls_base_sigkill_timeout", "0", "--quiet"),
     ],
-    "mpich": ["env", "UCX_TLS=self,posix", "mpirun.mpich"],
+    "mpich": [
+        *("mpirun.mpich", "-hosts", "127.0.0.1", "-launcher", "fork"),
+        *("-genv", "UCX_TLS", "self,posix"),
+    ],
 }
 
 
