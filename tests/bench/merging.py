@@ -12,7 +12,7 @@ from typing import Any
 from bench.measure import Bench, Timing
 from bench.table import row, verdict, versus
 from bench.unwinding import eu_stack
-from support.merged import as_rank, hung_ring, members, once_hung, ranges, ring_line, worker
+from support.merged import as_lsf_rank, hung_ring, members, once_hung, ranges, ring_line, worker
 from support.process import Process, at_rest
 
 REAL_RANKS, REAL_ODD_RANK, LOOKS = 16, 3, 8
@@ -29,7 +29,7 @@ def beside_eu_stack(
     """Ours for all at once, and the sum of eu-stack's times. Each has a turn to warm up."""
     program = worker(bench.workspace)
     with ExitStack() as stack:
-        commands = ([*as_rank("bench", rank, count), str(program)] for rank in range(count))
+        commands = ([*as_lsf_rank("bench", rank, count), str(program)] for rank in range(count))
         pids = [at_rest(stack.enter_context(Process(command))).pid for command in commands]
         ours, theirs = [], []
         for _ in range(1 + runs):

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.merged import as_rank, worker
+from support.merged import as_lsf_rank, worker
 from support.process import Start, at_rest
 from support.workspace import Workspace
 
@@ -30,7 +30,7 @@ def test_what_differs_is_shown(cli: Cli, start: Start, workspace: Workspace) -> 
     )
     loads: list[list[Path]] = [[old], [new], [old], []]
     pids = [
-        at_rest(start(*as_rank("differ", rank, 4), worker(workspace), *libraries)).pid
+        at_rest(start(*as_lsf_rank("differ", rank, 4), worker(workspace), *libraries)).pid
         for rank, libraries in enumerate(loads)
     ]
     assert "\nnothing differs\n" in cli.ok("inspect", pids[0], pids[2])
@@ -50,8 +50,8 @@ def test_what_differs_is_shown(cli: Cli, start: Start, workspace: Workspace) -> 
 @pytest.mark.parametrize("title", TWINS)
 def test_two_runtimes_conflict(cli: Cli, start: Start, workspace: Workspace, title: str) -> None:
     one, both = (
-        at_rest(start(*as_rank("twins", count - 1, 2), worker(workspace), *TWINS[title][:count]))
-        for count in (1, 2)
+        at_rest(start(*as_lsf_rank("twins", n - 1, 2), worker(workspace), *TWINS[title][:n]))
+        for n in (1, 2)
     )
     assert "conflicts" not in cli.json("inspect", one.pid)
     [conflict] = cli.json("inspect", both.pid)["conflicts"]
@@ -67,7 +67,7 @@ def test_sharing_a_core_is_a_conflict(cli: Cli, start: Start, workspace: Workspa
         pytest.skip("needs two CPUs")
     pins = [["taskset", "-c", str(cpu)] for cpu in (cpus[0], cpus[1], cpus[0])] + [["env"]] * 2
     pids = [
-        at_rest(start(*pin, *as_rank("pins", rank, 5), worker(workspace))).pid
+        at_rest(start(*pin, *as_lsf_rank("pins", rank, 5), worker(workspace))).pid
         for rank, pin in enumerate(pins)
     ]
     [conflict] = cli.json("inspect", *pids)["groups"][0]["conflicts"]

@@ -11,7 +11,7 @@ from support.cli import Cli
 from support.gpu import Rocm
 from support.merged import (
     MPIRUN,
-    as_rank,
+    as_lsf_rank,
     hung_ring,
     job_id,
     members,
@@ -26,7 +26,7 @@ from support.workspace import Workspace
 
 
 def ranks(start: Start, job: str, size: int, *command: Argument) -> list[Process]:
-    return [at_rest(start(*as_rank(job, rank, size), *command)) for rank in range(size)]
+    return [at_rest(start(*as_lsf_rank(job, rank, size), *command)) for rank in range(size)]
 
 
 def move(process: Process, place: str) -> None:
@@ -116,12 +116,12 @@ def test_missing_and_failed_ranks_are_odd(
     cli: Cli, start: Start, workspace: Workspace
 ) -> None:
     for rank in 0, 1, 2, 5:
-        at_rest(start(*as_rank("gaps", rank, 7), worker(workspace)))
+        at_rest(start(*as_lsf_rank("gaps", rank, 7), worker(workspace)))
     selection = f"--job={job_id('gaps')}"
     assert odd(cli.json("stacks", selection)) == [("missing", "3-4,6", None)]
     assert odd(cli.json("stacks", selection, "--rank=0-3")) == []
     # Only this one has the thread that is asked for.
-    other = at_rest(start(*as_rank("gaps", 4, 7), worker(workspace)))
+    other = at_rest(start(*as_lsf_rank("gaps", 4, 7), worker(workspace)))
     result = cli.run("stacks", selection, f"--thread={other.pid}", "--json")
     assert result.returncode == 3, result.stderr
     assert odd(json.loads(result.stdout)) == [("missing", "3,6", None), ("failed", "0-2,5", None)]
@@ -129,7 +129,7 @@ def test_missing_and_failed_ranks_are_odd(
 
 @pytest.mark.parametrize("rocm", ["5.2"], indirect=True)
 def test_a_stuck_gpu_queue_makes_a_rank_odd(cli: Cli, rocm: Rocm) -> None:
-    job = [rocm.hsa(*as_rank("gpu", rank, 2)[1:]) for rank in range(2)]
+    job = [rocm.hsa(*as_lsf_rank("gpu", rank, 2)[1:]) for rank in range(2)]
     for program in job:
         program.do("run", 8)
     job[1].do("hang", 2)

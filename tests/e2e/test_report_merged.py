@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from support.cli import Cli
-from support.merged import as_rank, worker
+from support.merged import as_lsf_rank, worker
 from support.process import Process, Start, at_rest, await_rest
 from support.workspace import ROOT, Workspace
 
@@ -17,7 +17,7 @@ SAMPLES = ROOT / "tests/fuzz/seeds/merged"
 
 @pytest.fixture
 def job(start: Start, workspace: Workspace) -> list[Process]:
-    return [at_rest(start(*as_rank("saved", rank, 5), worker(workspace))) for rank in range(5)]
+    return [at_rest(start(*as_lsf_rank("saved", rank, 5), worker(workspace))) for rank in range(5)]
 
 
 def save(cli: Cli, verb: str, file: Path, processes: list[Process]) -> Path:

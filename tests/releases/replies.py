@@ -10,7 +10,7 @@ from releases.words import in_sources
 from support.cli import Cli
 from support.daemon import Daemon
 from support.loading import marker
-from support.merged import as_rank
+from support.merged import as_lsf_rank
 from support.process import NO_SUCH_PID, Argument, Start, ready, wait_until
 from support.workspace import Workspace
 
@@ -26,7 +26,7 @@ class Scene:
         self.workspace = workspace
         self.cli = Cli(workspace.lateattach)
         self.program = workspace.program("api/scene", "-pthread")
-        launchers = (as_rank("sample", rank, 2) for rank in range(2))
+        launchers = (as_lsf_rank("sample", rank, 2) for rank in range(2))
         self.pids = [ready(start(*launcher, self.program)).pid for launcher in launchers]
         for pid in self.pids:
             wait_until(lambda: len(self.cli.json("stacks", pid)["deadlocks"]), "threads deadlock")

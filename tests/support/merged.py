@@ -37,7 +37,7 @@ def ranges(numbers: Iterable[int]) -> str:
     return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in lists)
 
 
-def as_rank(job: str, rank: int, size: int) -> list[str]:
+def as_lsf_rank(job: str, rank: int, size: int) -> list[str]:
     """A command prefix. The job's id is made unique to this run of the tests."""
     return ["env", f"LSB_JOBID={job_id(job)}", f"PMI_RANK={rank}", f"PMI_SIZE={size}"]
 
