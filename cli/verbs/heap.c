@@ -1,7 +1,25 @@
 // `heap`: what allocates, and what leaks.
+#include <sys/stat.h>
+
 #include "cli/perform.h"
 #include "cli/record/record.h"
 #include "cli/report/present.h"
+#include "proto/strings.h"
+
+// Each snapshot gets a file beside that of -o.
+static enum exit_status check(const struct command *command)
+{
+	const char *path = command->output_path;
+	struct stat file;
+	if (!path || !json_member(command->request, "every_ms") || stat(path, &file) < 0)
+		return EXIT_DONE;
+	if (S_ISREG(file.st_mode) && !has_prefix(path, "/dev/std") && !has_prefix(path, "/dev/fd/"))
+		return EXIT_DONE;
+	return FAIL(
+		EXIT_USAGE,
+		"--every writes numbered files, and %s is no plain file; name one, or leave out -o",
+		path);
+}
 
 static enum exit_status act(const struct command *command, struct output *output)
 {
@@ -42,6 +60,7 @@ VERB(heap) = {
 		    "  lateattach heap --value alloc_space -- ls -l\n",
 	.options = OPTIONS_TALLY | OPTION_KEEP,
 	.own_options = options,
+	.check = check,
 	.act = act,
 	.print_text = view,
 };

@@ -150,6 +150,12 @@ def test_every_writes_numbered_files(
     assert list(folded(file.read_text()).values()) == [1234]
 
 
+def test_every_needs_a_plain_file(cli: Cli, target: Process, tmp_path: Path) -> None:
+    (tmp_path / "null").symlink_to("/dev/null")
+    words = "heap", target.pid, "--every", "1ms", "-d", "50ms", "-o", tmp_path / "null"
+    assert "no plain file" in cli.refusal(*words, status=2)
+
+
 def test_every_ends_when_its_reader_has_gone(cli: Cli, start: Start, target: Process) -> None:
     client = start(*cli.command("heap", target.pid, "--every", "20ms"))
     client.read_line()
