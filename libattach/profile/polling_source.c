@@ -223,10 +223,11 @@ static void visit(struct polling_source *polling, struct watched *watched, size_
 static void pay(struct recording *recording, struct watched *watched, size_t index,
 		const char *process_name)
 {
-	const struct capture *capture = &watched->survey.captures[index];
+	struct capture *capture = &watched->survey.captures[index];
 	struct account *account = &watched->accounts[index];
 	if (capture->unstoppable && capture->obstacle)
 		profile_add_note(recording->profile, capture->obstacle);
+	capture->obstacle = NULL; // It is in this round's pool.
 	// A main thread that has exited, or a worker of the kernel's, has no stack to see.
 	if (capture->progress == CAPTURE_DONE && account->is_asked && !capture->count)
 		account->owed_ns = 0;

@@ -52,6 +52,9 @@ static void *record(void *context)
 	struct profile *profile = profiler->recording.profile;
 	for (bool goes_on = true; goes_on && !profile->fault;) {
 		goes_on = pause_for(profiler, profiler->source->collect(profiler->source));
+		// The time since the last look is owed too, and may be most of a short recording.
+		if (!goes_on && !profiler->has_exited && profiler->recording.wall)
+			profiler->source->collect(profiler->source);
 		int64_t duration_ns = clock_now_ns() - profiler->start_ns;
 		bool is_due = duration_ns / PIECE_EVERY_NS != profile->duration_ns / PIECE_EVERY_NS;
 		profile->duration_ns = duration_ns;
@@ -182,7 +185,8 @@ struct latt_error *latt_profile(struct latt_process *process, const struct latt_
 				    opts.frequency, MAX_FREQUENCY);
 	if (opts.route && strcmp(opts.route, "perf") != 0 && strcmp(opts.route, "ptrace") != 0)
 		return error_create(LATT_ERROR_INVALID,
-				    "'%s' is no way to sample; use perf or ptrace", opts.route);
+				    "'%s' is no way to sample; use perf or ptrace, or add --calls",
+				    opts.route);
 	struct profiler *profiler = calloc(1, sizeof(*profiler));
 	if (!profiler)
 		return error_no_memory();

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 
 from support.cli import Cli
 from support.daemon import engine_stopped
+from support.needs import require
 from support.process import NOBODY, Process, Start, after_mount, as_user, ready, wait_until
 from support.procfs import first_child, thread_status
 from support.profiles import Recording, chores, folded, totals
@@ -115,6 +117,11 @@ def test_events_are_for_the_cpus_that_are_really_there(
     recording = Recording(cli, start, "profile", target.pid, FAST, "--via=perf", "--json")
     target.ask("leaf")
     assert "in_leaf" in totals(recording.flat())
+
+
+def test_wall_time_counts_up_to_the_end(cli: Cli, target: Process) -> None:
+    flat = cli.json("profile", target.pid, "--wall", "--frequency=1", "-d", "200ms")
+    assert flat["total"] >= 190 * MS
 
 
 def test_a_deleted_program(workspace: Workspace, cli: Cli, start: Start, tmp_path: Path) -> None:
@@ -224,6 +231,17 @@ def test_where_perf_events_are_forbidden(
         target.ask(chore)
     flat = recording.flat()
     assert {"in_thread", "in_child"} <= totals(flat).keys() and "ptrace" in flat["notes"][0]
+
+
+def test_a_thread_that_cannot_be_stopped_gets_one_note(cli: Cli, start: Start) -> None:
+    script = "import time\nprint('ready', flush=True)\n"
+    script += "while True: sum(range(10**6)); time.sleep(0.02)"  # Some looks find it idle.
+    target = ready(start(sys.executable, "-c", script))
+    start(require("strace"), "-qo", "/dev/null", "-p", target.pid)
+    wait_until(lambda: thread_status(target.pid, target.pid)["TracerPid"] != "0", "it is traced")
+    spoiling = cli.under("env", "MALLOC_PERTURB_=65")  # So that a freed text shows.
+    flat = spoiling.json("profile", target.pid, FAST, "--via=ptrace", "-d", "700ms")
+    assert ["traced by strace" in note for note in flat["notes"]] == [True]
 
 
 def test_name_and_tree(workspace: Workspace, cli: Cli, start: Start, tmp_path: Path) -> None:
