@@ -37,3 +37,12 @@ enum exit_status ask(const struct command *command, struct json_object **reply_r
 		*stream_ret = labels_add_to(*stream_ret, command);
 	return status;
 }
+
+void ask_mention_thread_id(struct json_object *request, struct json_object *reply)
+{
+	struct json_object *process = json_member(reply, "process");
+	int64_t asked = json_member_int(request, "pid");
+	int64_t pid = json_member_int(process ? process : reply, "pid");
+	if (asked && pid && asked != pid)
+		message("%ld is a thread of process %ld, so that process is used", asked, pid);
+}

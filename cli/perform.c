@@ -10,15 +10,6 @@
 #include "cli/trace/format.h"
 #include "daemon/service/service.h"
 
-static void mention_thread_id(struct json_object *request, struct json_object *reply)
-{
-	struct json_object *process = json_member(reply, "process");
-	int64_t asked = json_member_int(request, "pid");
-	int64_t pid = json_member_int(process ? process : reply, "pid");
-	if (asked && pid && asked != pid)
-		message("%ld is a thread of process %ld, so that process is used", asked, pid);
-}
-
 static enum exit_status print_reply(const struct command *command, struct json_object *reply,
 				    struct output *output)
 {
@@ -76,7 +67,7 @@ enum exit_status perform_call(const struct command *command, struct output *outp
 	enum exit_status status = ask(&asked, &reply, &stream);
 	if (status || service_failed(reply))
 		return status ?: message_failure(reply);
-	mention_thread_id(command->request, reply);
+	ask_mention_thread_id(command->request, reply);
 	if (stream && command->launch && launch_release(output)) {
 		json_object_put(stream->close(stream));
 		return EXIT_FAILED;

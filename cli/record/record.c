@@ -42,6 +42,8 @@ static enum exit_status begin(struct recorder *recorder, struct json_object *tar
 		return joined_begin(command, targets, &recorder->stream);
 	AUTO_JSON struct json_object *reply = NULL;
 	enum exit_status status = ask(command, &reply, &recorder->stream);
+	if (recorder->stream)
+		ask_mention_thread_id(command->request, reply);
 	return status || recorder->stream ? status : message_failure(reply);
 }
 
