@@ -17,6 +17,7 @@
 
 #define FRESH_NS (200 * NS_PER_US)
 #define SETTLE_NS (200 * NS_PER_MS)
+#define SPARE_DESCRIPTORS 4
 
 bool process_has_exited(const struct latt_process *process)
 {
@@ -36,8 +37,27 @@ struct latt_error *process_check_image(const struct latt_process *process)
 		       : process_gone_error(process);
 }
 
+// A file in /proc that cannot be opened is mostly taken to have gone. By now the descriptors that
+// were held just then have been closed, so we ask for a few.
+static struct latt_error *check_descriptors(pid_t pid)
+{
+	int spare[SPARE_DESCRIPTORS], count = 0;
+	while (count < SPARE_DESCRIPTORS && (spare[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+		count++;
+	bool is_short = count < SPARE_DESCRIPTORS && (errno == EMFILE || errno == ENFILE);
+	while (count)
+		close(spare[--count]);
+	return is_short ? error_create(LATT_ERROR_SYSTEM,
+				       "cannot look at process %d: we have run out of descriptors; "
+				       "raise our limit with ulimit -n",
+				       pid)
+			: NULL;
+}
+
 struct latt_error *process_gone_error(const struct latt_process *process)
 {
+	if (!process_has_exited(process))
+		TRY(check_descriptors(process->pid));
 	return error_create(LATT_ERROR_NO_PROCESS,
 			    "process %d exited or ran another program meanwhile; check that it is "
 			    "there, and try again",
@@ -46,6 +66,7 @@ struct latt_error *process_gone_error(const struct latt_process *process)
 
 static struct latt_error *no_such_process(pid_t pid)
 {
+	TRY(check_descriptors(pid));
 	return error_create(LATT_ERROR_NO_PROCESS, "there is no process %d; look up its id with ps",
 			    pid);
 }

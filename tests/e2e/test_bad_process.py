@@ -178,3 +178,16 @@ def test_thread_id_finds_its_process(workspace: Workspace, cli: Cli, start: Star
     assert result.returncode == 0 and result.stdout.startswith(f"process {target.pid}:")
     assert f"{tid} is a thread of process {target.pid}" in result.stderr
     assert cli.run("inspect", target.pid).stderr == ""
+    assert f"{tid} is a thread of process" in cli.run("profile", tid, "-d", "1ms").stderr
+
+
+def test_a_lack_of_descriptors_is_not_taken_for_an_exit(
+    workspace: Workspace, local: Cli, start: Start
+) -> None:
+    target = idler(workspace, start)
+    said = [
+        local.under("prlimit", f"--nofile={limit}").run("stacks", target.pid).stderr
+        for limit in range(6, 10)
+    ]
+    assert any("run out of descriptors" in each for each in said), said
+    assert not any("no process" in each or "exited" in each for each in said), said
