@@ -135,10 +135,15 @@ static int ask(int fd, struct map_query question, struct mapping *ret)
 	return 0;
 }
 
-bool maps_query(struct latt_process *process, uint64_t address, struct mapping *ret)
+static bool ask_about(const struct latt_process *process, uint64_t address, struct mapping *ret)
 {
 	AUTO_CLOSE int fd = openat(process->live_directory, "maps", O_RDONLY | O_CLOEXEC);
-	if (ask(fd, (struct map_query){ .address = address }, ret) == 0)
+	return ask(fd, (struct map_query){ .address = address }, ret) == 0;
+}
+
+bool maps_query(struct latt_process *process, uint64_t address, struct mapping *ret)
+{
+	if (ask_about(process, address, ret))
 		return true;
 	const struct mapping *mapping = maps_find(process, address);
 	if (mapping) {
@@ -146,6 +151,12 @@ bool maps_query(struct latt_process *process, uint64_t address, struct mapping *
 		ret->name = "";
 	}
 	return mapping;
+}
+
+bool maps_says_writable(const struct latt_process *process, uint64_t address)
+{
+	struct mapping mapping = { 0 };
+	return ask_about(process, address, &mapping) && mapping.writable;
 }
 
 bool maps_cursor_init(struct maps_cursor *cursor, int directory)

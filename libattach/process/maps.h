@@ -36,6 +36,9 @@ const struct mapping *maps_find(struct latt_process *process, uint64_t address);
 // The same, with no name. Where the kernel allows, this does not read all the others.
 bool maps_query(struct latt_process *process, uint64_t address, struct mapping *ret);
 
+// It never reads them all, and so is false before Linux 6.11.
+bool maps_says_writable(const struct latt_process *process, uint64_t address);
+
 // For a look at a few of many mappings. From Linux 6.11 it asks for just those.
 struct maps_cursor {
 	int fd;

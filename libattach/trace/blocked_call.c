@@ -6,14 +6,18 @@
 #include <sys/syscall.h>
 
 #include "libattach/base/file.h"
+#include "libattach/process/maps.h"
 #include "proto/macros.h"
 
+#define STACK_REACH 16384	   // What lies this near above the stack pointer is on the stack.
+#define RING_AWAITS_ROOM (1U << 2) // IORING_ENTER_SQ_WAIT, which a stop ends as if there were room.
 #define RING_EXTRA_ARGUMENT (1U << 3) // IORING_ENTER_EXT_ARG, which may hold a timeout.
 
 enum argument_meaning {
 	NOTHING,
 	TIMEOUT_MS,
 	TIMEOUT_POINTER,
+	TIME_LEFT, // A timeout that the kernel counts down in place, if it can write there.
 	SIGNAL_SET,
 	RECEIVE_FLAGS,
 	RING_FLAGS,
@@ -34,8 +38,8 @@ static const struct known_call {
 	{ SYS_nanosleep, COST_NONE },
 	{ SYS_clock_nanosleep, COST_NONE },
 	{ SYS_restart_syscall, COST_NONE },
-	{ SYS_ppoll, COST_NONE, { [3] = SIGNAL_SET } },
-	{ SYS_pselect6, COST_NONE, { [5] = SIGNAL_SET } },
+	{ SYS_ppoll, COST_NONE, { [2] = TIME_LEFT, [3] = SIGNAL_SET } },
+	{ SYS_pselect6, COST_NONE, { [4] = TIME_LEFT, [5] = SIGNAL_SET } },
 	{ SYS_mq_timedreceive, COST_NONE },
 	{ SYS_mq_timedsend, COST_NONE },
 	// These have no timeout.
@@ -48,7 +52,7 @@ static const struct known_call {
 	{ SYS_msgsnd, COST_NONE },
 #ifdef SYS_poll
 	{ SYS_poll, COST_NONE },
-	{ SYS_select, COST_NONE },
+	{ SYS_select, COST_NONE, { [4] = TIME_LEFT } },
 	{ SYS_pause, COST_NONE },
 	{ SYS_open, COST_REWRITTEN },
 	{ SYS_epoll_wait, COST_REWRITTEN, { [3] = TIMEOUT_MS } },
@@ -108,6 +112,8 @@ static enum stop_cost cost_of(enum argument_meaning meaning, uint64_t argument)
 	case TIMEOUT_POINTER:
 		return argument ? COST_STRETCHED : COST_NONE;
 	case RING_FLAGS:
+		if (argument & RING_AWAITS_ROOM)
+			return COST_HARM;
 		return argument & RING_EXTRA_ARGUMENT ? COST_STRETCHED : COST_NONE;
 	case RECEIVE_FLAGS:
 		return argument & MSG_WAITALL ? COST_HARM : COST_NONE;
@@ -161,6 +167,19 @@ bool blocked_call_is_known(long number)
 	return find(number);
 }
 
+// glibc passes a copy on the stack, and so this seldom has to ask.
+static bool has_fixed_timeout(const struct latt_process *process, const struct activity *activity)
+{
+	const struct known_call *known = find(activity->call.number);
+	for (size_t i = 0; known && i < ARRAY_SIZE(known->arguments); i++) {
+		uint64_t address = activity->call.args[i];
+		if (known->arguments[i] == TIME_LEFT && address &&
+		    address - activity->sp > STACK_REACH)
+			return !maps_says_writable(process, address);
+	}
+	return false;
+}
+
 // The file holds "running"; or -1, sp and pc, in a page fault; or the call, sp and pc.
 bool activity_read(const struct latt_process *process, pid_t tid, struct activity *ret)
 {
@@ -176,7 +195,8 @@ bool activity_read(const struct latt_process *process, pid_t tid, struct activit
 	ret->pc = strtoull(at, &at, 16);
 	ret->blocked = ret->call.number >= 0;
 	if (ret->blocked)
-		ret->cost = blocked_call_cost(&ret->call);
+		ret->cost = has_fixed_timeout(process, ret) ? COST_STRETCHED
+							    : blocked_call_cost(&ret->call);
 	// A thread that has exited has no registers left.
 	errno = ESRCH;
 	return ret->pc;

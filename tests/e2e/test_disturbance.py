@@ -105,6 +105,18 @@ def test_a_wait_that_a_stop_would_end_early_is_left_alone(
     assert (target.read_line(), target.wait()) == ("sound", 0)
 
 
+@pytest.mark.parametrize("call, stopped", [("ppoll", True), ("ppoll_read_only", False)])
+def test_stacks_stops_no_wait_whose_timeout_would_begin_again(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, call: str, stopped: bool
+) -> None:
+    """Without optimisation, its frames need a register that /proc does not show."""
+    target = ready(start(workspace.program("load/one_wait", "-pthread", "-O0"), call, tmp_path))
+    wait_until(lambda: state(target.pid) == "S", "it waits")
+    assert bool(cli.json("stacks", target.pid)["hold_ns"]) == stopped
+    target.end_input()
+    assert (target.read_line(), target.wait()) == ("sound", 0)
+
+
 def test_a_thread_that_is_always_in_a_large_write_is_met_between_two(
     workspace: Workspace, cli: Cli, start: Start
 ) -> None:
