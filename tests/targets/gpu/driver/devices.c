@@ -112,7 +112,7 @@ static int serve(unsigned long request, void *args)
 	switch (_IOC_NR(request)) {
 	case _IOC_NR(AMDKFD_IOC_GET_VERSION):
 		*(struct kfd_ioctl_get_version_args *)args =
-			(struct kfd_ioctl_get_version_args){ 1, 11 };
+			(struct kfd_ioctl_get_version_args){ 1, 14 };
 		return 0;
 	case _IOC_NR(AMDKFD_IOC_GET_PROCESS_APERTURES_NEW):
 		return get_apertures(args);

@@ -50,9 +50,16 @@ int event_set(uint32_t id, bool value)
 	return 0;
 }
 
+// From version 1.14 a waiter may give the age, counted from 1, at which it last saw the event.
+// Without that, ROCr 6 by itself now and then misses a wake-up, and hangs as it destroys a queue.
+static uint64_t *age_in(struct kfd_event_data *asked)
+{
+	return (uint64_t *)asked;
+}
+
 int event_wait(struct kfd_ioctl_wait_events_args *args)
 {
-	const struct kfd_event_data *asked = (void *)args->events_ptr;
+	struct kfd_event_data *asked = (void *)args->events_ptr;
 	uint32_t count = args->num_events;
 	uint64_t end_ns = clock_ns(CLOCK_REALTIME) + args->timeout * UINT64_C(1000000);
 	struct timespec end = { (time_t)(end_ns / 1000000000), (long)(end_ns % 1000000000) };
@@ -62,6 +69,9 @@ int event_wait(struct kfd_ioctl_wait_events_args *args)
 	for (uint32_t i = 0; i < count; i++) {
 		struct event *event = &events[asked[i].event_id];
 		before[i] = event->times_set - event->is_set;
+		uint64_t age = *age_in(&asked[i]);
+		if (age && age != event->times_set + 1)
+			before[i] = event->times_set - 1;
 		event->is_set &= !event->auto_reset;
 		event->waiters++;
 	}
@@ -72,8 +82,12 @@ int event_wait(struct kfd_ioctl_wait_events_args *args)
 			set += events[asked[i].event_id].times_set != before[i];
 		done = args->wait_for_all ? set == count : set > 0;
 	} while (!done && pthread_cond_timedwait(&changed, &lock, &end) != ETIMEDOUT);
-	for (uint32_t i = 0; i < count; i++)
-		events[asked[i].event_id].waiters--;
+	for (uint32_t i = 0; i < count; i++) {
+		struct event *event = &events[asked[i].event_id];
+		event->waiters--;
+		if (done && *age_in(&asked[i]))
+			*age_in(&asked[i]) = event->times_set + 1;
+	}
 	pthread_mutex_unlock(&lock);
 	args->wait_result = done ? KFD_IOC_WAIT_RESULT_COMPLETE : KFD_IOC_WAIT_RESULT_TIMEOUT;
 	return 0;
