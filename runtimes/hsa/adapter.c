@@ -204,7 +204,8 @@ static int wrap_init(void)
 	struct runtime *runtime = followed_runtime();
 	bool was_running = !runtime || is_initialised(runtime);
 	int status = next_init();
-	if (!status && runtime && !hsa.following && gpu_thread()) {
+	// The control thread may have noticed the start first, but cannot know that it is so fresh.
+	if (!status && runtime && !(was_running && hsa.following) && gpu_thread()) {
 		own.saw_init = !was_running;
 		runtime_check(runtime);
 		gpu_await_refresh();
