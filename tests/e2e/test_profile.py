@@ -75,6 +75,21 @@ def test_what_the_loader_calls_has_a_whole_stack(workspace: Workspace, cli: Cli)
     assert found and not any(stack.startswith("[truncated]") for stack in found), found
 
 
+def test_a_stack_of_go_is_whole_where_its_runtime_begins_it(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    target = ready(start(workspace.program("load/waiter.go")))
+    roots: set[str] = set()
+
+    def all_are_at_rest() -> bool:
+        result = cli.run("profile", target.pid, "--wall", "-d", "100ms", "--format=folded")
+        roots.clear()
+        roots.update(stack.split(";")[0].removesuffix(".abi0") for stack in folded(result.stdout))
+        return roots == {"runtime.goexit", "runtime.mcall", "runtime.mstart"}
+
+    wait_until(all_are_at_rest, "the reader, an idle thread and the monitor have whole stacks")
+
+
 def test_a_commands_progress_line_keeps_to_the_bottom_row(
     workspace: Workspace, cli: Cli, start: Start
 ) -> None:
