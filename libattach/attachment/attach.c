@@ -160,8 +160,15 @@ static struct latt_error *start_tools(struct attaching *attaching)
 static struct latt_error *attach(struct attaching *attaching, const char *const *tools)
 {
 	struct visit *visit = &attaching->visit;
-	for (size_t i = 0; i < attaching->tool_count; i++)
+	for (size_t i = 0; i < attaching->tool_count; i++) {
 		TRY(tool_spec_init(&attaching->tools[i], tools[i]));
+		FOR_EACH (earlier, attaching->tools, i)
+			if (strcmp(earlier->name, attaching->tools[i].name) == 0)
+				return error_create(LATT_ERROR_INVALID,
+						    "two of the tools are called %s; give it once, "
+						    "or rename one's file",
+						    earlier->name);
+	}
 	TRY(attachment_create(visit->process, visit->opts.timeout_ms, &attaching->attachment));
 	if (!asks_to_read_on(attaching))
 		return start_tools(attaching);
