@@ -91,13 +91,17 @@ void profile_labels_read(const struct profile *profile, struct timeline *timelin
 	const struct profile_type *type = &profile->types[profile->shown];
 	timeline_set_type(timeline, profile_text(profile, type->name),
 			  profile_text(profile, type->unit));
+	const char *key = timeline_key(timeline);
+	// These are labels of stacks, so the times of processes are no task's.
+	bool is_timed = strcmp(key, "process") != 0 && strcmp(key, "thread") != 0;
 	FOR_EACH_SAMPLE (sample, profile) {
-		const char *value = value_of(profile, &sample, timeline_key(timeline));
+		const char *value = value_of(profile, &sample, key);
 		const char *began = value_of(profile, &sample, BEGAN);
 		const char *ended = value_of(profile, &sample, ENDED);
 		if (began && ended) {
-			timeline_add_span(timeline, value, strtoll(began, NULL, 10),
-					  strtoll(ended, NULL, 10));
+			if (is_timed)
+				timeline_add_span(timeline, value, strtoll(began, NULL, 10),
+						  strtoll(ended, NULL, 10));
 			FOR_EACH (label, sample.labels, sample.label_count)
 				if (profile_text(profile, label->value) != began &&
 				    profile_text(profile, label->value) != ended)

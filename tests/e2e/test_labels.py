@@ -11,7 +11,7 @@ import pytest
 from support.cli import Cli
 from support.events import read_events, records, select
 from support.loading import waiter
-from support.process import Start, wait_until
+from support.process import Start, ready, wait_until
 from support.selections import Job, as_rank, unique, with_variables
 from support.traces import EXTENSIONS, make_event, read_back, track_names, write_events
 from support.workspace import Workspace
@@ -96,6 +96,16 @@ def test_ranks_of_a_job(workspace: Workspace, cli: Cli, start: Start, tmp_path: 
         [run] = cli.json("report", file, "--by", "run")["tasks"]
         assert (run["value"], run["processes"]) == ("7", 3)
     assert any(name.endswith(" rank 2") for _, name in track_names(tmp_path / "t.pftrace"))
+
+
+def test_by_the_names_on_stacks(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path
+) -> None:
+    target, file = ready(start(waiter(workspace))), tmp_path / "wall.pb.gz"
+    cli.ok("profile", target.pid, "--wall", "-d", "100ms", "--label", "task=wait", "-o", file)
+    for label in "process", "thread":
+        [only] = cli.json("report", file, "--by", label)["tasks"]
+        assert only["value"] and only["total"] > 0 and not only["spans"]
 
 
 def test_children_inherit_until_exec(cli: Cli, start: Start, tmp_path: Path) -> None:
