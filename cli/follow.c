@@ -83,6 +83,22 @@ static bool keep_summary(struct follower *follower, struct json_object *event, b
 	return true;
 }
 
+static bool may_have_several_processes(const struct command *command)
+{
+	return command->many || command->given & (OPTION_TREE | OPTION_FOLLOW);
+}
+
+// A log of our own has no tool.
+static void tell_log(const struct command *command, struct json_object *event)
+{
+	const char *host = json_member_text(event, "host"), *tool = json_member_text(event, "tool");
+	char process[32] = "";
+	if (may_have_several_processes(command))
+		snprintf(process, sizeof(process), "process %ld: ", json_member_int(event, "pid"));
+	message("%s%s%s%s%s%s", host ?: "", host ? ": " : "", process, tool ?: "", tool ? ": " : "",
+		json_member_text(event, "message"));
+}
+
 // Returns whether the event was a tool's log that we have told the user of: among a trace's many
 // events it would be missed.
 static bool mention(struct follower *follower, struct json_object *event)
@@ -92,7 +108,7 @@ static bool mention(struct follower *follower, struct json_object *event)
 	mention_route(follower, event);
 	if (!(follower->writer || follower->command->verb->tells_logs) || !is_kind(event, "log"))
 		return false;
-	message("%s: %s", json_member_text(event, "tool"), json_member_text(event, "message"));
+	tell_log(follower->command, event);
 	return true;
 }
 
@@ -100,7 +116,7 @@ static void add_text(struct follower *follower, struct json_object *event)
 {
 	const struct command *command = follower->command;
 	bool is_shown = mention(follower, event) && !command->output_path;
-	bool with_pid = command->many || command->given & (OPTION_TREE | OPTION_FOLLOW);
+	bool with_pid = may_have_several_processes(command);
 	if (follower->header)
 		json_object_object_add(event, "trace", follower->header);
 	follower->header = NULL;
@@ -304,7 +320,7 @@ static void say_goodbye(struct json_object *end)
 				describe_loss(lost, loss));
 }
 
-static enum exit_status say_goodbye_to_all(struct json_object *all)
+static enum exit_status say_goodbye_to_all(const struct command *command, struct json_object *all)
 {
 	struct json_object *targets = json_member(all, "targets");
 	int64_t events = 0, lost = 0;
@@ -314,8 +330,11 @@ static enum exit_status say_goodbye_to_all(struct json_object *all)
 		lost += LESSER(json_member_int(end, "lost"), INT64_MAX - lost);
 	}
 	char loss[LOSS_SIZE];
-	message("%ld %s of %ld %s%s", COUNTED(events, "event", "events"),
-		COUNTED(json_count(targets), "process", "processes"), describe_loss(lost, loss));
+	bool takes_children = json_member_int(command->request, "follow") ||
+			      json_member_int(command->request, "tree");
+	message("%ld %s of %ld %s%s%s", COUNTED(events, "event", "events"),
+		COUNTED(json_count(targets), "process", "processes"),
+		takes_children ? " and any descendants" : "", describe_loss(lost, loss));
 	return gather_status(all);
 }
 
@@ -342,7 +361,7 @@ enum exit_status follow(struct stream *stream, const struct command *command, st
 	if (service_failed(end))
 		return message_failure(end);
 	if (command->many)
-		return command->is_on_node ? gather_status(end) : say_goodbye_to_all(end);
+		return command->is_on_node ? gather_status(end) : say_goodbye_to_all(command, end);
 	if (!whole)
 		return FAIL(EXIT_FAILED, "the tools were too slow to finish, so their last events "
 					 "are missing and the results inexact; raise --timeout");

@@ -69,10 +69,12 @@ void view_event(FILE *stream, struct json_object *event, bool with_pid)
 	if (json_member(event, "id"))
 		fprintf(stream, "%*s #%-3s", GREATER(longest_name() - (int)strlen(name), 0), "",
 			json_member_text(event, "id"));
-	json_object_object_foreach (event, key, value)
-		if (is_field(key))
-			print_field(stream, key, value);
 	struct json_object *own = json_member(event, "fields");
+	// A node's labels name its host too.
+	bool repeats_host = json_object_equal(json_member(event, "host"), json_member(own, "host"));
+	json_object_object_foreach (event, key, value)
+		if (is_field(key) && !(repeats_host && strcmp(key, "host") == 0))
+			print_field(stream, key, value);
 	if (own) {
 		json_object_object_foreach (own, own_key, own_value)
 			print_field(stream, own_key, own_value);
