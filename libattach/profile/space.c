@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libattach/base/array.h"
+#include "libattach/unwind/go.h"
 #include "proto/macros.h"
 #include "proto/strings.h"
 
@@ -187,22 +188,6 @@ bool space_is_entry_code(struct space *space, uint64_t address)
 	       address - library->entry.bias - header->e_entry < ENTRY_CODE_SIZE;
 }
 
-// Go's runtime begins a stack in each of these, or goes over to one, and has no rules to say so.
-// What lies past them is not a caller.
-static bool is_root_of_go(const char *function)
-{
-	static const char *const roots[] = { "asmcgocall", "goexit", "mcall",	   "morestack",
-					     "mstart",	   "rt0_go", "systemstack" };
-	if (!has_prefix(function, "runtime."))
-		return false;
-	const char *name = function + strlen("runtime.");
-	FOR_EACH (root, roots, ARRAY_SIZE(roots))
-		if (has_prefix(name, *root) &&
-		    (!name[strlen(*root)] || strcmp(name + strlen(*root), ".abi0") == 0))
-			return true;
-	return false;
-}
-
 size_t space_name_stack(struct space *space, const uint64_t *addresses, size_t count,
 			bool truncated, uint32_t *frames)
 {
@@ -231,7 +216,7 @@ size_t space_name_stack(struct space *space, const uint64_t *addresses, size_t c
 		FOR_EACH (frame, named.frames, named.count)
 			frames[depth++] = *frame;
 		if (truncated && named.count &&
-		    is_root_of_go(profile_function(space->images->profile, frames[depth - 1])))
+		    go_is_stack_root(profile_function(space->images->profile, frames[depth - 1])))
 			return depth;
 	}
 	if (truncated)

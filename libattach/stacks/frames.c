@@ -7,6 +7,7 @@
 #include "libattach/process/maps.h"
 #include "libattach/stacks/survey.h"
 #include "libattach/symbols/readable.h"
+#include "libattach/unwind/go.h"
 
 // One address, and the frames that it stands for.
 struct site {
@@ -149,6 +150,22 @@ static const struct site *site_of(const struct naming *naming, const struct fram
 	return bsearch(frame, naming->sites, naming->count, sizeof(struct site), compare_frames);
 }
 
+// Returns whether that has taken any frames away.
+static bool end_at_go_root(const struct naming *naming, struct capture *capture)
+{
+	size_t before = capture->count;
+	for (size_t i = 0; i < capture->count && capture->end != UNWIND_WHOLE; i++) {
+		const struct site *site = site_of(naming, &capture->frames[i]);
+		if (!go_is_stack_root(site->frames[site->count - 1].function))
+			continue;
+		capture->count = i + 1;
+		capture->end = UNWIND_WHOLE;
+		if (capture->first_guess > i)
+			capture->first_guess = 0;
+	}
+	return capture->count != before;
+}
+
 static void build_stack(const struct naming *naming, const struct capture *capture,
 			struct latt_stack *stack)
 {
@@ -185,6 +202,14 @@ void describe_frames(struct survey *survey, struct latt_stack *stacks, int64_t d
 	survey->pool->failed |= !leaders || !list_sites(&naming, leaders);
 	FOR_EACH (site, naming.sites, survey->pool->failed ? 0 : naming.count)
 		name_site(&naming, site);
+	bool any_is_cut = false;
+	for (size_t i = 0; i < survey->count && !survey->pool->failed; i++)
+		any_is_cut |= end_at_go_root(&naming, &survey->captures[i]);
+	if (any_is_cut) {
+		free(leaders);
+		leaders = find_leaders(survey);
+		survey->pool->failed |= !leaders;
+	}
 	for (size_t i = 0; leaders && i < survey->count && !survey->pool->failed; i++) {
 		if (leaders[i] == i)
 			build_stack(&naming, &survey->captures[i], &stacks[i]);

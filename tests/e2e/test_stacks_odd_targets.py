@@ -95,11 +95,17 @@ def test_a_go_program(workspace: Workspace, cli: Cli, start: Start) -> None:
     target = ready(start(workspace.program("load/waiter.go")))
 
     def has_a_sleeper() -> bool:
-        threads = cli.json("stacks", target.pid)["threads"]
+        reply = cli.json("stacks", target.pid)
+        threads = reply["threads"]
         names = {frame["function"] for thread in threads for frame in thread["frames"]}
-        return {"runtime.futexsleep", "runtime.notesleep", "runtime.stopm"} <= names
+        roots = {frame["function"] for thread in threads for frame in thread["frames"][-1:]}
+        return (
+            {"runtime.futexsleep", "runtime.notesleep", "runtime.stopm"} <= names
+            and roots == {"runtime.goexit.abi0", "runtime.mcall", "runtime.mstart.abi0"}
+            and not reply["incomplete"]
+        )
 
-    wait_until(has_a_sleeper, "a thread of the runtime is seen to sleep")
+    wait_until(has_a_sleeper, "a thread of the runtime sleeps, and each stack is whole")
     assert target.ask("check") == "ok"
 
 
