@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 
 #define WORDS_SIZE 512
@@ -37,10 +36,13 @@ static inline const char *words_find_unknown(const char *list, const char *known
 	return list;
 }
 
-// Unless it is there already.
+// Unless it is there already, or does not fit. printf() would bring 128 kB of libc into a process.
 static inline void words_add(char list[WORDS_SIZE], const char *word)
 {
-	size_t used = strlen(list);
-	if (!words_have(list, word))
-		snprintf(list + used, WORDS_SIZE - used, "%s%s", used ? "+" : "", word);
+	size_t used = strlen(list), size = strlen(word) + 1;
+	if (words_have(list, word) || used + 1 + size > WORDS_SIZE)
+		return;
+	if (used)
+		list[used++] = '+';
+	memcpy(list + used, word, size);
 }

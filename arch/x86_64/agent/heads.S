@@ -4,7 +4,7 @@
 
 	.hidden head_detours
 	.hidden head_originals
-	begin arch_heads, ARCH_HEAD_SIZE
+	begin_table arch_heads, ARCH_HEAD_SIZE
 	.set index, 0
 	.rept ARCH_HEAD_COUNT
 	endbr64

@@ -2,7 +2,7 @@
 #include "arch/thunks.h"
 #include "macros.inc"
 
-	begin arch_closures
+	begin_table arch_closures
 	.set index, 0
 	.rept ARCH_CLOSURE_COUNT
 	endbr64
@@ -20,7 +20,7 @@
 // tells frames apart by their CFA, and would take the stub for the caller that catches.
 #define STUB_START 0x80, 0, 0x09, 0xf0, 0x1a // breg16 0; const1s -16; and
 	.hidden return_addresses
-	begin arch_returns
+	begin_table arch_returns
 	// rip = *(stub + 7 + *(uint32_t *)(stub + 3))
 	.cfi_escape 0x10, 16, 13, STUB_START, 0x12, 0x23, 3, 0x94, 4, 0x22, 0x23, 7
 	// rsp = rsp + ((rip & 15) >= 7) * 8

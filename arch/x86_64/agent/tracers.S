@@ -2,7 +2,7 @@
 #include "arch/thunks.h"
 #include "macros.inc"
 
-	begin arch_tracers
+	begin_table arch_tracers
 	.set index, 0
 	.rept ARCH_TRACER_COUNT
 	endbr64
