@@ -73,6 +73,10 @@ static void misuse(struct latt_process *process)
 	CHECK(fails_with(latt_load(process, "/no/such.so", &keep, NULL), LATT_ERROR_INVALID));
 	CHECK(fails_with(latt_load(process, "/no/such.so", NULL, NULL), LATT_ERROR_LIBRARY));
 	CHECK(fails_with(latt_detach(process, NULL, NULL, &count), LATT_ERROR_NOT_FOUND));
+	struct latt_tally_opts isolated = { sizeof(isolated), LATT_ISOLATE, .tool = "io" };
+	struct latt_attachment *tally;
+	CHECK(fails_with(latt_tally(process, &isolated, &tally), LATT_ERROR_INVALID));
+	CHECK(fails_with(latt_tally(process, NULL, &tally), LATT_ERROR_INVALID));
 	latt_snapshot_destroy(NULL);
 	latt_process_close(NULL);
 	must(latt_attachment_close(NULL));

@@ -22,7 +22,8 @@ struct latt_load_result {
 
 /**
  * Loads a shared library, with whatever it needs, and returns when its constructors have run. They
- * run on a thread of ours. `path` is as the caller sees it. `result` may be NULL.
+ * run on a thread of ours. `path` is as the caller sees it. The one flag is LATT_ASSUME_SECCOMP_OK.
+ * `result` may be NULL.
  */
 struct latt_error *latt_load(struct latt_process *process, const char *path,
 			     const struct latt_opts *opts, struct latt_load_result *result);
@@ -34,13 +35,17 @@ struct latt_attachment;
  * and may be followed by ":key=value,key=value". If there are none, or all of them were left in by
  * LATT_KEEP, the attachment reads on from what the kept tools have sent.
  *
+ * The flags are LATT_KEEP, LATT_EXACT, LATT_ISOLATE, LATT_FOLLOW and LATT_ASSUME_SECCOMP_OK.
  * Without LATT_KEEP the tools also finish if the caller dies.
  */
 struct latt_error *latt_attach(struct latt_process *process, const char *const *tools,
 			       size_t tool_count, const struct latt_opts *opts,
 			       struct latt_attachment **ret);
 
-/** For poll() and the like: it becomes readable when latt_attachment_next() should be called. */
+/**
+ * For poll() and the like: it becomes readable when latt_attachment_next() should be called. It
+ * stays the attachment's, so do not read or close it.
+ */
 int latt_attachment_fd(const struct latt_attachment *attachment);
 
 /**
@@ -72,9 +77,9 @@ struct latt_error *latt_attachment_close(struct latt_attachment *attachment);
 
 /**
  * Finishes the tool of that name, or all tools if `tool` is NULL, whoever started them; with
- * LATT_KEEP, only among those that were kept. It works
- * while a debugger is attached. Fails with LATT_ERROR_NOT_FOUND if there was none. `count_ret` may
- * be NULL.
+ * LATT_KEEP, only among those that were kept. `tool` may also be written as it was for the attach.
+ * It works while a debugger is attached. Fails with LATT_ERROR_NOT_FOUND if there was none.
+ * `count_ret` may be NULL.
  */
 struct latt_error *latt_detach(struct latt_process *process, const char *tool,
 			       const struct latt_opts *opts, size_t *count_ret);

@@ -81,7 +81,7 @@ struct latt_print_opts {
 	uint32_t flags;	     /**< LATT_PRINT_* bits. */
 	uint32_t timeout_ms; /**< For all of it. The default is 5,000. */
 	int64_t tid;	     /**< Whose thread-local variables. The default is each thread's. */
-	uint64_t dump_bytes; /**< If set, the expression is an address: read that many bytes. */
+	uint64_t dump_bytes; /**< If set, it is an address: read that many bytes, up to 1 MiB. */
 };
 
 /**

@@ -33,7 +33,10 @@ enum latt_error_code {
 
 struct latt_error;
 enum latt_error_code latt_error_code(const struct latt_error *error);
-/** One line with the cause and the remedy. It may hold the target's own bytes, unescaped. */
+/**
+ * One line with the cause and the remedy, valid as long as the error. It may hold the target's own
+ * bytes, unescaped.
+ */
 const char *latt_error_message(const struct latt_error *error);
 /** Accepts NULL. */
 void latt_error_destroy(struct latt_error *error);

@@ -18,8 +18,9 @@ enum {
 
 struct latt_profile_opts {
 	size_t size;
-	uint32_t flags;	    /**< LATT_PROFILE_WALL */
-	uint32_t frequency; /**< Samples a second of each thread. The default is 99. */
+	uint32_t flags; /**< LATT_PROFILE_WALL */
+	uint32_t
+		frequency; /**< Samples a second of each thread, up to 10,000. The default is 99. */
 	/** "perf" or "ptrace". The default is the first that works. */
 	const char *route;
 };
@@ -55,7 +56,7 @@ struct latt_tally_opts {
 
 /**
  * Starts a bundled tool that counts by stack, or joins the one that is there. The events are as
- * from latt_profile(), with snapshots among them. `process` must outlive the attachment.
+ * from latt_profile(), with snapshots among them. `opts` must name the tool.
  */
 struct latt_error *latt_tally(struct latt_process *process, const struct latt_tally_opts *opts,
 			      struct latt_attachment **ret);

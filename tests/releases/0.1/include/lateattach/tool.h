@@ -5,9 +5,10 @@
  *
  *     cc -shared -fPIC $(pkg-config --cflags lateattach-tool) -o mytool.so mytool.c
  *
- * Each call returns 0 or a negative errno value, leaves errno alone, and may be made from any
- * thread and any callback. Once the tool has finished, and in a forked child, calls fail with
- * -ESHUTDOWN. A tool's library is never unloaded, so its statics last from one start to the next.
+ * Unless it says otherwise, each call returns 0 or a negative errno value, leaves errno alone, and
+ * may be made from any thread and any callback. A bad argument gives -EINVAL, and lack of memory
+ * -ENOMEM. Once the tool has finished, and in a forked child, calls fail with -ESHUTDOWN. A tool's
+ * library is never unloaded, so its statics last from one start to the next.
  */
 #ifndef LATEATTACH_TOOL_H
 #define LATEATTACH_TOOL_H
@@ -215,8 +216,8 @@ static inline int latt_defer(struct latt_tool *tool, latt_deferred *function, vo
 
 /**
  * Has `function` run on the control thread, with that pause before each run, until the tool
- * finishes. A tool has one such function: a later call replaces it, and NULL ends it. Only on the
- * control thread: elsewhere -EPERM.
+ * finishes. The pause is from 1 to INT32_MAX. A tool has one such function: a later call replaces
+ * it, and NULL ends it. Only on the control thread: elsewhere -EPERM.
  */
 static inline int latt_every(struct latt_tool *tool, int64_t interval_ms, latt_deferred *function,
 			     void *context)
@@ -244,8 +245,9 @@ static inline const char *latt_option(struct latt_tool *tool, const char *key)
 }
 
 /**
- * Sends the client a record of the tool's own, with up to LATT_MAX_FIELDS fields and 64 KiB.
- * Async-signal-safe. If the client is behind, the record is dropped and counted: -ENOBUFS.
+ * Sends the client a copy of a record of the tool's own, with up to LATT_MAX_FIELDS fields.
+ * Async-signal-safe. The record is dropped and counted if it is over 64 KiB (-EMSGSIZE), or if the
+ * client is behind (-ENOBUFS); under `--exact` the call first waits up to a second for room.
  */
 static inline int latt_emit(struct latt_tool *tool, const char *name,
 			    const struct latt_field *fields, size_t field_count)
@@ -253,7 +255,10 @@ static inline int latt_emit(struct latt_tool *tool, const char *name,
 	return tool->api->emit(tool, name, fields, field_count);
 }
 
-/** As latt_emit(), for passing on an event about an object just as a callback got it. */
+/**
+ * As latt_emit(), for passing on an event just as a callback got it, or a LATT_EVENT_CALL of the
+ * tool's making. The agent itself sends LATT_EVENT_REPLAY_END and LATT_EVENT_LOST: -EINVAL.
+ */
 static inline int latt_forward(struct latt_tool *tool, const struct latt_event *event)
 {
 	return tool->api->forward(tool, event);

@@ -24,10 +24,11 @@ enum {
 
 /**
  * Asks for the LATT_GPU_* `flags` while this tool runs, and follows the runtimes at once. Only from
- * latt_tool_init() or latt_defer().
+ * latt_tool_init() or latt_defer(): elsewhere -EINVAL.
  *
- * The flags hold whatever it returns: -ENODEV if the process has no GPU runtime, or -ENOTSUP if
- * none can be followed. The reason for each refusal goes to latt_log().
+ * The flags hold even if it fails with -ENODEV, as the process has no GPU runtime; -ENOTSUP, as
+ * none can be followed; or -EBUSY, as another thread keeps a lock that it needs. The reason for
+ * each refusal goes to latt_log().
  */
 static inline int latt_gpu_follow(struct latt_tool *tool, unsigned flags)
 {
@@ -42,7 +43,7 @@ static inline const char *latt_gpu_runtime(struct latt_tool *tool, size_t index)
 
 /**
  * Gives every tool that has subscribed a LATT_EVENT_GPU_COUNTER, on this thread. Call it before the
- * correlation id retires.
+ * correlation id retires. Not async-signal-safe.
  */
 static inline int latt_gpu_counter(struct latt_tool *tool, int64_t correlation, const char *name,
 				   int64_t value)

@@ -103,7 +103,8 @@ static inline int latt_rebind(struct latt_tool *tool, const char *symbol, const 
 enum {
 	/**
 	 * Also where a library loaded later depends on `from`. The loader offers no hook for that,
-	 * so `to` is loaded now. Only on the control thread: elsewhere -EPERM.
+	 * so `to` is loaded now: -ENOENT if it cannot be. Only on the control thread: elsewhere
+	 * -EPERM.
 	 */
 	LATT_REDIRECT_DEPENDENCIES = 1 << 0,
 };

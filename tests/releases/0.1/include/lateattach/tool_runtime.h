@@ -55,7 +55,7 @@ static inline int latt_runtime_load(struct latt_tool *tool, const char *name,
  * the tool has finished. Not from a callback that runs inside the loader.
  *
  * Fails with -ENOENT if it is not loaded, -ENOTSUP where only the program may do that, as for MPI,
- * and -ENODEV if the runtime itself fails.
+ * -EBUSY if another thread keeps the loader's lock, and -ENODEV if the runtime itself fails.
  */
 static inline int latt_runtime_initialise(struct latt_tool *tool, const char *name)
 {

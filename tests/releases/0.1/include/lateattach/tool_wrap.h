@@ -121,7 +121,9 @@ struct latt_operation {
 
 /**
  * As latt_hook(), for the functions of the LATT_OPERATIONS_* groups, with their arguments and
- * results decoded. A family's members may call each other, as `new` calls malloc().
+ * results decoded. A family's members may call each other, as `new` calls malloc(). The hooks stay
+ * until the tool finishes, and `call->function_data` is not the tool's to change. Fails with
+ * -EEXIST if the tool has hooks for one of the groups already.
  */
 static inline int latt_on_operations(struct latt_tool *tool, unsigned groups,
 				     latt_operation_hook *before, latt_operation_hook *after,
