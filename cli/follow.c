@@ -252,7 +252,7 @@ static bool pump(struct follower *follower)
 	return true;
 }
 
-int follow_open_interrupts(void)
+sigset_t follow_interrupts(void)
 {
 	sigset_t signals;
 	sigemptyset(&signals);
@@ -262,6 +262,12 @@ int follow_open_interrupts(void)
 	struct sigaction hang_up;
 	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
+	return signals;
+}
+
+int follow_open_interrupts(void)
+{
+	sigset_t signals = follow_interrupts();
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }

@@ -1,11 +1,12 @@
 // Sending a command to a daemon, and reading its replies.
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "cli/call.h"
+#include "cli/follow.h"
 #include "cli/paths.h"
 #include "cli/trace/fields.h"
 #include "daemon/service/reply.h"
@@ -17,7 +18,6 @@
 #define READ_SIZE 65536
 // A stream's end can take two of the daemon's own waits, and it must be heard to say so.
 #define WAITS_FOR_END 3
-#define LOOK_FOR_SIGNALS_MS 100
 
 struct remote {
 	struct stream stream;
@@ -204,26 +204,21 @@ static struct json_object *silent(const struct remote *remote)
 			     remote->address.sun_path);
 }
 
-static bool is_interrupted(void)
-{
-	sigset_t pending;
-	sigpending(&pending);
-	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
-	       sigismember(&pending, SIGHUP);
-}
-
 // Work may take any time. But a verb that holds Ctrl-C back until it has begun must not do so for
-// good.
+// good. The signal is left pending. We must not wake meanwhile: a crew takes that for progress.
 static struct json_object *await_reply(struct remote *remote)
 {
+	sigset_t interrupts = follow_interrupts();
+	AUTO_CLOSE int signals = signalfd(-1, &interrupts, SFD_CLOEXEC);
+	struct pollfd fds[] = { { remote->stream.fd, POLLIN }, { signals, POLLIN } };
 	struct json_object *reply;
-	int64_t calm_ms = stream_now_ms();
-	while (!(reply = receive(remote, MSG_DONTWAIT))) {
-		if (!is_interrupted())
-			calm_ms = stream_now_ms();
-		else if (stream_now_ms() - calm_ms > remote->patience_ms)
+	for (int wait_ms = -1; !(reply = receive(remote, MSG_DONTWAIT));) {
+		if (poll(fds, ARRAY_SIZE(fds), wait_ms) == 0)
 			return silent(remote);
-		poll(&(struct pollfd){ remote->stream.fd, POLLIN }, 1, LOOK_FOR_SIGNALS_MS);
+		if (fds[1].revents) {
+			fds[1].fd = -1;
+			wait_ms = (int)LESSER(remote->patience_ms, INT32_MAX);
+		}
 	}
 	return reply;
 }
