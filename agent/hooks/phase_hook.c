@@ -97,6 +97,9 @@ void *on_main(void)
 		tools_finish_first_at_exit();
 	library_advance_program(LATT_LIBRARY_INITIALISED);
 	phase_hook_advance(LATT_PHASE_MAIN);
+	// The control thread puts a GPU runtime's wrappers in, and main() may call it at once.
+	if (agent->armed)
+		gpu_await_refresh();
 	return real_main;
 }
 
