@@ -3,6 +3,7 @@
 import itertools
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -56,6 +57,11 @@ class Cycled:
     target: list[growth.Reading] = field(default_factory=list)
     daemon: list[growth.Reading] = field(default_factory=list)
     workers: set[int] = field(default_factory=set)
+    mappings: dict[str, list[Counter[str]]] = field(default_factory=dict)
+
+    def new_mappings(self, whose: str) -> str:
+        readings = self.mappings[whose]
+        return ", ".join((readings[-1] - readings[growth.ENDS - 1]).elements())
 
     def progress(self) -> str:
         target, daemon = (list(each[-1].values()) for each in (self.target, self.daemon))
@@ -66,7 +72,8 @@ class Cycled:
             return [f"harm after {self.cycles} cycles: {self.harm}", *self.refused]
         replaced = ["the daemon's worker was replaced"] * (len(self.workers) > 1)
         return self.refused + replaced + [
-            f"the {whose}'s {key} rose by {amount}: {[each[key] for each in readings]}"
+            f"the {whose}'s {key} rose by {amount}: {[each[key] for each in readings]}; "
+            f"new mappings: {self.new_mappings(whose)}"
             for whose, readings in (("target", self.target), ("daemon", self.daemon))
             for key, amount in growth.grown(readings).items()
         ]
@@ -86,9 +93,11 @@ def commands(
 def take_readings(target: Resident, daemon: Daemon, cycled: Cycled) -> None:
     with target.resting():
         cycled.target.append(growth.read(target.pid))
+        cycled.mappings.setdefault("target", []).append(growth.mappings(target.pid))
     cycled.steps = target.steps
     cycled.workers.update(workers := daemon.workers())
     cycled.daemon.append(growth.read(daemon.pid, *workers))
+    cycled.mappings.setdefault("daemon", []).append(growth.mappings(daemon.pid, *workers))
 
 
 def soak(workspace: Workspace, name: str, count: int, mix: list[list[str]] = MIX) -> Cycled:

@@ -1,6 +1,7 @@
 """What a process holds, and whether that grows."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 from support.procfs import thread_status
@@ -26,6 +27,17 @@ def read(*pids: int) -> Reading:
         for part in "RssAnon", "RssShmem", "VmSwap":
             total["memory kB"] += int(status[part].split()[0])
     return total
+
+
+def mappings(*pids: int) -> Counter[str]:
+    """By size, rights and name, so that two readings show what has come."""
+    found: Counter[str] = Counter()
+    for pid in pids:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            addresses, rights, _, _, _, *name = line.split()
+            start, end = (int(each, 16) for each in addresses.split("-"))
+            found[" ".join([f"{(end - start) // 1024} kB", rights, *name])] += 1
+    return found
 
 
 def rise(readings: list[Reading]) -> Reading:
