@@ -133,5 +133,8 @@ def test_a_deadline_that_is_too_short(host: Glibc, cli: Cli, start: Start) -> No
     target = start_shapes(start, shapes_program(host), "spin", "too_deep", "deep")
     for options in MODES:
         reply = cli.json("stacks", target.pid, "--timeout=1ms", *options)
-        assert len(reply["threads"]) == 3 and "raise --timeout" in reason(reply)
+        # On a busy machine, time runs out before there is any frame to name.
+        has_frames = any(thread["frames"] for thread in reply["threads"])
+        assert len(reply["threads"]) == 3
+        assert ("raise --timeout" if has_frames else "3 of 3 stacks") in reason(reply)
         expect_untraced(target.pid)
