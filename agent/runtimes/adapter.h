@@ -32,6 +32,7 @@ struct runtime {
 
 	bool hooked; // The place is not free while this is set.
 	struct wrap init_wrap, fini_wrap;
+	_Atomic int open_calls; // Through those.
 };
 
 // Each member but the name may be NULL.

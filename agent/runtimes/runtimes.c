@@ -95,7 +95,11 @@ static void read_state(struct runtime *runtime, int64_t time_ns)
 		runtime->row->describe(image, &runtime->facts);
 	if (!runtime->described && runtime->row->version_in_file_name)
 		own_maps_walk(seek_version, runtime);
-	set_state(runtime, runtime_read_state(runtime->row, image, &runtime->facts), time_ns);
+	enum latt_runtime_state state = runtime_read_state(runtime->row, image, &runtime->facts);
+	// A sweep can see a change before the call that makes it returns.
+	if (time_ns == LATT_UNKNOWN && runtime->open_calls > 0)
+		time_ns = sys_now_ns();
+	set_state(runtime, state, time_ns);
 	if (!runtime->described && runtime->adapter->gpu)
 		gpu_note_change();
 	runtime->described = true;

@@ -228,6 +228,22 @@ def test_the_initialising_call_waits_for_the_tool(
     assert birth["time_ns"] < heard["time_ns"] < returned_ns
 
 
+def test_a_change_that_a_sweep_sees_within_its_call_has_a_time(
+    start: Start, glibc: Glibc, attach: Attach
+) -> None:
+    program = glibc.program("runtimes/driver", "-ldl", "-pthread")
+    process = ready(start(program, env=os.environ | {"LINGER": "1"}))
+    process.ask(f"open {perfstubs(glibc)}")
+    client = attach(process.pid, "events:only=runtime")
+    called_ns = time.monotonic_ns()
+    assert process.ask("call ps_initialize_") == "inside"
+    sweeper = attach(process.pid, asks(glibc, "name=perfstubs"))
+    assert logs(sweeper.events)[0] == f"state {INITIALISED}"
+    assert process.ask("") == "0"
+    (birth,) = select(client.detach(), "runtime_init")
+    assert called_ns < birth["time_ns"] < time.monotonic_ns()
+
+
 def test_the_example_gets_the_workers(
     workspace: Workspace, start: Start, host: Glibc, attach: Attach
 ) -> None:
