@@ -9,6 +9,7 @@
 #include "libattach/base/path.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/maps.h"
+#include "libattach/process/tasks.h"
 
 // Takes an O_PATH descriptor: merely opening a device or a FIFO could act on it, or block.
 // An `inode` of 0 is any.
@@ -73,9 +74,8 @@ int files_open_mapped(struct latt_process *process, uint64_t address)
 
 int files_open_memfd(const struct latt_process *process, pid_t tid, int fd, uint64_t inode)
 {
-	char path[64];
-	snprintf(path, sizeof(path), "task/%d/fd/%d", tid, fd);
-	int handle = openat(process->directory, path, O_PATH | O_CLOEXEC);
+	int handle = openat(process->task_directory, task_path(tid, "fd/%d", fd).text,
+			    O_PATH | O_CLOEXEC);
 	// We are about to write to it, so it must not be some file that the target could only read.
 	char link[sizeof("/memfd:")] = "";
 	struct stat status;

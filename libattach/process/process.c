@@ -84,9 +84,8 @@ static struct latt_error *ended_error(const struct latt_process *process)
 
 static bool follow(struct latt_process *process, pid_t tid)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "task/%d", tid);
-	AUTO_CLOSE int directory = openat(process->directory, path, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int directory =
+		openat(process->task_directory, task_path(tid, ".").text, O_PATH | O_CLOEXEC);
 	if (directory < 0 || !task_has_memory(process, tid))
 		return false;
 	close_if_open(&process->live_directory);

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -24,12 +25,24 @@
 #define LIST_SLACK 64
 #define LIST_ENTRY_SIZE 32
 
+struct task_path task_path(pid_t tid, const char *format, ...)
+{
+	struct task_path path;
+	size_t length = (size_t)snprintf(path.text, sizeof(path.text), "%d/", tid);
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(path.text + length, sizeof(path.text) - length, format, arguments);
+	va_end(arguments);
+	return path;
+}
+
 // The kernel's walk ends early if the thread under its cursor exits. The next call resumes by
 // position, and so skips as many threads as have exited before that. A listing is therefore whole
 // only if it came in one piece, ends in a live thread, and has an entry for each position passed.
 static pid_t *list_once(const struct latt_process *process, size_t *count_ret, bool *whole_ret)
 {
-	AUTO_CLOSE int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int fd =
+		openat(process->task_directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat directory;
 	if (fd < 0 || fstat(fd, &directory) < 0)
 		return NULL;
@@ -69,9 +82,7 @@ pid_t *tasks_list(const struct latt_process *process, size_t *count_ret)
 
 bool task_exists(const struct latt_process *process, pid_t tid)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "task/%d", tid);
-	return faccessat(process->directory, path, F_OK, 0) == 0;
+	return faccessat(process->task_directory, task_path(tid, ".").text, F_OK, 0) == 0;
 }
 
 bool task_read_stat(const struct latt_process *process, pid_t tid, struct task_stat *ret)
@@ -99,9 +110,8 @@ const char *task_state_name(char state)
 
 char *task_read_status(const struct latt_process *process, pid_t tid)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "task/%d/status", tid);
-	return file_read_all_at(process->directory, path, TASK_STATUS_LIMIT);
+	return file_read_all_at(process->task_directory, task_path(tid, "status").text,
+				TASK_STATUS_LIMIT);
 }
 
 char *task_read_own_status(void)
@@ -128,9 +138,8 @@ uint64_t task_run_mark_from(const struct latt_process *process, pid_t tid, int s
 
 int task_open_run_marks(const struct latt_process *process, pid_t tid)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "%d/schedstat", tid);
-	return openat(process->task_directory, path, O_RDONLY | O_CLOEXEC);
+	return openat(process->task_directory, task_path(tid, "schedstat").text,
+		      O_RDONLY | O_CLOEXEC);
 }
 
 uint64_t task_run_mark(const struct latt_process *process, pid_t tid)
@@ -196,10 +205,10 @@ pid_t *tasks_list_children(const struct latt_process *process, size_t *count_ret
 	pid_t *children = NULL, *slot;
 	*count_ret = 0;
 	FOR_EACH (tid, tids, thread_count) {
-		char path[48], *end;
-		snprintf(path, sizeof(path), "task/%d/children", *tid);
+		char *end;
 		AUTO_FREE char *text =
-			file_read_all_at(process->directory, path, CHILDREN_TEXT_LIMIT);
+			file_read_all_at(process->task_directory, task_path(*tid, "children").text,
+					 CHILDREN_TEXT_LIMIT);
 		for (const char *at = text; at; at = end) {
 			pid_t child = (pid_t)strtol(at, &end, 10);
 			if (!child || !(slot = ARRAY_APPEND(children, *count_ret)))

@@ -6,6 +6,14 @@
 
 #define TASK_STATUS_LIMIT (1 << 20) // The list of groups can be long.
 
+// The way from a process's `task_directory` to one of a thread's files.
+struct task_path {
+	char text[48];
+};
+
+__attribute__((format(printf, 2, 3))) struct task_path task_path(pid_t tid, const char *format,
+								 ...);
+
 // Oldest first, so the main thread leads. Returns memory to be freed, or NULL if there are none.
 pid_t *tasks_list(const struct latt_process *process, size_t *count_ret);
 

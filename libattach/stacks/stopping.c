@@ -1,5 +1,4 @@
 // Stacks by stopping one thread at a time, for as long as it takes to copy the top of its stack.
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "libattach/base/clock.h"
@@ -13,10 +12,9 @@
 
 static bool is_socket(const struct survey *survey, pid_t tid, int fd)
 {
-	char path[48];
 	struct stat status;
-	snprintf(path, sizeof(path), "task/%d/fd/%d", tid, fd);
-	return fstatat(survey->process->directory, path, &status, 0) < 0 ||
+	struct task_path path = task_path(tid, "fd/%d", fd);
+	return fstatat(survey->process->task_directory, path.text, &status, 0) < 0 ||
 	       S_ISSOCK(status.st_mode);
 }
 

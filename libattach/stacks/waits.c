@@ -1,5 +1,4 @@
 // What a blocked thread waits for, from its system call.
-#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -69,9 +68,8 @@ static const char *kind_of_restarted(const struct capture *capture, const struct
 
 static void describe_fd(struct survey *survey, pid_t tid, int fd, struct latt_wait *wait)
 {
-	char path[48];
-	snprintf(path, sizeof(path), "task/%d/fd/%d", tid, fd);
-	AUTO_FREE char *file = file_read_link(survey->process->directory, path);
+	AUTO_FREE char *file =
+		file_read_link(survey->process->task_directory, task_path(tid, "fd/%d", fd).text);
 	wait->fd = fd;
 	wait->file = pool_copy_text(survey->pool, file);
 }
