@@ -21,8 +21,8 @@ add_flat_block(stub inject/stub/stub.ld inject/stub_image.S
 add_flat_block(gate launch/stub/gate.ld launch/gate_image.S launch/stub/gate.c)
 
 # What the programs share with the engine. Each gets a copy, so nothing here may make an error object.
-set(base_sources base/array.c base/clock.c base/crew.c base/file.c base/perf.c base/pool.c
-	base/proc_entry.c base/task_stat.c base/thread.c core/role.c)
+set(base_sources base/array.c base/clock.c base/cpus.c base/crew.c base/file.c base/perf.c
+	base/pool.c base/proc_entry.c base/task_stat.c base/thread.c core/role.c)
 add_library(base STATIC ${base_sources})
 target_link_libraries(base PUBLIC proto pthread)
 

@@ -11,6 +11,7 @@
 
 #include "cli/tracepoints/tracefs.h"
 #include "daemon/service/reply.h"
+#include "libattach/base/cpus.h"
 #include "libattach/base/perf.h"
 #include "libattach/base/scope.h"
 
@@ -186,7 +187,7 @@ enum exit_status tracepoints_create(const struct command *command, struct tracep
 	all->stream.fd = all->pidfd = all->timer = -1;
 	all->follows = command->given & OPTION_FOLLOW;
 	enum exit_status status = open_process(all, command);
-	all->cpus = perf_cpus(all->pid);
+	all->cpus = cpus_all(all->pid);
 	all->cpu_count = (int)ranges_end(&all->cpus);
 	all->rings = allocate((size_t)all->cpu_count * sizeof(*all->rings));
 	FOR_EACH_JSON (pattern, json_member(command->own, "tracepoint"))

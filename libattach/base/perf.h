@@ -6,17 +6,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "proto/ranges.h"
-
 #define PERF_READ_LOST (1U << 4) // PERF_FORMAT_LOST, from Linux 6.0.
 #define PERF_ANY_CPU (-1)
 
 // Returns a descriptor, or -1 with errno set. A `tid` of 0 is the calling thread.
 int perf_open(struct perf_event_attr *attributes, pid_t tid, int cpu);
-
-// The CPUs on which threads of `pid` may be found. The kernel gives a thread an event for any CPU
-// that might ever be plugged in, and a hypervisor may claim hundreds.
-struct ranges perf_cpus(pid_t pid);
 
 // `position` counts as data_head and data_tail do. `size` is at most the ring's.
 void perf_ring_copy(const struct perf_event_mmap_page *page, uint64_t position, size_t size,

@@ -1,51 +1,23 @@
 // What is set up so that it works against itself, and the core that a process is pinned to.
-#include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "libattach/base/file.h"
+#include "libattach/base/cpus.h"
 #include "libattach/base/scope.h"
 #include "libattach/inspect/inspection.h"
 #include "proto/macros.h"
-#include "proto/ranges.h"
 
-#define MAX_CPUS 8192
 #define MAX_CONFLICTS 3
 
-struct affinity {
-	cpu_set_t sets[MAX_CPUS / CPU_SETSIZE];
-};
-
-static bool read_affinity(pid_t tid, struct affinity *ret)
-{
-	return sched_getaffinity(tid, sizeof(*ret), ret->sets) == 0;
-}
-
-static struct ranges read_siblings(uint32_t cpu)
-{
-	struct ranges siblings = { 0 };
-	char text[256] = "";
-	file_read_at(AT_FDCWD, text, sizeof(text),
-		     "/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
-	text[strcspn(text, "\n")] = '\0';
-	ranges_parse(&siblings, text);
-	ranges_add(&siblings, cpu, cpu);
-	return siblings;
-}
-
 // To be freed. NULL unless they are of one core, and there are others to be had.
-static char *name_core(const struct affinity *affinity)
+static char *name_core(struct ranges *cpus)
 {
-	AUTO_RANGES struct ranges cpus = { 0 };
-	for (uint32_t cpu = 0; cpu < MAX_CPUS; cpu++)
-		if (CPU_ISSET_S(cpu, sizeof(*affinity), affinity->sets))
-			ranges_add(&cpus, cpu, cpu);
-	if (!cpus.count || ranges_size(&cpus) >= sysconf(_SC_NPROCESSORS_ONLN))
+	if (!cpus->count || ranges_size(cpus) >= sysconf(_SC_NPROCESSORS_ONLN))
 		return NULL;
-	AUTO_RANGES struct ranges siblings = read_siblings(cpus.each->first);
-	AUTO_RANGES struct ranges elsewhere = ranges_without(&cpus, &siblings);
-	return elsewhere.count ? NULL : ranges_text(&cpus);
+	AUTO_RANGES struct ranges siblings = cpus_of_core(cpus->each->first);
+	AUTO_RANGES struct ranges elsewhere = ranges_without(cpus, &siblings);
+	return elsewhere.count ? NULL : ranges_text(cpus);
 }
 
 static void add(struct inspection *inspection, const char *kind, const char *detail)
@@ -78,30 +50,35 @@ static void find_twins(struct inspection *inspection, const char *name, const ch
 	}
 }
 
+static bool is_pinned_to(pid_t tid, struct ranges *cpus)
+{
+	AUTO_RANGES struct ranges own = { 0 };
+	cpus_add_allowed(&own, tid);
+	AUTO_RANGES struct ranges elsewhere = ranges_without(&own, cpus);
+	return own.count && !elsewhere.count;
+}
+
 // A launcher that binds each rank to a core leaves its OpenMP threads to take turns there.
-static void find_crowded_team(struct inspection *inspection, const struct affinity *main_affinity)
+static void find_crowded_team(struct inspection *inspection, struct ranges *cpus)
 {
 	const struct latt_snapshot *snapshot = inspection->snapshot;
-	int team = 1;
-	FOR_EACH (thread, snapshot->threads, snapshot->thread_count) {
-		struct affinity affinity;
+	uint32_t team = 1;
+	FOR_EACH (thread, snapshot->threads, snapshot->thread_count)
 		team += (*thread)->role && strcmp((*thread)->role, "openmp") == 0 &&
-			read_affinity((*thread)->tid, &affinity) &&
-			memcmp(&affinity, main_affinity, sizeof(affinity)) == 0;
-	}
-	if (team <= CPU_COUNT_S(sizeof(*main_affinity), main_affinity->sets))
+			is_pinned_to((*thread)->tid, cpus);
+	if (team <= ranges_size(cpus))
 		return;
 	char detail[64];
-	snprintf(detail, sizeof(detail), "%d OpenMP threads are pinned to one core", team);
+	snprintf(detail, sizeof(detail), "%u OpenMP threads are pinned to one core", team);
 	add(inspection, "shared_core", detail);
 }
 
 void inspect_conflicts(struct inspection *inspection)
 {
 	struct latt_snapshot *snapshot = inspection->snapshot;
-	struct affinity affinity;
-	AUTO_FREE char *core =
-		read_affinity(snapshot->pid, &affinity) ? name_core(&affinity) : NULL;
+	AUTO_RANGES struct ranges cpus = { 0 };
+	cpus_add_allowed(&cpus, snapshot->pid);
+	AUTO_FREE char *core = name_core(&cpus);
 	snapshot->core = pool_copy_text(inspection->pool, core);
 	if (snapshot->runtimes)
 		snapshot->conflicts =
@@ -111,5 +88,5 @@ void inspect_conflicts(struct inspection *inspection)
 	find_twins(inspection, "openmp", "OpenMP");
 	find_twins(inspection, "mpi", "MPI");
 	if (core)
-		find_crowded_team(inspection, &affinity);
+		find_crowded_team(inspection, &cpus);
 }

@@ -60,7 +60,7 @@ void inspect_tls(struct inspection *inspection);
 void inspect_keys(struct inspection *inspection);
 // Unless they were asked for, it only gives the roles that they announce.
 void inspect_runtimes(struct inspection *inspection);
-// Whether that would find anything in the library.
+// Whether that would find anything in the library. Few have one, so the finds are not kept.
 bool inspection_has_runtime(struct inspection *inspection, const struct library *library);
 // This comes after the threads, whether or not they are shown.
 struct latt_error *inspect_memory(struct inspection *inspection);

@@ -8,6 +8,7 @@
 #include "cpu.h"
 #include "libattach/base/array.h"
 #include "libattach/base/clock.h"
+#include "libattach/base/cpus.h"
 #include "libattach/base/scope.h"
 #include "libattach/base/thread.h"
 
@@ -185,7 +186,7 @@ static void *keep_draining(void *context)
 struct latt_error *rings_init(struct rings *rings, pid_t pid, int64_t period_ns)
 {
 	*rings = (struct rings){ .period_ns = period_ns, .lock = PTHREAD_MUTEX_INITIALIZER };
-	AUTO_RANGES struct ranges cpus = perf_cpus(pid);
+	AUTO_RANGES struct ranges cpus = cpus_all(pid);
 	size_t cpu_count = ranges_end(&cpus);
 	rings->each = calloc(cpu_count, sizeof(*rings->each));
 	if (!rings->each)
