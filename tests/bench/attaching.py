@@ -61,19 +61,24 @@ def inspect(bench: Bench, threads: int, libraries: int) -> tuple[list[Timing], l
     return ours[1:], theirs[1:]
 
 
-def load(bench: Bench) -> tuple[list[Timing], list[Timing]]:
+def load(bench: Bench, command: list[Argument]) -> tuple[list[Timing], list[Timing]]:
     """Ours and gdb's, each time into a fresh idle target."""
     library = marker(bench.workspace)
     call = f'call (void *)dlopen("{library}", {RTLD_NOW})'
     ours, theirs = [], []
     for _ in range(1 + bench.runs):
-        with ready(Process([waiter(bench.workspace)])) as target:
+        with ready(Process(command)) as target:
             ours.append(bench.timed(bench.cli.command("load", target.pid, library, "--json")))
             assert target.read_line() == "loaded 0"
-        with ready(Process([waiter(bench.workspace)])) as target:
+        with ready(Process(command)) as target:
             theirs.append(bench.timed(gdb(target.pid, call)))
             assert target.read_line() == "loaded 0"
     return ours[1:], theirs[1:]
+
+
+def load_in_crowd(bench: Bench, threads: int, libraries: int) -> tuple[list[Timing], list[Timing]]:
+    program = bench.workspace.program("bench/crowd", "-pthread", "-ldl")
+    return load(bench, [program, threads, *bench.fillers(libraries)])
 
 
 def attach_ms(bench: Bench, threads: int, libraries: int) -> tuple[list[float], list[float]]:
@@ -147,7 +152,7 @@ def report_inspect(bench: Bench) -> None:
 
 
 def report_load(bench: Bench) -> None:
-    ours, theirs = load(bench)
+    ours, theirs = load(bench, [waiter(bench.workspace)])
     compare("load", ours, theirs, LOAD_SPEEDUP_GOAL)
     holds_ms = [json.loads(timing.output)["hold_ns"] / 1e6 for timing in ours]
     for what, values_ms in (
@@ -156,6 +161,9 @@ def report_load(bench: Bench) -> None:
     ):
         goal = verdict(f"under {HOLD_GOAL_MS} ms", median(values_ms) < HOLD_GOAL_MS)
         row(what, f"{median(values_ms):.2f} ms", goal=f"{goal} (worst {max(values_ms):.2f} ms)")
+    for threads, libraries in (200, 100), (2000, 1000):
+        what = f"load, {threads} threads, {libraries} libraries"
+        compare(what, *load_in_crowd(bench, threads, libraries), LOAD_SPEEDUP_GOAL)
 
 
 def report_attach(bench: Bench) -> None:
