@@ -105,6 +105,9 @@ def soak(workspace: Workspace, name: str, count: int, mix: list[list[str]] = MIX
     with resident(workspace, name) as target, Daemon(workspace, quiet=True).start() as daemon:
         cycles = commands(workspace, daemon, target.pid, mix)
         try:
+            # A worker keeps the symbols of each library that it has met, up to a limit.
+            for _ in range(count // 2):
+                daemon.call("Stacks", pid=target.pid)
             for reading in range(1, growth.READINGS + 1):
                 while cycled.cycles < count * reading // growth.READINGS:
                     for command in next(cycles):

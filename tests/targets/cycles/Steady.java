@@ -9,6 +9,7 @@ import java.util.zip.Deflater;
 import java.util.zip.Inflater;
 
 public class Steady {
+    static final int OVERLAP = 8;
     static final Semaphore turn = new Semaphore(1, true);
     static final byte[] text = "steady as she goes ".repeat(100).getBytes();
     static volatile long steps;
@@ -53,7 +54,16 @@ public class Steady {
         }
     }
 
+    // A thread outlives its join(), so on a busy machine two of step()'s can overlap. After this,
+    // glibc has a stack and an arena in store for each.
+    static void overlapThreads() throws Exception {
+        Semaphore gate = new Semaphore(0);
+        for (int i = 0; i < OVERLAP; i++) new Thread(gate::acquireUninterruptibly).start();
+        gate.release(OVERLAP);
+    }
+
     public static void main(String[] arguments) throws Exception {
+        overlapThreads();
         Thread worker = new Thread(Steady::work);
         worker.setDaemon(true);
         worker.start();
