@@ -95,39 +95,64 @@ static struct latt_error *cannot_judge(const struct seccomp_check *check)
 						     : error;
 }
 
-static struct latt_error *read_and_judge(const struct seccomp_check *check, unsigned int needs,
-					 const struct tracee *stopped)
+// Raises each outcome to what the filters of a stopped thread do to that call, if it is among
+// `needs`. Returns false if they cannot be read.
+static bool read_filters(pid_t tid, const struct needed_call *calls, size_t count,
+			 unsigned int needs, enum filter_outcome *outcomes)
 {
-	AUTO_FREE struct sock_filter *program = calloc(BPF_MAXINSNS, sizeof(*program));
-	AUTO_FREE enum filter_outcome *outcomes = calloc(needed_call_count, sizeof(*outcomes));
-	if (!program || !outcomes)
-		return error_no_memory();
+	struct sock_filter program[BPF_MAXINSNS];
 	for (long index = 0;; index++) {
-		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, stopped->tid, index, program);
+		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, program);
 		if (length < 0)
-			return index && errno == ENOENT ? judge(check, needs, outcomes)
-							: cannot_judge(check);
-		for (size_t i = 0; i < needed_call_count; i++) {
-			if (!(needed_calls[i].when & needs))
+			return index && errno == ENOENT;
+		for (size_t i = 0; i < count; i++) {
+			if (!(calls[i].when & needs))
 				continue;
 			enum filter_outcome outcome =
-				filter_evaluate(program, (size_t)length, &needed_calls[i]);
+				filter_evaluate(program, (size_t)length, &calls[i]);
 			outcomes[i] = GREATER(outcomes[i], outcome);
 		}
 	}
 }
 
+static struct latt_error *read_and_judge(const struct seccomp_check *check, unsigned int needs,
+					 const struct tracee *stopped)
+{
+	AUTO_FREE enum filter_outcome *outcomes = calloc(needed_call_count, sizeof(*outcomes));
+	if (!outcomes)
+		return error_no_memory();
+	return read_filters(stopped->tid, needed_calls, needed_call_count, needs, outcomes)
+		       ? judge(check, needs, outcomes)
+		       : cannot_judge(check);
+}
+
 // In one container, and with as many filters as we have, it has the container's filters.
-static bool has_our_filters(const struct seccomp_check *check, int64_t count)
+static bool has_our_filters(const struct latt_process *process, int64_t count, int64_t own_count)
 {
 	static const char *const namespaces[][2] = { { "ns/mnt", "/proc/self/ns/mnt" },
 						     { "ns/pid", "/proc/self/ns/pid" },
 						     { "ns/user", "/proc/self/ns/user" } };
 	FOR_EACH (paths, namespaces, ARRAY_SIZE(namespaces))
-		if (!file_is_same(check->process->live_directory, (*paths)[0], AT_FDCWD,
-				  (*paths)[1]))
+		if (!file_is_same(process->live_directory, (*paths)[0], AT_FDCWD, (*paths)[1]))
 			return false;
-	return count > 0 && count == check->own_filter_count;
+	return count > 0 && count == own_count;
+}
+
+bool seccomp_lets_resume(const struct latt_process *process, pid_t tid, bool stopped)
+{
+#define X ANY_ARGUMENT
+	static const struct needed_call call = { .number = SYS_restart_syscall,
+						 .when = NEED_LOAD,
+						 .args = { X, X, X, X, X, X } };
+#undef X
+	int64_t count = filter_count_of(process, tid);
+	if (!count)
+		return true;
+	enum filter_outcome outcome = FILTER_ALLOWS;
+	if (stopped && read_filters(tid, &call, 1, call.when, &outcome))
+		return outcome == FILTER_ALLOWS;
+	AUTO_FREE char *own_status = task_read_own_status();
+	return has_our_filters(process, count, filter_count(own_status));
 }
 
 static struct latt_error *try_and_judge(struct seccomp_check *check, unsigned int needs)
@@ -159,7 +184,9 @@ static struct latt_error *check_unstopped(struct seccomp_check *check, unsigned 
 	*must_read_ret = check->can_read_filters;
 	if (*must_read_ret)
 		return NULL;
-	return has_our_filters(check, count) ? try_and_judge(check, needs) : cannot_judge(check);
+	return has_our_filters(check->process, count, check->own_filter_count)
+		       ? try_and_judge(check, needs)
+		       : cannot_judge(check);
 }
 
 struct latt_error *seccomp_check_thread(struct seccomp_check *check, pid_t tid,

@@ -36,3 +36,7 @@ struct latt_error *seccomp_check_our_thread(struct seccomp_check *check, pid_t t
 
 // For what the agent's hooks do on each thread of the program.
 struct latt_error *seccomp_check_hooks(struct seccomp_check *check);
+
+// Whether we know that the thread may call restart_syscall. Filters are read if we have it
+// `stopped`. Those that we are under ourselves are taken to allow it, since they allow ptrace.
+bool seccomp_lets_resume(const struct latt_process *process, pid_t tid, bool stopped);

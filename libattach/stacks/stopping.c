@@ -3,6 +3,7 @@
 
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
+#include "libattach/seccomp/seccomp.h"
 #include "libattach/stacks/survey.h"
 
 #define COPY_SIZE ((size_t)256 << 10)
@@ -31,6 +32,10 @@ enum stop_cost capture_stop_cost(const struct survey *survey, const struct captu
 	// We cannot see whether a socket has a timeout.
 	if (activity->cost == COST_INPUT &&
 	    is_socket(survey, capture->tid, (int)activity->call.args[0]))
+		return COST_STRETCHED;
+	if (activity->cost < COST_STRETCHED && activity->blocked &&
+	    blocked_call_resumes(&activity->call) &&
+	    !seccomp_lets_resume(survey->process, capture->tid, false))
 		return COST_STRETCHED;
 	return activity->cost;
 }

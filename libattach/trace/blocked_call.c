@@ -1,12 +1,16 @@
 #include "libattach/trace/blocked_call.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "libattach/base/file.h"
 #include "libattach/process/maps.h"
+#include "libattach/process/tasks.h"
 #include "proto/macros.h"
 
 #define STACK_REACH 16384	   // What lies this near above the stack pointer is on the stack.
@@ -15,6 +19,8 @@
 
 enum argument_meaning {
 	NOTHING,
+	DESCRIPTOR, // The call outlasts its close, but could not be made again.
+	FUTEX_COMMAND,
 	TIMEOUT_MS,
 	TIMEOUT_POINTER,
 	TIME_LEFT, // A timeout that the kernel counts down in place, if it can write there.
@@ -33,42 +39,48 @@ static const struct known_call {
 	enum argument_meaning arguments[6];
 } known_calls[] = {
 	// The kernel keeps their deadline, is given one, or writes back the time that is left.
-	{ SYS_futex, COST_NONE },
+	{ SYS_futex, COST_NONE, { [1] = FUTEX_COMMAND } },
+	{ SYS_futex_wait, COST_NONE },
 	{ SYS_futex_waitv, COST_NONE },
 	{ SYS_nanosleep, COST_NONE },
 	{ SYS_clock_nanosleep, COST_NONE },
 	{ SYS_restart_syscall, COST_NONE },
 	{ SYS_ppoll, COST_NONE, { [2] = TIME_LEFT, [3] = SIGNAL_SET } },
 	{ SYS_pselect6, COST_NONE, { [4] = TIME_LEFT, [5] = SIGNAL_SET } },
-	{ SYS_mq_timedreceive, COST_NONE },
-	{ SYS_mq_timedsend, COST_NONE },
+	{ SYS_mq_timedreceive, COST_NONE, { DESCRIPTOR } },
+	{ SYS_mq_timedsend, COST_NONE, { DESCRIPTOR } },
 	// These have no timeout.
 	{ SYS_rt_sigsuspend, COST_NONE, { [0] = SIGNAL_SET } },
 	{ SYS_wait4, COST_NONE },
 	{ SYS_waitid, COST_NONE },
-	{ SYS_flock, COST_NONE },
+	{ SYS_flock, COST_NONE, { DESCRIPTOR } },
 	{ SYS_sched_yield, COST_NONE },
 	{ SYS_msgrcv, COST_NONE },
 	{ SYS_msgsnd, COST_NONE },
+	// These wait only before they have moved anything.
+	{ SYS_tee, COST_NONE, { DESCRIPTOR, DESCRIPTOR } },
+	{ SYS_vmsplice, COST_NONE, { DESCRIPTOR } },
 #ifdef SYS_poll
 	{ SYS_poll, COST_NONE },
 	{ SYS_select, COST_NONE, { [4] = TIME_LEFT } },
 	{ SYS_pause, COST_NONE },
 	{ SYS_open, COST_REWRITTEN },
-	{ SYS_epoll_wait, COST_REWRITTEN, { [3] = TIMEOUT_MS } },
+	{ SYS_epoll_wait, COST_REWRITTEN, { DESCRIPTOR, [3] = TIMEOUT_MS } },
 #endif
-	{ SYS_read, COST_INPUT },
-	{ SYS_readv, COST_INPUT },
-	{ SYS_accept, COST_INPUT },
-	{ SYS_accept4, COST_INPUT },
-	{ SYS_recvfrom, COST_INPUT, { [3] = RECEIVE_FLAGS } },
-	{ SYS_recvmsg, COST_INPUT, { [2] = RECEIVE_FLAGS } },
-	{ SYS_epoll_pwait, COST_REWRITTEN, { [3] = TIMEOUT_MS, [4] = SIGNAL_SET } },
-	{ SYS_epoll_pwait2, COST_REWRITTEN, { [3] = TIMEOUT_POINTER, [4] = SIGNAL_SET } },
+	{ SYS_read, COST_INPUT, { DESCRIPTOR } },
+	{ SYS_readv, COST_INPUT, { DESCRIPTOR } },
+	{ SYS_accept, COST_INPUT, { DESCRIPTOR } },
+	{ SYS_accept4, COST_INPUT, { DESCRIPTOR } },
+	{ SYS_recvfrom, COST_INPUT, { DESCRIPTOR, [3] = RECEIVE_FLAGS } },
+	{ SYS_recvmsg, COST_INPUT, { DESCRIPTOR, [2] = RECEIVE_FLAGS } },
+	{ SYS_epoll_pwait, COST_REWRITTEN, { DESCRIPTOR, [3] = TIMEOUT_MS, [4] = SIGNAL_SET } },
+	{ SYS_epoll_pwait2,
+	  COST_REWRITTEN,
+	  { DESCRIPTOR, [3] = TIMEOUT_POINTER, [4] = SIGNAL_SET } },
 	{ SYS_rt_sigtimedwait, COST_REWRITTEN, { [0] = SIGNAL_SET, [2] = TIMEOUT_POINTER } },
 	{ SYS_openat, COST_REWRITTEN },
 	{ SYS_openat2, COST_REWRITTEN },
-	{ SYS_fcntl, COST_REWRITTEN },
+	{ SYS_fcntl, COST_REWRITTEN, { DESCRIPTOR } },
 	{ SYS_semop, COST_REWRITTEN },
 	{ SYS_semtimedop, COST_REWRITTEN, { [3] = TIMEOUT_POINTER } },
 	{ SYS_io_getevents, COST_REWRITTEN, { [1] = RESULTS_AWAITED, [4] = TIMEOUT_POINTER } },
@@ -115,6 +127,9 @@ static enum stop_cost cost_of(enum argument_meaning meaning, uint64_t argument)
 		if (argument & RING_AWAITS_ROOM)
 			return COST_HARM;
 		return argument & RING_EXTRA_ARGUMENT ? COST_STRETCHED : COST_NONE;
+	case FUTEX_COMMAND:
+		// Once it has been moved on to its mutex, a stop makes it fail with EAGAIN.
+		return (argument & FUTEX_CMD_MASK) == FUTEX_WAIT_REQUEUE_PI ? COST_HARM : COST_NONE;
 	case RECEIVE_FLAGS:
 		return argument & MSG_WAITALL ? COST_HARM : COST_NONE;
 	case RESULTS_AWAITED:
@@ -137,11 +152,28 @@ enum stop_cost blocked_call_cost(const struct system_call *call)
 	return cost;
 }
 
-// Even select and ppoll fail so, if they cannot write back the time that is left; their timeout
-// then begins again. restart_syscall fails so when it has nothing to resume.
-bool blocked_call_can_restart(long number)
+static bool is_sleep(long number)
 {
-	return find(number) && number != SYS_restart_syscall;
+	return number == SYS_nanosleep || number == SYS_clock_nanosleep;
+}
+
+// If they cannot write back the time that is left, even select and ppoll fail with EINTR, and a
+// sleep with EFAULT; their timeout then begins again. restart_syscall gives EINTR when it has
+// nothing to resume.
+bool blocked_call_can_restart(long number, long result)
+{
+	if (result == -EFAULT)
+		return is_sleep(number);
+	return result == -EINTR && find(number) && number != SYS_restart_syscall;
+}
+
+bool blocked_call_resumes(const struct system_call *call)
+{
+#ifdef SYS_poll
+	if (call->number == SYS_poll)
+		return true;
+#endif
+	return is_sleep(call->number) || (call->number == SYS_futex && call->args[3]);
 }
 
 bool blocked_call_swaps_mask(const struct system_call *call)
@@ -167,17 +199,29 @@ bool blocked_call_is_known(long number)
 	return find(number);
 }
 
-// glibc passes a copy on the stack, and so this seldom has to ask.
-static bool has_fixed_timeout(const struct latt_process *process, const struct activity *activity)
+static bool is_closed(const struct latt_process *process, pid_t tid, int fd)
+{
+	return fstatat(process->task_directory, task_path(tid, "fd/%d", fd).text,
+		       &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW) < 0 &&
+	       errno == ENOENT;
+}
+
+// As blocked_call_cost(), with what only the process can tell of the arguments.
+static enum stop_cost cost_within(const struct latt_process *process, pid_t tid,
+				  const struct activity *activity)
 {
 	const struct known_call *known = find(activity->call.number);
+	enum stop_cost cost = blocked_call_cost(&activity->call);
 	for (size_t i = 0; known && i < ARRAY_SIZE(known->arguments); i++) {
-		uint64_t address = activity->call.args[i];
-		if (known->arguments[i] == TIME_LEFT && address &&
-		    address - activity->sp > STACK_REACH)
-			return !maps_says_writable(process, address);
+		uint64_t argument = activity->call.args[i];
+		if (known->arguments[i] == DESCRIPTOR && is_closed(process, tid, (int)argument))
+			cost = COST_HARM;
+		// glibc passes a copy on the stack, and so this seldom has to ask.
+		if (known->arguments[i] == TIME_LEFT && argument &&
+		    argument - activity->sp > STACK_REACH && !maps_says_writable(process, argument))
+			cost = COST_STRETCHED;
 	}
-	return false;
+	return cost;
 }
 
 // The file holds "running"; or -1, sp and pc, in a page fault; or the call, sp and pc.
@@ -195,8 +239,7 @@ bool activity_read(const struct latt_process *process, pid_t tid, struct activit
 	ret->pc = strtoull(at, &at, 16);
 	ret->blocked = ret->call.number >= 0;
 	if (ret->blocked)
-		ret->cost = has_fixed_timeout(process, ret) ? COST_STRETCHED
-							    : blocked_call_cost(&ret->call);
+		ret->cost = cost_within(process, tid, ret);
 	// A thread that has exited has no registers left.
 	errno = ESRCH;
 	return ret->pc;

@@ -13,6 +13,9 @@
 #ifndef SYS_futex_waitv
 #define SYS_futex_waitv 449
 #endif
+#ifndef SYS_futex_wait
+#define SYS_futex_wait 455
+#endif
 
 // From the thread that we would most like to stop to the one that we never do.
 enum stop_cost {
@@ -26,8 +29,11 @@ enum stop_cost {
 
 enum stop_cost blocked_call_cost(const struct system_call *call);
 
-// Whether EINTR from this call can be a stop's doing, and means that nothing was done.
-bool blocked_call_can_restart(long number);
+// Whether this failure of the call can be a stop's doing, and means that nothing was done.
+bool blocked_call_can_restart(long number, long result);
+
+// Whether the thread would go on with it after a stop by calling restart_syscall.
+bool blocked_call_resumes(const struct system_call *call);
 
 // Whether /proc may show another signal mask during the call than the thread has after it.
 bool blocked_call_swaps_mask(const struct system_call *call);

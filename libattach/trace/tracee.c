@@ -13,6 +13,7 @@
 #include "libattach/base/thread.h"
 #include "libattach/process/rights.h"
 #include "libattach/process/tasks.h"
+#include "libattach/seccomp/seccomp.h"
 #include "libattach/trace/blocked_call.h"
 
 #define SYSTEM_CALL_STATUS (SIGTRAP | 0x80)
@@ -29,14 +30,19 @@ static void end_hold(struct tracee *tracee)
 }
 
 // Some calls fail with EINTR after any stop, and under ptrace even for a signal that is ignored.
-// With this result the kernel makes them again, and still gives EINTR if a handler does run.
+// Others go on as restart_syscall, for which a filter that never foresaw a stop may kill the
+// process. With this result the kernel makes the first call again, and still gives EINTR if a
+// handler does run.
 static void undo_interruption(struct tracee *tracee)
 {
 	struct system_call call;
 	long result;
-	if (arch_in_native_mode(&tracee->registers) &&
-	    arch_system_call(&tracee->registers, &call, &result) && result == -EINTR &&
-	    blocked_call_can_restart(call.number)) {
+	if (!arch_in_native_mode(&tracee->registers) ||
+	    !arch_system_call(&tracee->registers, &call, &result))
+		return;
+	if (blocked_call_can_restart(call.number, result) ||
+	    (result == RESTART_WITH_BLOCK && call.number != SYS_restart_syscall &&
+	     !seccomp_lets_resume(tracee->process, tracee->tid, true))) {
 		arch_set_result(&tracee->registers, RESTART_UNLESS_HANDLED);
 		arch_registers_set(tracee->tid, &tracee->registers);
 	}

@@ -1,6 +1,7 @@
 """Disturbed registers, blocked calls and stops."""
 
 import ctypes
+import errno
 import itertools
 import json
 import os
@@ -20,12 +21,14 @@ from support.cli import Cli
 from support.events import Attach
 from support.loading import expect_sound, marker, waiter
 from support.modes import repeats
-from support.process import DEADLINE_S, Process, Start, ready, wait_until
+from support.process import DEADLINE_S, Process, Start, as_user, ready, wait_until
 from support.procfs import state, thread_status
+from support.seccomp import require_readable_filters
 from support.watching import require_breakpoints
 from support.workspace import Workspace
 
 STOP_SIGNALS = sum(1 << number - 1 for number in (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTRAP))
+READ, POLL, RESTART_SYSCALL, CLOCK_NANOSLEEP = 0, 7, 219, 230
 PIPE_SIZE = 65536
 SLEEP_MS = 5000
 # Long enough that a sleep which began anew cannot pass for one that woke late.
@@ -68,11 +71,21 @@ def test_blocked_calls_keep_their_results_and_durations(
 
 WAITS = """poll ppoll select epoll_wait epoll_pwait sigsuspend sigtimedwait recv pthread_mutex_lock
 sem_wait flock fcntl open sched_yield ppoll_read_only futex_waitv io_getevents io_pgetevents
-io_uring_enter""".split()
+io_uring_enter futex_wait nanosleep_read_only epoll_pwait2 timerfd signalfd tee
+vmsplice ipc_semop ipc_msgrcv ipc_mq_receive""".split()
+
+
+def await_call(target: Process, number: int) -> None:
+    file = Path(f"/proc/{target.pid}/syscall")
+    wait_until(lambda: file.read_text().split()[0] == str(number), f"it is in call {number}")
 
 
 def waiting_in(workspace: Workspace, start: Start, call: str, directory: Path) -> Process:
-    target = ready(start(workspace.program("load/one_wait", "-pthread"), call, directory))
+    target = start(workspace.program("load/one_wait", "-pthread"), call, directory)
+    lines = {target.read_line() for _ in range(1 + (call == "futex_requeued"))}
+    if lines == {"unavailable"}:
+        pytest.skip(f"we may not prepare {call}")
+    assert "ready" in lines
     wait_until(lambda: call == "sched_yield" or state(target.pid) in "SZ", "it waits")
     if state(target.pid) == "Z":
         assert target.read_line() == "unavailable"
@@ -93,7 +106,9 @@ def test_a_lone_thread_is_borrowed_from_its_wait_and_goes_on_waiting(
     assert (target.read_line(), target.wait()) == ("sound", 0)
 
 
-@pytest.mark.parametrize("call", ["io_getevents_of_two", "io_uring_enter_submitting"])
+@pytest.mark.parametrize(
+    "call", ["io_getevents_of_two", "io_uring_enter_submitting", "futex_requeued"]
+)
 def test_a_wait_that_a_stop_would_end_early_is_left_alone(
     workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, call: str
 ) -> None:
@@ -103,6 +118,48 @@ def test_a_wait_that_a_stop_would_end_early_is_left_alone(
     cli.ok("stacks", target.pid, "--consistent")
     target.end_input()
     assert (target.read_line(), target.wait()) == ("sound", 0)
+
+
+def test_a_read_whose_descriptor_has_been_closed_is_left_alone(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    target = ready(start(workspace.program("load/reads_closed", "-pthread", "-O0")))
+    await_call(target, READ)
+    assert target.ask("") == "closed"
+    cli.ok("stacks", target.pid, "--consistent")
+    cli.ok("load", target.pid, marker(workspace))
+    target.end_input()
+    assert [target.read_line(), target.read_line(), target.wait()] == ["loaded 0", "sound", 0]
+
+
+@pytest.mark.parametrize("call", ["poll", "nanosleep"])
+def test_a_wait_survives_a_filter_that_forbids_restart_syscall(
+    workspace: Workspace, cli: Cli, start: Start, shared_tmp: Path, user: int | None, call: str
+) -> None:
+    """That is how the kernel goes on with these after a stop. Only root can read the filter."""
+    shared_tmp.chmod(0o777)
+    sandbox = workspace.program("inspect/without_call"), RESTART_SYSCALL, errno.EPERM
+    program = workspace.program("load/one_wait", "-pthread", "-O0")
+    target = ready(start(*as_user(user), *sandbox, program, call, shared_tmp))
+    await_call(target, POLL if call == "poll" else CLOCK_NANOSLEEP)
+    cli = cli.as_user(user)
+    assert not cli.json("stacks", target.pid)["hold_ns"]
+    cli.ok("stacks", target.pid, "--consistent")
+    cli.ok("load", target.pid, marker(workspace), "--assume-seccomp-ok")
+    target.end_input()
+    assert [target.read_line(), target.read_line(), target.wait()] == ["loaded 0", "sound", 0]
+
+
+@pytest.mark.parametrize("shared", [False, True], ids=["read", "shared"])
+def test_a_wait_keeps_its_deadline_under_a_filter_that_allows_it(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, shared: bool
+) -> None:
+    require_readable_filters()
+    sandbox = workspace.program("hostile/without_perf")
+    target = ready(start(sandbox, workspace.program("load/one_wait", "-pthread"), "poll", tmp_path))
+    await_call(target, POLL)
+    (cli.within(sandbox) if shared else cli).ok("load", target.pid, marker(workspace))
+    await_call(target, RESTART_SYSCALL)
 
 
 @pytest.mark.parametrize("call, stopped", [("ppoll", True), ("ppoll_read_only", False)])

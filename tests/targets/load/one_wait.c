@@ -8,6 +8,7 @@
 #include <linux/aio_abi.h>
 #include <linux/futex.h>
 #include <linux/io_uring.h>
+#include <mqueue.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -17,23 +18,30 @@
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/msg.h>
 #include <sys/select.h>
+#include <sys/sem.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "target.h"
 
 #define LONG_S 600
+#define FUTEX_WAIT_CALL 455 // Linux 6.7
 
 static struct shared {
-	pthread_mutex_t mutex;
+	pthread_mutex_t mutex, inheriting;
 	sem_t semaphore;
-	_Atomic int over;
+	_Atomic int over, condition;
 } * shared;
 
-static int peer, poller;
+static int peer, poller, timer, pipe_ends[2];
+static int semaphores = -1, messages = -1, queue_of_posix = -1;
 static sigset_t none, wake_signal;
 static volatile sig_atomic_t handled;
 
@@ -67,6 +75,33 @@ static int wait_until_over(void)
 {
 	struct futex_waitv over = { .uaddr = (uintptr_t)&shared->over, .flags = FUTEX_32 };
 	return available(syscall(SYS_futex_waitv, &over, 1, 0, NULL, 0)) == 0 || errno == EAGAIN;
+}
+
+static int wait_for_word(void)
+{
+	long mask = FUTEX_BITSET_MATCH_ANY;
+	return !available(syscall(FUTEX_WAIT_CALL, &shared->over, 0L, mask, FUTEX_32, NULL, 0)) ||
+	       errno == EAGAIN;
+}
+
+// The child moves it on to the mutex at once.
+static int wait_to_be_requeued(void)
+{
+	return !syscall(SYS_futex, &shared->condition, FUTEX_WAIT_REQUEUE_PI, 0, NULL,
+			&shared->inheriting);
+}
+
+static int sleep_until_signalled(struct timespec *left)
+{
+	CHECK(sigprocmask(SIG_SETMASK, &none, NULL) == 0);
+	int interrupted = nanosleep(&(struct timespec){ LONG_S }, left) < 0 && handled == 1;
+	return sigprocmask(SIG_SETMASK, &wake_signal, NULL) == 0 && interrupted;
+}
+
+static int wait_to_tee(void)
+{
+	int copy[2];
+	return pipe(copy) == 0 && tee(pipe_ends[0], copy[1], 1, 0) == 1;
 }
 
 // The last request is for input. Any before it completes at once.
@@ -109,6 +144,7 @@ static int wait_in(const char *call)
 	FD_ZERO(&readable);
 	FD_SET(peer, &readable);
 	char byte;
+	struct signalfd_siginfo room;
 	static const struct timespec read_only = { LONG_S };
 #define WAIT(name, result)           \
 	if (strcmp(call, name) == 0) \
@@ -129,6 +165,19 @@ static int wait_in(const char *call)
 	WAIT("open", open("fifo", O_RDONLY) >= 0);
 	WAIT("ppoll_read_only", syscall(SYS_ppoll, &input, 1L, &read_only, NULL, 0L) == 1);
 	WAIT("futex_waitv", wait_until_over());
+	WAIT("futex_wait", wait_for_word());
+	WAIT("futex_requeued", wait_to_be_requeued());
+	WAIT("nanosleep", sleep_until_signalled(&(struct timespec){ 0 }));
+	WAIT("nanosleep_read_only", sleep_until_signalled((struct timespec *)&read_only));
+	WAIT("epoll_pwait2",
+	     available(syscall(SYS_epoll_pwait2, poller, &event, 1, NULL, NULL)) == 1);
+	WAIT("timerfd", read(timer, &room, sizeof(room)) == sizeof(uint64_t));
+	WAIT("signalfd", read(signalfd(-1, &wake_signal, 0), &room, sizeof(room)) == sizeof(room));
+	WAIT("tee", wait_to_tee());
+	WAIT("vmsplice", vmsplice(pipe_ends[0], &(struct iovec){ &byte, 1 }, 1, 0) == 1);
+	WAIT("ipc_semop", semop(semaphores, &(struct sembuf){ .sem_op = -1 }, 1) == 0);
+	WAIT("ipc_msgrcv", msgrcv(messages, &room, 1, 0, 0) == 0);
+	WAIT("ipc_mq_receive", mq_receive(queue_of_posix, &byte, 1, NULL) == 1);
 	WAIT("io_getevents", wait_for_aio(SYS_io_getevents, 1));
 	WAIT("io_getevents_of_two", wait_for_aio(SYS_io_getevents, 2));
 	WAIT("io_pgetevents", wait_for_aio(SYS_io_pgetevents, 1));
@@ -139,18 +188,44 @@ static int wait_in(const char *call)
 	return shared->over;
 }
 
-static void hold_then_release(int end)
+static void requeue(void)
+{
+	while (!syscall(SYS_futex, &shared->condition, FUTEX_CMP_REQUEUE_PI, 1, 1L,
+			&shared->inheriting, 0))
+		usleep(1000);
+	puts("requeued");
+}
+
+static void hold_then_release(const char *call, int end)
 {
 	CHECK(pthread_mutex_lock(&shared->mutex) == 0);
+	CHECK(pthread_mutex_lock(&shared->inheriting) == 0);
 	CHECK(flock(open_lock_file(), LOCK_EX) == 0 && lock_whole(open_lock_file()) == 0);
 	CHECK(write(end, "", 1) == 1);
+	if (strcmp(call, "futex_requeued") == 0)
+		requeue();
 	while (getchar() != EOF)
 		continue;
 	shared->over = 1;
 	syscall(SYS_futex, &shared->over, FUTEX_WAKE, 1);
 	CHECK(kill(getppid(), SIGUSR1) == 0 && open("fifo", O_RDWR) >= 0);
 	CHECK(pthread_mutex_unlock(&shared->mutex) == 0 && sem_post(&shared->semaphore) == 0);
+	CHECK(pthread_mutex_unlock(&shared->inheriting) == 0 && write(pipe_ends[1], "", 1) == 1);
+	CHECK(timerfd_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 1 }, NULL) == 0);
+	semop(semaphores, &(struct sembuf){ .sem_op = 1 }, 1);
+	msgsnd(messages, &(long){ 1 }, 0, 0);
+	mq_send(queue_of_posix, "", 1, 0);
 	send(end, "", 1, MSG_NOSIGNAL);
+}
+
+// In a namespace of their own, they end with the process.
+static void prepare_ipc(void)
+{
+	available(unshare(CLONE_NEWIPC));
+	semaphores = (int)available(semget(IPC_PRIVATE, 1, 0600));
+	messages = (int)available(msgget(IPC_PRIVATE, 0600));
+	struct mq_attr sizes = { .mq_maxmsg = 1, .mq_msgsize = 1 };
+	queue_of_posix = (int)available(mq_open("/queue", O_RDWR | O_CREAT, 0600, &sizes));
 }
 
 static void prepare(int ends[2])
@@ -161,6 +236,9 @@ static void prepare(int ends[2])
 	CHECK(shared != MAP_FAILED && pthread_mutexattr_init(&attributes) == 0);
 	CHECK(pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED) == 0);
 	CHECK(pthread_mutex_init(&shared->mutex, &attributes) == 0);
+	CHECK(pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT) == 0);
+	CHECK(pthread_mutex_init(&shared->inheriting, &attributes) == 0);
+	CHECK(pipe(pipe_ends) == 0 && (timer = timerfd_create(CLOCK_MONOTONIC, 0)) >= 0);
 	CHECK(sem_init(&shared->semaphore, 1, 0) == 0 && mkfifo("fifo", 0600) == 0);
 
 	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
@@ -184,11 +262,13 @@ int main(int argc, char **argv)
 	target_begin();
 	int ends[2];
 	prepare(ends);
+	if (strncmp(argv[1], "ipc_", 4) == 0)
+		prepare_ipc();
 	pid_t parent = getpid(), child = fork();
 	CHECK(child >= 0);
 	if (!child) {
 		CHECK(prctl(PR_SET_PDEATHSIG, (long)SIGKILL) == 0 && getppid() == parent);
-		hold_then_release(ends[1]);
+		hold_then_release(argv[1], ends[1]);
 		_exit(0);
 	}
 	char byte;
