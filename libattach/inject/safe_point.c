@@ -46,6 +46,7 @@ struct search {
 	uint64_t *rejected; // Blocked threads that are no use until they move.
 	unsigned int samples, meetings;
 	bool perf_is_forbidden;
+	bool suspended;		    // At the last stop of this round.
 	const char *hazard;	    // The last one seen.
 	struct latt_error *refusal; // Why a thread's sandbox rules it out.
 	size_t left;		    // Threads still to be used.
@@ -208,10 +209,12 @@ static struct latt_error *try_stopped(struct search *search, struct tracee *trac
 	return NULL;
 }
 
-static struct latt_error *stop_and_try(struct tracee *tracee, void *search)
+static struct latt_error *stop_and_try(struct tracee *tracee, void *context)
 {
-	return tracee_interrupt(tracee, STOP_PATIENCE_NS) == STOP_TRAP ? try_stopped(search, tracee)
-								       : NULL;
+	struct search *search = context;
+	enum stop stop = tracee_interrupt(tracee, STOP_PATIENCE_NS);
+	search->suspended = stop == STOP_JOB_CONTROL;
+	return stop == STOP_TRAP ? try_stopped(search, tracee) : NULL;
 }
 
 static struct latt_error *meet_and_try(struct tracee *tracee, void *context)
@@ -362,6 +365,7 @@ static struct candidate *list_candidates(const struct search *search, size_t *co
 static struct latt_error *try_each_thread(struct search *search)
 {
 	struct round round = { 0 };
+	search->suspended = false;
 	AUTO_FREE struct candidate *candidates = list_candidates(search, &round.count);
 	if (!candidates)
 		return error_no_memory();
@@ -377,13 +381,20 @@ static struct latt_error *try_each_thread(struct search *search)
 	return round.count && round.refused == round.count ? take_refusal(search) : NULL;
 }
 
+// A suspended thread that we have just let go of needs a CPU to stop again, and shows as running.
+static struct latt_error *check_runnable(const struct search *search)
+{
+	return search->suspended ? rights_stopped_error(search->process)
+				 : rights_check_runnable(search->process);
+}
+
 static struct latt_error *catch_up(struct search *search)
 {
 	struct latt_process *process = search->process;
 	TRY(process_check_image(process));
 	if (clock_now_ns() - search->modules_ns < REREAD_LIBRARIES_NS)
 		return NULL;
-	TRY(rights_check_runnable(process));
+	TRY(check_runnable(search));
 	modules_deinit(&search->modules);
 	maps_forget(process);
 	TRY(loader_read_libraries(search->request->loader));
@@ -406,10 +417,10 @@ static struct latt_error *run(struct search *search)
 		TRY(catch_up(search));
 	}
 	if (search->request->threads)
-		return rights_check_runnable(search->process);
+		return check_runnable(search);
 	if (search->refusal)
 		return take_refusal(search);
-	TRY(rights_check_runnable(search->process));
+	TRY(check_runnable(search));
 	return error_create(
 		LATT_ERROR_TIMEOUT,
 		"process %d reached no safe point in %u ms, and the last thread that we saw was "

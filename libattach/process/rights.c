@@ -121,14 +121,19 @@ struct latt_error *rights_check_untraced(const struct latt_process *process, pid
 			    process->pid, (int)strcspn(name, "\n"), name, tracer);
 }
 
+struct latt_error *rights_stopped_error(const struct latt_process *process)
+{
+	return error_suggest(
+		error_create(LATT_ERROR_BUSY,
+			     "process %d is stopped; resume it first, with kill -CONT %d",
+			     process->pid, process->pid),
+		"kill -CONT %d", process->pid);
+}
+
 struct latt_error *rights_check_runnable(const struct latt_process *process)
 {
 	struct task_stat stat;
 	if (task_read_stat(process, process->live_tid, &stat) && stat.state == 'T')
-		return error_suggest(
-			error_create(LATT_ERROR_BUSY,
-				     "process %d is stopped; resume it first, with kill -CONT %d",
-				     process->pid, process->pid),
-			"kill -CONT %d", process->pid);
+		return rights_stopped_error(process);
 	return cgroup_check_thawed(process->live_directory, process->pid);
 }

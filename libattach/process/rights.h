@@ -17,3 +17,4 @@ struct latt_error *rights_check_untraced(const struct latt_process *process, pid
 
 // Fails if the process is stopped or frozen, and so could not answer us.
 struct latt_error *rights_check_runnable(const struct latt_process *process);
+NEVER_NULL struct latt_error *rights_stopped_error(const struct latt_process *process);
