@@ -179,7 +179,7 @@ static struct latt_error *choose(struct roll *roll, struct wish *wish)
 	FOR_EACH (pid, wish->pids, opts->pid_count) {
 		struct resident *resident = roll_find(roll, *pid);
 		if (resident)
-			resident->is_chosen = !resident->is_ours;
+			resident->is_chosen = true;
 	}
 	TRY(roll_read(roll));
 	ranks_disown_helpers(roll);

@@ -128,12 +128,14 @@ def test_names(workspace: Workspace, cli: Cli, start: Start, tmp_path: Path) -> 
     assert chosen(cli, "--name", f"*{name}") == [long.pid]
 
 
-def test_never_lateattach(workspace: Workspace, cli: Cli, start: Start, daemon: Daemon) -> None:
+def test_ours_only_by_id(workspace: Workspace, cli: Cli, start: Start, daemon: Daemon) -> None:
     job = Job(start, waiter(workspace), 1)
     other = start(*as_rank(job.id, 1), *daemon.cli.command("watch", job.pids[0], "--json"))
     other.read_line()
     within = cli.under(*as_rank(job.id, 2))
-    assert chosen(within, "--job", job.id) == chosen(cli, other.pid, *job.pids) == job.pids
+    assert chosen(within, "--job", job.id) == job.pids
+    both = [*job.pids, other.pid]
+    assert chosen(cli, *both) == pids_of(cli.json("probes", *both)["targets"]) == both
     ours = cli.json("ps", os.getpid(), "--tree")["targets"]
     assert job.pids[0] in pids_of(ours)
     assert not [each for each in ours if "lateattach" in each["result"]["name"]]

@@ -63,8 +63,9 @@ struct latt_select_opts {
 };
 
 /**
- * Lists the processes of this machine that fit, which may be none. It never finds the caller, a
- * kernel thread, a lateattach or a lateattachd. No process is stopped, and no code runs in any.
+ * Lists the processes of this machine that fit, which may be none. It finds the caller, a kernel
+ * thread, a lateattach or a lateattachd only among `pids`. No process is stopped, and no code runs
+ * in any.
  */
 struct latt_error *latt_select(const struct latt_select_opts *opts, struct latt_selection **ret);
 /** Accepts NULL. */
