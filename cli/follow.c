@@ -38,8 +38,9 @@ struct follower {
 	char *text;
 	size_t size, written;
 	struct json_object
-		*summary; // What the `calls` tool has said at its end, for the text view.
-	bool drained;	  // The last batch took every event that there was.
+		*summary;     // What the `calls` tool has said at its end, for the text view.
+	bool drained;	      // The last batch took every event that there was.
+	int64_t events, lost; // So far. A target that fails tells no count of its own.
 
 	int64_t patience_ms;
 	int64_t deadline_ms; // First for stopping; then, for the next sign of progress.
@@ -112,9 +113,17 @@ static bool mention(struct follower *follower, struct json_object *event)
 	return true;
 }
 
+static int64_t add_loss(int64_t sum, int64_t count)
+{
+	return count < 0 ? INT64_MAX : sum + LESSER(count, INT64_MAX - sum);
+}
+
 static void add_text(struct follower *follower, struct json_object *event)
 {
 	const struct command *command = follower->command;
+	follower->events++;
+	if (command->many && is_kind(event, "lost"))
+		follower->lost = add_loss(follower->lost, json_member_int(event, "count"));
 	bool is_shown = mention(follower, event) && !command->output_path;
 	bool with_pid = may_have_several_processes(command);
 	if (follower->header)
@@ -154,6 +163,9 @@ static void write_batch(struct follower *follower)
 	for (int i = 0;
 	     i < BATCH_EVENTS && (event = follower->stream->next_event(follower->stream)); i++) {
 		writer->add(writer, event);
+		follower->events++;
+		if (event->kind == LATT_EVENT_LOST)
+			follower->lost = add_loss(follower->lost, event->lost.count);
 		if (event->kind == LATT_EVENT_LOG || event->kind == LATT_EVENT_REPLAY_END) {
 			AUTO_JSON struct json_object *object = json_from_event(event);
 			mention(follower, object);
@@ -326,21 +338,29 @@ static void say_goodbye(struct json_object *end)
 				describe_loss(lost, loss));
 }
 
-static enum exit_status say_goodbye_to_all(const struct command *command, struct json_object *all)
+static enum exit_status say_goodbye_to_all(const struct follower *follower, struct json_object *all)
 {
+	const struct command *command = follower->command;
 	struct json_object *targets = json_member(all, "targets");
 	int64_t events = 0, lost = 0;
 	FOR_EACH_JSON (target, targets) {
 		struct json_object *end = json_member(target, "result");
 		events += json_member_int(end, "events");
-		lost += LESSER(json_member_int(end, "lost"), INT64_MAX - lost);
+		lost = add_loss(lost, json_member_int(end, "lost"));
 	}
 	char loss[LOSS_SIZE];
 	bool takes_children = json_member_int(command->request, "follow") ||
 			      json_member_int(command->request, "tree");
-	message("%ld %s of %ld %s%s%s", COUNTED(events, "event", "events"),
-		COUNTED(json_count(targets), "process", "processes"),
-		takes_children ? " and any descendants" : "", describe_loss(lost, loss));
+	const char *children = takes_children ? " and any descendants" : "";
+	const char *inexact = describe_loss(GREATER(lost, follower->lost), loss);
+	if (json_count(json_member(all, "failed")) && follower->events > events)
+		message("%ld %s: %ld of %ld %s%s, and %ld of those that failed%s",
+			COUNTED(follower->events, "event", "events"), events,
+			COUNTED(json_count(targets), "process", "processes"), children,
+			follower->events - events, inexact);
+	else
+		message("%ld %s of %ld %s%s%s", COUNTED(events, "event", "events"),
+			COUNTED(json_count(targets), "process", "processes"), children, inexact);
 	return gather_status(all);
 }
 
@@ -367,7 +387,8 @@ enum exit_status follow(struct stream *stream, const struct command *command, st
 	if (service_failed(end))
 		return message_failure(end);
 	if (command->many)
-		return command->is_on_node ? gather_status(end) : say_goodbye_to_all(command, end);
+		return command->is_on_node ? gather_status(end)
+					   : say_goodbye_to_all(&follower, end);
 	if (!whole)
 		return FAIL(EXIT_FAILED, "the tools were too slow to finish, so their last events "
 					 "are missing and the results inexact; raise --timeout");

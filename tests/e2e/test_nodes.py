@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -218,7 +219,9 @@ def test_a_node_that_falls_silent_is_named(cluster: Cluster, job: str, start: St
     os.kill(first_child(client.pid), signal.SIGINT)
     assert client.wait() == 3
     errors = client.read_errors()
-    assert "node n2: it fell silent" in errors and "of 2 processes" in errors
+    assert "node n2: it fell silent" in errors
+    # Each has sent a replay like the others'.
+    assert re.search(r": (\d+) of 2 processes, and \1 of those that failed$", errors), errors
     wait_until(lambda: tools(cluster, job) == [0, 0, 0, 0], "the tools have left")
 
 
