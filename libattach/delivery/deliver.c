@@ -1,13 +1,16 @@
 #include "libattach/delivery/deliver.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/sendfile.h>
+#include <sys/vfs.h>
 
 #include "libattach/base/scope.h"
 #include "libattach/core/bridge.h"
 #include "libattach/delivery/build.h"
 #include "libattach/delivery/namespace.h"
+#include "libattach/process/files.h"
 #include "proto/macros.h"
 #include "proto/strings.h"
 
@@ -66,6 +69,19 @@ static struct latt_error *fill(struct visit *visit, int memfd, const struct libr
 	return NULL;
 }
 
+static struct latt_error *out_of_sight(void)
+{
+	return error_create(LATT_ERROR_UNSUPPORTED,
+			    "it cannot see that file, and has no /proc to load a copy through; "
+			    "mount /proc in its root");
+}
+
+static struct latt_error *not_loaded(struct latt_error *error, const struct visit *visit,
+				     const struct library_file *file)
+{
+	return error_wrap(error, "cannot load %s into process %d", file->path, visit->process->pid);
+}
+
 static struct latt_error *copy(struct visit *visit, const struct library_file *file)
 {
 	char name[COPY_NAME_SIZE];
@@ -73,9 +89,7 @@ static struct latt_error *copy(struct visit *visit, const struct library_file *f
 	bool has_proc;
 	TRY(visit_check_proc(visit, &has_proc));
 	if (!has_proc)
-		return error_create(LATT_ERROR_UNSUPPORTED,
-				    "it cannot see that file, and has no /proc to load a copy "
-				    "through; mount /proc in its root");
+		return out_of_sight();
 	TRY(visit_ask(visit, &(struct line_request){ OP_MEMFD,
 						     .text = name + strlen(MEMFD_NAME_PREFIX) }));
 	AUTO_CLOSE int memfd = -1;
@@ -167,10 +181,30 @@ struct latt_error *deliver(struct visit *visit, const struct plan *plan, uint32_
 	if (error)
 		return latt_error_code(error) == LATT_ERROR_NO_PROCESS
 			       ? error
-			       : error_wrap(error, "cannot load %s into process %d", file->path,
-					    visit->process->pid);
+			       : not_loaded(error, visit, file);
 	const uint64_t *values = visit->line.reply.values;
 	*ret = (struct delivery){ values[0], values[1], by_memfd,
 				  loaded && loaded->entry.address == values[0] };
 	return NULL;
+}
+
+static bool lacks_proc(const struct latt_process *process)
+{
+	AUTO_CLOSE int proc = files_find(process, "/proc");
+	struct statfs system;
+	return proc < 0 ? errno == ENOENT
+			: fstatfs(proc, &system) == 0 && system.f_type != PROC_SUPER_MAGIC;
+}
+
+struct latt_error *deliver_foretell(const struct visit *visit, const struct plan *plan)
+{
+	const struct library_file *file = plan_library(plan);
+	if (!lacks_proc(visit->process) || build_find_loaded(&visit->loader, 0, file))
+		return NULL;
+	AUTO_CLOSE int theirs = files_find(visit->process, file->path);
+	struct stat status;
+	if (theirs >= 0 && fstat(theirs, &status) == 0 && status.st_dev == file->status.st_dev &&
+	    status.st_ino == file->status.st_ino)
+		return NULL;
+	return not_loaded(out_of_sight(), visit, file);
 }

@@ -15,3 +15,6 @@ struct delivery {
 // `flags` is 0 or LOAD_RESIDENT.
 struct latt_error *deliver(struct visit *visit, const struct plan *plan, uint32_t flags,
 			   struct delivery *ret);
+
+// By reading alone: what deliver() would say if the process has no way to that library's file.
+struct latt_error *deliver_foretell(const struct visit *visit, const struct plan *plan);

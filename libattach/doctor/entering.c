@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libattach/attachment/attach.h"
+#include "libattach/delivery/deliver.h"
 #include "libattach/doctor/examination.h"
 #include "libattach/inject/entry_points.h"
 #include "libattach/inject/inject.h"
@@ -68,9 +69,14 @@ static void check_tools(struct examination *examination)
 	struct latt_error *error = tool_spec_init(&tool, SAMPLE_TOOL);
 	if (!error)
 		error = attach_plan(visit, &tool, 1, &agent);
+	struct effect effect = { VERBS_WITH_TOOLS, error ? 0 : VERB_LOAD };
+	if (!error && agent.count)
+		error = deliver_foretell(visit, &agent);
+	if (!error)
+		error = deliver_foretell(visit, &tool.plan);
 	tool_spec_deinit(&tool);
 	plan_deinit(&agent);
-	if (examination_fail(examination, "tools", error, (struct effect){ VERBS_WITH_TOOLS }))
+	if (examination_fail(examination, "tools", error, effect))
 		return;
 	char running[512] = "";
 	FOR_EACH (each, visit->presence.tools, MAX_TOOLS)

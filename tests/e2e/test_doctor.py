@@ -271,3 +271,17 @@ def test_the_daemon(workspace: Workspace, own_socket: Path, daemon: Daemon, star
         assert "does not answer" in cli.ok("doctor", target.pid, "--timeout=500ms")
     finally:
         os.kill(daemon.pid, signal.SIGCONT)
+
+
+@pytest.mark.usefixtures("root")
+@pytest.mark.parametrize("folder", ["proc", "other"])
+def test_a_chroot_without_proc(
+    workspace: Workspace, cli: Cli, start: Start, tmp_path: Path, folder: str
+) -> None:
+    (tmp_path / folder).mkdir()
+    target = ready(start(waiter(workspace)))
+    assert target.ask(f"chroot {tmp_path}") == "ok"
+    diagnosis = Diagnosis(cli, target.pid)
+    assert diagnosis.failing == ["attach"] and diagnosis.verbs["load"]["status"] == "limited"
+    (reason,) = diagnosis.reasons("attach")
+    assert cli.refusal("attach", target.pid, "--tool=events") == f"lateattach: {reason}\n"
