@@ -42,10 +42,13 @@ static void offer(struct completion *completion, const char *name)
 					 completion->text, name);
 }
 
-static void offer_symbols(struct completion *completion)
+static void offer_symbols(struct completion *completion, bool with_tools)
 {
 	struct printing *printing = completion->printing;
 	FOR_EACH (library, printing->loader.libraries, printing->loader.count) {
+		if (library == printing->agent ||
+		    (!with_tools && printing_is_ours(printing, library)))
+			continue;
 		struct module *module =
 			printing_is_late(printing) ? NULL : modules_of(&printing->modules, library);
 		const struct symbol_table *table = module ? module_symbols(module) : NULL;
@@ -101,7 +104,8 @@ void complete_expression(struct printing *printing, const char *text)
 {
 	const char *word = start_of_word(text, text + strlen(text));
 	// After a library or a file.
-	if (word > text && strchr("']", word[-1]) && strncmp(word, "::", 2) == 0)
+	bool is_scoped = word > text && strchr("']", word[-1]) && strncmp(word, "::", 2) == 0;
+	if (is_scoped)
 		word += 2;
 	struct completion completion = { printing, text, word };
 	if (word > text && word[-1] == '.')
@@ -109,7 +113,7 @@ void complete_expression(struct printing *printing, const char *text)
 	else if (word > text + 1 && strncmp(word - 2, "->", 2) == 0)
 		latt_error_destroy(offer_members(&completion, word - 2));
 	else
-		offer_symbols(&completion);
+		offer_symbols(&completion, is_scoped);
 
 	struct latt_printout *printout = printing->printout;
 	const char **list = POOL_ARRAY(printing->pool, const char *, completion.count);

@@ -20,6 +20,8 @@ enum rank {
 	RANK_OLD_VERSION,
 	RANK_PROGRAM_FUNCTION_STATIC,
 	RANK_LIBRARY_FUNCTION_STATIC,
+	RANK_TOOL,
+	RANK_TOOL_FUNCTION_STATIC,
 	RANK_NONE,
 };
 
@@ -61,6 +63,8 @@ static enum rank rank_of(const struct lookup *lookup, struct choice choice)
 	if (symbol_is_called(symbol->name, lookup->name)) {
 		if (in_program)
 			return is_local ? RANK_PROGRAM_STATIC : RANK_PROGRAM_GLOBAL;
+		if (printing_is_ours(lookup->printing, choice.module->library))
+			return RANK_TOOL;
 		return symbol->old_version ? RANK_OLD_VERSION
 		       : is_local	   ? RANK_LIBRARY_STATIC
 					   : RANK_LIBRARY_GLOBAL;
@@ -68,6 +72,8 @@ static enum rank rank_of(const struct lookup *lookup, struct choice choice)
 	if (symbol->type == STT_FUNC || !symbol_is_function_static(symbol->name, lookup->name) ||
 	    !is_in_named_function(lookup, choice))
 		return RANK_NONE;
+	if (printing_is_ours(lookup->printing, choice.module->library))
+		return RANK_TOOL_FUNCTION_STATIC;
 	return in_program ? RANK_PROGRAM_FUNCTION_STATIC : RANK_LIBRARY_FUNCTION_STATIC;
 }
 

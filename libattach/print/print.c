@@ -5,9 +5,11 @@
 #include "libattach/base/clock.h"
 #include "libattach/base/opts.h"
 #include "libattach/base/scope.h"
+#include "libattach/core/merge.h"
 #include "libattach/print/names.h"
 #include "libattach/print/values.h"
 #include "libattach/process/tasks.h"
+#include "libattach/visit/presence.h"
 #include "proto/strings.h"
 
 #define KNOWN_FLAGS (LATT_PRINT_ALL | LATT_PRINT_HEX | LATT_PRINT_WHERE | LATT_PRINT_COMPLETE)
@@ -69,6 +71,12 @@ bool printing_is_late(struct printing *printing)
 		return false;
 	printing_note_gap(printing, "time", "time ran out; give a longer --timeout");
 	return true;
+}
+
+bool printing_is_ours(const struct printing *printing, const struct library *library)
+{
+	return printing->agent && library >= printing->agent &&
+	       merge_is_ours(&printing->loader.process->reader, &library->entry);
 }
 
 const char *library_short_name(const struct library *library)
@@ -194,6 +202,9 @@ static struct latt_error *run(struct printing *printing, struct latt_process *pr
 	TRY(loader_init(&printing->loader, process));
 	TRY(modules_init(&printing->modules, &printing->loader));
 	printing->modules.use_debug_files = true;
+	struct presence presence;
+	latt_error_destroy(presence_read(&printing->loader, &presence));
+	printing->agent = presence.agent;
 	if (!printing->loader.settled)
 		printing_note_gap(printing, "libraries",
 				  "the list of libraries is damaged or kept changing");

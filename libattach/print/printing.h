@@ -12,7 +12,8 @@ struct printing {
 	int64_t deadline_ns, download_deadline_ns;
 	struct loader loader;
 	struct modules modules;
-	void *types; // Those made so far, by their DIE; for tsearch().
+	const struct library *agent; // NULL if none was ever loaded.
+	void *types;		     // Those made so far, by their DIE; for tsearch().
 
 	const struct library *library;	  // Of the first name in the expression.
 	struct latt_snapshot *snapshot;	  // NULL until threads are needed.
@@ -29,6 +30,9 @@ PRINTF_LIKE(2) const char *printing_format(struct printing *printing, const char
 
 // Notes a gap if it is.
 bool printing_is_late(struct printing *printing);
+
+// Whether it is our agent or a tool, and so no part of the program.
+bool printing_is_ours(const struct printing *printing, const struct library *library);
 
 // The last part of its path.
 const char *library_short_name(const struct library *library);

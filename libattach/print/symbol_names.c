@@ -101,7 +101,8 @@ struct module *name_scope_module(struct printing *printing, const struct name_sc
 	bool elsewhere = scope->namespace_id == ANY_NAMESPACE
 				 ? library->entry.proxy
 				 : library->entry.namespace_id != scope->namespace_id;
-	if (elsewhere || (scope->library && !library_is_called(printing, library, scope->library)))
+	if (elsewhere || (scope->library ? !library_is_called(printing, library, scope->library)
+					 : library == printing->agent))
 		return NULL;
 	return modules_of(&printing->modules, library);
 }

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
+from support.daemon import Daemon
 from support.glibc import Glibc
+from support.loading import waiter
 from support.process import Start, as_user, at_rest, ready
 from support.variables import print_each
 from support.workspace import Workspace
@@ -99,3 +101,20 @@ def test_two_libraries_with_one_name(workspace: Workspace, start: Start, cli: Cl
     choices = cli.refusal("print", pid, "private_to_it").split("say which: ")[1].strip().split(", ")
     assert choices == ["'liba.so'::private_to_it", "'libb.so'::private_to_it"]
     assert [each["value"] for each in print_each(cli, pid, choices)] == [0, 11]
+
+
+def test_our_own_names_are_not_the_programs(
+    workspace: Workspace, start: Start, cli: Cli, daemon: Daemon
+) -> None:
+    pid = ready(start(waiter(workspace))).pid
+
+    def offers(text: str) -> list[str]:
+        return list(daemon.call("Print", pid=pid, expression=text, complete=True)["completions"])
+
+    before = offers("la")
+    cli.ok("attach", pid, "--tool=events", "--keep")
+    assert offers("la") == before != []
+    assert offers("'events.so'::latt_tool_ini") == ["'events.so'::latt_tool_init"]
+    assert cli.json("print", pid, "latt_tool_init")["library"].endswith("events.so")
+    assert "no variable or function" in cli.refusal("print", pid, "latt_agent_main")
+    cli.ok("print", pid, "'lateattach-agent.so'::latt_agent_main")
