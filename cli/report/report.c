@@ -68,7 +68,7 @@ static bool is_for_profiles(const struct command *command)
 	return present_format(command);
 }
 
-enum exit_status report_run(const struct command *command, struct output *output)
+static enum exit_status report_on(const struct command *command, struct output *output)
 {
 	const char *base = json_member_text(command->request, "diff");
 	bool by_label = json_member(command->request, "by");
@@ -99,4 +99,59 @@ enum exit_status report_run(const struct command *command, struct output *output
 				    ? "that format is for a profile; choose another"
 				    : "those options are for a profile; leave them out");
 	return status ? status : first->run(command, output);
+}
+
+struct given_file {
+	dev_t device;
+	ino_t inode;
+	char **path;
+};
+
+static int compare_files(const void *first, const void *second)
+{
+	const struct given_file *a = first, *b = second;
+	return COMPARE(a->device, b->device) ?: COMPARE(a->inode, b->inode)
+					     ?: COMPARE(a->path, b->path);
+}
+
+// Patterns that overlap name a file twice, and so does a link such as `latest`. To be freed.
+static char **each_file_once(char *const *paths)
+{
+	size_t count = 0, found = 0, kept = 0;
+	while (paths[count])
+		count++;
+	char **list =
+		memcpy(allocate((count + 1) * sizeof(*list)), paths, (count + 1) * sizeof(*list));
+	AUTO_FREE struct given_file *files = allocate((count + 1) * sizeof(*files));
+	struct stat file;
+	FOR_EACH (path, list, count)
+		if (stat(*path, &file) == 0)
+			files[found++] = (struct given_file){ file.st_dev, file.st_ino, path };
+	qsort(files, found, sizeof(*files), compare_files);
+	const struct given_file *first = files;
+	FOR_EACH (each, files, found) {
+		if (each == first || each->device != first->device || each->inode != first->inode) {
+			first = each;
+			continue;
+		}
+		if (strcmp(*each->path, *first->path) == 0)
+			message("%s is given twice, and counts once", *each->path);
+		else
+			message("%s is the same file as %s, and counts once", *each->path,
+				*first->path);
+		*each->path = NULL;
+	}
+	FOR_EACH (path, list, count)
+		if (*path)
+			list[kept++] = *path;
+	list[kept] = NULL;
+	return list;
+}
+
+enum exit_status report_run(const struct command *command, struct output *output)
+{
+	AUTO_FREE char **files = each_file_once(command->files);
+	struct command once = *command;
+	once.files = files;
+	return report_on(&once, output);
 }

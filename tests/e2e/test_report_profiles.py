@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -94,7 +95,7 @@ def test_difference_and_gate(local: Cli, write: Write, tmp_path: Path) -> None:
     local.ok("report", new, "--diff", old, "--fail-above=30")
     result = local.run("report", new, "--diff", old, "--fail-above=29.9%")
     assert result.returncode == 1 and "parse has grown by 30.0%" in result.stderr
-    result = local.run("report", old, old, "--diff", old, "--fail-above=60")
+    result = local.run("report", old, write("again", OLD), "--diff", old, "--fail-above=60")
     assert result.returncode == 1 and "the total has grown by 100.0%" in result.stderr
 
     file = tmp_path / "change.pb.gz"
@@ -161,9 +162,10 @@ def test_damage_is_named_with_its_position(local: Cli, write: Write, tmp_path: P
         (OLD.encode("utf-16"), "byte 0: it is in UTF-16"),
         (b"\x89PNG\r\n\x1a\n\0\0", r"byte \d+"),
     )
+    copy = write("copy.pb.gz", good.read_bytes())
     for content, complaint in cases:
         bad = write("bad.pb.gz", content)
-        assert re.search(f"{bad}: .*{complaint}", local.refusal("report", good, good, bad))
+        assert re.search(f"{bad}: .*{complaint}", local.refusal("report", good, copy, bad))
 
 
 def test_hostile_names_stay_text_on_a_terminal(local: Cli, write: Write) -> None:
@@ -182,3 +184,12 @@ def test_views_by_socket(local: Cli, daemon: Daemon, write: Write) -> None:
     change = daemon.call("Flat", profiles=new + new, base=old, collapse="parse", top=1)
     assert (change["base_total"], totals(change, "self")) == (100, {"parse": 180})
     assert "profiles[1]: character 0" in str(daemon.refusal("Flat", profiles=[*old, "?"]))
+
+
+def test_a_file_counts_once(local: Cli, write: Write, tmp_path: Path) -> None:
+    file, copy = write("file", "a;b 5\n"), write("copy", "a;b 5\n")
+    (tmp_path / "soft").symlink_to(file)
+    (tmp_path / "hard").hardlink_to(file)
+    result = local.run("report", file, tmp_path / "soft", copy, file, tmp_path / "hard", "--json")
+    assert json.loads(result.stdout)["total"] == 10
+    assert (result.returncode, result.stderr.count("counts once")) == (0, 3)
