@@ -24,8 +24,9 @@ struct command {
 
 	int argc; // The command line from the verb on, for other nodes.
 	char **argv;
-	const char *launcher;	       // As given, or NULL.
-	bool is_on_node;	       // A launcher has started us, and its front reads our JSON.
+	const char *launcher; // As given, or NULL.
+	bool is_on_node;      // A launcher has started us, and its front reads our JSON.
+	bool is_front;	      // The replies are from other nodes, where an id is of no use.
 	const struct far_process *far; // The process, if it is on another node.
 };
 

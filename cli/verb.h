@@ -27,6 +27,8 @@ struct verb {
 	void (*print_text)(FILE *stream, struct json_object *reply, const struct command *command);
 	// For the reply about many, if that is not shown as each one's in turn.
 	void (*print_many)(FILE *stream, struct json_object *reply, const struct command *command);
+	// After --keep: how to go on. `whom` is the words that choose the processes.
+	void (*print_hint)(FILE *stream, const char *whom);
 
 	// A verb that is more than one call of its method has one of these three.
 	// This returns the reply.

@@ -6,6 +6,7 @@
 #include "cli/many/targets.h"
 #include "cli/merge/merger.h"
 #include "cli/progress.h"
+#include "cli/views/views.h"
 #include "daemon/service/reply.h"
 #include "libattach/base/scope.h"
 
@@ -136,6 +137,8 @@ static void view_each(FILE *stream, struct json_object *all, const struct comman
 		fputs(" ==\n", stream);
 		command->verb->print_text(stream, json_member(target, "result"), command);
 	}
+	if (command->is_front && command->given & OPTION_KEEP)
+		view_hint_for_all(stream, command);
 }
 
 enum exit_status gather_present(const struct command *command, struct json_object *all,

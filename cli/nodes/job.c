@@ -165,6 +165,7 @@ static enum exit_status carry_out(const struct command *command, const struct la
 	struct verb verb = *command->verb;
 	struct command shown = *command;
 	shown.verb = &verb;
+	shown.is_front = true;
 	if (checkup_is_for(command))
 		verb.print_many = checkup_view;
 	return gather_present(&shown, harvest.all, output) ?: harvest.outcome;

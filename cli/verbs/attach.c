@@ -7,14 +7,19 @@ static void view(FILE *stream, struct json_object *reply, const struct command *
 		view_persisted(stream, reply, command);
 		return;
 	}
-	int64_t pid = json_member_int(reply, "pid");
-	fprintf(stream, "kept in process %ld:", pid);
+	fprintf(stream, "kept in process %ld:", json_member_int(reply, "pid"));
 	FOR_EACH_JSON (tool, json_member(reply, "tools")) {
 		fputc(' ', stream);
 		print_escaped(stream, json_object_get_string(tool));
 	}
-	fprintf(stream, "\n`lateattach attach %ld` reads on; `lateattach detach %ld` ends it\n",
-		pid, pid);
+	fputc('\n', stream);
+	view_hint(stream, reply, command);
+}
+
+static void hint(FILE *stream, const char *whom)
+{
+	fprintf(stream, "`lateattach attach %s` reads on; `lateattach detach %s` ends it\n", whom,
+		whom);
 }
 
 VERB(attach) = {
@@ -32,4 +37,5 @@ VERB(attach) = {
 		   OPTION_DURATION | OPTION_KEEP | OPTION_PERSIST | OPTION_EXACT | OPTION_ISOLATE |
 		   OPTION_FOLLOW | OPTION_ASSUME_SECCOMP_OK | OPTION_TRACES,
 	.print_text = view,
+	.print_hint = hint,
 };

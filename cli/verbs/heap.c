@@ -4,6 +4,7 @@
 #include "cli/perform.h"
 #include "cli/record/record.h"
 #include "cli/report/present.h"
+#include "cli/views/views.h"
 #include "proto/strings.h"
 
 // Each snapshot gets a file beside that of -o.
@@ -33,11 +34,15 @@ static enum exit_status act(const struct command *command, struct output *output
 
 static void view(FILE *stream, struct json_object *reply, const struct command *command)
 {
-	int64_t pid = json_member_int(reply, "pid");
+	fprintf(stream, "recording in process %ld\n", json_member_int(reply, "pid"));
+	view_hint(stream, reply, command);
+}
+
+static void hint(FILE *stream, const char *whom)
+{
 	fprintf(stream,
-		"recording in process %ld; see it with `lateattach heap %ld --snapshot`, and end "
-		"it with `lateattach detach %ld heap`\n",
-		pid, pid, pid);
+		"`lateattach heap %s --snapshot` shows it; `lateattach detach %s heap` ends it\n",
+		whom, whom);
 }
 
 static const struct option_spec options[] = {
@@ -63,4 +68,5 @@ VERB(heap) = {
 	.check = check,
 	.act = act,
 	.print_text = view,
+	.print_hint = hint,
 };

@@ -19,6 +19,10 @@ void view_processes(FILE *stream, struct json_object *targets);
 // Doctor's checks and verdicts, with no heading.
 void view_diagnosis(FILE *stream, struct json_object *reply);
 void view_persisted(FILE *stream, struct json_object *reply, const struct command *command);
+// The verb's hint: for the process of a reply, unless that is on another node; and for the
+// selection.
+void view_hint(FILE *stream, struct json_object *reply, const struct command *command);
+void view_hint_for_all(FILE *stream, const struct command *command);
 
 // Parts of Inspect's reply.
 void view_gpu(FILE *stream, struct json_object *gpu, bool all, bool alone);

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -157,3 +159,14 @@ def test_the_nodes_half_can_use_a_daemon(
     (target,) = cli.json(*words, f"--socket={new_daemon().start().socket}")["targets"]
     assert (target["pid"], target["result"]["value"]) == (process.pid, 0)
     assert "cannot reach a daemon" in cli.refusal(*words, "--socket=/nonexistent")
+
+
+@pytest.mark.parametrize("words", [("attach", "--tool=events"), ("heap",)], ids=["attach", "heap"])
+def test_the_hints_of_keep_reach_the_nodes(
+    cluster: Cluster, job: str, words: tuple[str, ...]
+) -> None:
+    cli = outside(cluster)
+    text = cli.ok(*words, "--keep", "--job", job, f"--launcher={STAND_IN} 'plain'")
+    read, end = (shlex.split(hint)[1:] for hint in re.findall("`(.*?)`", text))
+    cli.ok(*read, "-d", "10ms")
+    assert places(cli.json(*end)) == BOTH
