@@ -117,7 +117,7 @@ static int compare_files(const void *first, const void *second)
 // Patterns that overlap name a file twice, and so does a link such as `latest`. To be freed.
 static char **each_file_once(char *const *paths)
 {
-	size_t count = 0, found = 0, kept = 0;
+	size_t count = 1, found = 0, kept = 1;
 	while (paths[count])
 		count++;
 	char **list =
@@ -141,7 +141,8 @@ static char **each_file_once(char *const *paths)
 				*first->path);
 		*each->path = NULL;
 	}
-	FOR_EACH (path, list, count)
+	// The first is nobody's repeat.
+	FOR_EACH (path, list + 1, count - 1)
 		if (*path)
 			list[kept++] = *path;
 	list[kept] = NULL;
