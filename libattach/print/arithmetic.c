@@ -27,6 +27,11 @@ static double as_real(const struct value *value)
 						 : (double)value->integer;
 }
 
+static bool is_double(const struct value *value)
+{
+	return kind_of(value) == TYPE_REAL && type_bare(value->type)->size > sizeof(float);
+}
+
 static const struct type *common_type(const struct value *a, const struct value *b)
 {
 	const struct type *left = type_bare(a->type), *right = type_bare(b->type);
@@ -80,16 +85,20 @@ static bool compare(int operation, bool less, bool equal, bool greater, struct v
 static struct latt_error *on_reals(struct printing *printing, int operation, struct value *value,
 				   struct value right)
 {
-	double a = as_real(value), b = as_real(&right);
+	bool is_float = !is_double(value) && !is_double(&right);
+	double a = is_float ? (float)as_real(value) : as_real(value);
+	double b = is_float ? (float)as_real(&right) : as_real(&right);
 	if (compare(operation, (a < b), (a == b), (a > b), value))
 		return NULL;
 	if (operation != '+' && operation != '-' && operation != '*' && operation != '/')
 		return value_unfit(printing, kind_of(value) == TYPE_REAL ? value : &right,
 				   NOT_FOR_OPERATOR);
-	*value = (struct value){ type_builtin("double"), .real = operation == '+'   ? a + b
-								 : operation == '-' ? a - b
-								 : operation == '*' ? a * b
-										    : a / b };
+	double real = operation == '+'	 ? a + b
+		      : operation == '-' ? a - b
+		      : operation == '*' ? a * b
+					 : a / b;
+	*value = (struct value){ type_builtin(is_float ? "float" : "double"),
+				 .real = is_float ? (float)real : real };
 	return NULL;
 }
 

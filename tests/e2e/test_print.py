@@ -23,7 +23,8 @@ IN_C = """
     (long)third; (enum colour)7; (point_t *)untyped; BLUE; only_here; 'other.c'::twin; tick::ticks;
     mine; spot; optind; -counter % 5; -7 / 2; 1 + 2 * 3 << 2; 10 - 3 - 2; ~0u >> 4; -1 < 1u;
     -1 < 1L; highest + 2; counter & 12 | 1 ^ 3; 0x7fffffff + 1L; 017 + 'a'; 1.5e3 > counter;
-    no_order && no_order->id; !no_order || no_order->id; (counter) - 2; (size_t)-1; *&counter
+    no_order && no_order->id; !no_order || no_order->id; (counter) - 2; (size_t)-1; *&counter;
+    third * 3 - 1
 """
 IN_LIBC = """
     *environ; errno; stdout->_fileno; main_arena.system_mem; main_arena.bins[3]; mp_.n_mmaps_max;
