@@ -109,9 +109,10 @@ static void print_commonest_place(const struct view *view)
 			commonest = place;
 		most = GREATER(most, size);
 	}
-	if (!commonest || 2 * (uint64_t)most < size_of(view, view->group))
+	uint64_t all = size_of(view, view->group), twice = 2 * (uint64_t)most;
+	if (!commonest || twice < all)
 		return;
-	fputs(most == size_of(view, view->group) ? "\nall:\n" : "\nmost:\n", view->stream);
+	fprintf(view->stream, "\n%s:\n", most == all ? "all" : twice == all ? "half" : "most");
 	print_finding(view, commonest);
 }
 

@@ -160,3 +160,10 @@ def test_a_claimed_build_id_lends_no_names(
         for name in found.keys() & {frame.get("function") for frame in branch["frames"]}:
             found[name] |= members(branch["pids"])
     assert found == expected
+
+
+def test_half_is_not_most(cli: Cli, start: Start, workspace: Workspace) -> None:
+    processes = [at_rest(start(worker(workspace))) for _ in range(3)]
+    move(processes[0], "west")
+    pids = [process.pid for process in processes]
+    assert "\nmost:\n" in cli.ok("stacks", *pids) and "\nhalf:\n" in cli.ok("stacks", *pids[:2])
