@@ -58,6 +58,16 @@ static enum exit_status subtract_base(struct profile *profile, const char *path)
 							path);
 }
 
+// A difference is known by the base's samples, of which a filter may have left none.
+static void keep_a_difference(struct profile *profile)
+{
+	if (profile_is_difference(profile))
+		return;
+	struct profile_label label = profile_make_label(profile, PROFILE_BASE_LABEL, "true");
+	profile_add(profile, &(struct profile_sample){ 0, NULL, 1, &label,
+						       (int64_t[PROFILE_MAX_TYPES]){ 0 } });
+}
+
 static bool has_grown(const char *what, int64_t growth, int64_t whole, double limit)
 {
 	if (100 * (double)growth <= limit * (double)whole)
@@ -143,6 +153,8 @@ static enum exit_status answer(const struct question *question, const struct com
 		timeline_destroy(timeline);
 		return status;
 	}
+	if (profile_is_difference(whole))
+		keep_a_difference(profile);
 	status = present_profile(profile, &question->view, command, output);
 	return status || !json_member(command->request, "fail_above") ? status
 								      : gate(profile, limit);

@@ -93,7 +93,9 @@ static void print_totals(FILE *stream, struct json_object *reply, bool is_whole)
 		fprintf(stream, "%ld lost\n", lost);
 	print_notes(stream, json_member(reply, "notes"), is_whole);
 	int64_t base = json_member_int(reply, "base_total");
-	if (json_member(reply, "base_total"))
+	if (json_member(reply, "base_total") && !base)
+		fputs("the base has none of it\n", stream);
+	else if (json_member(reply, "base_total"))
 		fprintf(stream, "against the base's %s: %s (%+.1f%%)\n",
 			amount_of(base, unit, false).text, amount_of(total - base, unit, true).text,
 			percent(total - base, base));

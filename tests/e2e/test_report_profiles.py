@@ -193,3 +193,11 @@ def test_a_file_counts_once(local: Cli, write: Write, tmp_path: Path) -> None:
     result = local.run("report", file, tmp_path / "soft", copy, file, tmp_path / "hard", "--json")
     assert json.loads(result.stdout)["total"] == 10
     assert (result.returncode, result.stderr.count("counts once")) == (0, 3)
+
+
+def test_a_focus_on_what_is_new_is_still_a_difference(local: Cli, write: Write) -> None:
+    words = "report", write("new", "a 1\nb 3\n"), "--diff", write("old", "a 1\n"), "--focus=b"
+    view = local.json(*words)
+    assert view["base_total"] == 0
+    assert [(each["base_self"], each["self"]) for each in view["entries"]] == [(0, 3)]
+    assert "the base has none of it" in local.ok(*words)
