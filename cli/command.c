@@ -108,8 +108,11 @@ static int split_off_launch(struct command *command, int argc, char **argv)
 static enum exit_status check_launch(const struct command *command, char **operands)
 {
 	const struct verb *verb = command->verb;
-	if (!command->launch || !*command->launch || *operands ||
-	    command->given & (OPTION_PID | OPTION_SELECT))
+	if (command->launch && *command->launch && command->given & (OPTION_PID | OPTION_SELECT))
+		return FAIL(EXIT_USAGE,
+			    "a command is started on this host, and stands for the process; "
+			    "leave out -p, selections and --launcher");
+	if (!command->launch || !*command->launch || *operands)
 		return FAIL(EXIT_USAGE,
 			    "%s needs a command, and all of it after --; as in lateattach %s "
 			    "OPTION... -- ls -l",

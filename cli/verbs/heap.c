@@ -7,9 +7,12 @@
 #include "cli/views/views.h"
 #include "proto/strings.h"
 
-// Each snapshot gets a file beside that of -o.
 static enum exit_status check(const struct command *command)
 {
+	if (command->given & OPTION_KEEP && (command->duration_ms || present_format(command)))
+		return FAIL(EXIT_USAGE, "--keep returns at once, with no profile; give -d and -o "
+					"to a later --every or --snapshot");
+	// Each snapshot gets a file beside that of -o.
 	const char *path = command->output_path;
 	struct stat file;
 	if (!path || !json_member(command->request, "every_ms") || stat(path, &file) < 0)
@@ -24,12 +27,7 @@ static enum exit_status check(const struct command *command)
 
 static enum exit_status act(const struct command *command, struct output *output)
 {
-	if (!(command->given & OPTION_KEEP))
-		return record_run(command, output);
-	if (command->given & OPTION_DURATION || present_format(command))
-		return FAIL(EXIT_USAGE, "--keep returns at once, with no profile; give -d and -o "
-					"to a later --every or --snapshot");
-	return perform_call(command, output);
+	return (command->given & OPTION_KEEP ? perform_call : record_run)(command, output);
 }
 
 static void view(FILE *stream, struct json_object *reply, const struct command *command)

@@ -64,6 +64,8 @@ def target(workspace: Workspace, start: Start) -> Process:
         ("run -t events", "needs a command"),
         ("run -t events ls", "all of it after --"),
         ("run -t events --", "needs a command"),
+        ("profile --launcher=false -- ls", "stands for the process"),
+        ("heap PID --launcher=false --keep -o /nowhere/a.html", "returns at once"),
         ("run -- ls", "needs a tool"),
         ("run -t events --daemon -- ls", "has no option --daemon"),
         ("trace PID", "what to record"),
