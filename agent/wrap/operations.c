@@ -1,6 +1,7 @@
 #include "agent/wrap/operations.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 #include "agent/agent.h"
 #include "agent/loader/lock.h"
@@ -17,6 +18,7 @@ enum outcome {
 	GIVES_MAPPING,	  // -1 is a failure.
 	GIVES_DESCRIPTOR, // Likewise.
 	GIVES_SIZE,	  // Likewise.
+	GIVES_MESSAGES,	  // Likewise. Their sizes are in its second argument.
 	GIVES_ERROR,	  // Nonzero is a failure.
 	GIVES_SERIAL,	  // Likewise, but -1 is for one lucky thread.
 };
@@ -69,6 +71,8 @@ static const struct family {
 	FAMILY(READ, "read,pread,pread64,readv,preadv,preadv64,preadv2,preadv64v2,__read_chk,"
 	       "__pread_chk,__pread64_chk,recv,recvfrom,recvmsg,__recv_chk,__recvfrom_chk",
 	       GIVES_SIZE, .fd = 1),
+	FAMILY(READ, "recvmmsg", GIVES_MESSAGES, .fd = 1),
+	FAMILY(WRITE, "sendmmsg", GIVES_MESSAGES, .fd = 1),
 	FAMILY(WRITE, "write,pwrite,pwrite64,writev,pwritev,pwritev64,pwritev2,pwritev64v2,send,"
 	       "sendto,sendmsg,sendfile,sendfile64", GIVES_SIZE, .fd = 1),
 	FAMILY(WRITE, "copy_file_range,splice", GIVES_SIZE, .fd = 3),
@@ -136,6 +140,11 @@ static bool decode_outcome(enum outcome outcome, struct latt_operation *operatio
 	case GIVES_SIZE:
 		operation->size = (int64_t)result < 0 ? 0 : result;
 		return (int64_t)result >= 0;
+	case GIVES_MESSAGES:
+		for (int i = 0; i < (int)result; i++)
+			operation->size +=
+				((struct mmsghdr *)operation->call->arguments[1])[i].msg_len;
+		return (int)result >= 0;
 	case GIVES_ERROR:
 		return !(int)result;
 	case GIVES_SERIAL:

@@ -195,6 +195,15 @@ static enum exit_status record(struct recorder *recorder, const struct output *o
 	return status;
 }
 
+// By their time, calls that were never timed would not show at all.
+static void choose_calls_if_untimed(struct profile *profile, const struct command *command)
+{
+	size_t calls = profile_find_type(profile, "calls");
+	if (!command->json && calls < profile->type_count && profile->magnitudes[calls] &&
+	    !profile->magnitudes[profile->shown])
+		profile_choose_type(profile, calls);
+}
+
 enum exit_status record_stream(const struct command *command, struct stream *stream,
 			       struct output *output)
 {
@@ -212,6 +221,7 @@ enum exit_status record_stream(const struct command *command, struct stream *str
 		return status ?: recorder.outcome;
 	if (status || !profile->type_count)
 		return status ?: EXIT_FAILED;
+	choose_calls_if_untimed(profile, command);
 	// A mistake in --value must not cost the recording.
 	enum exit_status chosen = present_choose_value(profile, command);
 	return present_profile(profile, NULL, command, output) ?: chosen ?: recorder.outcome;

@@ -134,3 +134,20 @@ def test_uprobes_reach_later_libraries_and_children(
     callers = {"in_parent": 20, "in_child": 10} if tree else {"in_parent": 20}
     assert totals(view) == {"enter": sum(callers.values()), **callers}
     assert any("first calls may be missing" in note for note in view["notes"])
+
+
+def test_batches_of_messages(cli: Cli, start: Start, workspace: Workspace, tmp_path: Path) -> None:
+    file = tmp_path / "io.pb.gz"
+    record(cli, start, workspace.program("heap/waits", "-pthread"), "batch", file, "io")
+    assert leaves(cli, file, "written") == {("sends_batch", "[socket]"): 14}
+    assert leaves(cli, file, "read") == {("sends_batch", "[socket]"): 7}
+
+
+def test_a_call_that_was_not_timed_is_still_shown(
+    cli: Cli, start: Start, workspace: Workspace, tmp_path: Path
+) -> None:
+    require_route(workspace, "uprobe_multi")
+    target = ready(start(workspace.program("heap/waits", "-pthread"), cwd=tmp_path))
+    recording = Recording(cli, start, "profile", "--calls=loads", "--via=uprobes", target.pid)
+    assert target.ask("io") == "done"
+    assert " loads\n" in recording.interrupt()

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "target.h"
@@ -21,6 +22,18 @@ SITE loads(int fd)
 {
 	char buffer[64];
 	CHECK(pread(fd, buffer, 30, 0) == 30);
+}
+
+SITE sends_batch(void)
+{
+	int pair[2];
+	char bytes[7] = "";
+	struct iovec part = { bytes, sizeof(bytes) };
+	struct mmsghdr batch[2] = { { { .msg_iov = &part, .msg_iovlen = 1 } },
+				    { { .msg_iov = &part, .msg_iovlen = 1 } } };
+	CHECK(!socketpair(AF_UNIX, SOCK_DGRAM, 0, pair));
+	CHECK(sendmmsg(pair[0], batch, 2, 0) == 2 && recvmmsg(pair[1], batch, 1, 0, NULL) == 1);
+	CHECK(!close(pair[0]) && !close(pair[1]));
 }
 
 // The second file takes the descriptor of the first, in a way that no hook sees.
@@ -79,6 +92,8 @@ int main(void)
 	for (char word[64]; scanf("%63s", word) == 1; puts("done")) {
 		if (!strcmp(word, "io"))
 			use_files();
+		else if (!strcmp(word, "batch"))
+			sends_batch();
 		else if (!strcmp(word, "locks"))
 			use_locks();
 		else
