@@ -82,6 +82,9 @@ static void tell_end(const struct joined *joined, const struct member *member)
 		message("%s exited", who);
 	else if (strcmp(ending, "exec") == 0 && !json_member(joined->command->request, "follow"))
 		message("%s ran another program, which we do not follow", who);
+	else if (!member->was_stopped && !joined->is_closing && !joined->is_stopping &&
+		 stream_was_cut(joined->command, member->end))
+		message("%s: " STREAM_CUT, who);
 }
 
 static void take_result(struct joined *joined, const struct crew_result *result)

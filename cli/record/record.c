@@ -105,6 +105,8 @@ static void end(struct recorder *recorder)
 	} else if (strcmp(ending, "exec") == 0) {
 		message("process %ld ran another program; --tree goes on through that",
 			json_member_int(reply, "pid"));
+	} else if (!command->launch && !recorder->is_stopping && stream_was_cut(command, reply)) {
+		message("process %ld: " STREAM_CUT, json_member_int(reply, "pid"));
 	}
 }
 

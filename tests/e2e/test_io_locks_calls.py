@@ -151,3 +151,15 @@ def test_a_call_that_was_not_timed_is_still_shown(
     recording = Recording(cli, start, "profile", "--calls=loads", "--via=uprobes", target.pid)
     assert target.ask("io") == "done"
     assert " loads\n" in recording.interrupt()
+
+
+@pytest.mark.parametrize("selection", [[], ["--tree"]], ids=["one", "selection"])
+def test_a_recording_that_is_ended_by_another_says_so(
+    cli: Cli, start: Start, workspace: Workspace, selection: list[str]
+) -> None:
+    target = ready(start(workspace.program("heap/waits", "-pthread")))
+    first = Recording(cli, start, "io", target.pid)
+    second = Recording(cli, start, "io", target.pid, *selection)
+    first.interrupt()
+    second.wait()
+    assert b"ended early" in second.shown and b"ended early" not in first.shown
