@@ -5,18 +5,52 @@
 #include "cli/many/gather.h"
 #include "cli/views/views.h"
 #include "daemon/service/table.h"
+#include "libattach/base/proc_entry.h"
 #include "libattach/base/scope.h"
+#include "proto/ranges.h"
 
-// A watch follows a tree by itself, from each root.
+#define MAX_TREE_DEPTH 4096 // Ids get reused while we read, and a walk upward must still end.
+
+static bool is_in_reach(pid_t pid, pid_t *parent_ret)
+{
+	struct proc_entry entry;
+	if (!proc_entry_init(&entry, pid))
+		return false;
+	bool in_reach = entry.executable;
+	*parent_ret = entry.parent;
+	proc_entry_deinit(&entry);
+	return in_reach;
+}
+
+// A watch goes down through any process that it can reach, also one that was not chosen.
+static bool is_watched(pid_t pid, struct ranges *chosen)
+{
+	pid_t parent;
+	for (int depth = 0; depth < MAX_TREE_DEPTH && is_in_reach(pid, &parent); depth++) {
+		if (ranges_contain(chosen, pid))
+			return true;
+		pid = parent;
+	}
+	return false;
+}
+
+// A watch follows a tree by itself, from each root. What is out of reach is one too, and so is
+// refused aloud, unless only --tree has taken it.
 static struct json_object *roots_of(struct json_object *targets)
 {
+	AUTO_RANGES struct ranges chosen = { 0 };
+	FOR_EACH_JSON (target, targets) {
+		uint32_t pid = (uint32_t)json_member_int(target, "pid");
+		ranges_add(&chosen, pid, pid);
+	}
+	if (chosen.failed)
+		message_out_of_memory();
 	struct json_object *roots = json_object_new_array();
 	FOR_EACH_JSON (target, targets) {
-		int64_t parent = json_member_int(json_member(target, "result"), "parent");
-		bool is_root = true;
-		FOR_EACH_JSON (other, targets)
-			is_root &= json_member_int(other, "pid") != parent;
-		if (is_root)
+		pid_t parent;
+		if (is_in_reach((pid_t)json_member_int(target, "pid"), &parent)
+			    ? !is_watched(parent, &chosen)
+			    : !json_member_int(json_member(target, "result"), "descendant"))
 			json_object_array_add(roots, json_object_get(target));
 	}
 	return roots;

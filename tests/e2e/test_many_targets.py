@@ -15,7 +15,16 @@ from support.events import Client, json_lines, kinds, living, select
 from support.footprint import untouched
 from support.loading import expect_sound, marker, waiter
 from support.needs import require
-from support.process import NO_SUCH_PID, OWN_PIDS, Process, Start, ready, wait_until
+from support.process import (
+    NO_SUCH_PID,
+    NOBODY,
+    OWN_PIDS,
+    Process,
+    Start,
+    as_user,
+    ready,
+    wait_until,
+)
 from support.procfs import first_child, state
 from support.profiles import Recording
 from support.selections import SOME_FAILED, Job, partly, pids_of, unique
@@ -105,6 +114,32 @@ def test_a_watch_of_trees_sees_each_once(workspace: Workspace, cli: Cli, start: 
     client.until("replay_end")
     client.until("replay_end")
     assert sorted(pids_of(select(client.detach(), "replay_end"))) == sorted(both)
+
+
+def test_a_watch_of_trees_goes_through_a_lateattach(
+    workspace: Workspace, cli: Cli, start: Start, job: Job
+) -> None:
+    run = f"{workspace.lateattach} run -t events -o /dev/null -- {waiter(workspace)}"
+    shell = ready(start("sh", "-c", f"{run}; true"))
+    command = cli.command("watch", shell.pid, job.pids[0], "--tree", "--json")
+    client = Client(start(*command, stderr=subprocess.PIPE))
+    for _ in range(4):
+        client.until("replay_end")
+    seen = pids_of(select(client.detach(), "replay_end"))
+    shell.end_input()
+    assert shell.wait() == 0 and len(set(seen)) == 4
+    assert "of 2 processes and any descendants" in client.process.read_errors()
+
+
+@pytest.mark.usefixtures("root")
+def test_a_watch_of_trees_takes_the_child_of_one_that_refuses(
+    workspace: Workspace, cli: Cli, start: Start
+) -> None:
+    shell = ready(start("sh", "-c", '"$@"; true', "sh", *as_user(NOBODY), waiter(workspace)))
+    child = first_child(shell.pid)
+    result = cli.as_user(NOBODY).run("watch", shell.pid, child, "--tree", "-d", "10ms", "--json")
+    assert result.returncode == SOME_FAILED and f"process {shell.pid}: " in result.stderr
+    assert set(pids_of(select(json_lines(result.stdout), "replay_end"))) == {child}
 
 
 def test_a_stream_goes_on_past_a_refusal(cli: Cli, job: Job, tmp_path: Path) -> None:
