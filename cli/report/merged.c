@@ -5,6 +5,7 @@
 #include "cli/many/gather.h"
 #include "cli/merge/compare.h"
 #include "cli/merge/merger.h"
+#include "cli/merge/parts.h"
 #include "cli/report/report.h"
 #include "cli/views/views.h"
 #include "libattach/base/file.h"
@@ -52,6 +53,17 @@ static enum exit_status read_json(const char *path, struct json_object **ret)
 						   : "there is more after the view");
 }
 
+static uint64_t count_processes(struct json_object *view)
+{
+	uint64_t count = 0;
+	FOR_EACH_JSON (group, json_member(view, "groups")) {
+		AUTO_RANGES struct ranges members = { 0 };
+		set_read(group, set_key_of(group), &members);
+		count += ranges_size(&members);
+	}
+	return count;
+}
+
 // `kind` is the one that they must have, or NULL for that of the first.
 static enum exit_status merge_files(const char *const *paths, const char *kind,
 				    struct json_object **ret)
@@ -59,6 +71,7 @@ static enum exit_status merge_files(const char *const *paths, const char *kind,
 	struct merger *merger = merger_create(kind);
 	enum exit_status status = EXIT_DONE;
 	bool narrowed = false;
+	uint64_t given = 0;
 	for (const char *const *path = paths; !status && *path; path++) {
 		AUTO_JSON struct json_object *view = NULL;
 		if ((status = read_json(*path, &view)))
@@ -70,10 +83,15 @@ static enum exit_status merge_files(const char *const *paths, const char *kind,
 			status = FAIL(EXIT_FAILED,
 				      "%s: %s; give views of one kind, as they were saved", *path,
 				      complaint);
+		else
+			given += count_processes(view);
 		narrowed |= json_member_int(view, "narrowed");
 	}
 	if (!status)
 		*ret = merger_finish(merger, narrowed);
+	if (!status && given > count_processes(*ret))
+		message("some processes are in several of the views, and count in each; --diff "
+			"compares two looks");
 	merger_destroy(merger);
 	return status;
 }

@@ -99,3 +99,10 @@ def test_names_stay_text_and_depth_is_no_danger(workspace: Workspace, tmp_path: 
     text = Cli(workspace.lateattach).ok("report", tmp_path / "deep.json")
     assert "(1-7): the main thread has no frame of the application's" in text
     assert "\x1b" not in text and text.count("  \\x1b[2J\n") == 10**5
+
+
+def test_two_looks_that_are_merged_are_pointed_out(local: Cli, tmp_path: Path) -> None:
+    first, second = SAMPLES / "stacks", tmp_path / "second.json"
+    second.write_text(first.read_text())
+    assert "several of the views" in local.run("report", first, second).stderr
+    assert "several of the views" not in local.run("report", first, "--diff", second).stderr
