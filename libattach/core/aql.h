@@ -7,6 +7,7 @@
 #define AQL_MAX_QUEUE_SIZE (1U << 24)
 #define AQL_QUEUE_PROFILING (1U << 3)
 #define AQL_HEADER_BARRIER (1U << 8)
+#define AQL_FORMAT_CLUSTERS 3
 #define AQL_SIGNAL_USER 1
 #define AQL_SIGNAL_DOORBELL (-1)
 #define AQL_SIGNAL_LEGACY_DOORBELL (-2)
@@ -30,6 +31,29 @@ struct aql_packet {
 	uint64_t arguments, reserved2;
 	uint64_t completion_signal; // Every type of packet has it here.
 };
+
+// On its newest GPUs, ROCm 7 launches with a packet of the vendor's, whose grid counts clusters of
+// groups. It has its format where a kernel's has its dimensions, and those in the next byte.
+static inline bool aql_has_clusters(const struct aql_packet *packet)
+{
+	return (uint8_t)packet->setup == AQL_FORMAT_CLUSTERS && packet->setup >> 8;
+}
+
+// The packet's type, with either way of launching as AQL_KERNEL.
+static inline uint8_t aql_type_of(uint16_t header, const struct aql_packet *packet)
+{
+	uint8_t type = (uint8_t)header;
+	return type == AQL_VENDOR && aql_has_clusters(packet) ? AQL_KERNEL : type;
+}
+
+// In work-items.
+static inline int64_t aql_grid(const struct aql_packet *packet, int axis)
+{
+	if (!aql_has_clusters(packet))
+		return packet->grid[axis];
+	int64_t clusters = axis ? (uint16_t)(packet->grid[1] >> 16 * (axis - 1)) : packet->grid[0];
+	return clusters * (uint8_t)(packet->grid[2] >> 8 * axis) * packet->group[axis];
+}
 
 // amd_queue_t, whose address is the handle that the program has.
 struct aql_queue {

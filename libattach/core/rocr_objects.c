@@ -6,6 +6,8 @@
 #define QUEUE_PAGE_SIZE 4096
 #define LEAST_QUEUE_SIZE 256 // Of amd_queue_t, which the object's address follows.
 #define OBJECT_SIZE (64 * WORD)
+#define MAX_NODES 4096
+#define MAX_DEVICE_TYPES 8
 
 bool rocr_is(const struct reader *reader, uint64_t address, uint64_t class)
 {
@@ -55,12 +57,27 @@ uint64_t rocr_proxy_of(const struct reader *reader, uint64_t handle)
 	return 0;
 }
 
-// It follows the agent's own handle.
+static bool is_node_and_type(uint64_t word)
+{
+	return (uint32_t)word < MAX_NODES && word >> 32 < MAX_DEVICE_TYPES;
+}
+
+// It follows the agent's own handle; in ROCr 7, a vector after that, which is empty for a CPU.
+// Before, those three words are never all zero.
+static int64_t node_from(const struct reader *reader, uint64_t address)
+{
+	uint64_t words[4];
+	if (!READ_VALUE(reader, address, &words))
+		return -1;
+	bool has_vector = !is_node_and_type(words[0]) || !(words[0] | words[1] | words[2]);
+	uint64_t word = words[has_vector ? 3 : 0];
+	return is_node_and_type(word) ? (int64_t)(uint32_t)word : -1;
+}
+
 int64_t rocr_node_of(const struct reader *reader, uint64_t agent)
 {
-	uint32_t node;
 	for (uint64_t at = agent; agent && at < agent + OBJECT_SIZE; at += WORD)
 		if (read_word_or_0(reader, at) == agent)
-			return READ_VALUE(reader, at + WORD, &node) ? (int64_t)node : -1;
+			return node_from(reader, at + WORD);
 	return -1;
 }

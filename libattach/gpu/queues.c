@@ -60,7 +60,7 @@ static void read_packets(const struct reader *reader, const struct aql_queue *qu
 		struct aql_packet packet;
 		if (!READ_VALUE(reader, aql_slot(queue, queue->read_index + i), &packet))
 			return;
-		uint8_t type = (uint8_t)packet.header;
+		uint8_t type = aql_type_of(packet.header, &packet);
 		if (!i && type < ARRAY_SIZE(types))
 			ret->next = types[type];
 		if (type == AQL_KERNEL) {

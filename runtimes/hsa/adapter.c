@@ -349,6 +349,9 @@ static const char *follow(struct runtime *runtime)
 	if (!describe_tables(runtime, &wanted))
 		return "this release's HsaApiTable cannot be found, or its sizes are not credible";
 	wanted.hsa_root = (const void *)rocm_hsa_root(&runtime->image, &runtime->facts);
+	// ROCr 7.0 keeps no record of a mask that it gives the driver. Only a queue of our own
+	// could show that, so we go by a function that came with it.
+	hsa.forgets_masks = runtime_function(runtime, "hsa_amd_memory_get_preferred_copy_engine");
 	const char *failure = gpu_api_open(runtime, &wanted);
 	failure = failure ? failure : find_calls(runtime->api);
 	return failure ? failure : add_wrappers(runtime->api);

@@ -63,6 +63,7 @@ extern struct hsa {
 	struct runtime *_Atomic runtime;
 	_Atomic bool following; // An initialised runtime.
 	_Atomic bool times_copies;
+	bool forgets_masks; // It may say that a queue has all compute units, whatever was set.
 	struct hsa_calls call;
 	_Atomic size_t agent_count;
 	struct hsa_agent {

@@ -94,7 +94,7 @@ static void dispatch(struct queue_watch *queue, struct aql_packet *slot,
 	bool alone = is_serialising();
 	if (alone)
 		await_turn(queue);
-	const int64_t grid[] = { packet->grid[0], packet->grid[1], packet->grid[2] };
+	const int64_t grid[] = { aql_grid(packet, 0), aql_grid(packet, 1), aql_grid(packet, 2) };
 	const int64_t group[] = { packet->group[0], packet->group[1], packet->group[2] };
 	gpu_kernel_dispatched(&kernel, grid, group);
 	struct flight_plan plan = { queue_is_timed(queue) ? slot : NULL, packet->completion_signal,
@@ -114,7 +114,7 @@ static bool read_packet(struct queue_watch *queue)
 	    (index >= queue->announced && index >= read_index))
 		return false;
 	struct aql_packet *slot = (struct aql_packet *)aql_slot(shared, index);
-	uint8_t type = (uint8_t)__atomic_load_n(&slot->header, __ATOMIC_ACQUIRE);
+	uint8_t type = aql_type_of(__atomic_load_n(&slot->header, __ATOMIC_ACQUIRE), slot);
 	bool consumed = load(&shared->read_index) > index;
 	if (type == AQL_INVALID && !consumed)
 		return false;

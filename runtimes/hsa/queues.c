@@ -79,11 +79,13 @@ static void watch(uint64_t handle, const struct reader *reader, uint64_t gpu, bo
 
 // The firmware reads a queue's properties only as it maps the queue. Setting the mask of compute
 // units, to what it is already, has the driver map it again and changes nothing else.
-static void remap(uint64_t handle)
+static void remap(uint64_t handle, bool is_programs)
 {
+	// With these the runtime may have no mask to give, and asserts or gives an empty one.
+	if (getenv("HSA_CU_MASK_SKIP_INIT") || (hsa.forgets_masks && getenv("HSA_CU_MASK")))
+		return;
 	uint32_t mask[MASK_BITS / 32];
-	// With this the runtime may have no mask to give, and asserts.
-	if (!getenv("HSA_CU_MASK_SKIP_INIT") &&
+	if (!(is_programs && hsa.forgets_masks) &&
 	    !hsa.call.amd_queue_cu_get_mask(handle, MASK_BITS, mask))
 		hsa.call.amd_queue_cu_set_mask(handle, MASK_BITS, mask);
 }
@@ -97,7 +99,7 @@ bool queue_is_timed(struct queue_watch *queue)
 	if (!queue->profiles && !(queue->shared->properties & AQL_QUEUE_PROFILING)) {
 		hsa.call.amd_profiling_set_profiler_enabled(queue->handle, true);
 		if (queue->shared->write_index && !queue->is_new)
-			remap(queue->handle);
+			remap(queue->handle, true);
 	}
 	queue->profiles = true;
 	return true;
@@ -226,7 +228,7 @@ bool hsa_queues_time_copies(const struct reader *reader, bool has_copied)
 		return false;
 	for (size_t i = 0; i < count; i++)
 		if (was_off[i] && has_profiling(&queues.each[i], reader, true))
-			remap(queues.each[i].handle);
+			remap(queues.each[i].handle, false);
 	return true;
 }
 

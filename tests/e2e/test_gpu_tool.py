@@ -197,6 +197,36 @@ def timed_hang(program: GpuProgram, client: Client, behind: int) -> tuple[Any, l
     return truth, list(kernels)
 
 
+@pytest.mark.parametrize("environment", [[], ["HSA_CU_MASK=0:0-3"]], ids=["own", "global"])
+def test_old_queues_keep_their_compute_units(
+    rocm: Rocm, attach: Attach, environment: list[str]
+) -> None:
+    program = rocm.hsa(*environment)
+    program.do("set_masks", 3)
+    program.do("run", 8)
+    program.do("copy", 100)
+    client = attach(program.pid, "gpu:calls=none,old_queues")
+    program.do("run", 8)
+    ended(client, 32)
+    assert program.do("count_masks", 3) == 3
+    program.finish()
+
+
+def test_kernels_that_are_launched_in_clusters(cli: Cli, rocm: Rocm, attach: Attach) -> None:
+    program = rocm.hsa()
+    program.do("use_clusters", 1)
+    client = attach(program.pid, "gpu:calls=none")
+    program.do("hang", 0)
+    dispatch = client.until("gpu_dispatch", name="east")
+    assert [dispatch[f"grid_{axis}"] for axis in "xyz"] == [2 * 2, 3 * 7 * 10, 5 * 4]
+    [hung] = [each for each in cli.json("inspect", program.pid)["gpu"]["queues"] if each["next"]]
+    assert (hung["next"], hung["oldest_kernel"]["name"]) == ("kernel", "east")
+    program.do("release")
+    client.until("gpu_kernel", id=dispatch["id"])
+    client.detach()
+    program.finish()
+
+
 def test_old_queues_are_timed_on_request(rocm: Rocm, attach: Attach) -> None:
     program = rocm.hsa()
     program.do("run", 8)  # So the firmware has mapped the queues, without profiling.

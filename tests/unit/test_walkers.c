@@ -1,5 +1,6 @@
 // The walkers of link maps, thread lists and strings, on loops and unmapped memory.
 #include "libattach/core/link_map.h"
+#include "libattach/core/rocr_objects.h"
 #include "libattach/core/thread_list.h"
 #include "tests/unit/fake_process.h"
 
@@ -188,6 +189,24 @@ static void a_note_outside_the_loaded_segments_is_not_read(void **state)
 	assert_false(elf_build_id(&fake->reader, &segments, id));
 }
 
+static int64_t node_after_handle(struct fake_process *fake, const uint64_t members[4])
+{
+	uint64_t agent = fake_allocate(fake, 1024);
+	fake_set(fake, agent + 16, agent);
+	fake_write(fake, agent + 24, members, 4 * sizeof(*members));
+	return rocr_node_of(&fake->reader, agent);
+}
+
+static void an_agents_node_is_found_in_each_layout(void **state)
+{
+	const uint64_t heap = 0x55d0ffda0000, cpu = 1ULL << 32;
+	assert_int_equal(node_after_handle(*state, (uint64_t[]){ 2, 0, heap, 0 }), 2);
+	assert_int_equal(node_after_handle(*state, (uint64_t[]){ 0, 0, heap, 7 }), 0);
+	assert_int_equal(node_after_handle(*state, (uint64_t[]){ heap, heap + 8, heap + 8, 2 }), 2);
+	assert_int_equal(node_after_handle(*state, (uint64_t[]){ 0, 0, 0, cpu | 1 }), 1);
+	assert_int_equal(node_after_handle(*state, (uint64_t[]){ heap, heap, heap, heap }), -1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -199,6 +218,7 @@ int main(void)
 		FAKE_TEST(damage_to_one_thread_list_spares_the_other),
 		FAKE_TEST(strings_may_end_at_unmapped_memory),
 		FAKE_TEST(a_note_outside_the_loaded_segments_is_not_read),
+		FAKE_TEST(an_agents_node_is_found_in_each_layout),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

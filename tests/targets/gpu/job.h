@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#define FORMAT_CLUSTERS 3 // Of the vendor's packet with which ROCm 7 launches on its newest GPUs.
 #define JOB_MAGIC UINT64_C(0x626f6a2d6c6e726b)
 
 struct job {

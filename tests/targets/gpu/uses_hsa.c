@@ -2,6 +2,7 @@
 // Two workers have a queue each, and two share one.
 #include "gpu/workers.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 
 #include <hsa/hsa.h>
@@ -149,7 +150,24 @@ static void shut_down(uint64_t unused)
 	agent_count = executable_count = block_count = 0;
 }
 
-static bool flooding;
+static void set_masks(uint64_t mask)
+{
+	for (int i = 0; i < QUEUES; i++)
+		OK(hsa_amd_queue_cu_set_mask(queues[i], 32, &(uint32_t){ (uint32_t)mask }));
+}
+
+static void count_masks(uint64_t mask)
+{
+	int (*count)(uint32_t) = dlsym(RTLD_DEFAULT, "queues_with_mask");
+	printf("%d", count((uint32_t)mask));
+}
+
+static bool flooding, in_clusters;
+
+static void use_clusters(uint64_t on)
+{
+	in_clusters = on;
+}
 
 // While flooding, threads overtake each other at each step.
 static void dawdle(uint64_t index)
@@ -174,8 +192,17 @@ __attribute__((noinline)) static void launch(int worker, struct job *job, hsa_si
 	packet->kernarg_address = job;
 	packet->completion_signal = signal;
 	uint32_t header = HSA_PACKET_TYPE_KERNEL_DISPATCH | 1 << HSA_PACKET_HEADER_BARRIER;
+	uint32_t setup = 1;
+	if (in_clusters) {
+		// So many clusters, by 3 by 5, each of 2 by 7 by 4 groups.
+		packet->grid_size_y = 3 | 5 << 16;
+		packet->grid_size_z = 2 | 7 << 8 | 4 << 16;
+		packet->workgroup_size_y = 10;
+		header = HSA_PACKET_TYPE_VENDOR_SPECIFIC | 1 << HSA_PACKET_HEADER_BARRIER;
+		setup = FORMAT_CLUSTERS | 3 << 8;
+	}
 	dawdle(index);
-	__atomic_store_n((uint32_t *)packet, header | 1 << 16, __ATOMIC_RELEASE);
+	__atomic_store_n((uint32_t *)packet, header | setup << 16, __ATOMIC_RELEASE);
 	dawdle(index + 3);
 	hsa_signal_store_screlease(queue->doorbell_signal, (hsa_signal_value_t)index);
 }
@@ -376,6 +403,9 @@ int main(int argc, char **argv)
 		{ "load", load, false },
 		{ "unload", unload_last, false },
 		{ "renew_queues", renew_queues, false },
+		{ "set_masks", set_masks, false },
+		{ "count_masks", count_masks, true },
+		{ "use_clusters", use_clusters, false },
 		{ "churn", churn, false },
 		{ "flood", flood, true },
 		{ "hang", hang, false },

@@ -129,7 +129,7 @@ static int serve(unsigned long request, void *args)
 	case _IOC_NR(AMDKFD_IOC_UPDATE_QUEUE):
 		return queue_remap(((struct kfd_ioctl_update_queue_args *)args)->queue_id);
 	case _IOC_NR(AMDKFD_IOC_SET_CU_MASK):
-		return queue_remap(*id);
+		return queue_set_mask(args);
 	case _IOC_NR(AMDKFD_IOC_CREATE_EVENT):
 		return event_create(args);
 	case _IOC_NR(AMDKFD_IOC_DESTROY_EVENT):

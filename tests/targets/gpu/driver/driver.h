@@ -32,4 +32,7 @@ int event_wait(struct kfd_ioctl_wait_events_args *args);
 int queue_create(struct kfd_ioctl_create_queue_args *args);
 int queue_destroy(uint32_t id);
 int queue_remap(uint32_t id);
+int queue_set_mask(const struct kfd_ioctl_set_cu_mask_args *args);
+// For the program to ask: how many queues have been given this mask of compute units.
+int queues_with_mask(uint32_t mask);
 void queue_doorbells_at(void *page);

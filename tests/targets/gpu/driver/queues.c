@@ -25,6 +25,7 @@ struct queue {
 	pthread_t thread;
 	atomic_bool used, ending, mapped;
 	bool profiling;
+	_Atomic uint32_t mask;
 };
 
 static struct queue queues[MAX_QUEUES];
@@ -154,7 +155,9 @@ static void *process(void *argument)
 		} packet = { *slot };
 		uint8_t type = (uint8_t)packet.kernel.header;
 		uint64_t start = gpu_ticks();
-		if (type == HSA_PACKET_TYPE_KERNEL_DISPATCH)
+		if (type == HSA_PACKET_TYPE_KERNEL_DISPATCH ||
+		    (type == HSA_PACKET_TYPE_VENDOR_SPECIFIC &&
+		     (uint8_t)packet.kernel.setup == FORMAT_CLUSTERS))
 			run_kernel(queue, &packet.kernel);
 		bool all = type == HSA_PACKET_TYPE_BARRIER_AND;
 		for (unsigned turns = 0; (all || type == HSA_PACKET_TYPE_BARRIER_OR) &&
@@ -183,6 +186,7 @@ int queue_create(struct kfd_ioctl_create_queue_args *args)
 		(void *)(args->read_pointer_address - offsetof(amd_queue_t, read_dispatch_id));
 	queue->ring = (void *)args->ring_base_address;
 	queue->rung = 0;
+	queue->mask = 0;
 	queue->ending = queue->mapped = false;
 	args->queue_id = id;
 	args->doorbell_offset = DOORBELL_OFFSET + id * sizeof(*doorbells);
@@ -209,4 +213,21 @@ int queue_remap(uint32_t id)
 {
 	queues[id].mapped = false;
 	return 0;
+}
+
+int queue_set_mask(const struct kfd_ioctl_set_cu_mask_args *args)
+{
+	uint32_t mask = *(const uint32_t *)args->cu_mask_ptr;
+	if (!mask)
+		abort(); // Its kernels would never run.
+	queues[args->queue_id].mask = mask;
+	return queue_remap(args->queue_id);
+}
+
+int queues_with_mask(uint32_t mask)
+{
+	int count = 0;
+	for (int i = 0; i < MAX_QUEUES; i++)
+		count += queues[i].used && queues[i].mask == mask;
+	return count;
 }
