@@ -1,5 +1,6 @@
 // The events that follow a reply.
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/service/method.h"
 
@@ -10,6 +11,7 @@ struct service_stream {
 	const char *if_stopped; // What `ended_by` is then.
 	const char *fate;	// The last that befell the process, or NULL.
 	bool stopped;
+	bool takes_children;
 };
 
 struct json_object *stream_begin(struct call *call, struct latt_attachment *attachment,
@@ -21,7 +23,9 @@ struct json_object *stream_begin(struct call *call, struct latt_attachment *atta
 		return reply_failure(LATT_ERROR_SYSTEM, "out of memory");
 	}
 	*call->stream =
-		(struct service_stream){ call->process, attachment, .if_stopped = if_stopped };
+		(struct service_stream){ call->process, attachment, .if_stopped = if_stopped,
+					 .takes_children =
+						 call->opts.flags & (LATT_TREE | LATT_FOLLOW) };
 	call->process = NULL;
 	return reply_create(call->stream->process);
 }
@@ -58,7 +62,10 @@ struct json_object *service_stream_next(struct service_stream *stream)
 
 void service_stream_stop(struct service_stream *stream)
 {
-	stream->stopped |= !latt_attachment_has_ended(stream->attachment);
+	// A stream may take a moment to end after its last process has.
+	bool is_over = latt_attachment_has_ended(stream->attachment) ||
+		       (!stream->takes_children && strcmp(stream->fate ?: "", "exit") == 0);
+	stream->stopped |= !is_over;
 	latt_attachment_stop(stream->attachment);
 }
 

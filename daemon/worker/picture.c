@@ -125,6 +125,11 @@ bool picture_has(const struct picture *picture, const struct entry *entry)
 	return lh_table_lookup_entry(picture->table, entry);
 }
 
+bool picture_is_empty(const struct picture *picture)
+{
+	return !picture->table->count;
+}
+
 static void bury(struct picture *picture, const struct entry *death)
 {
 	struct entry birth = { .pid = death->pid, .tool = death->tool, .id = death->id };

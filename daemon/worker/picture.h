@@ -34,6 +34,7 @@ void picture_deinit(struct picture *picture);
 
 void picture_apply(struct picture *picture, struct entry *entry);
 bool picture_has(const struct picture *picture, const struct entry *entry);
+bool picture_is_empty(const struct picture *picture);
 
 // The entries, held, in an array to be freed.
 struct entry **picture_list(const struct picture *picture, size_t *count_ret);

@@ -135,6 +135,14 @@ static bool fill(struct subscriber *subscriber)
 	return false;
 }
 
+// The feed has its end only once the probes are out, which is a while after its last process.
+static bool has_seen_last_exit(const struct subscriber *subscriber)
+{
+	const struct feed *feed = subscriber->feed;
+	return feed->fate && feed->fate->kind == LATT_EVENT_PROCESS_EXIT &&
+	       feed->fate->seq < subscriber->cursor && picture_is_empty(&feed->picture);
+}
+
 // The feed's own end is shared, so nothing of it may outlast the lock.
 static struct json_object *make_end(const struct subscriber *subscriber)
 {
@@ -150,7 +158,9 @@ static struct json_object *make_end(const struct subscriber *subscriber)
 	json_add(end, "lost", json_int(subscriber->lost));
 	bool left = subscriber->listener.end_seq != INT64_MAX &&
 		    (!own || subscriber->cursor < subscriber->feed->head);
-	const char *ended_by = own ? json_member_text(own, "ended_by") : "stop";
+	const char *ended_by = own				? json_member_text(own, "ended_by")
+			       : has_seen_last_exit(subscriber) ? "exit"
+								: "stop";
 	json_add(end, "ended_by", json_text(left ? "unsubscribe" : ended_by));
 	return reply;
 }
