@@ -246,3 +246,10 @@ def test_our_libraries_need_only_glibc_2_17_and_no_tls(workspace: Workspace) -> 
         versions = re.findall(r"Name: (\S+)", text)
         assert versions and all(re.match(r"GLIBC_2\.(\d|1[0-7])\b", each) for each in versions)
         assert not re.search(r"^ +TLS |STATIC_TLS", text, re.MULTILINE)
+
+
+def test_no_table_of_lines_in_the_agent_is_huge(workspace: Workspace) -> None:
+    """Whoever names a frame there keeps that table, at some 50 bytes for each of these."""
+    (agent,) = workspace.prefix.rglob("lateattach-agent.so")
+    text = subprocess.check_output(["readelf", "--debug-dump=rawline", agent], text=True)
+    assert max(map(int, re.findall(r"^  Length: +(\d+)", text, re.MULTILINE))) < 32768
