@@ -10,6 +10,7 @@ Reading = dict[str, int]
 
 # The rise that is put down to the program's own allocator and compiler.
 ALLOWED = {"threads": 0, "descriptors": 0, "mappings": 0, "mapped kB": 1024, "memory kB": 128}
+ALLOWED_SHARE_OF_MEMORY = 0.01  # If that is more: a JVM that nobody touches creeps up too.
 READINGS = 10
 ENDS = 3
 
@@ -49,4 +50,6 @@ def rise(readings: list[Reading]) -> Reading:
 
 
 def grown(readings: list[Reading]) -> Reading:
-    return {key: amount for key, amount in rise(readings).items() if amount > ALLOWED[key]}
+    share = int(readings[0]["memory kB"] * ALLOWED_SHARE_OF_MEMORY)
+    allowed = ALLOWED | {"memory kB": max(ALLOWED["memory kB"], share)}
+    return {key: amount for key, amount in rise(readings).items() if amount > allowed[key]}

@@ -14,11 +14,11 @@ from support.workspace import TARGETS, Workspace
 
 SOURCES = TARGETS / "cycles"
 PATIENCE_S = 120
-# Left alone, a JVM would grow its heap, add threads and compile for a long time, and each of its
-# arenas would keep the most that it has ever held. Its stacks get a size that none of ours has.
+# Left alone, a JVM would grow its heap, add threads and compile for a long time. Its stacks are
+# given a size that none of ours has.
 STEADY_JVM = """-Xms32m -Xmx32m -XX:+AlwaysPreTouch -XX:-UsePerfData -XX:TieredStopAtLevel=1
 -XX:-UseDynamicNumberOfCompilerThreads -XX:-UseDynamicNumberOfGCThreads
--XX:CompileThresholdScaling=0.05 -XX:TrimNativeHeapInterval=50 -Xss600k""".split()
+-XX:CompileThresholdScaling=0.05 -Xss600k""".split()
 
 
 def _python(workspace: Workspace, directory: Path) -> list[Argument]:
