@@ -193,6 +193,9 @@ static void tell_route(struct member *member)
 }
 
 // The old probes go only when the new ones are in. A pass that is made twice changes nothing.
+//
+// They go even if there are no new ones. A uprobe_multi seems to outlast the main thread, but the
+// kernel takes it out as soon as anybody ends a probe of the same instruction, in any process.
 static void replace_probes(struct member *member, uint64_t r_brk)
 {
 	struct watch_context *context = member->context;
@@ -205,10 +208,11 @@ static void replace_probes(struct member *member, uint64_t r_brk)
 	member->needs_probes = has_left_program(member) || has_unread(member, false) ||
 			       (error && member->born_ns && before != ROUTE_SNAPSHOTS &&
 				!has_waited(member, SETTLE_PATIENCE_NS));
-	// A uprobe_multi that is in goes on working when the main thread has exited.
-	bool old_ones_work =
-		before == ROUTE_UPROBE_MULTI && member->probes.count && member->due < DUE_REPLAY;
-	if (member->needs_probes || (error && old_ones_work)) {
+	// A uprobe lasts no longer than its thread, whose exit we may have been told of already.
+	pid_t anchor = probes.count && route != ROUTE_BREAKPOINT ? process->live_tid : 0;
+	struct task_stat stat;
+	member->needs_probes |= anchor && (!task_read_stat(process, anchor, &stat) || stat.exiting);
+	if (member->needs_probes) {
 		closer_take(&context->closer, &probes);
 		latt_error_destroy(error);
 		return;
@@ -219,7 +223,7 @@ static void replace_probes(struct member *member, uint64_t r_brk)
 	member_want_picture(member, DUE_CATCH_UP);
 	member->why_no_probes = error;
 	member->route = error ? ROUTE_SNAPSHOTS : route;
-	member->anchor = probes.count && route != ROUTE_BREAKPOINT ? process->live_tid : 0;
+	member->anchor = anchor;
 	if (member->route != before && member->due < DUE_RESYNC)
 		tell_route(member);
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import Cli
-from support.events import Client, kinds, living, select
+from support.events import Client, kinds, living, logs, select
 from support.footprint import Footprint
 from support.glibc import HOST_LOADER, LOADER, Glibc
 from support.process import OWN_PIDS, Start, after_mount, ready, wait_until
@@ -99,14 +99,18 @@ def test_a_main_thread_that_exits_meanwhile(
 
 
 def test_a_forced_route_outlasts_the_main_thread(
-    puppet: Puppet, watch: Watcher, route: str
+    start: Start, host: Glibc, puppet: Puppet, watch: Watcher, route: str
 ) -> None:
+    """And the end of a neighbour's probes, at which the kernel clears away those with no thread."""
     client = watch(puppet.pid, "--via", route)
     leave_main_thread(puppet)
+    watch(Puppet(start, host).pid, "--via", route).detach()
     for path in puppet.plugin, puppet.other_plugin:
         puppet.load(path)
         client.until("library_load", path=str(path))
     living(client.detach())
+    gave_way = [line for line in logs(client.events) if "the route is now snapshots" in line]
+    assert len(gave_way) == (route == "uprobe_multi")
 
 
 def test_a_neighbour_on_the_same_loader_has_no_probe_and_no_events(
