@@ -234,8 +234,20 @@ static void note_gaps(struct probed_calls *calls)
 			   calls->untimed);
 }
 
+// Its probes then last only until anybody ends a probe of the same function.
+static bool has_outlived_main_thread(struct latt_process *process)
+{
+	return !task_has_memory(process, process->pid) && process_follow_live_thread(process) &&
+	       process->live_tid != process->pid;
+}
+
 static const struct latt_event *look_and_give(struct probed_calls *calls)
 {
+	FOR_EACH (member, calls->members, calls->member_count)
+		if ((*member)->set.functions.count &&
+		    has_outlived_main_thread((*member)->set.process))
+			profile_add_note(calls->profile, "uprobes end with the main thread, so "
+							 "later calls may be missing");
 	calls->has_exited = process_has_exited(calls->images.process);
 	calls->gave_last_piece = calls->is_stopping || calls->has_exited || calls->profile->fault;
 	if (calls->gave_last_piece) {

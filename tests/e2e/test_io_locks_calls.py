@@ -7,7 +7,9 @@ import pytest
 from support.cli import Cli
 from support.footprint import Footprint
 from support.process import Argument, Start, ready, wait_until
+from support.procfs import state
 from support.profiles import Recording, folded, totals
+from support.puppet import Puppet
 from support.watching import require_route
 from support.workspace import Workspace
 
@@ -114,9 +116,21 @@ def test_uprobes_need_the_main_thread(cli: Cli, start: Start, workspace: Workspa
     require_route(workspace, "uprobe_multi")
     target = start(workspace.program("inspect/leader_exits", "-pthread"))
     target.read_line()
-    wait_until(lambda: "\nState:\tZ" in Path(f"/proc/{target.pid}/status").read_text(), "it left")
+    wait_until(lambda: state(target.pid) == "Z", "it left")
     words = "profile", target.pid, "--calls=read", "--via=uprobes", "-d", "1ms"
     assert "the main thread of process" in cli.refusal(*words)
+
+
+def test_uprobes_say_that_the_main_thread_left(
+    cli: Cli, start: Start, workspace: Workspace, puppet: Puppet
+) -> None:
+    require_route(workspace, "uprobe_multi")
+    words = "profile", "--calls=dlopen", "--via=uprobes", "--value=calls", "--json"
+    recording = Recording(cli, start, *words, puppet.pid)
+    puppet.load(puppet.plugin)
+    assert puppet.ask("leave now") == "ready"
+    wait_until(lambda: state(puppet.pid) == "Z", "it left")
+    assert any("end with the main thread" in note for note in recording.flat()["notes"])
 
 
 @pytest.mark.parametrize("tree", [[], ["--tree"]])
