@@ -50,50 +50,85 @@ static bool close_gate(struct fork_gate *gate)
 	return state == GATE_CLOSED;
 }
 
-// The lock is not fair. A thread that loads in a loop takes it back before a sleeping waiter can
-// wake, so we watch for the gap instead. The first try is for a thread that has the lock already.
-static bool take_load_lock(const struct libc_calls *libc)
+static _Atomic uint32_t *lock_word(const struct libc_calls *libc)
 {
-	const volatile int *word = &libc->load_lock->__data.__lock;
+	return (_Atomic uint32_t *)&libc->load_lock->__data.__lock;
+}
+
+// The lock is not fair. A thread that loads in a loop takes it back before a waiter on another CPU
+// can wake, so we watch for the gap. The first try is for a thread that has the lock already.
+static bool take_in_a_gap(const struct libc_calls *libc)
+{
 	for (int spins = 0; spins < LOCK_SPINS; spins++) {
-		if ((!spins || !*word) && libc->pthread_mutex_trylock(libc->load_lock) == 0)
+		if ((!spins || !*lock_word(libc)) &&
+		    libc->pthread_mutex_trylock(libc->load_lock) == 0)
 			return true;
 		cpu_relax();
 	}
 	return false;
 }
 
-// Returns false if the time is up.
-static bool pause_before_retry(int64_t start_ns, int64_t timeout_ms)
+// A holder on our own CPU makes no gap while we watch. There its wake-up lets us run in one.
+static bool take_when_woken(const struct libc_calls *libc, int64_t timeout_ns)
 {
-	int64_t waited_ns = sys_now_ns() - start_ns;
-	if (waited_ns >= timeout_ms * NS_PER_MS)
-		return false;
-	sys_sleep_ns(LOCK_PAUSE_NS + waited_ns / 256);
+	bool taken;
+	sys_await_unlock(lock_word(libc), timeout_ns);
+	do
+		taken = libc->pthread_mutex_trylock(libc->load_lock) == 0;
+	while (!sys_mark_contended(lock_word(libc)));
+	return taken;
+}
+
+static int64_t pause_ns(int64_t start_ns)
+{
+	return LOCK_PAUSE_NS + (sys_now_ns() - start_ns) / 256;
+}
+
+static bool is_over(int64_t start_ns, int64_t timeout_ms)
+{
+	return sys_now_ns() - start_ns >= timeout_ms * NS_PER_MS;
+}
+
+bool loader_guard_poll_lock(const struct libc_calls *libc, int64_t timeout_ms)
+{
+	int64_t start_ns = sys_now_ns();
+	while (!take_in_a_gap(libc)) {
+		if (is_over(start_ns, timeout_ms))
+			return false;
+		sys_sleep_ns(pause_ns(start_ns));
+	}
+	return true;
+}
+
+static bool take_since(const struct libc_calls *libc, int64_t start_ns, int64_t timeout_ms)
+{
+	while (!take_in_a_gap(libc)) {
+		if (is_over(start_ns, timeout_ms))
+			return false;
+		if (take_when_woken(libc, pause_ns(start_ns)))
+			break;
+	}
 	return true;
 }
 
 bool loader_guard_take_lock(const struct libc_calls *libc, int64_t timeout_ms)
 {
-	int64_t start_ns = sys_now_ns();
-	while (!take_load_lock(libc))
-		if (!pause_before_retry(start_ns, timeout_ms))
-			return false;
-	return true;
+	return take_since(libc, sys_now_ns(), timeout_ms);
 }
 
 bool loader_guard_enter(const struct loader_guard *guard, int64_t timeout_ms)
 {
 	int64_t start_ns = sys_now_ns();
-	do {
-		// The loader's lock comes first, or a thread that forks while holding it would wait
-		// at the gate for us as we wait for it.
-		if (take_load_lock(guard->libc)) {
-			if (close_gate(guard->gate))
-				return true;
-			loader_guard_leave(guard);
-		}
-	} while (pause_before_retry(start_ns, timeout_ms));
+	// The loader's lock comes first, or a thread that forks while holding it would wait at the
+	// gate for us as we wait for it.
+	while (take_since(guard->libc, start_ns, timeout_ms)) {
+		if (close_gate(guard->gate))
+			return true;
+		loader_guard_leave(guard);
+		if (is_over(start_ns, timeout_ms))
+			break;
+		sys_sleep_ns(pause_ns(start_ns));
+	}
 	return false;
 }
 

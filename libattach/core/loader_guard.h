@@ -47,6 +47,9 @@ struct loader_guard {
 
 // Takes the loader's lock alone. Returns false if it stays busy for the whole timeout.
 bool loader_guard_take_lock(const struct libc_calls *libc, int64_t timeout_ms);
+// The same for a thread that may be called back at any instruction. It never waits in line, where
+// it could carry off the wake-up of the program's own waiters.
+bool loader_guard_poll_lock(const struct libc_calls *libc, int64_t timeout_ms);
 
 // Returns false, holding nothing, if the loader stays busy for the whole timeout.
 bool loader_guard_enter(const struct loader_guard *guard, int64_t timeout_ms);

@@ -87,3 +87,15 @@ void sys_unlock(_Atomic uint32_t *lock)
 	if (atomic_exchange(lock, UNLOCKED) == CONTENDED)
 		sys_futex_wake(lock, 1);
 }
+
+bool sys_mark_contended(_Atomic uint32_t *lock)
+{
+	uint32_t found = LOCKED;
+	return atomic_compare_exchange_strong(lock, &found, CONTENDED) || found != UNLOCKED;
+}
+
+void sys_await_unlock(_Atomic uint32_t *lock, int64_t timeout_ns)
+{
+	if (sys_mark_contended(lock))
+		sys_futex_wait(lock, CONTENDED, timeout_ns);
+}

@@ -40,3 +40,8 @@ void sys_futex_wake(_Atomic uint32_t *word, int count);
 void sys_lock(_Atomic uint32_t *lock);
 bool sys_try_lock(_Atomic uint32_t *lock);
 void sys_unlock(_Atomic uint32_t *lock);
+// Has its holder wake a waiter as it lets go. Returns false if nobody holds it.
+bool sys_mark_contended(_Atomic uint32_t *lock);
+// Sleeps in line with its other waiters, and takes nothing. Since the wake-up may have been the
+// only one for all of them, the caller must go on until sys_mark_contended() succeeds.
+void sys_await_unlock(_Atomic uint32_t *lock, int64_t timeout_ns);

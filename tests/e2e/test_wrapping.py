@@ -1,6 +1,7 @@
 """Typed wrappers: which calls come to them, in which order, and what they leave behind."""
 
 import errno
+import os
 import shutil
 from itertools import permutations
 from pathlib import Path
@@ -14,6 +15,7 @@ from support.glibc import Glibc
 from support.modes import SOAK
 from support.process import Start, wait_until
 from support.procfs import mappings
+from support.workspace import TARGETS
 from support.wrapping import Caller, binds, caller_program, plugin, wrapper
 
 RELRO = "-Wl,-z,norelro", "-Wl,-z,relro"
@@ -245,6 +247,19 @@ def test_wrapping_while_four_threads_load_and_unload(
     snapshot = cli.json("inspect", caller.pid)
     births = living(client.detach())
     assert_same_as_inspect(births, snapshot, with_threads=False)
+
+
+def test_a_process_that_is_bound_to_one_cpu_and_loads_without_pause(
+    glibc: Glibc, start: Start, attach: Attach
+) -> None:
+    """Our thread there never runs beside the lock's holder, so it cannot watch for a gap."""
+    caller = Caller(start, glibc, launcher=("taskset", "-c", max(os.sched_getaffinity(0))))
+    caller("churn", plugin(glibc, str(TARGETS / "wrap" / "slow_to_load.c")))
+    caller("await 1")
+    client = attach(caller.pid, wrapper(glibc))
+    assert caller("way") == 19
+    client.detach()
+    assert caller("way") == 9
 
 
 def test_a_lazy_slot_that_the_loader_writes_over_is_taken_back(

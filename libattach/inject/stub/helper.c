@@ -132,7 +132,7 @@ static bool release_loader(void)
 // if a dlopen is just changing it (bug 19329). The program may never do both at once.
 static int create_helper(const struct libc_calls *libc)
 {
-	if (libc->libc_dlopen_mode && loader_guard_take_lock(libc, LOADER_PATIENCE_MS))
+	if (libc->libc_dlopen_mode && loader_guard_poll_lock(libc, LOADER_PATIENCE_MS))
 		wiped()->status.loader_holder = cpu_pthread_self();
 	pthread_t thread;
 	int error = libc->pthread_create(&thread, NULL, helper_main, NULL);
