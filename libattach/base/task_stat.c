@@ -12,6 +12,8 @@ enum {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME = 15,
 	STAT_START_TIME = 22,
 	STAT_VSIZE = 23,
 	STAT_STACK = 28,
@@ -33,6 +35,8 @@ bool task_stat_parse(const char *text, struct task_stat *ret)
 			ret->parent = (pid_t)strtol(at, NULL, 10);
 		else if (field == STAT_FLAGS)
 			ret->flags = (unsigned int)strtoul(at, NULL, 10);
+		else if (field == STAT_USER_TIME || field == STAT_SYSTEM_TIME)
+			ret->cpu_ticks += strtoull(at, NULL, 10);
 		else if (field == STAT_START_TIME)
 			ret->birth = strtoll(at, NULL, 10);
 		else if (field == STAT_VSIZE)

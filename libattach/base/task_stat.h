@@ -12,6 +12,7 @@ struct task_stat {
 	char state;
 	pid_t parent;
 	unsigned int flags;
+	uint64_t cpu_ticks;
 	int64_t birth; // In clock ticks since boot.
 	bool has_memory;
 	bool is_kernel_thread;

@@ -8,6 +8,7 @@
 #include "libattach/core/hold.h"
 #include "libattach/process/maps.h"
 #include "libattach/process/rights.h"
+#include "libattach/process/scheduling.h"
 #include "libattach/threads/threads.h"
 #include "libattach/trace/blocked_call.h"
 #include "libattach/trace/breakpoint.h"
@@ -21,6 +22,8 @@
 #define STOP_PATIENCE_NS (500 * NS_PER_MS)
 // While some thread runs, we try that for this long before we lengthen another's timeout.
 #define STRETCH_AFTER_NS (100 * NS_PER_MS)
+// We keep to the ordinary threads for this long, or for half of our time if that is less.
+#define SPARE_REAL_TIME_NS (250 * NS_PER_MS)
 #define REREAD_LIBRARIES_NS (250 * NS_PER_MS)
 // Between samples the thread must get to run. Their spacing grows, up to this.
 #define SHORTEST_PAUSE_NS (20 * NS_PER_US)
@@ -48,7 +51,7 @@ struct search {
 	bool perf_is_forbidden;
 	bool suspended;		    // At the last stop of this round.
 	const char *hazard;	    // The last one seen.
-	struct latt_error *refusal; // Why a thread's sandbox rules it out.
+	struct latt_error *refusal; // Why a thread's sandbox or policy rules it out.
 	size_t left;		    // Threads still to be used.
 
 	// The try in progress.
@@ -125,10 +128,12 @@ static bool holds_needed_mutex(struct search *search)
 }
 
 // Returns whether the thread may make our calls. If not, others still may.
-static bool check_sandbox(struct search *search, const struct tracee *stopped)
+static bool check_allowed(struct search *search, const struct tracee *stopped)
 {
-	struct latt_error *error =
-		seccomp_check_thread(search->request->seccomp, search->candidate->tid, stopped);
+	pid_t tid = search->candidate->tid;
+	struct latt_error *error = seccomp_check_thread(search->request->seccomp, tid, stopped);
+	if (!error && !search->request->threads)
+		error = scheduling_check_can_start(search->process, tid);
 	if (!error)
 		return true;
 	latt_error_destroy(search->refusal);
@@ -160,7 +165,7 @@ static bool find_stack_low(const struct search *search, const struct tracee *tra
 static struct latt_error *use(struct search *search, struct tracee *tracee, const char **hazard_ret)
 {
 	uint64_t stack_low;
-	if (!check_sandbox(search, tracee)) {
+	if (!check_allowed(search, tracee)) {
 		*hazard_ret = search->hazard;
 		return NULL;
 	}
@@ -266,7 +271,7 @@ static struct latt_error *try_thread(struct search *search, const struct candida
 {
 	search->candidate = candidate;
 	search->refused = false;
-	if (holds_needed_mutex(search) || !is_worth_a_stop(search) || !check_sandbox(search, NULL))
+	if (holds_needed_mutex(search) || !is_worth_a_stop(search) || !check_allowed(search, NULL))
 		return NULL;
 	if (!candidate->activity.blocked && ++search->samples > SAMPLES_BEFORE_BREAKPOINT)
 		make_breakpoint(search);
@@ -327,7 +332,7 @@ static struct latt_error *meet_one(struct search *search, const struct round *ro
 		if (!is_worth_meeting(candidate) || turn--)
 			continue;
 		search->candidate = candidate;
-		if (!check_sandbox(search, NULL) || !make_breakpoint(search))
+		if (!check_allowed(search, NULL) || !make_breakpoint(search))
 			break;
 		unwind_from_pc(&search->unwinder, candidate->activity.pc, candidate->activity.sp);
 		TRY(trace(search, meet_and_try));
@@ -362,6 +367,23 @@ static struct candidate *list_candidates(const struct search *search, size_t *co
 	return candidates;
 }
 
+// Holding a real-time thread costs the program most, and ours would inherit its priority.
+static void spare_real_time(const struct search *search, const struct round *round)
+{
+	int64_t period_ns =
+		LESSER(SPARE_REAL_TIME_NS, (search->deadline_ns - search->start_ns) / 2);
+	if (search->request->threads || clock_now_ns() - search->start_ns > period_ns)
+		return;
+	size_t spared = 0;
+	FOR_EACH (candidate, round->candidates, round->count) {
+		candidate->tried = scheduling_is_real_time(candidate->tid);
+		spared += candidate->tried;
+	}
+	if (spared == round->count)
+		FOR_EACH (candidate, round->candidates, round->count)
+			candidate->tried = false;
+}
+
 static struct latt_error *try_each_thread(struct search *search)
 {
 	struct round round = { 0 };
@@ -370,6 +392,7 @@ static struct latt_error *try_each_thread(struct search *search)
 	if (!candidates)
 		return error_no_memory();
 	round.candidates = candidates;
+	spare_real_time(search, &round);
 	for (enum stop_cost cost = COST_NONE; cost < COST_STRETCHED; cost++)
 		TRY(try_at_cost(search, &round, cost));
 	if (search->left &&

@@ -8,6 +8,7 @@
 #include "libattach/base/clock.h"
 #include "libattach/base/scope.h"
 #include "libattach/process/rights.h"
+#include "libattach/process/scheduling.h"
 #include "libattach/process/tasks.h"
 #include "libattach/symbols/readable.h"
 
@@ -107,7 +108,7 @@ static bool was_taken(const struct line *line, uint64_t token)
 	return read_word_or_0(&line->process->reader, FIELD(line, status.taken)) == token;
 }
 
-struct latt_error *line_check_runnable(const struct line *line)
+static struct latt_error *check_not_held(const struct line *line)
 {
 	struct task_stat stat;
 	pid_t tid = line->doorbell.tid;
@@ -116,9 +117,15 @@ struct latt_error *line_check_runnable(const struct line *line)
 	return rights_check_runnable(line->process);
 }
 
+struct latt_error *line_check_runnable(const struct line *line)
+{
+	TRY(check_not_held(line));
+	return scheduling_check_fed(line->process, line->doorbell.tid);
+}
+
 static bool is_held(const struct line *line)
 {
-	struct latt_error *error = line_check_runnable(line);
+	struct latt_error *error = check_not_held(line);
 	bool held = error;
 	latt_error_destroy(error);
 	return held;

@@ -11,6 +11,8 @@
 #include "libattach/process/files.h"
 #include "libattach/process/maps.h"
 #include "libattach/process/rights.h"
+#include "libattach/process/scheduling.h"
+#include "libattach/process/tasks.h"
 #include "libattach/threads/phase.h"
 
 // A link map that changes as we read it looks damaged too, but not for this long.
@@ -188,6 +190,15 @@ struct latt_error *visit_find_cause(const struct visit *visit, struct latt_error
 	return gone;
 }
 
+// A helper that has yet to run has not told us its id. But it is the newest thread.
+static struct latt_error *check_helper_fed(const struct latt_process *process, uint64_t landing)
+{
+	size_t count;
+	AUTO_FREE pid_t *tids =
+		landing_is_busy(process, landing) ? tasks_list(process, &count) : NULL;
+	return tids ? scheduling_check_fed(process, tids[count - 1]) : NULL;
+}
+
 // A thread of ours may be there for tools, be left from a client that died, or be on its way in or
 // out. Only if there is none do we borrow one of the program's.
 static struct latt_error *reach_thread(struct visit *visit, bool *injected_ret)
@@ -218,6 +229,7 @@ static struct latt_error *reach_thread(struct visit *visit, bool *injected_ret)
 		*injected_ret = true;
 	}
 	TRY(rights_check_runnable(process));
+	TRY(check_helper_fed(process, landing));
 	return error_create(LATT_ERROR_TIMEOUT,
 			    "our thread in process %d has neither answered nor left in %u ms; try "
 			    "again, or raise --timeout",
