@@ -79,33 +79,33 @@ static bool take_when_woken(const struct libc_calls *libc, int64_t timeout_ns)
 	return taken;
 }
 
-static int64_t pause_ns(int64_t start_ns)
+// Returns false if the time is up.
+static bool pause_before_retry(int64_t start_ns, int64_t timeout_ms)
 {
-	return LOCK_PAUSE_NS + (sys_now_ns() - start_ns) / 256;
-}
-
-static bool is_over(int64_t start_ns, int64_t timeout_ms)
-{
-	return sys_now_ns() - start_ns >= timeout_ms * NS_PER_MS;
+	int64_t waited_ns = sys_now_ns() - start_ns;
+	if (waited_ns >= timeout_ms * NS_PER_MS)
+		return false;
+	sys_sleep_ns(LOCK_PAUSE_NS + waited_ns / 256);
+	return true;
 }
 
 bool loader_guard_poll_lock(const struct libc_calls *libc, int64_t timeout_ms)
 {
 	int64_t start_ns = sys_now_ns();
-	while (!take_in_a_gap(libc)) {
-		if (is_over(start_ns, timeout_ms))
+	while (!take_in_a_gap(libc))
+		if (!pause_before_retry(start_ns, timeout_ms))
 			return false;
-		sys_sleep_ns(pause_ns(start_ns));
-	}
 	return true;
 }
 
-static bool take_since(const struct libc_calls *libc, int64_t start_ns, int64_t timeout_ms)
+// A wait lasts until it is our turn, since each new one begins at the end of the line.
+static bool take_before(const struct libc_calls *libc, int64_t deadline_ns)
 {
 	while (!take_in_a_gap(libc)) {
-		if (is_over(start_ns, timeout_ms))
+		int64_t left_ns = deadline_ns - sys_now_ns();
+		if (left_ns <= 0)
 			return false;
-		if (take_when_woken(libc, pause_ns(start_ns)))
+		if (take_when_woken(libc, left_ns))
 			break;
 	}
 	return true;
@@ -113,22 +113,21 @@ static bool take_since(const struct libc_calls *libc, int64_t start_ns, int64_t 
 
 bool loader_guard_take_lock(const struct libc_calls *libc, int64_t timeout_ms)
 {
-	return take_since(libc, sys_now_ns(), timeout_ms);
+	return take_before(libc, sys_now_ns() + timeout_ms * NS_PER_MS);
 }
 
 bool loader_guard_enter(const struct loader_guard *guard, int64_t timeout_ms)
 {
 	int64_t start_ns = sys_now_ns();
-	// The loader's lock comes first, or a thread that forks while holding it would wait at the
-	// gate for us as we wait for it.
-	while (take_since(guard->libc, start_ns, timeout_ms)) {
+	do {
+		// The loader's lock comes first, or a thread that forks while holding it would wait
+		// at the gate for us as we wait for it.
+		if (!take_before(guard->libc, start_ns + timeout_ms * NS_PER_MS))
+			return false;
 		if (close_gate(guard->gate))
 			return true;
 		loader_guard_leave(guard);
-		if (is_over(start_ns, timeout_ms))
-			break;
-		sys_sleep_ns(pause_ns(start_ns));
-	}
+	} while (pause_before_retry(start_ns, timeout_ms));
 	return false;
 }
 

@@ -26,6 +26,7 @@ def test_inspect(glibc: Glibc, container: Container, cli: Cli, user: int | None)
     snapshot = cli.as_user(user).json("inspect", container.pid)
 
     assert snapshot["incomplete"] == []
+    snapshot["process"].pop("core", None)  # On a machine with just one.
     assert snapshot["process"] == {
         "pid": container.pid,
         "exe": container.PROGRAM,

@@ -76,6 +76,7 @@ def test_threaded_target(glibc: Glibc, cli: Cli, start: Start, user: int | None)
     snapshot = cli.as_user(user).json("inspect", pid)
 
     assert snapshot["incomplete"] == []
+    snapshot["process"].pop("core", None)  # On a machine with just one.
     assert snapshot["process"] == {
         "pid": pid,
         "exe": str(target.program),

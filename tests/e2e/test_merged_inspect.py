@@ -9,6 +9,7 @@ import pytest
 
 from support.cli import Cli
 from support.merged import as_lsf_rank, worker
+from support.needs import require_two_cpus
 from support.process import Start, at_rest
 from support.workspace import Workspace
 
@@ -49,6 +50,7 @@ def test_what_differs_is_shown(cli: Cli, start: Start, workspace: Workspace) -> 
 
 @pytest.mark.parametrize("title", TWINS)
 def test_two_runtimes_conflict(cli: Cli, start: Start, workspace: Workspace, title: str) -> None:
+    require_two_cpus()  # Or they would share a core too.
     one, both = (
         at_rest(start(*as_lsf_rank("twins", n - 1, 2), worker(workspace), *TWINS[title][:n]))
         for n in (1, 2)
@@ -62,9 +64,7 @@ def test_two_runtimes_conflict(cli: Cli, start: Start, workspace: Workspace, tit
 
 
 def test_sharing_a_core_is_a_conflict(cli: Cli, start: Start, workspace: Workspace) -> None:
-    cpus = sorted(os.sched_getaffinity(0))
-    if len(cpus) < 2:
-        pytest.skip("needs two CPUs")
+    cpus = require_two_cpus()
     pins = [["taskset", "-c", str(cpu)] for cpu in (cpus[0], cpus[1], cpus[0])] + [["env"]] * 2
     pids = [
         at_rest(start(*pin, *as_lsf_rank("pins", rank, 5), worker(workspace))).pid

@@ -9,7 +9,7 @@ from support.events import Attach
 from support.footprint import untouched
 from support.loading import expect_sound, marker, waiter
 from support.modes import SOAK
-from support.needs import require_success
+from support.needs import require_success, require_two_cpus
 from support.process import Process, Start, ready, wait_until
 from support.procfs import tids_of
 from support.workspace import Workspace
@@ -64,9 +64,7 @@ def test_a_deadline_thread_needs_reset_on_fork(
 @pytest.mark.soak
 @pytest.mark.skipif(not SOAK, reason="it would starve the tests beside it; ./dev soak runs it")
 def test_our_thread_gets_no_cpu(workspace: Workspace, cli: Cli, start: Start) -> None:
-    cpus = os.sched_getaffinity(0)
-    if len(cpus) < 2:
-        pytest.skip("needs two CPUs")
+    cpus = require_two_cpus()
     target = poller(workspace, start)
     os.sched_setaffinity(target.pid, {max(cpus)})
     assert target.ask("") == "polling"

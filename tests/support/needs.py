@@ -19,3 +19,9 @@ def require(program: str) -> str:
 def require_success(what: str, *command: Argument) -> None:
     if subprocess.run([str(word) for word in command], capture_output=True).returncode:
         pytest.skip(f"needs {what}")
+
+
+def require_two_cpus() -> list[int]:
+    """Returns all that we may use, in order."""
+    cpus = sorted(os.sched_getaffinity(0))
+    return cpus if len(cpus) >= 2 else pytest.skip("needs two CPUs")

@@ -9,24 +9,23 @@
 #include "tests/unit/unit.h"
 
 #define DEADLINE_S 20
-// So long that our pauses, which grow with the wait, outlast the test.
-#define WAITED_MS ((int64_t)1 << 30)
+#define TIMEOUT_MS 1000000 // It outlasts the test.
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static _Atomic int64_t clock_ms;
 static _Atomic bool holds_us_back;
+static _Atomic int tries;
 
 // The linker puts this in the place of sys_now_ns().
 int64_t read_clock(void) __asm__("__wrap_sys_now_ns");
 int64_t read_clock(void)
 {
-	int64_t now_ms = 0;
-	atomic_compare_exchange_strong(&clock_ms, &now_ms, WAITED_MS);
-	return now_ms * NS_PER_MS;
+	return clock_ms * NS_PER_MS;
 }
 
 static int try_lock(pthread_mutex_t *mutex)
 {
+	tries++;
 	while (holds_us_back)
 		sched_yield();
 	return pthread_mutex_trylock(mutex);
@@ -35,7 +34,7 @@ static int try_lock(pthread_mutex_t *mutex)
 static void *as_us(void *unused)
 {
 	const struct libc_calls libc = { &lock, .pthread_mutex_trylock = try_lock };
-	if (!loader_guard_take_lock(&libc, 2 * WAITED_MS))
+	if (!loader_guard_take_lock(&libc, TIMEOUT_MS))
 		return NULL;
 	pthread_mutex_unlock(&lock);
 	return &lock;
@@ -86,13 +85,24 @@ static void the_next_in_line_follows_us(void **state)
 	assert_true(got_the_lock(theirs));
 }
 
+static void we_keep_our_place_in_line(void **state)
+{
+	pthread_t ours = line_up(as_us);
+	int before = tries;
+	sys_sleep_ns(20 * NS_PER_MS);
+	int after = tries;
+	pthread_mutex_unlock(&lock);
+	assert_true(got_the_lock(ours));
+	assert_int_equal(after, before);
+}
+
 static void the_next_in_line_is_woken_though_we_lose_and_give_up(void **state)
 {
 	pthread_t ours = line_up(as_us), theirs = line_up(as_the_program);
 	holds_us_back = true;
 	pthread_mutex_unlock(&lock);
 	pthread_mutex_lock(&lock);
-	clock_ms = 2 * WAITED_MS;
+	clock_ms = TIMEOUT_MS;
 	holds_us_back = false;
 	assert_false(got_the_lock(ours));
 	pthread_mutex_unlock(&lock);
@@ -103,6 +113,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(the_next_in_line_follows_us, set_up),
+		cmocka_unit_test_setup(we_keep_our_place_in_line, set_up),
 		cmocka_unit_test_setup(the_next_in_line_is_woken_though_we_lose_and_give_up,
 				       set_up),
 	};
