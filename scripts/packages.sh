@@ -19,23 +19,23 @@ libedit-dev          build             pkg-config --exists libedit
 opencl-c-headers     build             has_header CL/cl_icd.h
 libclang-rt-dev      fuzz              has_libfuzzer
 llvm                 fuzz              has_program llvm-symbolizer
-libcmocka-dev        test,lint,fuzz    pkg-config --exists cmocka
+libcmocka-dev        test,fuzz         pkg-config --exists cmocka
 python3              test,soak,bench,fresh-test has_module json
-python3-pytest       test,lint,soak    has_module pytest
+python3-pytest       test,soak         has_module pytest
 python3-pytest-xdist test              has_module xdist
-g++                  test,lint         has_program c++
+g++                  test              has_program c++
 gcc-multilib         test              has_32_bit_headers
 musl-tools           test              has_program musl-gcc
 rustc                test              has_program rustc
-golang-go            test,soak,lint    has_program go
-golang-github-varlink-go-dev test,lint test -d /usr/share/gocode/src/github.com/varlink/go
+golang-go            test,soak         has_program go
+golang-github-varlink-go-dev test              test -d /usr/share/gocode/src/github.com/varlink/go
 socat                test              has_program socat
 babeltrace2          test              has_program babeltrace2
 protobuf-compiler    test              has_program protoc
 lttng-tools          test              has_program lttng-sessiond
-liblttng-ust-dev     test,lint         has_header lttng/tracef.h
+liblttng-ust-dev     test              has_header lttng/tracef.h
 jq                   test              has_program jq
-default-jdk-headless test,soak,lint    has_program javac
+default-jdk-headless test,soak         has_program javac
 redis-server         test,soak         has_program redis-server
 strace               test              has_program strace
 gdb                  test,bench        has_program gdb
@@ -53,7 +53,7 @@ openmpi-bin          test              has_program mpirun.openmpi
 libmpich12           test              has_library libmpich.so.12
 mpich                test              has_program mpirun.mpich
 libmpich-dev         test              has_program mpicc.mpich
-libopenmpi-dev       test,lint         has_program mpicc.openmpi
+libopenmpi-dev       test              has_program mpicc.openmpi
 munge                test              test -x /usr/sbin/munged
 slurmctld            test              test -x /usr/sbin/slurmctld
 slurmd               test              test -x /usr/sbin/slurmd
@@ -66,11 +66,11 @@ make                 test              has_program make
 procps               test              has_program pgrep
 iproute2             test              has_program ip
 lld                  test,bench        has_program ld.lld
-libdrm-dev           test,lint,bench   pkg-config --exists libdrm_amdgpu
-libhsa-runtime-dev   test,lint,bench   has_header hsa/hsa.h
-libamdhip64-dev      test,lint         has_header hip/hip_version.h
+libdrm-dev           test,bench        pkg-config --exists libdrm_amdgpu
+libhsa-runtime-dev   test,bench        has_header hsa/hsa.h
+libamdhip64-dev      test              has_header hip/hip_version.h
 chromium             test              has_program chromium
-npm                  test,lint         has_program npm
+npm                  test              has_program npm
 zsh                  test              has_program zsh
 mandoc               test              has_program mandoc
 systemd              test              has_program systemd-analyze
@@ -120,6 +120,8 @@ has_module() { python -c "import $1"; }
 missing_packages() {
 	local package groups probe argument
 	while read -r package groups probe argument; do
+		# Lint compiles the tests' programs, so it needs what they need.
+		[[ ,$groups, != *,test,* ]] || groups+=,lint
 		[[ $groups == build || ,$groups, == *,$1,* ]] || continue
 		# shellcheck disable=SC2086 # The argument is a list of words.
 		"$probe" $argument </dev/null &>/dev/null || echo "$package"

@@ -1,6 +1,5 @@
 """`inspect` of many processes: what differs, and what conflicts."""
 
-import os
 import socket
 from pathlib import Path
 from typing import Any
