@@ -8,8 +8,10 @@
 
 void view_hint(FILE *stream, struct json_object *reply, const struct command *command)
 {
+	char pid[24];
+	snprintf(pid, sizeof(pid), "%ld", json_member_int(reply, "pid"));
 	if (!command->is_front)
-		command->verb->print_hint(stream, json_member_text(reply, "pid"));
+		command->verb->print_hint(stream, pid);
 }
 
 static void add_option(FILE *words, const char *name, const char *value)

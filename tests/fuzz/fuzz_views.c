@@ -96,8 +96,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size_t length;
 	FILE *stream = open_memstream(&text, &length);
 	REQUIRE(stream);
-	views[view](stream, reply, &(struct command){ 0 });
-	views[view](stream, reply, &(struct command){ .given = OPTION_ALL });
+	// Of these views, only attach's asks for its verb.
+	struct command command = { .verb = &attach_verb };
+	views[view](stream, reply, &command);
+	command.given = OPTION_ALL;
+	command.is_front = true;
+	views[view](stream, reply, &command);
 	REQUIRE(fclose(stream) == 0);
 	FOR_EACH (byte, text, length)
 		REQUIRE((unsigned char)*byte >= ' ' || *byte == '\n');
