@@ -8,6 +8,7 @@ from support.cli import Cli
 from support.container import Container
 from support.events import Attach, Client, assert_same_as_inspect, kinds, living, select
 from support.glibc import Glibc
+from support.needs import is_pinned
 from support.process import Start, await_rest, wait_until
 from support.snapshots import build_id, libraries, threads_by_id
 from support.stacks import frames_in
@@ -26,7 +27,8 @@ def test_inspect(glibc: Glibc, container: Container, cli: Cli, user: int | None)
     snapshot = cli.as_user(user).json("inspect", container.pid)
 
     assert snapshot["incomplete"] == []
-    snapshot["process"].pop("core", None)  # On a machine with just one.
+    if is_pinned():
+        snapshot["process"].pop("core", None)
     assert snapshot["process"] == {
         "pid": container.pid,
         "exe": container.PROGRAM,

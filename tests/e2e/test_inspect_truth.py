@@ -10,6 +10,7 @@ import pytest
 
 from support.cli import Cli
 from support.glibc import Glibc
+from support.needs import is_pinned
 from support.process import Start, as_user, ready
 from support.snapshots import build_id, gaps, libraries, library_at, threads_by_id
 from support.workspace import Workspace
@@ -76,7 +77,8 @@ def test_threaded_target(glibc: Glibc, cli: Cli, start: Start, user: int | None)
     snapshot = cli.as_user(user).json("inspect", pid)
 
     assert snapshot["incomplete"] == []
-    snapshot["process"].pop("core", None)  # On a machine with just one.
+    if is_pinned():
+        snapshot["process"].pop("core", None)
     assert snapshot["process"] == {
         "pid": pid,
         "exe": str(target.program),

@@ -25,3 +25,8 @@ def require_two_cpus() -> list[int]:
     """Returns all that we may use, in order."""
     cpus = sorted(os.sched_getaffinity(0))
     return cpus if len(cpus) >= 2 else pytest.skip("needs two CPUs")
+
+
+def is_pinned() -> bool:
+    """Whether we are kept from some of the machine's CPUs, and so all that we start is too."""
+    return len(os.sched_getaffinity(0)) != os.cpu_count()
